@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from sqlalchemy import Connection
@@ -15,11 +15,17 @@ from window_pipeline.config.action import Action, Condition
 from window_pipeline.config.profile import Profile
 from window_pipeline.ledger.firings import DUE_NOW, FIRINGS, RESULTS, Firing, Result
 from window_pipeline.ledger.states import Status, WindowState
-from window_pipeline.ledger.windows import WINDOWS, WindowRow
+from window_pipeline.ledger.windows import WINDOWS, WindowRow, opened_from
+
+SELECTION_CAUSE = "selected"
+"""The ids of the actions that a run of only part of a feed is for."""
 
 
 def chain_of(profile: Profile, firing: Firing) -> tuple[Action, ...]:
-    return (RESEND,) if RESEND_CAUSE in firing.cause else profile.chain(firing.condition)
+    if RESEND_CAUSE in firing.cause:
+        return (RESEND,)
+    chain, selected = profile.chain(firing.condition), firing.cause.get(SELECTION_CAUSE)
+    return chain if selected is None else tuple(a for a in chain if a.id in selected)
 
 
 def latest_results(db: Connection, firing: Firing) -> dict[str, Result]:
@@ -124,6 +130,27 @@ def has_failed(db: Connection, firing: Firing) -> bool:
         firing.status.is_final
         and any(result.left_work for result in latest_results(db, firing).values())
     )
+
+
+def is_superseded(db: Connection, pipeline: Pipeline, closing: Firing) -> bool:
+    """Whether later runs of a feed have done every step that this failed run left undone."""
+    window = WINDOWS.get(db, closing.window_id)
+    if not pipeline.plan_of(db, window).profile.is_feed:
+        return False
+    # An extra window's id may lie up to an hour before its run.
+    later = [
+        firing
+        for other in opened_from(db, window.profile_key, window.opens_at - timedelta(hours=1))
+        if (firing := lifecycle.closing_of(db, other.id)) and firing.id > closing.id
+    ]
+    results = latest_results(db, closing).values()
+    undone = {result.action_id for result in results if result.status is not Status.SUCCESS}
+    for firing in later:
+        if firing.status is Status.SUCCESS:
+            if SELECTION_CAUSE not in firing.cause:
+                return True
+            undone -= set(firing.cause[SELECTION_CAUSE])
+    return bool(later) and not undone
 
 
 def revive(db: Connection, firing: Firing, **asked: Any) -> Firing:

@@ -25,6 +25,8 @@ class Outcome:
     warning: str | None = None
     is_partial: bool = False
     """The step counts as a success, yet `reprocess` should run it again."""
+    skipped: str | None = None
+    """Why the step found that it had nothing to do."""
 
 
 class BlockedError(PipelineError):

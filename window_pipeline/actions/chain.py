@@ -100,8 +100,12 @@ class Chain:
             all_stages = stages(profile, firing.condition, attempts.chain_of(profile, firing))
         names = [stage.id if isinstance(stage, Action) else stage for stage in all_stages]
         if until not in names:
-            self._log(logging.INFO, f"{until} is not in the chain that this window opened with.")
+            why = "was not selected" if profile.is_feed else "is not in this window's own chain"
+            self._log(logging.INFO, f"{until} {why}.")
             until = Stage.BEGIN
+        elif attempts.SELECTION_CAUSE in firing.cause and until == names[-2]:
+            # Dagster runs no op after the last asset of a selection.
+            until = Stage.FINISH
         for stage in all_stages[: names.index(until) + 1]:
             with self._state(lease) as (db, firing, window, profile):
                 result = (
@@ -184,12 +188,16 @@ class Chain:
         self, lease: Lease, action: Action, result: Result, outcome: Outcome
     ) -> None:
         with self._state(lease) as (db, *_):
-            notes = {"warning": outcome.warning, "partial": outcome.is_partial}
+            notes = {
+                "warning": outcome.warning,
+                "partial": outcome.is_partial,
+                "skipped": outcome.skipped,
+            }
             details = RESULTS.get(db, result.id).details | outcome.details
             RESULTS.set(
                 db,
                 result.id,
-                status=Status.SUCCESS,
+                status=Status.SKIPPED if outcome.skipped else Status.SUCCESS,
                 completed_at=self._clock.now(),
                 records=outcome.records,
                 error=None,

@@ -60,8 +60,8 @@ def create(
 
 def create_extra(db: Connection, pipeline: Pipeline, profile: Profile, now: datetime) -> WindowRow:
     """A window of no length, outside the schedule."""
-    moment, schedule = now.replace(microsecond=0), Schedule(profile.window)
-    while stored(db, pipeline, profile, moment) or schedule.opening_at(moment):
+    moment = now.replace(microsecond=0)
+    while stored(db, pipeline, profile, moment) or _scheduled(profile, moment):
         moment -= SECOND
         if now - moment > 3600 * SECOND:
             raise WrongStateError(
@@ -74,6 +74,15 @@ def create_extra(db: Connection, pipeline: Pipeline, profile: Profile, now: date
         if is_waiting and later.accepted and not DISPATCHES.last(db, window_id=later.id):
             return inputs.hand_over(db, later, extra)
     return extra
+
+
+def _scheduled(profile: Profile, opens_at: datetime) -> Span | None:
+    return None if profile.is_feed else Schedule(profile.window).opening_at(opens_at)
+
+
+def require_window(profile: Profile) -> None:
+    if profile.is_feed:
+        raise WrongStateError(f"Profile {profile.id!r} is a feed, so it has no windows.")
 
 
 def is_free(db: Connection, pipeline: Pipeline, profile: Profile, span: Span) -> bool:
@@ -96,7 +105,7 @@ def find(
     if window := stored(db, pipeline, profile, opens_at):
         return window
     name = naming.window_id(profile.id, opens_at)
-    span = Schedule(profile.window).opening_at(opens_at)
+    span = _scheduled(profile, opens_at)
     if span is None:
         raise NotFoundError(f"There is no window {name}. `calendar {profile.id}` lists them.")
     if not is_free(db, pipeline, profile, span):
@@ -107,6 +116,7 @@ def find(
 
 def intake(db: Connection, pipeline: Pipeline, profile: Profile, now: datetime) -> WindowRow:
     """The window for records that are handed in now: the open one, or else the next."""
+    require_window(profile)
     schedule = Schedule(profile.window)
     current = schedule.containing(now)
     if current and is_free(db, pipeline, profile, current):

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from window_pipeline.actions import lifecycle
+from window_pipeline.actions import attempts, lifecycle
 from window_pipeline.actions.balance import Balance, Tally, balance_of
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.step import DONE_PARTS
@@ -96,12 +96,12 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
             }
             for entry in OPERATIONS.all(db, window_id=window.id)
         ],
-        "problems": problems(db, balance),
+        "problems": problems(db, pipeline, balance),
         "notices": notices(db, balance),
     }
 
 
-def problems(db: Connection, balance: Balance) -> list[str]:
+def problems(db: Connection, pipeline: Pipeline, balance: Balance) -> list[str]:
     """What keeps a window from being finished."""
     closing = lifecycle.closing_of(db, balance.window.id)
     found = [
@@ -110,7 +110,8 @@ def problems(db: Connection, balance: Balance) -> list[str]:
         for delivery in balance.deliveries
         if delivery.state is DeliveryState.IN_DOUBT
     ]
-    if closing and closing.status is Status.FAILED and not found:
+    has_failed = closing is not None and closing.status is Status.FAILED and not found
+    if closing and has_failed and not attempts.is_superseded(db, pipeline, closing):
         found.append(
             f"{closing.cause['failure']}\n"
             f"Once that is mended: window-pipeline reprocess {closing.window_id}"

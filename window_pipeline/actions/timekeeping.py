@@ -32,7 +32,7 @@ def advance(
     by_key = {
         pipeline.key_of(profile): profile
         for profile in profiles
-        if profile.status in (*running, ProfileStatus.DISABLED)
+        if profile.status in (*running, ProfileStatus.DISABLED) and not profile.is_feed
     }
 
     def is_paused(profile: Profile, condition: Condition) -> bool:

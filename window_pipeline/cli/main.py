@@ -11,7 +11,16 @@ from typing import Annotated
 
 import typer
 
-from window_pipeline.cli import authoring, infer, operating, running, serving, status
+from window_pipeline.cli import (
+    authoring,
+    hosting,
+    infer,
+    operating,
+    running,
+    safeguards,
+    serving,
+    status,
+)
 from window_pipeline.cli.output import warn
 from window_pipeline.errors import DEBUG_VARIABLE, UsageError, explained
 from window_pipeline.orchestration.home import PROJECT_VARIABLE
@@ -35,7 +44,9 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         operating.resolve,
         operating.export,
         operating.prune,
+        *safeguards.COMMANDS,
     ),
+    "Look after the state": hosting.COMMANDS,
 }
 for panel, commands in _PANELS.items():
     for command in commands:

@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 
 from window_pipeline.config.action import Action, Condition, Link
 from window_pipeline.config.base import Choice, Identified, Invalid
-from window_pipeline.config.window import Window
+from window_pipeline.config.window import Frequency, Window
 
 
 class ProfileStatus(Choice):
@@ -27,6 +27,12 @@ def _check_owner(owner: str) -> str:
     return owner
 
 
+_UNSCHEDULED = Window.model_construct(
+    frequency=Frequency.model_construct(start_cron_expression="", end_cron_expression="")
+)
+"""A feed's runs are windows of no length. They need a zone and defaults, and no schedule."""
+
+
 class Profile(Identified):
     name: str | None = None
     description: str | None = None
@@ -35,9 +41,13 @@ class Profile(Identified):
     version: str | None = None
     status: ProfileStatus = ProfileStatus.ENABLED
     owners: tuple[Annotated[str, AfterValidator(_check_owner)], ...] = ()
-    window: Window
+    window: Window = _UNSCHEDULED
     actions: tuple[Action, ...] = ()
     integrations: tuple[str, ...] | None = None
+
+    @property
+    def is_feed(self) -> bool:
+        return "window" not in self.model_fields_set
 
     @property
     def live_actions(self) -> tuple[Action, ...]:

@@ -13,6 +13,7 @@ from window_pipeline.config.document import Keys, read_objects
 from window_pipeline.config.integration import Integration
 from window_pipeline.config.problems import Problem, choose_from
 from window_pipeline.config.profile import Profile
+from window_pipeline.config.settings import Settings, read_settings
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.config.validation import ActionModels, Located, validate
 from window_pipeline.errors import NotFoundError, UsageError
@@ -35,6 +36,7 @@ class Project:
     retired: frozenset[tuple[Kind, str]]
     places: Mapping[tuple[Kind, str], tuple[str, int]]
     warnings: tuple[Problem, ...]
+    settings: Settings
 
     @property
     def state_folder(self) -> Path:
@@ -77,6 +79,7 @@ class Draft:
     retired: set[tuple[Kind, str]] = field(default_factory=set)
     unreadable: set[Kind] = field(default_factory=set)
     faulty: set[tuple[Kind, str]] = field(default_factory=set)
+    settings: Settings = field(default_factory=Settings)
 
     def report(self, kind: Kind, object_id: str, findings: Iterable[Finding]) -> None:
         located = self.objects[kind, object_id]
@@ -102,6 +105,7 @@ class Draft:
             frozenset(self.retired),
             {name: (located.file, located.data.line) for name, located in self.objects.items()},
             tuple(sorted({problem for problem in self.problems if problem.is_warning})),
+            self.settings,
         )
 
 
@@ -114,6 +118,7 @@ def read_project(
             "Pass --project DIR, or make a project with `window-pipeline init DIR`."
         )
     draft = Draft(root)
+    draft.settings, draft.problems = read_settings(root)
     for kind in Kind:
         for path in sorted((root / f"{kind}s").rglob("*")):
             relative = path.relative_to(root)

@@ -127,7 +127,7 @@ def sensors(project: Project, jobs: Mapping[str, Any]) -> list[dg.SensorDefiniti
 def _is_for_clock(launch: Launch, now: datetime) -> bool:
     condition, window = launch.firing.condition, launch.window
     moments = {Condition.ON_OPEN: window.opens_at, Condition.ON_CLOSING: window.closes_at}
-    if (moment := moments.get(condition)) and moment.second == 0:
+    if (moment := moments.get(condition)) and moment.second == 0 and not launch.profile.is_feed:
         return now - moment >= SCHEDULE_HEAD_START
     return condition not in _OWN_SENSORS
 
@@ -147,7 +147,7 @@ def _requests(
             yield dg.RunRequest(
                 run_key=f"{firing.window_id}:{firing.condition}:{firing.key}:{firing.launches}",
                 job_name=names.job_name(launch.profile, firing.condition),
-                partition_key=launch.window.partition_key,
+                partition_key=None if launch.profile.is_feed else launch.window.partition_key,
                 tags=tags_of(launch),
             )
 
@@ -158,7 +158,7 @@ def _mirror_partitions(
     """The cursor remembers each profile's latest opening, so an idle tick asks Dagster nothing."""
     mirrored, marks = json.loads(context.cursor or "{}"), {}
     for profile in pipeline.project.profiles.values():
-        if profile.status is not ProfileStatus.DRAFT:
+        if profile.status is not ProfileStatus.DRAFT and not profile.is_feed:
             latest = Schedule(profile.window).start.latest(now)
             marks[profile.id] = f"{profile.window.start_date} {latest and latest.instant}"
             is_frozen = profile.status is ProfileStatus.ARCHIVED and profile.id in mirrored

@@ -11,8 +11,7 @@ from dagster import Definitions, in_process_executor
 from window_pipeline.actions.loading import load_project
 from window_pipeline.config.action import Condition
 from window_pipeline.config.project import Project
-from window_pipeline.orchestration import automation, jobs, names, ops
-from window_pipeline.orchestration.assets import ProfileAssets
+from window_pipeline.orchestration import automation, jobs, ops
 from window_pipeline.orchestration.operations import operation_jobs
 
 __all__ = ["Definitions", "compile_project", "definitions_of"]
@@ -28,15 +27,11 @@ def definitions_of(project: Project) -> Definitions:
     all_jobs: dict[str, Any] = {}
     schedules = []
     for profile in project.profiles.values():
-        assets = ProfileAssets(project, profile)
-        all_assets += [*assets.sources, jobs.closing_assets(assets, hook)]
-        for condition in names.conditions_with_jobs(profile):
-            is_closing = condition is Condition.ON_CLOSING
-            job = (
-                jobs.closing_job(assets) if is_closing else jobs.chain_job(assets, condition, hook)
-            )
+        assets, chains = jobs.compile_profile(project, profile, hook)
+        all_assets += assets
+        for condition, job in chains.items():
             all_jobs[job.name] = job
-            if is_closing or condition is Condition.ON_OPEN:
+            if condition in (Condition.ON_OPEN, Condition.ON_CLOSING) and not profile.is_feed:
                 schedules.append(automation.schedule(project, profile, condition, job))
     return Definitions(
         assets=all_assets,

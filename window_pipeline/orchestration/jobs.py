@@ -11,6 +11,8 @@ import dagster as dg
 from window_pipeline.actions.chain import Stage, stages
 from window_pipeline.actions.loading import plain_name
 from window_pipeline.config.action import Action, Condition
+from window_pipeline.config.profile import Profile
+from window_pipeline.config.project import Project
 from window_pipeline.orchestration import names, ops
 from window_pipeline.orchestration.assets import ProfileAssets
 
@@ -19,6 +21,20 @@ _RESERVED = {
     *("context", "conf", "config", "meta", "arg_dict", "dict", "input_arg_dict", "output_arg_dict"),
     *("int", "str", "float", "bool", "input", "output", "type"),
 }
+
+
+def compile_profile(
+    project: Project, profile: Profile, hook: dg.HookDefinition
+) -> tuple[list[Any], dict[Condition, Any]]:
+    """The profile's assets, and the job of each of its chains."""
+    assets = ProfileAssets(project, profile)
+    chains = {
+        condition: closing_job(assets)
+        if condition is Condition.ON_CLOSING
+        else chain_job(assets, condition, hook)
+        for condition in names.conditions_with_jobs(profile)
+    }
+    return [*assets.sources, closing_assets(assets, hook)], chains
 
 
 def chain_job(

@@ -56,7 +56,9 @@ class LocalRunner(InstanceView):
         job = self._definitions.resolve_job_def(
             names.job_name(launch.profile, launch.firing.condition)
         )
-        tags = tags_of(launch) | {"dagster/partition": launch.window.partition_key}
+        tags = tags_of(launch)
+        if not launch.profile.is_feed:
+            tags["dagster/partition"] = launch.window.partition_key
         if clock.fixed:
             tags[names.NOW_TAG] = clock.fixed.isoformat()
         repository = RemoteRepositoryOrigin(

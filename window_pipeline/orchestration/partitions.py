@@ -60,6 +60,6 @@ def ensure(
     now: datetime,
 ) -> None:
     name = partitions_name(profile)
-    if not instance.has_dynamic_partition(name, window.partition_key):
+    if not (profile.is_feed or instance.has_dynamic_partition(name, window.partition_key)):
         mirror(instance, pipeline, profile, now)
         instance.add_dynamic_partitions(name, [window.partition_key])

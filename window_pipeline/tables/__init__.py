@@ -1,0 +1,1 @@
+"""Data objects: reading and writing them, merges and history."""
