@@ -21,7 +21,7 @@ def print_summary(pipeline: Pipeline, window_id: str) -> bool:
     with pipeline.ledger.read() as db:
         window = WINDOWS.get(db, window_id)
         balance = balance_of(db, pipeline, window)
-        problems, notices = status.problems(db, balance), status.notices(db, balance)
+        problems, notices = status.problems(db, pipeline, balance), status.notices(db, balance)
     say(f"\n{window.id} is {window.state}")
     say(f"  received   {balance.received}")
     say(f"= accepted   {balance.accepted}")

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from enum import auto
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from window_pipeline.config.action import Action, Condition, Link
 from window_pipeline.config.base import Choice, Identified, Invalid
+from window_pipeline.config.connections import Connection
+from window_pipeline.config.data_objects import DataObject
 from window_pipeline.config.window import Frequency, Window
 
 
@@ -44,6 +46,9 @@ class Profile(Identified):
     window: Window = _UNSCHEDULED
     actions: tuple[Action, ...] = ()
     integrations: tuple[str, ...] | None = None
+    # Like integrations these are read fresh, and may hold secrets, so no plan stores them.
+    data_objects: Annotated[tuple[DataObject, ...], Field(exclude=True)] = ()
+    connections: Annotated[tuple[Connection, ...], Field(exclude=True)] = ()
 
     @property
     def is_feed(self) -> bool:

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from window_pipeline.config.base import Finding, Identified
+from window_pipeline.config.connections import Connection
+from window_pipeline.config.data_objects import DataObject
 from window_pipeline.config.document import Keys, read_objects
 from window_pipeline.config.integration import Integration
 from window_pipeline.config.problems import Problem, choose_from
@@ -41,6 +44,15 @@ class Project:
     @property
     def state_folder(self) -> Path:
         return self.root / ".state"
+
+    @cached_property
+    def data_objects(self) -> Mapping[str, DataObject]:
+        """Those of all profiles, since any profile may read any."""
+        return {item.id: item for p in self.profiles.values() for item in p.data_objects}
+
+    @cached_property
+    def connections(self) -> Mapping[str, Connection]:
+        return {item.id: item for p in self.profiles.values() for item in p.connections}
 
     def problem(self, kind: Kind, object_id: str | None, cause: str, remedy: str) -> Problem:
         """A problem at the object's place, or else at the first object of its kind."""

@@ -14,6 +14,7 @@ from window_pipeline.config.action import Action, ActionSettings
 from window_pipeline.config.base import Finding, Invalid, KeyPath, Model
 from window_pipeline.config.document import Items, Keys, has_child, line_at
 from window_pipeline.config.problems import Problem, choose_from, nearest
+from window_pipeline.config.typed import Typed
 
 ModelT = TypeVar("ModelT", bound=Model)
 ActionModels = Mapping[str, type[ActionSettings]]
@@ -159,6 +160,8 @@ def _keys_at(model: type[Model], node: Any, path: KeyPath, actions: ActionModels
             annotations = {info.alias: info.annotation for info in model.model_fields.values()}
             model = _model_in(annotations.get(str(step))) or model
         node = node[step]
+        if issubclass(model, Typed) and isinstance(node, Keys):
+            model = model.member(str(node.get("type", ""))) or model
     return [info.alias or name for name, info in model.model_fields.items()]
 
 

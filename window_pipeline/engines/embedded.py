@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -48,11 +48,17 @@ class Engine:
         with self._cursor(inputs) as cursor:
             yield from cursor.sql(sql).to_arrow_reader(BATCH_ROWS)
 
+    @contextmanager
+    def reader(self, sql: str, inputs: Mapping[str, pa.Table]) -> Iterator[pa.RecordBatchReader]:
+        """Like `stream`, with a schema even when there is no row."""
+        with self._cursor(inputs) as cursor:
+            yield cursor.sql(sql).to_arrow_reader(BATCH_ROWS)
+
     def close(self) -> None:
         self._database.close()
 
     @contextmanager
-    def _cursor(self, inputs: dict[str, pa.Table]) -> Iterator[duckdb.DuckDBPyConnection]:
+    def _cursor(self, inputs: Mapping[str, pa.Table]) -> Iterator[duckdb.DuckDBPyConnection]:
         with self._database.cursor() as cursor:
             for name, table in inputs.items():
                 cursor.register(name, table)
