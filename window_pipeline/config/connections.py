@@ -2,14 +2,89 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Annotated, ClassVar
 
-from window_pipeline.config.base import Identifier
+from pydantic import Field, field_validator
+
+from window_pipeline.config.action import Milliseconds
+from window_pipeline.config.auth_modes import AuthMode, Name
+from window_pipeline.config.base import Identifier, Invalid, Model
 from window_pipeline.config.typed import Typed
+
+
+class ConnectionMetadata(Model):
+    name: str | None = None
+    description: str | None = None
+    tags: tuple[str, ...] = ()
 
 
 class Connection(Typed):
     noun: ClassVar[str] = "connection"
     suffix: ClassVar[str] = "Connection"
+    refused: ClassVar[Mapping[str, str]] = {
+        "HiveTableConnection": "Use a DELTA, ICEBERG or DATABASE connection",
+        "BigQueryTableConnection": "Use a DELTA, ICEBERG or DATABASE connection",
+        "KafkaConnection": "Use a KAFKA integration",
+        "DebeziumConnection": "Have Debezium write to Kafka, and use a KAFKA integration",
+        "SplunkConnection": "Use a REST_API integration",
+    }
 
     id: Identifier
+    metadata: ConnectionMetadata = Field(default_factory=ConnectionMetadata)
+
+
+class FileConnection(Connection):
+    type_names = ("FILE", "HadoopFileConnection")
+
+    path_prefix: str
+
+
+class SftpConnection(Connection):
+    type_names = ("SFTP", "SFtpFileRefConnection")
+
+    host: Annotated[str, Field(pattern=r"^[^\s/@]+$")]
+    port: Annotated[int, Field(ge=1, le=65535)] = 22
+    auth_mode: AuthMode
+    known_hosts_file: str = "~/.ssh/known_hosts"
+    ignore_host_key_verification: bool = False
+    max_parallel_connections: Annotated[int, Field(ge=1, le=1000)] | None = None
+
+    @field_validator("ignore_host_key_verification")
+    @classmethod
+    def _always_verifies(cls, ignores: bool) -> bool:
+        if ignores:
+            raise Invalid("a host's key is always checked", "Put its key in `knownHostsFile`")
+        return ignores
+
+
+class DatabaseConnection(Connection):
+    type_names = ("DATABASE", "JdbcTableConnection")
+
+    url: Annotated[str, Field(repr=False)]
+    driver: str | None = None
+    """Accepted for SDLB's sake. The address says which driver is needed."""
+    db: str | None = None
+    auth_mode: AuthMode | None = None
+    max_parallel_connections: int | None = None
+    """Accepted for SDLB's sake. A load uses one connection."""
+    query_timeout_ms: Milliseconds = 3_600_000
+
+
+class LakeConnection(Connection):
+    catalog: str | None = None
+    db: str | None = None
+    path_prefix: str
+    integration_id: str | None = None
+    """The S3 integration whose bucket holds `pathPrefix`."""
+
+
+class DeltaConnection(LakeConnection):
+    type_names = ("DELTA", "DeltaLakeTableConnection")
+
+
+class IcebergConnection(LakeConnection):
+    type_names = ("ICEBERG", "IcebergTableConnection")
+
+    catalog_options: Annotated[dict[str, Name], Field(repr=False, default_factory=dict)]
+    """PyIceberg's catalog properties. Without `type` or `uri`, the catalog is a SQLite file."""

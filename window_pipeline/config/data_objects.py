@@ -2,30 +2,42 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from enum import auto
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 from pydantic import Field
 
+from window_pipeline.config.action import Milliseconds
+from window_pipeline.config.auth_modes import AuthMode
 from window_pipeline.config.base import Choice, Identifier, Model
+from window_pipeline.config.expectations import Constraint, Expectation, Text
+from window_pipeline.config.file_options import CsvOptions, JsonOptions, ParquetOptions
+from window_pipeline.config.save_modes import SaveMode as SaveMode
+from window_pipeline.config.save_modes import SaveModeOptions as SaveModeOptions
 from window_pipeline.config.typed import Typed
 
-
-class SaveMode(Choice):
-    OVERWRITE = auto()
-    APPEND = auto()
-    ERROR = auto()
-    IGNORE = auto()
-    MERGE = auto()
-    OVERWRITEOPTIMIZED = auto()
-    OVERWRITEPRESERVEDIRECTORIES = auto()
-
-
-class SaveModeOptions(Model):
-    """An action's override of its output's `saveMode`."""
-
-    type: str | None = None
-    save_mode: SaveMode | None = None
+_BY_A_WINDOW = "Take it in with FILE_TO_EVENTS and a spec, and read the window's `events`"
+_A_TABLE = "Use a DELTA, ICEBERG or DATABASE table"
+_BY_A_SCRIPT = "Have a CUSTOM_SCRIPT write files, and read those"
+_REFUSED = {
+    **dict.fromkeys(
+        ("ExcelFileDataObject", "XmlFileDataObject", "AvroFileDataObject"), _BY_A_WINDOW
+    ),
+    "RelaxedCsvFileDataObject": "Use CSV, which matches each file's columns by name",
+    **dict.fromkeys(("HiveTableDataObject", "TickTockHiveTableDataObject"), _A_TABLE),
+    **dict.fromkeys(("SparkConnectTableDataObject", "BigQueryTableDataObject"), _A_TABLE),
+    "SnowflakeTableDataObject": _A_TABLE,
+    "KafkaTopicDataObject": "Take it in through a KAFKA integration, and read the window's `events`",
+    **dict.fromkeys(("ODataDataObject", "OpenApiDataObject"), "Use a WEBSERVICE data object"),
+    **dict.fromkeys(("CustomDfDataObject", "CustomFileDataObject"), _BY_A_SCRIPT),
+    **dict.fromkeys(("AirbyteDataObject", "DebeziumCdcDataObject"), _BY_A_SCRIPT),
+    **dict.fromkeys(("AccessTableDataObject", "JmsDataObject", "SplunkDataObject"), _BY_A_SCRIPT),
+    "PKViolatorsDataObject": "Give each table a UniqueKeyExpectation",
+    **dict.fromkeys(
+        ("ActionsExporterDataObject", "DataObjectsExporterDataObject"), "See Dagster's catalog"
+    ),
+}
 
 
 class DataObjectMetadata(Model):
@@ -39,6 +51,7 @@ class DataObjectMetadata(Model):
 class DataObject(Typed):
     noun: ClassVar[str] = "data object"
     suffix: ClassVar[str] = "DataObject"
+    refused: ClassVar[Mapping[str, str]] = _REFUSED
 
     kind: ClassVar[str]
     """The technology, as Dagster's UI names it: csv, deltalake, postgres."""
@@ -65,3 +78,148 @@ class DataObject(Typed):
     def check_names(self) -> tuple[str, ...]:
         """The names of its constraints and expectations, each of which is an asset check."""
         return ()
+
+
+class RowObject(DataObject):
+    ddl: Annotated[str | None, Field(alias="schema")] = None
+    schema_min: str | None = None
+    constraints: tuple[Constraint, ...] = ()
+    expectations: tuple[Expectation, ...] = ()
+
+    @property
+    def check_names(self) -> tuple[str, ...]:
+        return (*(c.name for c in self.constraints), *(e.name for e in self.expectations))
+
+
+class FileObject(DataObject):
+    holds_rows: ClassVar[bool] = False
+    holds_files: ClassVar[bool] = True
+
+    path: Text
+    file_name: Text = "*"
+    partition_layout: str | None = None
+    """Such as `%year%/report_%day:[0-9]+%`. By default, folders named `column=value`."""
+
+    @property
+    def has_watermark(self) -> bool:
+        return True
+
+
+class RawFile(FileObject):
+    type_names = ("RAW", "RawFileDataObject")
+    kind = "file"
+
+
+class SftpFile(FileObject):
+    type_names = ("SFTP", "SFtpFileRefDataObject")
+    kind = "sftp"
+
+    connection_id: str
+
+
+class RowFile(FileObject, RowObject):
+    holds_rows: ClassVar[bool] = True
+
+    filename_column: str | None = None
+
+
+class CsvFile(RowFile):
+    type_names = ("CSV", "CsvFileDataObject")
+    kind = "csv"
+
+    csv_options: CsvOptions = Field(default_factory=CsvOptions)
+
+
+class JsonFile(RowFile):
+    type_names = ("JSON", "JsonFileDataObject")
+    kind = "json"
+
+    json_options: JsonOptions = Field(default_factory=JsonOptions)
+
+
+class ParquetFile(RowFile):
+    type_names = ("PARQUET", "ParquetFileDataObject")
+    kind = "parquet"
+
+    parquet_options: ParquetOptions = Field(default_factory=ParquetOptions)
+
+
+class Timeouts(Model):
+    connection_timeout_ms: Milliseconds = 10_000
+    read_timeout_ms: Milliseconds = 60_000
+
+
+class WriteMethod(Choice):
+    POST = auto()
+    PUT = auto()
+
+
+class Webservice(DataObject):
+    type_names = ("WEBSERVICE", "WebserviceFileDataObject")
+    kind = "http"
+    holds_rows: ClassVar[bool] = False
+    holds_files: ClassVar[bool] = True
+
+    url: Annotated[str, Field(repr=False)]
+    """With a `connectionId`, a path below that integration's `baseUrl`."""
+    additional_headers: Annotated[dict[str, str], Field(repr=False, default_factory=dict)]
+    auth_mode: AuthMode | None = None
+    timeouts: Timeouts = Field(default_factory=Timeouts)
+    follow_redirects: bool = False
+    mime_type: str | None = None
+    write_method: WriteMethod = WriteMethod.POST
+
+
+class TableName(Model):
+    catalog: str | None = None
+    db: str | None = None
+    name: Text
+    primary_key: tuple[str, ...] = ()
+    query: str | None = None
+
+
+class TableObject(RowObject):
+    can_merge: ClassVar[bool] = True
+
+    table: TableName
+    allow_schema_evolution: bool = False
+    pre_read_sql: str | None = None
+    post_read_sql: str | None = None
+    pre_write_sql: str | None = None
+    post_write_sql: str | None = None
+
+    @property
+    def primary_key(self) -> tuple[str, ...]:
+        return self.table.primary_key
+
+
+class LakeTable(TableObject):
+    path: Text | None = None
+    """By default, the table's name below the connection's `pathPrefix`."""
+    options: dict[str, str] = Field(default_factory=dict)
+    """The table's properties, set when it is created."""
+
+
+class DeltaTable(LakeTable):
+    type_names = ("DELTA", "DeltaLakeTableDataObject")
+    kind = "deltalake"
+
+
+class IcebergTable(LakeTable):
+    type_names = ("ICEBERG", "IcebergTableDataObject")
+    kind = "iceberg"
+
+
+class DatabaseTable(TableObject):
+    type_names = ("DATABASE", "JdbcTableDataObject")
+    kind = "sql"
+
+    connection_id: str
+    partitions: Annotated[tuple[str, ...], Field(alias="virtualPartitions")] = ()
+    create_sql: str | None = None
+    incremental_output_expr: str | None = None
+    jdbc_fetch_size: Annotated[int, Field(ge=1)] = 50_000
+
+    @property
+    def has_watermark(self) -> bool:
+        return self.incremental_output_expr is not None

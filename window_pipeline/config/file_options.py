@@ -1,0 +1,79 @@
+"""`csvOptions`, `jsonOptions` and `parquetOptions`, by Spark's names."""
+
+from __future__ import annotations
+
+import codecs
+from enum import auto
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator
+
+from window_pipeline.config.base import Choice, Invalid, Model
+
+
+def _check_character(text: str) -> str:
+    text = "\t" if text == r"\t" else text
+    if len(text) != 1 or text in "\r\n":
+        raise Invalid(f"{text!r} is not one character", "Write one, in quotes")
+    return text
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise Invalid(f"{name!r} is not an encoding", "Write one such as UTF-8") from None
+    return codecs.lookup(name).name
+
+
+def _lower(value: Any) -> Any:
+    return value.lower() if isinstance(value, str) else value
+
+
+Character = Annotated[str, AfterValidator(_check_character)]
+Encoding = Annotated[str, AfterValidator(_check_encoding)]
+
+
+class ParseMode(Choice):
+    FAILFAST = auto()
+
+
+class TextOptions(Model):
+    encoding: Encoding | None = None
+    charset: Encoding | None = None
+    date_format: str | None = None
+    timestamp_format: str | None = None
+    mode: ParseMode = ParseMode.FAILFAST
+    prefers_decimal: bool = False
+
+
+class CsvOptions(TextOptions):
+    header: bool = True
+    delimiter: Character | None = None
+    sep: Character | None = None
+    quote: Character = '"'
+    escape: Character | None = None
+    comment: Character | None = None
+    null_value: str = ""
+    infer_schema: bool = False
+    ignore_leading_white_space: bool = False
+    ignore_trailing_white_space: bool = False
+    quote_all: bool = False
+    line_sep: Literal["\n", "\r\n"] = "\n"
+    multi_line: bool = True
+    """Accepted for Spark's sake. A quoted value may always span lines."""
+
+
+class JsonOptions(TextOptions):
+    multi_line: bool = True
+    """Accepted for Spark's sake. Documents and JSON Lines are both always read."""
+    primitives_as_string: bool = False
+
+
+class ParquetOptions(Model):
+    compression: Annotated[
+        Literal["snappy", "zstd", "gzip", "lz4", "brotli", "none", "uncompressed"],
+        BeforeValidator(_lower),
+    ] = "snappy"
+    merge_schema: bool = True
+    """Accepted for Spark's sake. The columns of all files are always read."""
