@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from window_pipeline.actions import lifecycle
+from window_pipeline.actions.holding import NOTICES_CAUSE, notice_chain
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.resend import RESEND, RESEND_CAUSE
 from window_pipeline.actions.step import DONE_PARTS
@@ -19,11 +20,15 @@ from window_pipeline.ledger.windows import WINDOWS, WindowRow, opened_from
 
 SELECTION_CAUSE = "selected"
 """The ids of the actions that a run of only part of a feed is for."""
+WAITING_CAUSE = "waiting"
+"""The deliveries for whose approval the attempt ended."""
 
 
 def chain_of(profile: Profile, firing: Firing) -> tuple[Action, ...]:
     if RESEND_CAUSE in firing.cause:
         return (RESEND,)
+    if NOTICES_CAUSE in firing.cause:
+        return notice_chain(firing.cause[NOTICES_CAUSE])
     chain, selected = profile.chain(firing.condition), firing.cause.get(SELECTION_CAUSE)
     return chain if selected is None else tuple(a for a in chain if a.id in selected)
 
@@ -108,6 +113,15 @@ def fail(
     raise_alarm(db, pipeline, firing, "failed", now, error, action_id)
 
 
+def wait(
+    db: Connection, pipeline: Pipeline, firing: Firing, now: datetime, delivery_ids: list[str]
+) -> None:
+    """End the attempt with no alarm. A person's word on the deliveries begins the next."""
+    why = f"it waits for approval of {', '.join(delivery_ids)}"
+    end(db, pipeline, firing, Status.SKIPPED, now, why)
+    FIRINGS.set(db, firing.id, cause=firing.cause | {WAITING_CAUSE: delivery_ids})
+
+
 def raise_alarm(
     db: Connection,
     pipeline: Pipeline,
@@ -155,7 +169,8 @@ def is_superseded(db: Connection, pipeline: Pipeline, closing: Firing) -> bool:
 
 def revive(db: Connection, firing: Firing, **asked: Any) -> Firing:
     """Begin a new attempt. `asked` holds what a person wants of this attempt alone."""
-    cause = {key: value for key, value in firing.cause.items() if key not in ("failure", "asked")}
+    past = ("failure", "asked", WAITING_CAUSE)
+    cause = {key: value for key, value in firing.cause.items() if key not in past}
     return FIRINGS.set(
         db,
         firing.id,

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from window_pipeline.actions import attempts, lifecycle
 from window_pipeline.actions.balance import balance_of
 from window_pipeline.actions.base import BlockedError, Outcome
+from window_pipeline.actions.holding import WaitingError
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.step import Log, Order, Performer
 from window_pipeline.config.action import MAX_BACKOFF_SECONDS, Action, Condition
@@ -23,7 +24,7 @@ from window_pipeline.errors import (
     TimedOutError,
     TransientError,
 )
-from window_pipeline.ledger import firings
+from window_pipeline.ledger import firings, holds
 from window_pipeline.ledger.firings import FIRINGS, RESULTS, Firing, Result
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.leases import LEASE_SECONDS, Lease, heartbeat, hold
@@ -179,10 +180,26 @@ class Chain:
             outcome = self._perform(
                 self._pipeline, Order(action, result.id, lease, self._clock), self._log
             )
+        except WaitingError as waiting:
+            self._record_wait(lease, action, result, waiting)
         except PipelineError as error:
             self._record_failure(lease, action, result, error)
         else:
             self._record_success(lease, action, result, outcome)
+
+    def _record_wait(
+        self, lease: Lease, action: Action, result: Result, waiting: WaitingError
+    ) -> None:
+        now = self._clock.now()
+        with self._state(lease) as (db, firing, window, _):
+            if not set(waiting.delivery_ids) <= {one.id for one in holds.waiting(db, window.id)}:
+                raise RetryLaterError(f"{action.id}: a file was approved meanwhile.", 0)
+            details = RESULTS.get(db, result.id).details | {"skipped": f"it {waiting}"}
+            done = {"status": Status.SKIPPED, "completed_at": now, "error": None}
+            RESULTS.set(db, result.id, **done, details=details)
+            if not firing.status.is_final:
+                attempts.wait(db, self._pipeline, firing, now, waiting.delivery_ids)
+        self._log(logging.WARNING, f"{action.id} {waiting}.")
 
     def _record_success(
         self, lease: Lease, action: Action, result: Result, outcome: Outcome

@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from sqlalchemy import Connection
+
 from window_pipeline.actions import inbox
 from window_pipeline.actions.file_to_events import FileToEvents
 from window_pipeline.actions.ingest import Intake, ingest
@@ -17,6 +19,7 @@ from window_pipeline.channels import pgp
 from window_pipeline.channels.files import FileChannel, FileIntegration, InboxFile, PostProcessing
 from window_pipeline.config.action import Condition
 from window_pipeline.errors import PipelineError
+from window_pipeline.ledger import restores
 from window_pipeline.ledger.inputs import INPUTS, Input
 from window_pipeline.ledger.states import InputState, Origin
 
@@ -150,11 +153,18 @@ class Collector:
                     self._faults.append(error)
             if not fetched:
                 return
-            taken = ingest(self._intake, fetched, self._step.fence)
+            taken = ingest(self._intake, fetched, partial(self._commit_with, group))
         now_claimed = {file.claim: file for file in self._channel.claimed()}
         for item in taken:
             if item.claim in now_claimed:
                 self._put_away(now_claimed[item.claim], item)
+
+    def _commit_with(self, group: Sequence[InboxFile], db: Connection) -> None:
+        """A file from before a restore may have been taken, and paid, since the copy."""
+        self._step.fence(db)
+        restore = restores.RESTORES.last(db)
+        if restore and any(file.modified_at <= restore.restored_at for file in group):
+            restores.set_doubt(db, self._step.window.id)
 
     def _claim(self, file: InboxFile) -> InboxFile | None:
         claimed = file if file.claim else self._channel.claim(file)

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
-from window_pipeline.actions import events
+from window_pipeline.actions import events, holding
 from window_pipeline.actions.base import Outcome
 from window_pipeline.actions.filters import compile_filter
 from window_pipeline.actions.outputs import Output
@@ -24,9 +24,10 @@ from window_pipeline.config import patterns
 from window_pipeline.config.action import Condition, Link
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import PipelineError
-from window_pipeline.ledger import counters, deliveries
+from window_pipeline.ledger import counters, deliveries, holds, restores
 from window_pipeline.ledger.counters import CounterMovedError, Reservation
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, ONCE, Dispatch, whole_lane
+from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.inputs import Segment
 from window_pipeline.ledger.states import DeliveryState, WindowState
 from window_pipeline.ledger.store import Blob
@@ -127,7 +128,7 @@ class _Destination:
                 rendering = replace(rendering, files=(empty,))
             span = range(first, first + sum(segment.records for segment in stored))
             self._commit(span, rendering, filtered, reservation)
-        self.warnings = [f"{many:,} records: {rule}" for rule, many in rendering.warnings.items()]
+        self.warnings += [f"{many:,} records: {rule}" for rule, many in rendering.warnings.items()]
 
     def _owes_empty_file(self, db: Connection, earlier: Sequence[Dispatch]) -> bool:
         """A close owes one if the window sent no file; any other firing, if it sends none."""
@@ -135,7 +136,10 @@ class _Destination:
             return False
         is_close = self._step.firing.condition in (Condition.ON_CLOSING, Condition.ON_EMPTY_CLOSE)
         counted = [dispatch for dispatch in earlier if is_close or self.is_from_this_step(dispatch)]
-        return not any(DELIVERIES.last(db, dispatch_id=dispatch.id) for dispatch in counted)
+        return not any(
+            DELIVERIES.last(db, dispatch_id=dispatch.id) or HOLDS.last(db, dispatch_id=dispatch.id)
+            for dispatch in counted
+        )
 
     def _request(self, folder: Path, reservation: Reservation) -> RenderRequest:
         folder.mkdir()
@@ -215,8 +219,8 @@ class _Destination:
                 withheld_totals=rendering.withheld_totals,
                 withheld_list=withheld_list,
             )
-            last = DELIVERIES.last(db, window_id=step.window.id)
-            numbers, names = count(last.number + 1 if last else 1), self._names(db)
+            numbers, names = count(holds.next_number(db, step.window.id)), self._names(db)
+            is_in_doubt = restores.doubt_over(db, step.window)
             for file, (blob, manifest) in zip(rendering.files, blobs, strict=True):
                 number = next(numbers)
                 DELIVERIES.add(
@@ -232,11 +236,21 @@ class _Destination:
                     totals=file.totals,
                     blob=blob,
                     manifest=manifest,
-                    state=DeliveryState.PENDING,
+                    state=DeliveryState.IN_DOUBT if is_in_doubt else DeliveryState.PENDING,
                     confirmed=0,
                     by_hand=False,
                     retention_days=self._output.retention_days,
                 )
+            self._hold_if_need_be(db, dispatch)
+
+    def _hold_if_need_be(self, db: Connection, dispatch: Dispatch) -> None:
+        step, files = self._step, DELIVERIES.all(db, dispatch_id=dispatch.id)
+        if not (files and (why := holding.why_held(db, step.pipeline, step.plan, dispatch))):
+            return
+        if step.pipeline.is_dry_run:
+            self.warnings.append(f"a real run would wait for approval, since {why}")
+        else:
+            holding.hold(db, step.pipeline, step.plan, files, why, step.clock.now())
 
     def _wrapped(self, path: Path) -> Path:
         """Encrypted once, before it is stored, so that every try sends the same bytes."""

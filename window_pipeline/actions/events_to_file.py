@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 from pydantic import PositiveInt
 
-from window_pipeline.actions.base import ActionType, Outcome
+from window_pipeline.actions.approval import Approvable
+from window_pipeline.actions.base import Outcome
 from window_pipeline.config.action import Link
 from window_pipeline.config.base import Choice
 from window_pipeline.config.patterns import NamePattern
@@ -24,7 +25,7 @@ class EmptyFilePolicy(Choice):
     GENERATE_TRAILER = auto()
 
 
-class EventsToFile(ActionType):
+class EventsToFile(Approvable):
     spec_id: str
     integration_id: str
     batch_size: PositiveInt = DEFAULT_BATCH_SIZE

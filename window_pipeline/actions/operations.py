@@ -20,11 +20,11 @@ from window_pipeline.config.action import Condition
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
 from window_pipeline.errors import UsageError, WrongStateError
-from window_pipeline.ledger import firings, windows
+from window_pipeline.ledger import firings, holds, windows
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES
 from window_pipeline.ledger.firings import FIRINGS, Firing
 from window_pipeline.ledger.operations import OPERATIONS
-from window_pipeline.ledger.states import DeliveryState, Origin, WindowState
+from window_pipeline.ledger.states import DeliveryState, Origin, Status, WindowState
 from window_pipeline.ledger.windows import OPEN_STATES, WINDOWS, WindowRow
 from window_pipeline.windows.clock import Clock
 from window_pipeline.windows.schedule import Schedule
@@ -167,9 +167,17 @@ def resume(
     anew: bool = False,
     **asked: Any,
 ) -> None:
-    """Give an unfinished closing chain a new attempt, and queue the files that it will not send."""
+    """Give an unfinished closing chain a new attempt, and queue the files that it will not send.
+
+    A chain that stopped for approval goes on too, once any of its files no longer waits.
+    """
+    held = {delivery.id for delivery in holds.waiting(db, window.id)}
     unfinished: set[str] = set()
+    for firing in FIRINGS.all(db, window_id=window.id, status=Status.SKIPPED):
+        if not set(firing.cause.get(attempts.WAITING_CAUSE, ())) <= held:
+            attempts.revive(db, firing, **firing.cause.get("asked", {}))
     if closing:
+        closing = FIRINGS.get(db, closing.id)
         is_parked = closing.watch_at is None and not closing.status.is_final
         if anew or is_parked or attempts.has_failed(db, closing):
             closing = attempts.revive(db, closing, **asked)
@@ -186,6 +194,7 @@ def resume(
         delivery.id
         for delivery in DELIVERIES.all(db, window_id=window.id)
         if delivery.state in (DeliveryState.PENDING, DeliveryState.PUBLISHING)
+        and delivery.id not in held
         and DISPATCHES.get(db, delivery.dispatch_id).action_id not in unfinished
     ]
     if unsent:

@@ -17,6 +17,7 @@ from window_pipeline.actions.step import Step
 from window_pipeline.channels.streams import Batch, RecordSource, Unreadable
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import FileRefusedError, PipelineError
+from window_pipeline.ledger import restores
 from window_pipeline.ledger.cursors import CURSORS, Cursor
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.states import Origin, SegmentKind
@@ -34,6 +35,8 @@ class Poller:
         self._source = source
         integration_key = step.pipeline.ids.key(Kind.INTEGRATION, intake.integration_id)
         self._name = f"{step.window.profile_key} {integration_key}"
+        # After a restore, the stream gives again what may have been taken and sent since the copy.
+        self._is_rewound = False
 
     def poll(self) -> None:
         if self._step.window.origin is Origin.BACKFILL:
@@ -43,12 +46,17 @@ class Poller:
             return
         with self._step.write() as db:
             cursor = CURSORS.last(db, id=self._name) or CURSORS.add(db, id=self._name)
+            restore = restores.RESTORES.last(db)
+        self._is_rewound = restore is not None and cursor.caught_up_with != restore.id
         cursor = self._acknowledge(cursor)
         for batch in self._source.batches(cursor.position):
             # A dry run marks nothing, so a table gives it the same rows again.
             if batch.receipt is not None and batch.receipt == cursor.receipt:
                 return
             cursor = self._acknowledge(self._store(batch))
+        if restore and self._is_rewound:
+            with self._step.write() as db:
+                CURSORS.set(db, self._name, caught_up_with=restore.id)
 
     def _store(self, batch: Batch) -> Cursor:
         claim = uuid4().hex
@@ -57,6 +65,8 @@ class Poller:
             self._step.fence(db)
             waiting = {"claim": claim, "receipt": batch.receipt} if batch.receipt else {}
             CURSORS.set(db, self._name, position=batch.position, **waiting)
+            if self._is_rewound and batch.items:
+                restores.set_doubt(db, self._step.window.id)
 
         if batch.items:
             self._ingest(batch, claim, move_cursor)

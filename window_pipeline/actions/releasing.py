@@ -15,7 +15,7 @@ from window_pipeline.actions.ingest import records_lease, store_segments
 from window_pipeline.actions.operations import Operator
 from window_pipeline.config.problems import choose_from
 from window_pipeline.errors import NotFoundError, UsageError, WrongStateError
-from window_pipeline.ledger import counters
+from window_pipeline.ledger import counters, restores
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
 from window_pipeline.ledger.leases import hold
 from window_pipeline.ledger.operations import OPERATIONS
@@ -85,6 +85,7 @@ def release(
                 },
             )
             target = name_in_ledger(db)
+            restores.pass_on_doubt(db, window, target)
             lifecycle.fire_thresholds(db, pipeline, target, now)
             details = {"input": source.id, "file": source.name, "lines": sorted(set(lines))}
             operator.record(db, window.id, "release", **details, into=target.id)

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from window_pipeline.actions import lifecycle, operations
+from window_pipeline.actions import holding, lifecycle, operations
 from window_pipeline.actions.chain import window_lease
 from window_pipeline.actions.operations import Operator, resume
 from window_pipeline.actions.pipeline import Pipeline
@@ -18,9 +19,11 @@ from window_pipeline.actions.sending import take_over
 from window_pipeline.channels.base import Channel
 from window_pipeline.channels.files import FileChannel, FileIntegration
 from window_pipeline.errors import NotFoundError, UsageError, WrongStateError
+from window_pipeline.ledger import holds, restores
 from window_pipeline.ledger.deliveries import DELIVERIES, Delivery, as_delivered
+from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.leases import hold
-from window_pipeline.ledger.states import DeliveryState
+from window_pipeline.ledger.states import DeliveryState, HoldState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 
 _QUEUED: dict[str, Any] = {
@@ -33,27 +36,64 @@ _QUEUED: dict[str, Any] = {
 
 def resolve(operator: Operator, delivery_id: str, *, delivered: bool) -> WindowRow:
     """Record that a delivery did arrive, or have it sent again; then let the window go on."""
+    with operator.pipeline.ledger.read() as db:
+        is_window = WINDOWS.last(db, id=delivery_id) is not None
+    if is_window:
+        return _resolve_restored(operator, delivery_id, delivered=delivered)
     with _taken_over(operator, delivery_id) as (db, delivery, was_delivered):
+        if delivery in holds.waiting(db, delivery.window_id):
+            raise WrongStateError(
+                f"Delivery {delivery.id} waits for approval, so there is nothing to resolve. "
+                "Use `approve` or `decline`."
+            )
         if was_delivered:
             raise WrongStateError(
                 f"Delivery {delivery.id} is DELIVERED, so there is nothing to resolve. "
                 "To send a window's files a second time: reprocess --resend"
             )
-        # Taking over may have found it at the destination, which settles the matter.
-        if delivery.state is not DeliveryState.DELIVERED:
-            by_hand = as_delivered(operator.clock.now()) | {"by_hand": True}
-            ticket = {} if _is_file(operator.pipeline, delivery) else {"upload": delivery.upload}
-            DELIVERIES.set(db, delivery.id, **(by_hand if delivered else _QUEUED | ticket))
-        verdict = "delivered" if delivered else "resend"
-        operator.record(db, delivery.window_id, "resolve", delivery=delivery.id, verdict=verdict)
+        _settle(db, operator, delivery, delivered=delivered)
         window = WINDOWS.get(db, delivery.window_id)
         resume(db, operator, window, lifecycle.closing_of(db, window.id))
         return window
 
 
+def _resolve_restored(operator: Operator, window_id: str, *, delivered: bool) -> WindowRow:
+    """One word on all of a window's files in doubt. "Not received" goes for its later ones too."""
+    with operator.changing(window_id) as (db, window, _):
+        doubtful = DELIVERIES.all(db, window_id=window.id, state=DeliveryState.IN_DOUBT)
+        if not restores.doubt_over(db, window):
+            raise WrongStateError(
+                f"No restore has left window {window.id} in doubt. Resolve each delivery by its id."
+            )
+        if delivered and not doubtful:
+            raise WrongStateError(
+                f"Window {window.id} has no file in doubt yet. Let it close, or `close` it: "
+                "it then makes its files, and sends none."
+            )
+        for delivery in doubtful:
+            _settle(db, operator, delivery, delivered=delivered)
+        if not delivered:
+            restores.set_doubt(db, window.id, is_in_doubt=False)
+            operator.record(db, window.id, "resolve", verdict="resend")
+        resume(db, operator, window, lifecycle.closing_of(db, window.id))
+        return window
+
+
+def _settle(db: Connection, operator: Operator, delivery: Delivery, *, delivered: bool) -> None:
+    # Taking over may have found it at the destination, which settles the matter.
+    if delivery.state is not DeliveryState.DELIVERED:
+        by_hand = as_delivered(operator.clock.now()) | {"by_hand": True}
+        ticket = {} if _is_file(operator.pipeline, delivery) else {"upload": delivery.upload}
+        DELIVERIES.set(db, delivery.id, **(by_hand if delivered else _QUEUED | ticket))
+    verdict = "delivered" if delivered else "resend"
+    operator.record(db, delivery.window_id, "resolve", delivery=delivery.id, verdict=verdict)
+
+
 def export(operator: Operator, delivery_id: str, target: Path) -> tuple[Delivery, Path]:
-    """Copy a delivery's exact bytes. An unsent one is IN_DOUBT from then on: a person has it."""
+    """Copy a delivery's exact bytes. One that we could send is IN_DOUBT from then on."""
     delivery = _find(operator, delivery_id)
+    with operator.pipeline.ledger.read() as db:
+        is_held = delivery in holds.waiting(db, delivery.window_id)
     source = operator.pipeline.store.verified_path(delivery.blob)
     if target.is_dir():
         target /= Path(delivery.name).name
@@ -62,7 +102,7 @@ def export(operator: Operator, delivery_id: str, target: Path) -> tuple[Delivery
     except OSError as error:
         raise UsageError(f"Cannot create {target}: {error.strerror}. Name a new file.") from None
     try:
-        if delivery.state is DeliveryState.DELIVERED:
+        if is_held or delivery.state is DeliveryState.DELIVERED:
             with operator.pipeline.ledger.write() as db:
                 operator.record(db, delivery.window_id, "export", delivery=delivery.id)
         else:
@@ -112,10 +152,22 @@ def _resend(operator: Operator, window_id: str) -> WindowRow:
             raise WrongStateError(f"Someone else is resending {window.id}.")
         for delivery in sent:
             DELIVERIES.set(db, delivery.id, **_QUEUED)
+        _ask_again(db, operator, window, sent)
         window = WINDOWS.set(db, window.id, unsettled=True)
         operator.record(db, window.id, "resend", deliveries=[delivery.id for delivery in sent])
         resume(db, operator, window, lifecycle.closing_of(db, window.id))
     return window
+
+
+def _ask_again(db: Connection, operator: Operator, window: WindowRow, sent: list[Delivery]) -> None:
+    """An approval was for one sending."""
+    held = {hold.id for hold in HOLDS.all(db, window_id=window.id)}
+    again = [delivery for delivery in sent if delivery.id in held]
+    for delivery in again:
+        HOLDS.set(db, delivery.id, state=HoldState.WAITING, sent_before_at=delivery.delivered_at)
+    pipeline, now = operator.pipeline, operator.clock.now()
+    for delivery in {delivery.integration_key: delivery for delivery in again}.values():
+        holding.tell(db, pipeline, pipeline.plan_of(db, window), delivery, uuid4().hex, now)
 
 
 def _is_file(pipeline: Pipeline, delivery: Delivery) -> bool:

@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from window_pipeline.actions.base import ActionType, Outcome
+from window_pipeline.actions.approval import Approvable, Approval
+from window_pipeline.actions.base import Outcome
 from window_pipeline.actions.filters import compile_filter
 from window_pipeline.actions.plan import event_fields
 from window_pipeline.config.action import Action, Link
-from window_pipeline.config.base import Choice, Finding, Model
+from window_pipeline.config.base import Choice, Finding, KeyPath, Model
 from window_pipeline.config.environment import has_variable
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
@@ -38,9 +39,10 @@ class Route(Model):
     integration_id: str
     filter: str | None = None
     spec_id_override: str | None = None
+    approval: Approval | None = None
 
 
-class TransformAndRoute(ActionType):
+class TransformAndRoute(Approvable):
     spec_id: str
     routes: Annotated[tuple[Route, ...], Field(min_length=1)]
     fan_out_strategy: FanOutStrategy = FanOutStrategy.PARALLEL
@@ -57,7 +59,18 @@ class TransformAndRoute(ActionType):
             for index, route in enumerate(self.routes)
         )
 
+    def approval_for(self, link: Link) -> Approval | None:
+        return self.routes[self.destinations().index(link)].approval or self.approval
+
+    def approvals(self) -> dict[KeyPath, Approval]:
+        return super().approvals() | {
+            ("routes", index, "approval"): route.approval
+            for index, route in enumerate(self.routes)
+            if route.approval
+        }
+
     def check(self, action: Action, profile: Profile, project: Project) -> Iterator[Finding]:
+        yield from super().check(action, profile, project)
         for index, route in enumerate(self.routes):
             try:
                 if route.filter and not has_variable(route.filter):
@@ -67,6 +80,8 @@ class TransformAndRoute(ActionType):
 
     def run(self, step: Step) -> Outcome:
         """A route that has delivered finds nothing left to send, so a retry repeats no other."""
+        from window_pipeline.actions.holding import WaitingError
+
         links, follow = self.destinations(), partial(_follow, step)
         answers: list[Outcome | PipelineError] = []
         if self.fan_out_strategy is FanOutStrategy.SEQUENTIAL:
@@ -78,15 +93,18 @@ class TransformAndRoute(ActionType):
             with ThreadPoolExecutor(1 if step.pipeline.is_dry_run else MAX_PARALLEL_ROUTES) as pool:
                 answers += pool.map(follow, links)
         done = [answer for answer in answers if isinstance(answer, Outcome)]
-        errors = [answer for answer in answers if isinstance(answer, PipelineError)]
+        waits = [answer for answer in answers if isinstance(answer, WaitingError)]
+        errors = [a for a in answers if isinstance(a, PipelineError) and a not in waits]
         step.report(delivered=[name for outcome in done for name in outcome.details["delivered"]])
         notes = [
             f"Route to {link.integration_id}: {note}"
             for link, answer in zip(links, answers, strict=False)
             if (note := answer.warning if isinstance(answer, Outcome) else answer)
         ]
-        if errors and (failure := self._failure(step, errors, some_arrived=bool(done))):
+        if errors and (failure := self._failure(step, errors, some_arrived=bool(done or waits))):
             raise failure("\n".join(notes))
+        if waits:
+            raise WaitingError([held for wait in waits for held in wait.delivery_ids])
         records = sum(outcome.records for outcome in done)
         return Outcome(records, warning="\n".join(notes) or None, is_partial=bool(errors))
 

@@ -15,12 +15,14 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
+from window_pipeline.actions.holding import WaitingError
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.step import Step
 from window_pipeline.channels.base import Channel
 from window_pipeline.channels.files import FileChannel
 from window_pipeline.channels.streams import RecordSink
 from window_pipeline.errors import InDoubtError, PipelineError
+from window_pipeline.ledger import holds, restores
 from window_pipeline.ledger.deliveries import DELIVERIES, Delivery, as_delivered, change
 from window_pipeline.ledger.states import DeliveryState
 
@@ -28,9 +30,13 @@ Fence = Callable[[Connection], None]
 
 
 def send_all(step: Step, delivery_ids: Sequence[str]) -> list[Delivery]:
-    """Send those that are not delivered yet, in order. One in doubt holds up no other."""
+    """Send those that are not delivered yet, in order. One in doubt or held stops no other."""
     with step.pipeline.ledger.read() as db:
-        deliveries = [DELIVERIES.get(db, delivery_id) for delivery_id in delivery_ids]
+        held = [item.id for item in holds.waiting(db, step.window.id) if item.id in delivery_ids]
+        restore = restores.doubt_over(db, step.window)
+        # One that was declined since it was queued is gone.
+        known = {item.id: item for item in DELIVERIES.all(db, window_id=step.window.id)}
+    deliveries = [known[one] for one in delivery_ids if one in known and one not in held]
     for key in dict.fromkeys(delivery.integration_key for delivery in deliveries):
         with step.pipeline.open(key, Channel) as channel:
             deliveries = [
@@ -40,8 +46,11 @@ def send_all(step: Step, delivery_ids: Sequence[str]) -> list[Delivery]:
     if doubtful := [item for item in deliveries if item.state is DeliveryState.IN_DOUBT]:
         raise InDoubtError(
             " ".join(f"{item.name} ({item.id}) may or may not have arrived." for item in doubtful)
+            + (f" {restore.caution}" if restore else "")
             + " Ask the receiver, then run: window-pipeline resolve DELIVERY --delivered|--resend"
         )
+    if held:
+        raise WaitingError(held)
     return deliveries
 
 

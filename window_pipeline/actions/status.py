@@ -13,14 +13,15 @@ from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.step import DONE_PARTS
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import NotFoundError
-from window_pipeline.ledger import firings, windows
+from window_pipeline.ledger import firings, holds, restores, windows
 from window_pipeline.ledger.database import database_time
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.firings import FIRINGS, Firing, Result
+from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.inputs import Input
 from window_pipeline.ledger.operations import OPERATIONS
 from window_pipeline.ledger.states import DeliveryState, Origin, Status
-from window_pipeline.ledger.windows import WINDOWS, WindowRow
+from window_pipeline.ledger.windows import OPEN_STATES, WINDOWS, WindowRow
 from window_pipeline.records.contract import Totals
 from window_pipeline.windows.clock import utc_text
 
@@ -62,6 +63,7 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
     balance = balance_of(db, pipeline, window)
     fired = {firing.id: firing for firing in FIRINGS.all(db, window_id=window.id)}
     results = firings.results_of_window(db, window.id)
+    approvals = {hold.id: hold.state.value for hold in HOLDS.all(db, window_id=window.id)}
     return {
         "id": window.id,
         "profileId": pipeline.ids.shown(Kind.PROFILE, window.profile_key),
@@ -83,6 +85,7 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
         "files": [_input(item) for item in balance.inputs],
         "deliveries": [
             _delivery(pipeline, delivery, balance.accepted.sensitive)
+            | {"approval": approvals.get(delivery.id)}
             for delivery in balance.deliveries
         ],
         "actionResults": [_result(fired[result.firing_id], result) for result in results],
@@ -104,12 +107,15 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
 def problems(db: Connection, pipeline: Pipeline, balance: Balance) -> list[str]:
     """What keeps a window from being finished."""
     closing = lifecycle.closing_of(db, balance.window.id)
+    restore = restores.doubt_over(db, balance.window)
     found = [
         f"Delivery {delivery.id} is IN_DOUBT. Ask the receiver, then: "
         f"window-pipeline resolve {delivery.id} --delivered|--resend"
         for delivery in balance.deliveries
         if delivery.state is DeliveryState.IN_DOUBT
     ]
+    if found and restore:
+        found.append(restore.caution)
     has_failed = closing is not None and closing.status is Status.FAILED and not found
     if closing and has_failed and not attempts.is_superseded(db, pipeline, closing):
         found.append(
@@ -129,7 +135,20 @@ def notices(db: Connection, balance: Balance) -> list[str]:
     ]
     if conflicts := sum(item.conflicts for item in balance.inputs):
         found.append(f"Duplicates that differ from their original: {conflicts:,}.")
-    closing = lifecycle.closing_of(db, balance.window.id)
+    window, sensitive = balance.window, balance.accepted.sensitive
+    found += [
+        f"{file.name} waits for approval, since {HOLDS.get(db, file.id).why}. "
+        f"Records: {Tally(file.records, file.totals, sensitive)}.\n"
+        f"  To read it: window-pipeline export {file.id}\n"
+        f"  To send it: window-pipeline approve {file.id} --sha256 {file.blob.sha256}"
+        for file in holds.waiting(db, window.id)
+    ]
+    closing = lifecycle.closing_of(db, window.id)
+    if window.state in OPEN_STATES and (restore := restores.doubt_over(db, window)):
+        found.append(
+            f"{restore.caution} So its files will be IN_DOUBT. If the receiver has none of them: "
+            f"window-pipeline resolve {window.id} --resend"
+        )
     if closing and closing.run_id and firings.is_unattended(closing, database_time(db)):
         found.append("Its closing run has stopped part way. `tick` or the daemon looks after it.")
     return found

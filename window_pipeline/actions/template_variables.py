@@ -15,6 +15,7 @@ from window_pipeline.config.spec_fields import FieldSpec, FieldType
 
 if TYPE_CHECKING:
     from window_pipeline.actions.step import Step
+    from window_pipeline.ledger.deliveries import Delivery
 
 Variables = dict[str, Any]
 
@@ -25,15 +26,27 @@ _CAUSES = ("error", "actionId", "failedCondition", "threshold", "duplicates")
 
 def variables_of(step: Step) -> Variables:
     from window_pipeline.actions.balance import balance_of
+    from window_pipeline.ledger import holds
     from window_pipeline.ledger.states import DeliveryState
 
     pipeline, window, firing = step.pipeline, step.window, step.firing
     with pipeline.ledger.read() as db:
         balance = balance_of(db, pipeline, window)
+        waiting = holds.waiting(db, window.id)
     zeros, day = _zero_totals(step.plan.fields), step.placeholders()
 
     def shown(totals: Mapping[str, Decimal]) -> dict[str, Decimal]:
         return {name: totals.get(name, zero) for name, zero in zeros.items()}
+
+    def described(delivery: Delivery) -> Variables:
+        return {
+            "id": delivery.id,
+            "name": delivery.name,
+            "integrationId": pipeline.ids.shown(Kind.INTEGRATION, delivery.integration_key),
+            "records": delivery.records,
+            "totals": shown(delivery.totals),
+            "sha256": delivery.blob.sha256,
+        }
 
     return {
         "windowId": window.id,
@@ -48,15 +61,11 @@ def variables_of(step: Step) -> Variables:
         | {"withheld": sum(item.withheld.records for item in balance.destinations)},
         "totals": shown(balance.accepted.totals),
         "deliveries": [
-            {
-                "name": delivery.name,
-                "integrationId": pipeline.ids.shown(Kind.INTEGRATION, delivery.integration_key),
-                "records": delivery.records,
-                "totals": shown(delivery.totals),
-            }
+            described(delivery)
             for delivery in balance.deliveries
             if delivery.state is DeliveryState.DELIVERED
         ],
+        "waiting": [described(delivery) for delivery in waiting],
         **{name: firing.cause.get(name) for name in _CAUSES},
         "sources": firing.cause.get("sources", []),
     }
@@ -67,7 +76,8 @@ def example_variables(profile: Profile, project: Project) -> Variables:
     from window_pipeline.actions.plan import event_fields
 
     totals = _zero_totals(event_fields(profile, project.specs))
-    delivery = {"name": "text", "integrationId": "text", "records": 1, "totals": totals}
+    texts = dict.fromkeys(("id", "name", "integrationId", "sha256"), "text")
+    delivery = {**texts, "records": 1, "totals": totals}
     source = {"file": "text", "duplicates": 1, "conflicts": 1, "isRepeatedFile": True}
     originals = [{"file": "text", "windowId": "text"}] * 2
     return {
@@ -76,6 +86,7 @@ def example_variables(profile: Profile, project: Project) -> Variables:
         "counts": dict.fromkeys((*_COUNTS, "withheld"), 1),
         "totals": totals,
         "deliveries": [delivery] * 2,
+        "waiting": [delivery] * 2,
         "sources": [source | {"originals": originals}] * 2,
     }
 

@@ -11,7 +11,7 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from window_pipeline.actions import operations, posting, resolving, status
+from window_pipeline.actions import approving, operations, posting, resolving, status
 from window_pipeline.actions.operations import Operator
 from window_pipeline.api import bodies, metrics
 from window_pipeline.api.gate import MAX_BODY_BYTES, Gate
@@ -28,7 +28,7 @@ _STATUSES: dict[type[PipelineError], int] = {
 _MEANINGS = {
     400: "The body cannot be decoded.",
     401: "The token is missing or wrong.",
-    404: "There is no such window or profile.",
+    404: "There is no such window, delivery or profile.",
     409: "The window or profile is in the wrong state.",
     413: f"The body is larger than {MAX_BODY_BYTES:,} bytes.",
     422: "The request is not valid.",
@@ -97,6 +97,17 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
         """Finish what the window left unfinished. Only `resend` sends anything a second time."""
         options = body.model_dump(exclude={"reason", "who"}) if body else {}
         return operate(body, lambda operator: resolving.reprocess(operator, window_id, **options))
+
+    @guarded.post("/deliveries/{target}/approve", status_code=202, response_model=bodies.Window)
+    def approve(target: str, body: bodies.Decision | None = None) -> Any:
+        """Send a delivery that waits for approval. A window's id stands for all that wait in it."""
+        digests = body.digests if body else []
+        return operate(body, lambda operator: approving.approve(operator, target, digests))
+
+    @guarded.post("/deliveries/{target}/decline", status_code=202, response_model=bodies.Window)
+    def decline(target: str, body: bodies.Decision) -> Any:
+        """Never send it. Its records count as withheld."""
+        return operate(body, lambda operator: approving.decline(operator, target, body.digests))
 
     @guarded.post(
         "/profiles/{profile_id}/events",

@@ -35,6 +35,16 @@ class Reprocess(Operation):
     resend: bool = False
 
 
+class Decision(Operation):
+    sha256: Text | list[Text] | None = Field(
+        None, description="What was shown for each file. If what waits differs, nothing is done."
+    )
+
+    @property
+    def digests(self) -> list[str]:
+        return [self.sha256] if isinstance(self.sha256, str) else self.sha256 or []
+
+
 class Problem(_Reply):
     detail: str
 
@@ -53,6 +63,7 @@ class Delivery(_Reply):
     records: int
     sha256: str
     state: str
+    approval: str | None
 
 
 class ActionResult(_Reply):

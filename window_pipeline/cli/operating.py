@@ -30,8 +30,8 @@ def trigger(
     """Run a window's ON_MANUAL_TRIGGER chain."""
     from window_pipeline.actions import operations
 
-    operator = _operator(project, now, reason)
-    _finish(operator, operations.trigger(operator, window))
+    operator = operator_for(project, now, reason)
+    finish(operator, operations.trigger(operator, window))
 
 
 def close(
@@ -40,8 +40,8 @@ def close(
     """Close an open window now."""
     from window_pipeline.actions import operations
 
-    operator = _operator(project, now, reason)
-    _finish(operator, operations.close(operator, window))
+    operator = operator_for(project, now, reason)
+    finish(operator, operations.close(operator, window))
 
 
 def reprocess(
@@ -66,9 +66,9 @@ def reprocess(
     """Finish what a window left unfinished. Only --resend sends anything a second time."""
     from window_pipeline.actions import resolving
 
-    operator = _operator(project, now, reason)
+    operator = operator_for(project, now, reason)
     options = {"latest_config": latest_config, "files": file or (), "override": override or ()}
-    _finish(operator, resolving.reprocess(operator, window, resend=resend, **options))
+    finish(operator, resolving.reprocess(operator, window, resend=resend, **options))
 
 
 def release(
@@ -87,12 +87,14 @@ def release(
     """Admit duplicates that are real records. Needs --reason."""
     from window_pipeline.actions import releasing
 
-    target, count = releasing.release(_operator(project, now, reason), window, file, line or ())
+    target, count = releasing.release(operator_for(project, now, reason), window, file, line or ())
     say(f"Released {count:,} into {target.id}, to go out with its next delivery.")
 
 
 def resolve(
-    delivery: DeliveryId,
+    delivery: Annotated[
+        str, typer.Argument(metavar="DELIVERY", help="Its id; after a restore, also a window's.")
+    ],
     delivered: Annotated[bool, typer.Option("--delivered", help="The receiver has it.")] = False,
     resend: Annotated[
         bool, typer.Option("--resend", help="The receiver does not have it.")
@@ -106,8 +108,8 @@ def resolve(
 
     if delivered == resend:
         raise UsageError("Ask the receiver, then pass either --delivered or --resend.")
-    operator = _operator(project, now, reason)
-    _finish(operator, resolving.resolve(operator, delivery, delivered=delivered))
+    operator = operator_for(project, now, reason)
+    finish(operator, resolving.resolve(operator, delivery, delivered=delivered))
 
 
 def export(
@@ -119,17 +121,20 @@ def export(
     reason: Reason = None,
     project: ProjectDir = None,
 ) -> None:
-    """Save a delivery's exact file. If it is unsent, we then hold it back until `resolve`."""
+    """Save a delivery's exact file. One that we could still send then waits for `resolve`."""
     from window_pipeline.actions import resolving
+    from window_pipeline.ledger.states import DeliveryState
 
-    row, path = resolving.export(_operator(project, now, reason), delivery, output)
+    row, path = resolving.export(operator_for(project, now, reason), delivery, output)
     about = (
         f"less the {row.confirmed:,} that the receiver has"
         if row.confirmed
         else f"sha256 {row.blob.sha256}"
     )
     say(f"Saved {path} ({about}). The delivery is {row.state}.")
-    if row.delivered_at is None:
+    if row.state is DeliveryState.PENDING:
+        say("It still waits for approval. This copy is for reading: do not send it.")
+    elif row.delivered_at is None:
         say(f"Once you have sent it yourself: window-pipeline resolve {row.id} --delivered")
         say(f"To have it sent after all:      window-pipeline resolve {row.id} --resend")
 
@@ -139,7 +144,7 @@ def prune(now: Now = None, reason: Reason = None, project: ProjectDir = None) ->
     from window_pipeline.actions import pruning
 
     removed, failed = 0, False
-    for outcome in pruning.prune(_operator(project, now, reason)):
+    for outcome in pruning.prune(operator_for(project, now, reason)):
         if isinstance(outcome, PipelineError):
             failed = True
             warn(str(outcome))
@@ -150,7 +155,7 @@ def prune(now: Now = None, reason: Reason = None, project: ProjectDir = None) ->
     raise typer.Exit(int(failed))
 
 
-def _operator(project: Path | None, now: str | None, reason: str | None) -> Operator:
+def operator_for(project: Path | None, now: str | None, reason: str | None) -> Operator:
     from window_pipeline.actions.operations import Operator
     from window_pipeline.actions.pipeline import Pipeline
     from window_pipeline.cli.work import user_name
@@ -159,7 +164,7 @@ def _operator(project: Path | None, now: str | None, reason: str | None) -> Oper
     return Operator(Pipeline(load(project)), clock, user_name(), reason)
 
 
-def _finish(operator: Operator, window: WindowRow) -> None:
+def finish(operator: Operator, window: WindowRow) -> None:
     from window_pipeline.cli import work
 
     work.finish(operator, [window])

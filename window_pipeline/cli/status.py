@@ -59,6 +59,10 @@ def _late_files(pipeline: Pipeline) -> list[dict[str, Any]]:
     return late
 
 
+def _is_held(delivery: dict[str, Any]) -> bool:
+    return (delivery["state"], delivery["approval"]) == ("PENDING", "WAITING")
+
+
 def _print_overview(reports: list[dict[str, Any]], late: list[dict[str, Any]]) -> None:
     if not reports:
         say("No window has run yet.")
@@ -74,9 +78,11 @@ def _print_overview(reports: list[dict[str, Any]], late: list[dict[str, Any]]) -
             for report in reports
         ),
     )
-    columns = ("id", "integrationId", "name", "records", "state")
+    columns = ("id", "integrationId", "name", "records")
     if sent := [
-        [item[key] for key in columns] for report in reports for item in report["deliveries"]
+        [*(item[key] for key in columns), item["state"] + " (held)" * _is_held(item)]
+        for report in reports
+        for item in report["deliveries"]
     ]:
         say()
         print_table(("delivery", "to", "name", "records", "state"), sent)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from sqlalchemy import Connection, select
 
 from window_pipeline.ledger.database import Ledger
@@ -40,6 +42,15 @@ def advance(db: Connection, name: str, count: int) -> int:
     if not db.execute(counters.update().filter_by(name=name).values(value=first + count)).rowcount:
         db.execute(counters.insert().values(name=name, value=count))
     return first
+
+
+def values(db: Connection) -> dict[str, int]:
+    return {row.name: row.value for row in db.execute(select(counters))}
+
+
+def raise_to(db: Connection, floors: Mapping[str, int]) -> None:
+    for name, floor in floors.items():
+        advance(db, name, max(0, floor - _value(db, name)))
 
 
 def _value(db: Connection, name: str) -> int:

@@ -16,6 +16,8 @@ class Cursor:
     claim: str | None
     receipt: Any
     """With `claim`: the batch that is stored, and that the source has yet to be told of."""
+    caught_up_with: int | None
+    """The latest restore since which the stream has been read to its end."""
 
 
 CURSORS = Rows(cursors, Cursor)

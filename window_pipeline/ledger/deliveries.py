@@ -94,3 +94,7 @@ def change(db: Connection, seen: Delivery, **values: Any) -> Delivery:
     if DELIVERIES.get(db, seen.id) != seen:
         raise TransientError(f"Delivery {seen.id} was changed by someone else meanwhile.")
     return DELIVERIES.set(db, seen.id, **values)
+
+
+def remove(db: Connection, delivery_id: str) -> None:
+    db.execute(deliveries.delete().filter_by(id=delivery_id))

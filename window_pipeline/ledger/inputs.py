@@ -7,6 +7,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, select
 
+from window_pipeline.ledger import restores
 from window_pipeline.ledger.column_types import Amounts
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.schema import inputs, segments, windows
@@ -76,5 +77,6 @@ def hand_over(db: Connection, giver: WindowRow, empty: WindowRow) -> WindowRow:
     """Move all that one window has received to another that has received nothing."""
     for table in (inputs, segments):
         db.execute(table.update().filter_by(window_id=giver.id).values(window_id=empty.id))
+    restores.pass_on_doubt(db, giver, empty)
     WINDOWS.set(db, giver.id, accepted=0)
     return WINDOWS.set(db, empty.id, accepted=giver.accepted)

@@ -30,6 +30,7 @@ from window_pipeline.config.action import Condition
 from window_pipeline.ledger.column_types import AmountsByField, BlobReference, Instant
 from window_pipeline.ledger.states import (
     DeliveryState,
+    HoldState,
     InputState,
     Origin,
     SegmentKind,
@@ -37,7 +38,7 @@ from window_pipeline.ledger.states import (
     WindowState,
 )
 
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData(
     naming_convention={
@@ -261,6 +262,37 @@ deliveries = Table(
     Index("deliveries_by_dispatch", "dispatch_id"),
 )
 
+holds = Table(
+    "holds",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _window_id(),
+    _required("number", Integer),
+    _required("dispatch_id", Integer, ForeignKey("dispatches.id")),
+    _choice("state", HoldState),
+    Column("why", Text),
+    Column("sent_before_at", Instant),
+    Index("holds_by_window", "window_id"),
+)
+
+restores = Table(
+    "restores",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("copied_at", Instant),
+    _required("restored_at", Instant),
+    _required("who", Text),
+    Column("reason", Text),
+)
+
+# Exceptions to the rule that a restore leaves in doubt the windows that opened before it.
+window_doubts = Table(
+    "window_doubts",
+    metadata,
+    Column("window_id", Text, ForeignKey("windows.id"), primary_key=True),
+    _required("is_in_doubt", Boolean),
+)
+
 counters = Table(
     "counters", metadata, Column("name", Text, primary_key=True), _required("value", BigInteger)
 )
@@ -281,6 +313,7 @@ cursors = Table(
     Column("position", JSON),
     Column("claim", Text),
     Column("receipt", JSON),
+    Column("caught_up_with", Integer),
 )
 
 operations = Table(

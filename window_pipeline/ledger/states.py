@@ -62,3 +62,9 @@ class DeliveryState(Choice):
     PUBLISHING = auto()
     DELIVERED = auto()
     IN_DOUBT = auto()
+
+
+class HoldState(Choice):
+    WAITING = auto()
+    APPROVED = auto()
+    DECLINED = auto()

@@ -10,7 +10,7 @@ from typing import Any
 import dagster as dg
 from pydantic import Field
 
-from window_pipeline.actions import operations, resolving
+from window_pipeline.actions import approving, operations, resolving
 from window_pipeline.actions.operations import Operator
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.config.project import Project
@@ -53,6 +53,11 @@ class Export(OnDelivery):
     )
 
 
+class Decide(_Request):
+    delivery: str = Field(description="A delivery's id, or a window's for all that wait in it.")
+    sha256: list[str] = Field([], description="What was shown for each file. Others are refused.")
+
+
 def _trigger(operator: Operator, config: OnWindow) -> str:
     """Run a window's ON_MANUAL_TRIGGER chain."""
     return f"Triggered {operations.trigger(operator, config.window).id}."
@@ -84,16 +89,25 @@ def _resolve(operator: Operator, config: Resolve) -> str:
 
 
 def _export(operator: Operator, config: Export) -> str:
-    """Save a delivery's exact file. An unsent one is then held back until it is resolved."""
+    """Save a delivery's exact file. One that we could still send then waits to be resolved."""
     target = operator.pipeline.project.root / Path(config.output)
     delivery, path = resolving.export(operator, config.delivery, target)
     return f"Saved {path}. The delivery is {delivery.state}."
 
 
+def _approve(operator: Operator, config: Decide) -> str:
+    """Send files that wait for approval."""
+    return f"Approved, so {approving.approve(operator, config.delivery, config.sha256).id} goes on."
+
+
+def _decline(operator: Operator, config: Decide) -> str:
+    """Never send files that wait for approval. Their records count as withheld."""
+    return f"Declined, so {approving.decline(operator, config.delivery, config.sha256).id} goes on."
+
+
 def operation_jobs(project: Project) -> list[dg.JobDefinition]:
-    return [
-        _job(project, work) for work in (_trigger, _close, _reprocess, _release, _resolve, _export)
-    ]
+    works = (_trigger, _close, _reprocess, _release, _resolve, _export, _approve, _decline)
+    return [_job(project, work) for work in works]
 
 
 def _job(project: Project, work: Callable[[Operator, Any], str]) -> dg.JobDefinition:

@@ -1,0 +1,45 @@
+"""Deliveries that need a person's word. Who gave it, and why, is among the operations."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, select
+
+from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
+from window_pipeline.ledger.rows import Rows
+from window_pipeline.ledger.schema import deliveries, holds
+from window_pipeline.ledger.states import DeliveryState, HoldState
+
+
+@dataclass(frozen=True)
+class Hold:
+    id: str
+    """The delivery's. A declined delivery is gone, and its hold keeps the id from being reused."""
+    window_id: str
+    number: int
+    dispatch_id: int
+    state: HoldState
+    why: str | None
+    """The rule that asked for approval; None for a file that was declined after a restore."""
+    sent_before_at: datetime | None
+    """When it was delivered, if what waits is a second sending."""
+
+
+HOLDS = Rows(holds, Hold, holds.c.window_id, holds.c.number)
+
+
+def add(db: Connection, delivery: Delivery, state: HoldState, why: str | None) -> Hold:
+    place = {name: getattr(delivery, name) for name in ("id", "window_id", "number", "dispatch_id")}
+    return HOLDS.add(db, **place, state=state, why=why)
+
+
+def waiting(db: Connection, window_id: str) -> list[Delivery]:
+    held = select(holds.c.id).filter_by(window_id=window_id, state=HoldState.WAITING)
+    return DELIVERIES.all(db, deliveries.c.id.in_(held), state=DeliveryState.PENDING)
+
+
+def next_number(db: Connection, window_id: str) -> int:
+    rows = (DELIVERIES.last(db, window_id=window_id), HOLDS.last(db, window_id=window_id))
+    return max((row.number for row in rows if row), default=0) + 1

@@ -1,0 +1,51 @@
+"""Holds before sending, and what a restore leaves in doubt."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "holds",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("window_id", sa.Text(), nullable=False),
+        sa.Column("number", sa.Integer(), nullable=False),
+        sa.Column("dispatch_id", sa.Integer(), nullable=False),
+        sa.Column(
+            "state",
+            sa.Enum(
+                *("WAITING", "APPROVED", "DECLINED"),
+                name="state",
+                native_enum=False,
+                create_constraint=True,
+                length=32,
+            ),
+            nullable=False,
+        ),
+        sa.Column("why", sa.Text(), nullable=True),
+        sa.Column("sent_before_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["dispatch_id"], ["dispatches.id"]),
+        sa.ForeignKeyConstraint(["window_id"], ["windows.id"]),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("holds_by_window", "holds", ["window_id"])
+    op.create_table(
+        "restores",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("copied_at", sa.DateTime(), nullable=False),
+        sa.Column("restored_at", sa.DateTime(), nullable=False),
+        sa.Column("who", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "window_doubts",
+        sa.Column("window_id", sa.Text(), nullable=False),
+        sa.Column("is_in_doubt", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["window_id"], ["windows.id"]),
+        sa.PrimaryKeyConstraint("window_id"),
+    )
+    op.add_column("cursors", sa.Column("caught_up_with", sa.Integer(), nullable=True))
