@@ -6,12 +6,17 @@ import ctypes
 import errno
 import hashlib
 import os
+import stat
+import struct
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 _AT_FDCWD = -100
 _RENAME_NOREPLACE = 1
 _RENAME_EXCL = 4
+# Linux's form of the default ACL u::rwx,g::-,o::-.
+_OWNER_ONLY = struct.pack("<I" + "HHi" * 3, 2, 0x01, 7, -1, 0x04, 0, -1, 0x20, 0, -1)
 
 
 def sha256_of(path: Path) -> str:
@@ -32,11 +37,36 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def make_folder(path: Path) -> None:
+def make_folder(path: Path, mode: int = 0o777) -> None:
     if not path.is_dir():
-        make_folder(path.parent)
-        path.mkdir(exist_ok=True)
+        make_folder(path.parent, mode)
+        path.mkdir(mode, exist_ok=True)
         sync(path.parent)
+
+
+def can_be_more_private(path: Path) -> bool:
+    found = path.stat()
+    return bool(found.st_mode & 0o077) and os.getuid() in (0, found.st_uid)
+
+
+def make_private(path: Path) -> None:
+    """Close a file, or a folder and all in it, to everyone but its owner.
+
+    Where there are ACLs, what libraries later create in the folder is closed too. A umask would
+    do that, but would also close the files that we deliver.
+    """
+    with suppress(FileNotFoundError):
+        # A mounted volume may belong to someone else.
+        with suppress(PermissionError):
+            path.chmod(stat.S_IMODE(path.stat().st_mode) & 0o700)
+        if path.is_dir():
+            if sys.platform == "linux":
+                with suppress(OSError):
+                    os.setxattr(path, "system.posix_acl_default", _OWNER_ONLY)
+            for entry in path.iterdir():
+                if not entry.is_symlink():
+                    with suppress(PermissionError):
+                        make_private(entry)
 
 
 def rename_new(source: Path, target: Path) -> None:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TypeVar, cast
 
 from sqlalchemy import Connection
 
+from window_pipeline.actions.places import open_state, state_of
 from window_pipeline.actions.plan import Plan
 from window_pipeline.channels.base import Channel, IntegrationType
 from window_pipeline.channels.files import FileChannel
@@ -17,40 +17,28 @@ from window_pipeline.config.integration import Integration
 from window_pipeline.config.problems import ConfigError
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind, Project
-from window_pipeline.errors import PipelineError, UsageError
+from window_pipeline.errors import PipelineError
 from window_pipeline.ledger import windows
-from window_pipeline.ledger.database import Ledger
+from window_pipeline.ledger.copying import State
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.identities import Identities
-from window_pipeline.ledger.store import Store
 from window_pipeline.ledger.windows import WindowRow
-
-LEDGER_FILE = "ledger.sqlite"
 
 ChannelT = TypeVar("ChannelT", bound=Channel)
 
 
 def has_state(project: Project) -> bool:
-    return (project.state_folder / LEDGER_FILE).exists()
+    return state_of(project).ledger.revision() is not None
 
 
 class Pipeline:
     is_dry_run = False
 
-    def __init__(self, project: Project, state: Path | None = None) -> None:
+    def __init__(self, project: Project, state: State | None = None) -> None:
         """Open the state, creating or upgrading it as needed. `state` is for a dry run's copy."""
         self.project = project
-        folder = state or project.state_folder
-        try:
-            # Segments hold sensitive fields in the clear.
-            folder.mkdir(mode=0o700, exist_ok=True)
-        except OSError as error:
-            raise UsageError(
-                f"Cannot create {folder}: {error.strerror}. Check its rights."
-            ) from None
-        self.store = Store(folder, project.state_folder if state else None)
-        self.ledger = Ledger(folder / LEDGER_FILE)
-        self.ledger.upgrade()
+        self.state = state or open_state(project)
+        self.ledger, self.store = self.state.ledger, self.state.store
         with self.ledger.read() as db:
             self.ids = Identities(db, project)
         self._check_identities()

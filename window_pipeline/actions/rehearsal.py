@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,22 +9,34 @@ from pathlib import Path
 from typing import cast
 from uuid import uuid4
 
-from window_pipeline.actions.pipeline import LEDGER_FILE, ChannelT, Pipeline, has_state
+from window_pipeline.actions.pipeline import ChannelT, Pipeline
+from window_pipeline.actions.places import state_of
 from window_pipeline.channels.files import FileChannel, InboxFile, NameTakenError, PostProcessing
 from window_pipeline.config.project import Project
 from window_pipeline.disk import sha256_of
 from window_pipeline.ledger import leases
+from window_pipeline.ledger.copying import LEDGER_FILE, State, copy_state
 from window_pipeline.ledger.database import Ledger
+from window_pipeline.ledger.sqlite import SqliteDatabase
+from window_pipeline.ledger.store import DiskStore
+from window_pipeline.ledger.temporary import process_folder, temporary_folder
 
 Show = Callable[[str, bytes], None]
 
 
 @contextmanager
 def rehearse(project: Project, show: Show) -> Iterator[Pipeline]:
-    with tempfile.TemporaryDirectory(prefix="window-pipeline-") as folder:
-        if has_state(project):
-            Ledger(project.state_folder / LEDGER_FILE).copy_to(Path(folder) / LEDGER_FILE)
-        rehearsal = _Rehearsal(project, Path(folder), show)
+    real = state_of(project)
+    with temporary_folder(process_folder()) as folder:
+        copy = State(Ledger(folder / LEDGER_FILE), DiskStore(folder, real.store))
+        exists = real.ledger.revision() is not None
+        if exists and real.ledger.path:
+            # As a file, since it may be from an older release and only the copy may be upgraded.
+            SqliteDatabase(real.ledger.path).copy_to(folder / LEDGER_FILE)
+        elif exists:
+            copy_state(real, copy, blobs=lambda db: ())
+        copy.ledger.upgrade()
+        rehearsal = _Rehearsal(project, copy, show)
         with rehearsal.ledger.write() as db:
             leases.forget_all(db)
         yield rehearsal
@@ -34,7 +45,7 @@ def rehearse(project: Project, show: Show) -> Iterator[Pipeline]:
 class _Rehearsal(Pipeline):
     is_dry_run = True
 
-    def __init__(self, project: Project, state: Path, show: Show) -> None:
+    def __init__(self, project: Project, state: State, show: Show) -> None:
         super().__init__(project, state)
         self._show = show
         self.moved: dict[tuple[str, InboxFile], InboxFile | None] = {}

@@ -21,6 +21,7 @@ from window_pipeline.actions.base import Outcome
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.step import Log, Order, perform_here
 from window_pipeline.errors import PipelineError, StoppedError, TransientError, explained
+from window_pipeline.ledger import temporary
 
 _idle: list[_Worker] = []
 
@@ -95,6 +96,7 @@ class _Worker:
                 os.killpg(self._process.pid, signal.SIGKILL)
         self._process.communicate()
         self._pipe.close()
+        temporary.clear_abandoned_process_folders()
 
 
 def _serve(pipe: Connection) -> None:
@@ -122,6 +124,7 @@ def _serve(pipe: Connection) -> None:
 
 def _die_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
+    temporary.remove_process_folder()
     os.killpg(0, signal.SIGKILL)
 
 

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import shutil
-import tempfile
+import time
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from uuid import uuid4
 
 from window_pipeline.disk import make_folder, sha256_of, sync
 from window_pipeline.errors import PipelineError
-from window_pipeline.ledger.processes import has_died, this_process
+from window_pipeline.ledger.temporary import temporary_folder
 
 
 @dataclass(frozen=True)
@@ -22,43 +24,113 @@ class Blob:
     sha256: str
 
 
-class Store:
-    def __init__(self, state: Path, inherited: Path | None = None) -> None:
-        """Files are written under `state`. A dry run also reads those of `inherited`."""
-        self._roots = [folder / "segments" for folder in (state, inherited) if folder]
-        self._scratch = state / "scratch"
+@dataclass(frozen=True)
+class StoredKey:
+    key: str
+    size: int
+    age: timedelta
+    """By the store's own clock."""
 
+
+class BlobMissingError(PipelineError):
+    @classmethod
+    def at(cls, place: object) -> BlobMissingError:
+        return cls(f"{place} is missing. Restore it from a backup.")
+
+
+class BlobChangedError(PipelineError):
+    @classmethod
+    def at(cls, place: object) -> BlobChangedError:
+        return cls(f"{place} has changed since it was stored. Restore it from a backup.")
+
+
+class Store(ABC):
     def put(self, source: Path, window_id: str, label: str) -> Blob:
         """Move a scratch file into the store, durably."""
-        key = f"{window_id}/{uuid4().hex}.{label}"
-        blob = Blob(key, source.stat().st_size, sha256_of(source))
-        target = self._roots[0] / key
-        make_folder(target.parent)
-        sync(source)
-        source.rename(target)
-        sync(target.parent)
+        blob = Blob(f"{window_id}/{uuid4().hex}.{label}", source.stat().st_size, sha256_of(source))
+        self._keep(source, blob)
         return blob
 
+    def copy_in(self, source: Path, blob: Blob) -> None:
+        """Store another store's file under the key that it has there."""
+        with self.scratch() as folder:
+            self._keep(shutil.copyfile(source, folder / "copy"), blob)
+
+    @abstractmethod
     def path(self, blob: Blob) -> Path:
-        for root in self._roots:
-            if (root / blob.key).is_file():
-                return root / blob.key
-        raise PipelineError(f"{self._roots[-1] / blob.key} is missing. Restore it from a backup.")
+        """A file to read, on this host."""
+
+    @abstractmethod
+    def verified_path(self, blob: Blob) -> Path:
+        """The same, after reading all that the store holds for it now. Use it at once."""
+
+    @abstractmethod
+    def scratch(self) -> AbstractContextManager[Path]:
+        """A private folder, from which files can be `put`."""
+
+    @abstractmethod
+    def stored(self) -> Iterator[StoredKey]:
+        """All that is stored, whether or not the ledger names it."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None:
+        """It is no error if the key is gone already."""
+
+    @abstractmethod
+    def _keep(self, source: Path, blob: Blob) -> None: ...
+
+
+class DiskStore(Store):
+    def __init__(self, state: Path, inherited: Store | None = None) -> None:
+        """Files are written under `state`. A dry run also reads those of `inherited`."""
+        self._root = state / "segments"
+        self._scratch = state / "scratch"
+        self._inherited = inherited
+
+    def path(self, blob: Blob) -> Path:
+        if self._file(blob.key).is_file():
+            return self._file(blob.key)
+        if self._inherited:
+            return self._inherited.path(blob)
+        raise BlobMissingError.at(self._file(blob.key))
 
     def verified_path(self, blob: Blob) -> Path:
         path = self.path(blob)
         if sha256_of(path) != blob.sha256:
-            raise PipelineError(
-                f"{path} has changed since it was stored. Restore it from a backup."
-            )
+            raise BlobChangedError.at(path)
         return path
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A private folder on the store's disk. Those of killed processes are cleared first."""
-        make_folder(self._scratch)
-        for folder in self._scratch.iterdir():
-            if has_died(folder.name.rpartition("+")[0]):
-                shutil.rmtree(folder, ignore_errors=True)
-        with tempfile.TemporaryDirectory(prefix=f"{this_process()}+", dir=self._scratch) as name:
-            yield Path(name)
+        make_folder(self._scratch, 0o700)
+        with temporary_folder(self._scratch) as folder:
+            yield folder
+
+    def stored(self) -> Iterator[StoredKey]:
+        for path in sorted(self._root.rglob("*")):
+            with suppress(FileNotFoundError):
+                if path.is_file():
+                    found, key = path.stat(), path.relative_to(self._root).as_posix()
+                    age = timedelta(seconds=time.time() - found.st_mtime)
+                    yield StoredKey(key, found.st_size, age)
+
+    def delete(self, key: str) -> None:
+        self._file(key).unlink(missing_ok=True)
+        if self._file(key).parent != self._root:
+            with suppress(OSError):
+                self._file(key).parent.rmdir()
+
+    def _keep(self, source: Path, blob: Blob) -> None:
+        target = self._file(blob.key)
+        make_folder(target.parent, 0o700)
+        source.chmod(0o600)
+        # Its age counts from now, however long it took to write.
+        source.touch()
+        sync(source)
+        source.rename(target)
+        sync(target.parent)
+
+    def _file(self, key: str) -> Path:
+        if not key or key.startswith("/") or ".." in key.split("/"):
+            raise PipelineError(f"{key!r} is not the key of a stored file. Check the ledger.")
+        return self._root / key

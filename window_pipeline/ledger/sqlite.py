@@ -1,0 +1,106 @@
+"""The ledger in a SQLite file, for one host."""
+
+from __future__ import annotations
+
+import fcntl
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, inspect, text
+from sqlalchemy.exc import DatabaseError, OperationalError
+
+from window_pipeline.errors import PipelineError, TransientError, UsageError
+
+BUSY_SECONDS = 30
+MOVED = "the ledger has moved"
+"""What the triggers of a moved ledger answer to any change."""
+
+
+class SqliteDatabase:
+    def __init__(self, path: Path) -> None:
+        self.place = str(path)
+        self._path = path
+        self._engine = _engine(URL.create("sqlite", database=str(path)))
+
+    def read(self) -> AbstractContextManager[Connection]:
+        return self._transaction(self._engine, "BEGIN")
+
+    def write(self) -> AbstractContextManager[Connection]:
+        return self._transaction(self._engine, "BEGIN IMMEDIATE")
+
+    @contextmanager
+    def build(self) -> Iterator[Connection]:
+        # SQLite does not wait for a lock when it changes journal mode, so first starts queue here.
+        self._path.with_suffix(".lock").touch(0o600)
+        with self._path.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not self._path.exists():
+                # SQLite gives the WAL the mode of this file.
+                self._path.touch(0o600)
+            with self._transaction(self._engine, "PRAGMA journal_mode = WAL"):
+                pass
+            with self.write() as db:
+                yield db
+
+    def copy_to(self, path: Path) -> None:
+        with self._engine.connect() as db:
+            db.execute(text("VACUUM INTO :path"), {"path": str(path)})
+
+    def revision(self) -> str | None:
+        if not self._path.exists():
+            return None
+        engine = self._engine
+        if Path(f"{self._path}-wal").exists():
+            # A connection that may write would fold a WAL left by a crash into the file.
+            options = {"mode": "ro", "uri": "true"}
+            engine = _engine(
+                URL.create("sqlite", database=self._path.absolute().as_uri(), query=options)
+            )
+        with self._transaction(engine, "BEGIN") as db:
+            if not inspect(db).has_table("alembic_version"):
+                return None
+            return str(db.scalar(text("SELECT version_num FROM alembic_version")))
+
+    @contextmanager
+    def _transaction(self, engine: Engine, begin: str) -> Iterator[Connection]:
+        try:
+            with engine.connect() as db:
+                db.exec_driver_sql(begin)
+                yield db
+                db.commit()
+        except OperationalError as error:
+            raise TransientError(
+                f"The ledger at {self.place} cannot be used: {error.orig}. "
+                "Check the disk's free space and the folder's rights."
+            ) from error
+        except DatabaseError as error:
+            if str(error.orig) == MOVED:
+                raise UsageError(
+                    f"The ledger at {self.place} has moved, and takes no more changes. "
+                    "Restart this process, so that it reads settings.yaml anew."
+                ) from None
+            if type(error) is not DatabaseError:
+                raise
+            raise PipelineError(
+                f"The ledger at {self.place} is damaged: {error.orig}. Restore it from a backup; "
+                "a new one would not know what has been sent."
+            ) from error
+
+
+def _engine(url: URL) -> Engine:
+    # No pool: a connection kept across Dagster's forks would corrupt SQLite's locks.
+    engine = create_engine(
+        url,
+        poolclass=NullPool,
+        hide_parameters=True,
+        connect_args={"timeout": BUSY_SECONDS, "isolation_level": None},
+    )
+    event.listen(engine, "connect", _configure)
+    return engine
+
+
+def _configure(connection: Any, _record: Any) -> None:
+    connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA foreign_keys = ON")
