@@ -31,13 +31,16 @@ class Runner(Protocol):
 
 def tick(pipeline: Pipeline, clock: Clock, runner: Runner) -> list[Launch]:
     """Time stands still meanwhile, or a short recurring interval would never let it end."""
-    now, profiles = clock.now(), pipeline.project.profiles.values()
+    now = clock.now()
     launched: list[Launch] = []
     while True:
-        timekeeping.advance(pipeline, profiles, now, runner.is_stopped)
-        if (launch := _run_next(pipeline, clock, runner, lambda _: True)) is None:
+        timekeeping.advance(pipeline, pipeline.project.profiles.values(), now, runner.is_stopped)
+        before = len(launched)
+        while launch := _run_next(pipeline, clock, runner, lambda _: True):
+            launched.append(launch)
+            timekeeping.advance(pipeline, [launch.profile], now, runner.is_stopped)
+        if len(launched) == before:
             return launched
-        launched.append(launch)
 
 
 def finish(

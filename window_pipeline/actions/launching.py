@@ -20,7 +20,7 @@ from window_pipeline.ledger.leases import LEASE_SECONDS
 from window_pipeline.ledger.operations import OPERATIONS
 from window_pipeline.ledger.processes import this_process
 from window_pipeline.ledger.states import Origin
-from window_pipeline.ledger.windows import WINDOWS, WindowRow
+from window_pipeline.ledger.windows import WINDOWS, WindowRow, with_unfinished_firings
 
 START_SECONDS = 30.0
 MAX_PAUSE_SECONDS = 600.0
@@ -64,7 +64,8 @@ def due(
     """The firings that need a run, oldest window first. It also deals with abandoned ones."""
     with pipeline.ledger.read() as db:
         database_now = database_time(db)
-        pairs = [(WINDOWS.get(db, firing.window_id), firing) for firing in firings.unfinished(db)]
+        by_id = with_unfinished_firings(db)
+        pairs = [(by_id[firing.window_id], firing) for firing in firings.unfinished(db)]
     launches, closing = [], set()
     for window, firing in sorted(pairs, key=lambda pair: (pair[0].opens_at, pair[1].id)):
         profile = pipeline.profile_of(window)
@@ -124,6 +125,12 @@ def report_failure(pipeline: Pipeline, run_id: str, error: str, now: datetime) -
         firing = firings.of_run(db, run_id)
         if firing and firing.run_id == run_id:
             attempts.fail(db, pipeline, firing, now, error)
+
+
+def profile_of_run(pipeline: Pipeline, run_id: str) -> Profile | None:
+    with pipeline.ledger.read() as db:
+        firing = firings.of_run(db, run_id)
+        return pipeline.profile_of(WINDOWS.get(db, firing.window_id)) if firing else None
 
 
 def report_death(pipeline: Pipeline, run_id: str, fate: Fate, now: datetime) -> None:

@@ -7,8 +7,6 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import select
-
 from window_pipeline.channels.aws import aws_keys, unusable_configuration
 from window_pipeline.channels.credentials import read_secret
 from window_pipeline.channels.extras import needs_extra
@@ -21,7 +19,7 @@ from window_pipeline.ledger.bucket_store import BucketStore
 from window_pipeline.ledger.copying import LEDGER_FILE, State
 from window_pipeline.ledger.database import Ledger
 from window_pipeline.ledger.postgres import PostgresDatabase
-from window_pipeline.ledger.schema import windows
+from window_pipeline.ledger.windows import has_any
 
 
 def state_of(project: Project) -> State:
@@ -30,8 +28,7 @@ def state_of(project: Project) -> State:
     move, has_history = None, False
     if local.ledger.revision():
         with local.ledger.read() as db:
-            move = moved.move_of(db)
-            has_history = db.scalar(select(windows.c.id).limit(1)) is not None
+            move, has_history = moved.move_of(db), has_any(db)
     if project.settings.state is None:
         if move:
             raise UsageError(

@@ -9,6 +9,12 @@ from itertools import takewhile
 from sqlalchemy import Connection
 
 from window_pipeline.actions import lifecycle
+from window_pipeline.actions.clockwork import (
+    is_running,
+    next_recurrence,
+    recurring_interval,
+    with_work,
+)
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile, ProfileStatus
@@ -17,38 +23,62 @@ from window_pipeline.ledger.firings import FIRINGS
 from window_pipeline.ledger.states import Origin, WindowState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.windows.cron import SECOND
-from window_pipeline.windows.due import recurrence, to_catch_up
+from window_pipeline.windows.due import to_catch_up
 from window_pipeline.windows.schedule import Schedule
 
 IsStopped = Callable[[Profile, Condition], bool]
 """Whether a person has stopped the schedule that opens, or that closes, a profile's windows."""
 
 
+class _Unasked(Exception):
+    """Asking Dagster is slow, so the ledger's lock is let go for it."""
+
+
 def advance(
     pipeline: Pipeline, profiles: Iterable[Profile], now: datetime, is_stopped: IsStopped
 ) -> None:
     """Record everything that has fallen due by `now`. Doing so again changes nothing."""
-    running = [ProfileStatus.ENABLED] + [ProfileStatus.DRAFT] * pipeline.is_dry_run
     by_key = {
         pipeline.key_of(profile): profile
         for profile in profiles
-        if profile.status in (*running, ProfileStatus.DISABLED) and not profile.is_feed
+        if (is_running(pipeline, profile) or profile.status is ProfileStatus.DISABLED)
+        and not profile.is_feed
     }
+    answers: dict[tuple[str, Condition], bool] = {}
 
-    def is_paused(profile: Profile, condition: Condition) -> bool:
-        return profile.status not in running or is_stopped(profile, condition)
+    def ask(profile: Profile, condition: Condition) -> bool:
+        if (profile.id, condition) not in answers:
+            paused = not is_running(pipeline, profile) or is_stopped(profile, condition)
+            answers[profile.id, condition] = paused
+        return answers[profile.id, condition]
 
-    with pipeline.ledger.write() as db:
-        progress = windows.progress(db)
-        for key, profile in by_key.items():
-            horizon = progress[key].horizon if key in progress else None
-            _add_windows(db, pipeline, profile, horizon, now, is_paused)
-        for window in windows.awaiting_clock(db):
-            if window.profile_key in by_key and window.opens_at <= now:
-                _move_on(db, pipeline, by_key[window.profile_key], window, now, is_paused)
-        for window in windows.past_deadline(db, now):
-            if window.profile_key in by_key and by_key[window.profile_key].status in running:
-                _miss_deadline(db, pipeline, window, now)
+    def recall(profile: Profile, condition: Condition) -> bool:
+        if (profile.id, condition) not in answers:
+            raise _Unasked(profile, condition)
+        return answers[profile.id, condition]
+
+    waiting = with_work(pipeline, by_key, now, ask)
+    while waiting:
+        try:
+            with pipeline.ledger.write() as db:
+                _advance_one(db, pipeline, by_key[waiting[0]], now, recall)
+        except _Unasked as question:
+            ask(*question.args)
+        else:
+            del waiting[0]
+
+
+def _advance_one(
+    db: Connection, pipeline: Pipeline, profile: Profile, now: datetime, is_paused: IsStopped
+) -> None:
+    key = pipeline.key_of(profile)
+    _add_windows(db, pipeline, profile, windows.horizon_of(db, key), now, is_paused)
+    for window in windows.awaiting_clock(db, profile_key=key):
+        if window.opens_at <= now:
+            _move_on(db, pipeline, profile, window, now, is_paused)
+    if is_running(pipeline, profile):
+        for window in windows.past_deadline(db, now, profile_key=key):
+            _miss_deadline(db, pipeline, window, now)
 
 
 def _add_windows(
@@ -102,14 +132,10 @@ def _move_on(
 
 
 def _recur(db: Connection, pipeline: Pipeline, window: WindowRow, now: datetime) -> None:
-    condition, profile = Condition.RECURRING_WHILE_OPEN, pipeline.plan_of(db, window).profile
-    interval = profile.window.frequency.recurring_interval
-    if not (interval and profile.chain(condition)):
-        return
-    number = recurrence(window.opens_at, interval, now)
+    condition = Condition.RECURRING_WHILE_OPEN
+    interval = recurring_interval(pipeline.plan_of(db, window).profile)
     last = FIRINGS.last(db, window_id=window.id, condition=condition)
-    is_busy = last is not None and last.watch_at is not None
-    if not is_busy and number > (last.cause.get("number", 0) if last else 0):
+    if number := next_recurrence(window, interval, last, now):
         firings.fire(db, window.id, condition, str(number), now, number=number)
 
 

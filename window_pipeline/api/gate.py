@@ -3,35 +3,13 @@
 from __future__ import annotations
 
 import hmac
-import os
-import secrets
-import tempfile
-from contextlib import suppress
-from pathlib import Path
 
 from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from window_pipeline.errors import UsageError
-
-TOKEN_VARIABLE = "WINDOW_PIPELINE_API_TOKEN"
-TOKEN_FILE = "api-token"
 MAX_BODY_BYTES = 10 * 2**20
 OPEN_PATHS = ("/healthz", "/openapi.json")
-
-
-def api_token(state_folder: Path) -> tuple[str, str]:
-    """Return the token, and where a person finds it."""
-    if token := os.environ.get(TOKEN_VARIABLE, "").strip():
-        return token, f"${TOKEN_VARIABLE}"
-    path = state_folder / TOKEN_FILE
-    with tempfile.NamedTemporaryFile("w", dir=state_folder) as draft, suppress(FileExistsError):
-        print(secrets.token_urlsafe(32), file=draft, flush=True)
-        os.link(draft.name, path)
-    if not (token := path.read_text().strip()):
-        raise UsageError(f"{path} is empty. Delete it, and a new token is made.")
-    return token, str(path)
 
 
 class Gate:

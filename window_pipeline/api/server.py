@@ -8,8 +8,8 @@ from collections.abc import Callable
 import uvicorn
 
 from window_pipeline.api.app import create_app
-from window_pipeline.api.gate import api_token
 from window_pipeline.api.service import Service
+from window_pipeline.api.token import api_token
 from window_pipeline.config.project import Project
 from window_pipeline.errors import UsageError
 from window_pipeline.windows.clock import Clock
@@ -30,7 +30,7 @@ def prepare(
     project: Project, host: str, port: int, *, runs_work: bool
 ) -> tuple[Callable[[], None], str]:
     """Take the port. Return the call that serves for ever, and a line that tells people of it."""
-    token, token_place = api_token(project.state_folder)
+    token, token_place = api_token(project)
     app, listener = (
         create_app(Service(project.root, runs_work=runs_work), token, Clock()),
         listen(host, port),

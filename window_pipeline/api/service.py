@@ -11,6 +11,7 @@ from window_pipeline.actions.loading import load_project
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.config.problems import ConfigError
 from window_pipeline.config.project import Kind
+from window_pipeline.config.settings import SETTINGS_FILE
 from window_pipeline.errors import TransientError
 from window_pipeline.ledger import firings
 
@@ -29,6 +30,7 @@ class Service:
         files = [
             path for name in (*Kind, "template") for path in (self._root / f"{name}s").rglob("*")
         ]
+        files.append(self._root / SETTINGS_FILE)
         version = [(path, path.stat().st_mtime_ns) for path in sorted(files) if path.exists()]
         with self._lock:
             if self._loaded is None or self._loaded[0] != version:

@@ -36,9 +36,9 @@ def dev(
     )
     threading.Thread(target=api, daemon=True).start()
     say(about_api)
-    command, environment = dev_command(loaded, host, port)
+    command, environment, folder = dev_command(loaded, host, port)
     say(f"The Dagster UI is starting at http://{host}:{port}. Ctrl-C stops it.")
-    raise typer.Exit(_supervise(command, environment, loaded.state_folder))
+    raise typer.Exit(_supervise(command, environment, folder))
 
 
 def serve(

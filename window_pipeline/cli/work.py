@@ -14,7 +14,7 @@ import typer
 from window_pipeline.actions import draining, worker
 from window_pipeline.actions.launching import Fate, Launch
 from window_pipeline.actions.operations import Operator
-from window_pipeline.actions.pipeline import Pipeline
+from window_pipeline.actions.pipeline import Pipeline, has_state
 from window_pipeline.actions.rehearsal import rehearse
 from window_pipeline.cli.output import say, warn
 from window_pipeline.cli.window_view import print_summary
@@ -127,12 +127,13 @@ class _Runner:
     @cached_property
     def _stops(self) -> draining.Runner | InstanceView:
         """A dry run asks Dagster too, if it has ever run here."""
-        if not (self.pipeline.is_dry_run and has_home(self.pipeline.project)):
+        project = self.pipeline.project
+        if not (self.pipeline.is_dry_run and has_home(project) and has_state(project)):
             return self._runner
         from window_pipeline.orchestration.local import open_instance
         from window_pipeline.orchestration.runs import InstanceView
 
-        return InstanceView(open_instance(self.pipeline.project), trusts_queue=False)
+        return InstanceView(open_instance(project), project.settings, trusts_queue=False)
 
     @cached_property
     def _runner(self) -> draining.DirectRunner | LocalRunner:

@@ -46,7 +46,9 @@ def hold(ledger: Ledger, name: str) -> Iterator[Lease]:
     """Wait for the lease, and keep it alive until the block ends."""
     lease = Lease(name, uuid4().hex)
     while not _acquire(ledger, lease):
-        time.sleep(_POLL_SECONDS)
+        # Waiting only reads, so it holds up no writer.
+        while _is_taken(ledger, name):
+            time.sleep(_POLL_SECONDS)
 
     def renew(db: Connection) -> None:
         expiry = database_time(db) + LEASE_SECONDS
@@ -79,17 +81,27 @@ def heartbeat(ledger: Ledger, beat: Callable[[Connection], None]) -> Iterator[No
         thread.join()
 
 
+def in_force(db: Connection, **equal: str) -> list[str]:
+    held = db.execute(select(leases).filter_by(**equal)).all()
+    now = database_time(db) if held else 0
+    return [row.name for row in held if row.expires_at > now and not has_died(row.owner)]
+
+
 def forget_all(db: Connection) -> None:
     """For a copy of the ledger, which the holders do not know."""
     db.execute(leases.delete())
 
 
+def _is_taken(ledger: Ledger, name: str) -> bool:
+    with ledger.read() as db:
+        return bool(in_force(db, name=name))
+
+
 def _acquire(ledger: Ledger, lease: Lease) -> bool:
     with ledger.write() as db:
-        now = database_time(db)
-        held = db.execute(select(leases).where(leases.c.name == lease.name)).first()
-        if held and held.expires_at > now and not has_died(held.owner):
+        if in_force(db, name=lease.name):
             return False
+        now = database_time(db)
         db.execute(leases.delete().where(leases.c.name == lease.name))
         db.execute(
             leases.insert().values(

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
 from sqlalchemy import Connection, select
 
 from window_pipeline.ledger.rows import Rows
-from window_pipeline.ledger.schema import plans, profiles, windows
+from window_pipeline.ledger.schema import firings, plans, profiles, windows
 from window_pipeline.ledger.states import Origin, WindowState
 
 OPEN_STATES = (WindowState.OPENING, WindowState.OPEN)
@@ -42,13 +43,23 @@ class Progress:
 WINDOWS = Rows(windows, WindowRow, windows.c.opens_at, windows.c.id)
 
 
-def awaiting_clock(db: Connection) -> list[WindowRow]:
+AWAITS_CLOCK = windows.c.state.in_((WindowState.PENDING, *OPEN_STATES)) & windows.c.origin.in_(
+    (Origin.SCHEDULED, Origin.CATCH_UP, Origin.EXTRA)
+)
+
+
+def awaiting_clock(db: Connection, **equal: str) -> list[WindowRow]:
     """The windows that time alone will move on."""
-    return WINDOWS.all(
-        db,
-        windows.c.state.in_((WindowState.PENDING, *OPEN_STATES)),
-        windows.c.origin.in_((Origin.SCHEDULED, Origin.CATCH_UP, Origin.EXTRA)),
-    )
+    return WINDOWS.all(db, AWAITS_CLOCK, **equal)
+
+
+def has_any(db: Connection) -> bool:
+    return db.scalar(select(windows.c.id).limit(1)) is not None
+
+
+def with_unfinished_firings(db: Connection) -> dict[str, WindowRow]:
+    named = select(firings.c.window_id).where(firings.c.watch_at >= 0)
+    return {window.id: window for window in WINDOWS.all(db, windows.c.id.in_(named))}
 
 
 def of_interest(db: Connection, latest: int) -> list[WindowRow]:
@@ -61,8 +72,8 @@ def of_interest(db: Connection, latest: int) -> list[WindowRow]:
     )
 
 
-def past_deadline(db: Connection, now: datetime) -> list[WindowRow]:
-    return WINDOWS.all(db, windows.c.deadline_at <= now)
+def past_deadline(db: Connection, now: datetime, **equal: str) -> list[WindowRow]:
+    return WINDOWS.all(db, windows.c.deadline_at <= now, **equal)
 
 
 def opened_from(db: Connection, profile_key: str, moment: datetime) -> list[WindowRow]:
@@ -86,8 +97,12 @@ def progress(db: Connection) -> dict[str, Progress]:
     return {row.key: Progress(row.started_at, row.horizon) for row in db.execute(select(profiles))}
 
 
+def horizon_of(db: Connection, profile_key: str) -> datetime | None:
+    return db.scalar(select(profiles.c.horizon).filter_by(key=profile_key))
+
+
 def set_horizon(db: Connection, profile_key: str, horizon: datetime) -> None:
-    known = db.scalar(select(profiles.c.horizon).filter_by(key=profile_key))
+    known = horizon_of(db, profile_key)
     if known is None:
         db.execute(profiles.insert().values(key=profile_key, started_at=horizon, horizon=horizon))
     elif horizon > known:
@@ -99,6 +114,11 @@ def store_plan(db: Connection, body: str) -> str:
     if db.scalar(select(plans.c.digest).filter_by(digest=digest)) is None:
         db.execute(plans.insert().values(digest=digest, body=body))
     return digest
+
+
+def read_plans(db: Connection, digests: Collection[str]) -> dict[str, str]:
+    found = db.execute(select(plans).where(plans.c.digest.in_(digests)))
+    return {row.digest: row.body for row in found}
 
 
 def read_plan(db: Connection, digest: str) -> str:

@@ -1,7 +1,7 @@
 """Schedules and sensors. All ask the ledger what is due, so it matters little which comes first."""
 
 import json
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -19,6 +19,8 @@ from window_pipeline.windows.clock import Clock
 from window_pipeline.windows.schedule import Schedule
 
 SENSOR_SECONDS = 5
+LAUNCHES_IN_A_TICK = 25
+"""More could not all be submitted before their claims lapse. The next tick takes the rest."""
 SCHEDULE_HEAD_START = timedelta(seconds=10)
 
 _EVERY_MINUTE = "* * * * *"
@@ -33,7 +35,7 @@ def schedule(
 ) -> dg.ScheduleDefinition:
     def evaluate(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest]:
         pipeline, now = Pipeline(project), Clock().now()
-        view = InstanceView(context.instance, trusts_queue=True)
+        view = InstanceView(context.instance, project.settings, trusts_queue=True)
         timekeeping.advance(pipeline, [profile], now, view.is_stopped)
         yield from _requests(
             context.instance,
@@ -64,9 +66,13 @@ def schedule(
         return define(_EVERY_MINUTE)
 
 
-def sensors(project: Project, jobs: Mapping[str, Any]) -> list[dg.SensorDefinition]:
+def sensors(
+    project: Project, served: Mapping[str, Profile], jobs: Mapping[str, Any]
+) -> list[dg.SensorDefinition]:
+    """They see to the `served` profiles only: other code locations have sensors of their own."""
+
     def targets(conditions: Collection[Condition]) -> list[Any]:
-        profiles = project.profiles.values()
+        profiles = served.values()
         return [
             jobs[name]
             for name in sorted({names.job_name(p, c) for p in profiles for c in conditions})
@@ -86,10 +92,15 @@ def sensors(project: Project, jobs: Mapping[str, Any]) -> list[dg.SensorDefiniti
 
     def clock(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
         pipeline, now = Pipeline(project), Clock().now()
-        view = InstanceView(context.instance, trusts_queue=True)
-        timekeeping.advance(pipeline, project.profiles.values(), now, view.is_stopped)
-        _mirror_partitions(context, pipeline, now)
-        yield from _requests(context.instance, pipeline, now, lambda due: _is_for_clock(due, now))
+        view = InstanceView(context.instance, project.settings, trusts_queue=True)
+        timekeeping.advance(pipeline, served.values(), now, view.is_stopped)
+        _mirror_partitions(context, pipeline, served.values(), now)
+        yield from _requests(
+            context.instance,
+            pipeline,
+            now,
+            lambda due: due.profile.id in served and _is_for_clock(due, now),
+        )
 
     def watcher(condition: Condition) -> Any:
         def evaluate(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
@@ -97,7 +108,7 @@ def sensors(project: Project, jobs: Mapping[str, Any]) -> list[dg.SensorDefiniti
                 context.instance,
                 Pipeline(project),
                 Clock().now(),
-                lambda due: due.firing.condition is condition,
+                lambda due: due.profile.id in served and due.firing.condition is condition,
             )
 
         return evaluate
@@ -110,8 +121,10 @@ def sensors(project: Project, jobs: Mapping[str, Any]) -> list[dg.SensorDefiniti
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def run_failures(context: dg.RunFailureSensorContext) -> None:
-        run = context.dagster_run
-        launching.report_death(Pipeline(project), run.run_id, fate_of_failed(run), Clock().now())
+        run, pipeline = context.dagster_run, Pipeline(project)
+        profile = launching.profile_of_run(pipeline, run.run_id)
+        if profile and profile.id in served:
+            launching.report_death(pipeline, run.run_id, fate_of_failed(run), Clock().now())
 
     about_clock = "Launches recurring, manual and error chains, missed ticks and abandoned runs."
     return [
@@ -138,9 +151,8 @@ def _requests(
     now: datetime,
     is_wanted: Callable[[Launch], bool],
 ) -> Iterator[dg.RunRequest]:
-    for launch in launching.due(
-        pipeline, now, InstanceView(instance, trusts_queue=True).fate_of, is_wanted
-    ):
+    view = InstanceView(instance, pipeline.project.settings, trusts_queue=True)
+    for launch in launching.due(pipeline, now, view.fate_of, is_wanted)[:LAUNCHES_IN_A_TICK]:
         partitions.ensure(instance, pipeline, launch.profile, launch.window, now)
         if launching.claim(pipeline, launch):
             firing = launch.firing
@@ -153,11 +165,14 @@ def _requests(
 
 
 def _mirror_partitions(
-    context: dg.SensorEvaluationContext, pipeline: Pipeline, now: datetime
+    context: dg.SensorEvaluationContext,
+    pipeline: Pipeline,
+    profiles: Iterable[Profile],
+    now: datetime,
 ) -> None:
     """The cursor remembers each profile's latest opening, so an idle tick asks Dagster nothing."""
     mirrored, marks = json.loads(context.cursor or "{}"), {}
-    for profile in pipeline.project.profiles.values():
+    for profile in profiles:
         if profile.status is not ProfileStatus.DRAFT and not profile.is_feed:
             latest = Schedule(profile.window).start.latest(now)
             marks[profile.id] = f"{profile.window.start_date} {latest and latest.instant}"

@@ -9,6 +9,7 @@ import dagster as dg
 from window_pipeline.actions.launching import Fate, Launch
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile
+from window_pipeline.config.settings import Settings
 from window_pipeline.orchestration import names
 
 _Status = dg.DagsterRunStatus
@@ -30,13 +31,19 @@ def fate_of_failed(run: dg.DagsterRun) -> Fate:
 
 
 class InstanceView:
-    def __init__(self, instance: dg.DagsterInstance, *, trusts_queue: bool) -> None:
+    def __init__(
+        self, instance: dg.DagsterInstance, settings: Settings, *, trusts_queue: bool
+    ) -> None:
         """Only under the daemon does a queued run ever start, so only it can trust the queue."""
         self._instance = instance
+        self._settings = settings
         self._trusts_queue = trusts_queue
 
     def is_stopped(self, profile: Profile, condition: Condition) -> bool:
-        return names.schedule_name(profile, condition) in self._stopped
+        """A stop follows a profile to another location, until the switch is used there."""
+        switches = self._switches.get(names.schedule_name(profile, condition), {})
+        own = switches.get(self._settings.location_of(profile.id))
+        return "STOPPED" in switches.values() if own is None else own == "STOPPED"
 
     def fate_of(self, launch: Launch) -> Fate:
         run = self._latest_run(launch)
@@ -61,6 +68,11 @@ class InstanceView:
         return next((run for run in latest if run.status is not _Status.SUCCESS), None)
 
     @cached_property
-    def _stopped(self) -> set[str]:
-        states = self._instance.all_instigator_state()
-        return {state.instigator_name for state in states if state.status.value == "STOPPED"}
+    def _switches(self) -> dict[str, dict[str, str]]:
+        """What people have set, by schedule and code location."""
+        switches: dict[str, dict[str, str]] = {}
+        for state in self._instance.all_instigator_state():
+            if state.status.value in ("RUNNING", "STOPPED"):
+                location = state.origin.repository_origin.code_location_origin.location_name
+                switches.setdefault(state.instigator_name, {})[location] = state.status.value
+        return switches
