@@ -6,6 +6,7 @@ from hypothesis import settings
 from window_pipeline_tests.harness import Site
 from window_pipeline_tests.servers import gnupg as gpg
 from window_pipeline_tests.servers import minio, postgres, sftp
+from window_pipeline_tests.shared_state import Places
 
 os.environ.pop("DAGSTER_HOME", None)
 os.environ.pop("WINDOW_PIPELINE_PROJECT", None)
@@ -38,6 +39,15 @@ def minio_server(tmp_path_factory):
 def postgres_server():
     with postgres.postgres_server() as server:
         yield server
+
+
+@pytest.fixture
+def places(postgres_server, minio_server, monkeypatch):
+    """An empty database and bucket for a shared state, with their secrets in the environment."""
+    places = Places.on(postgres_server, minio_server)
+    for name, secret in places.secrets.items():
+        monkeypatch.setenv(name, secret)
+    return places
 
 
 @pytest.fixture(scope="session")
