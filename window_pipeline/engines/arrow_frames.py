@@ -28,7 +28,7 @@ class ArrowFrames(Frames):
         return self._held(source.schema, chain.from_iterable(part() for part in source.parts))
 
     def sql(self, query: str, views: Mapping[str, Frame]) -> Frame:
-        from window_pipeline.engines.dialect import to_duckdb
+        from window_pipeline.engines.dialect.queries import to_duckdb
 
         schemas = {name: frame.schema for name, frame in views.items()}
         return self.portable(to_duckdb(query, schemas), views)

@@ -13,7 +13,7 @@ OUR_MARK = "window-pipeline: "
 # These arise before any row is read, so they hold only names and the query's own text.
 _ABOUT_THE_QUERY = ("Binder", "Catalog", "Parser", "Not implemented")
 _ABOUT_A_VALUE = {
-    "Conversion": "a value does not fit the type that it is cast to. Use try_cast, or filter it out",
+    "Conversion": "a value cannot be cast to that type. Use try_cast, or filter it out",
     "Out of Range": "a number is too large for its type. Cast it to a wider one first",
     "Invalid Input": "a function was given a value that it cannot take. Filter it out",
 }

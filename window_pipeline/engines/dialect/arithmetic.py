@@ -1,0 +1,122 @@
+"""Arithmetic. Decimals stay exact, with the precision and scale that Spark gives each result."""
+
+from __future__ import annotations
+
+import pyarrow as pa
+
+from window_pipeline.engines.dialect.casts import cast, unified
+from window_pipeline.engines.dialect.values import (
+    DOUBLE,
+    LONG,
+    MAX_PRECISION,
+    NULL,
+    STRING,
+    Value,
+    common,
+    decimal,
+    digits,
+    failing,
+    is_number,
+    typed,
+    unsupported,
+)
+from window_pipeline.engines.query_errors import QueryError
+
+_BY_ZERO = failing("The query divides by zero. Use try_divide, or nullif(divisor, 0).")
+
+
+def number(value: Value) -> Value:
+    if value.type in (STRING, NULL):
+        return cast(value, DOUBLE)
+    if not is_number(value.type):
+        raise QueryError(f"The SQL calculates with a {value.type}. Cast it to a number.")
+    return value
+
+
+def calculate(operator: str, left: Value, right: Value, *, lenient: bool = False) -> Value:
+    """`operator` is one of + - * / % div. `lenient` gives null for a division by zero."""
+    kind = common([left.type, right.type])
+    if pa.types.is_decimal(kind):
+        left, right = (cast(v, kind) if v.type == NULL else v for v in (left, right))
+        result = _with_decimals(operator, left, right)
+    else:
+        left, right = map(number, unified([left, right]))
+        if operator == "/":
+            result = typed(f"{cast(left, DOUBLE)} / {cast(right, DOUBLE)}", DOUBLE)
+        elif operator == "div":
+            if pa.types.is_floating(left.type):
+                raise QueryError("`div` takes whole numbers or decimals. Cast its operands.")
+            result = typed(f"{cast(left, LONG)} // {right}", LONG)
+        else:
+            result = typed(f"{left} {operator} {right}", left.type)
+    if operator in "+-*" or right.constant:
+        return result
+    by_zero = f"{right} = 0 AND {left} IS NOT NULL THEN {'NULL' if lenient else _BY_ZERO}"
+    return Value(f"CASE WHEN {by_zero} ELSE {result} END", result.type)
+
+
+def quotient(left: Value, right: Value, kind: pa.DataType) -> Value:
+    """Rounded half up. DuckDB would divide as floats, so this divides the digits as integers."""
+    shift = kind.scale + digits(right.type)[1] - digits(left.type)[1]
+    above = f"abs({_unscaled(left)}) * {_power(max(shift, 0))}"
+    below = f"(abs({_unscaled(right)}) * {_power(max(-shift, 0))})"
+    whole = f"({above} + {below} // 2) // {below} * sign({left}) * sign({right})"
+    unit = f"CAST('1e-{kind.scale}' AS DECIMAL({MAX_PRECISION}, {kind.scale}))"
+    return typed(f"CAST({whole} AS DECIMAL({MAX_PRECISION}, 0)) * {unit}", kind)
+
+
+def rounded(value: Value, places: int, *, half_even: bool = False) -> Value:
+    value = number(value)
+    kind = value.type
+    if pa.types.is_floating(kind):
+        exact = cast(value, pa.decimal128(MAX_PRECISION, 20), lenient=True)
+        result = rounded(exact, places, half_even=half_even)
+        return typed(f"coalesce({cast(result, DOUBLE)}, {value})", kind)
+    precision, scale = digits(kind)
+    code = f"round({_wide(value, scale)}, {places})"
+    if half_even and 0 < scale - places < MAX_PRECISION:
+        unit = _power(scale - places)
+        is_tie_above_even = f"abs({_unscaled(value)}) % (2 * {unit}) = {unit} // 2"
+        cut = f"trunc({_wide(value, scale)}, {places})"
+        code = f"CASE WHEN {is_tie_above_even} THEN {cut} ELSE {code} END"
+    if pa.types.is_decimal(kind):
+        kept = min(scale, max(places, 0))
+        whole = max(precision - scale + 1, 1 - places)
+        kind = pa.decimal128(min(whole + kept, MAX_PRECISION), kept)
+    return typed(code, kind)
+
+
+def _with_decimals(operator: str, left: Value, right: Value) -> Value:
+    (p1, s1), (p2, s2) = _digits_of(left), _digits_of(right)
+    scale = max(s1, s2)
+    if operator == "*":
+        if s1 + s2 > MAX_PRECISION:
+            raise unsupported("a product with over 38 decimal places", "Round its factors first")
+        return typed(f"{_wide(left, s1)} * {_wide(right, s2)}", decimal(p1 + p2 + 1, s1 + s2))
+    if operator == "/":
+        scale = max(6, s1 + p2 + 1)
+        return quotient(left, right, decimal(p1 - s1 + s2 + scale, scale))
+    first, second = (Value(_wide(v, scale), decimal(MAX_PRECISION, scale)) for v in (left, right))
+    if operator == "div":
+        return typed(f"{_unscaled(first)} // {_unscaled(second)}", LONG)
+    whole = min(p1 - s1, p2 - s2) if operator == "%" else max(p1 - s1, p2 - s2) + 1
+    return typed(f"{first} {operator} {second}", decimal(whole + scale, scale))
+
+
+def _digits_of(value: Value) -> tuple[int, int]:
+    """Beside a decimal, a whole literal counts for only the digits that it has."""
+    if isinstance(value.constant, int):
+        return len(str(abs(value.constant))), 0
+    return digits(value.type)
+
+
+def _wide(value: Value, scale: int) -> str:
+    return f"CAST({value} AS DECIMAL({MAX_PRECISION}, {scale}))"
+
+
+def _unscaled(value: Value) -> str:
+    return f"CAST(replace(CAST({value} AS VARCHAR), '.', '') AS HUGEINT)"
+
+
+def _power(exponent: int) -> str:
+    return f"CAST('1{'0' * exponent}' AS HUGEINT)"

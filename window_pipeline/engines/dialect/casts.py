@@ -1,0 +1,146 @@
+"""Casts. DuckDB rounds where Spark cuts, and reads text that Spark refuses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import pyarrow as pa
+from sqlglot import exp
+
+from window_pipeline.engines.dialect.values import (
+    BINARY,
+    BOOLEAN,
+    DATE,
+    DOUBLE,
+    INT,
+    LOCAL_TIMESTAMP,
+    LONG,
+    MAX_PRECISION,
+    NULL,
+    STRING,
+    TIMESTAMP,
+    Value,
+    common,
+    duckdb_name,
+    failing,
+    is_number,
+    is_time,
+    typed,
+    unsupported,
+)
+
+NAMED_TYPES = {
+    "BOOLEAN": BOOLEAN,
+    "TINYINT": pa.int8(),
+    "SMALLINT": pa.int16(),
+    "INT": INT,
+    "BIGINT": LONG,
+    "FLOAT": pa.float32(),
+    "DOUBLE": DOUBLE,
+    "TEXT": STRING,
+    "BINARY": BINARY,
+    "DATE": DATE,
+    "TIMESTAMPTZ": TIMESTAMP,
+    "TIMESTAMPLTZ": TIMESTAMP,
+    "TIMESTAMPNTZ": LOCAL_TIMESTAMP,
+}
+
+_DAY = r"\d{4}-\d\d?-\d\d?"
+_NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
+_CLOCK = r"([ T]\d\d?:\d\d?(:\d\d?(\.\d*)?(Z|[+-]\d\d(:?\d\d)?| ?UTC)?)?)?"
+
+
+def named_type(node: exp.DataType) -> pa.DataType:
+    name = node.this.name
+    if name == "DECIMAL":
+        precision, scale, *_ = [*(int(part.name) for part in node.expressions), 0, 0]
+        if scale <= (precision or 10) <= MAX_PRECISION:
+            return pa.decimal128(precision or 10, scale)
+    if name == "ARRAY" and node.expressions:
+        return pa.list_(named_type(node.expressions[0]))
+    if name not in NAMED_TYPES:
+        raise unsupported(f"a cast to {node.sql('spark')}")
+    return NAMED_TYPES[name]
+
+
+def unified(values: Sequence[Value], *, lenient: bool = False) -> list[Value]:
+    kind = common(value.type for value in values)
+    return [cast(value, kind, lenient=lenient) for value in values]
+
+
+def cast(value: Value, kind: pa.DataType, *, lenient: bool = False) -> Value:
+    """`lenient` gives null for a value that does not fit, where otherwise the query fails."""
+    source, types = value.type, pa.types
+    if source == kind:
+        return value
+    if source == NULL:
+        return typed(value.sql, kind)
+    if types.is_list(source) and types.is_list(kind):
+        element = cast(Value("element", source.value_type), kind.value_type, lenient=lenient)
+        return typed(f"list_transform({value}, lambda element: {element})", kind)
+    if kind == STRING:
+        return Value(_as_text(value), STRING)
+    code = value.sql
+    if source == STRING:
+        code = _from_text(value, kind, lenient)
+    elif is_number(source) and types.is_integer(kind) and not types.is_integer(source):
+        code = f"trunc({value})"
+    elif types.is_floating(source) and types.is_decimal(kind):
+        # Spark rounds the digits that a float prints as, not its binary value.
+        code = f"CAST({value} AS VARCHAR)"
+    elif types.is_decimal(source) and kind == DOUBLE:
+        code = f"CAST({value} AS VARCHAR)" if source.precision > 15 else code
+    elif source == TIMESTAMP and types.is_integer(kind):
+        code = f"floor(epoch({value}))"
+    elif types.is_integer(source) and kind == TIMESTAMP:
+        code = f"make_timestamp(CAST({value} AS BIGINT) * 1000000)"
+    elif not (is_time(source) and is_time(kind)) and not all(
+        is_number(each) or each == BOOLEAN for each in (source, kind)
+    ):
+        raise unsupported(f"a cast from {source} to {kind}")
+    return Value(f"{'TRY_' * lenient}CAST({code} AS {duckdb_name(kind)})", kind)
+
+
+def _as_text(value: Value) -> str:
+    kind = value.type
+    if pa.types.is_decimal(kind):
+        # DuckDB leaves out the leading zero of a type that has no whole part.
+        return f"CAST(CAST({value} AS DECIMAL({MAX_PRECISION}, {kind.scale})) AS VARCHAR)"
+    if pa.types.is_floating(kind):
+        refusal = failing("Spark would print this float with an exponent. Cast it to a decimal.")
+        is_odd = f"{value} <> 0 AND (abs({value}) < 0.001 OR abs({value}) >= 1e7)"
+        return f"CASE WHEN {is_odd} THEN {refusal} ELSE CAST({value} AS VARCHAR) END"
+    if kind == TIMESTAMP:
+        return f"CAST(CAST({value} AS TIMESTAMP) AS VARCHAR)"
+    if kind == BINARY:
+        return f"decode({value})"
+    if pa.types.is_nested(kind):
+        raise unsupported(f"{kind} as text", "Use concat_ws, or pick out its parts")
+    return f"CAST({value} AS VARCHAR)"
+
+
+def _from_text(value: Value, kind: pa.DataType, lenient: bool) -> str:
+    if kind == BINARY:
+        return f"encode({value})"
+    code = read = f"trim({value}, ' ' || chr(9) || chr(10) || chr(13))"
+    if pa.types.is_integer(kind):
+        pattern = r"[+-]?\d+"
+    elif pa.types.is_decimal(kind):
+        pattern = _NUMBER
+    elif pa.types.is_floating(kind):
+        pattern = f"{_NUMBER}|(?i:nan|[+-]?inf(inity)?)"
+    elif kind == BOOLEAN:
+        pattern = "(?i)t|true|y|yes|1|f|false|n|no|0"
+    elif is_time(kind):
+        pattern = rf"\d{{4}}(-\d\d?)?|{_DAY}{'([ T].*)?' if kind == DATE else _CLOCK}"
+        day = f"regexp_extract({code}, '^{_DAY}')" if kind == DATE else code
+        # Spark reads a bare year or month as its first day.
+        read = (
+            f"CASE WHEN length({code}) = 4 THEN {code} || '-1-1' "
+            f"WHEN length({code}) < 8 THEN {code} || '-1' ELSE {day} END"
+        )
+    else:
+        raise unsupported(f"a cast from text to {kind}")
+    refusal = failing(f"Text that is no {kind} was cast to one. Use try_cast, or filter it out.")
+    wrong = f"NOT regexp_full_match({code}, '{pattern}')"
+    return f"CASE WHEN {wrong} THEN {'NULL' if lenient else refusal} ELSE {read} END"

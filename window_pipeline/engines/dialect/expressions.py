@@ -1,0 +1,262 @@
+"""One expression's syntax tree to typed DuckDB."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+from sqlglot import exp
+
+from window_pipeline.engines import sql
+from window_pipeline.engines.dialect import nested, times
+from window_pipeline.engines.dialect.aggregates import AGGREGATES, Over
+from window_pipeline.engines.dialect.arithmetic import calculate, number
+from window_pipeline.engines.dialect.casts import cast, named_type, unified
+from window_pipeline.engines.dialect.functions import call, case, checked_call
+from window_pipeline.engines.dialect.values import (
+    BOOLEAN,
+    DATE,
+    DOUBLE,
+    INT,
+    LONG,
+    NULL,
+    STRING,
+    Value,
+    common,
+    text,
+    typed,
+    unsupported,
+)
+from window_pipeline.engines.query_errors import QueryError
+
+_COMPARISONS: dict[Any, str] = {
+    exp.EQ: "=",
+    exp.NEQ: "<>",
+    exp.LT: "<",
+    exp.LTE: "<=",
+    exp.GT: ">",
+    exp.GTE: ">=",
+    exp.NullSafeEQ: "IS NOT DISTINCT FROM",
+    exp.NullSafeNEQ: "IS DISTINCT FROM",
+}
+_ARITHMETIC: dict[Any, str] = {
+    exp.Add: "+",
+    exp.Sub: "-",
+    exp.Mul: "*",
+    exp.Div: "/",
+    exp.Mod: "%",
+    exp.IntDiv: "div",
+}
+# Syntax that stands for a function: its name, and the parts of the node that are its arguments.
+_CALLS: dict[Any, tuple[str, ...]] = {
+    exp.DPipe: ("concat", "this", "expression"),
+    exp.RegexpLike: ("rlike", "this", "expression"),
+    exp.Substring: ("substring", "this", "start", "length"),
+    exp.StrPosition: ("locate", "substr", "this", "position"),
+    exp.CurrentDate: ("current_date",),
+    exp.CurrentTimestamp: ("current_timestamp",),
+}
+_NULL = Value("NULL", NULL)
+
+
+@dataclass(frozen=True)
+class Translator:
+    column_type: Callable[[exp.Column], pa.DataType]
+    subquery: Callable[[exp.Expr], Value]
+    """A query within the expression, with the type of its first column."""
+    lenient: bool = False
+    """Text that is compared with another type and does not fit it counts as null."""
+    bound: Mapping[str, Value] = field(default_factory=dict)
+
+    def __call__(self, node: exp.Expr) -> Value:
+        kind = type(node)
+        if kind in _COMPARISONS:
+            return self._compare(_COMPARISONS[kind], self(node.this), self(node.expression))
+        if kind in _ARITHMETIC:
+            return self._arithmetic(_ARITHMETIC[kind], node.this, node.expression)
+        if kind in _CALLS:
+            name, *parts = _CALLS[kind]
+            return call(name, [self(node.args[part]) for part in parts if node.args.get(part)])
+        if value := self._leaf(node) or self._predicate(node) or self._composite(node):
+            return value
+        raise unsupported(f"`{node.sql('spark')}`")
+
+    def test(self, node: exp.Expr) -> Value:
+        value = self(node)
+        if value.type not in (BOOLEAN, NULL, STRING):
+            raise QueryError(f"`{node.sql('spark')}` is a {value.type}. Compare it with something.")
+        return cast(value, BOOLEAN, lenient=self.lenient)
+
+    def written(self, node: exp.Expr) -> exp.Expr:
+        """The node as DuckDB text that SQLGlot writes out unchanged."""
+        return exp.Var(this=self(node).sql)
+
+    def rewrite_window(self, node: exp.Expr) -> None:
+        node.set("partition_by", [self.written(key) for key in node.args.get("partition_by") or ()])
+        for ordered in node.args["order"].expressions if node.args.get("order") else ():
+            ordered.set("this", self.written(ordered.this))
+
+    def _leaf(self, node: exp.Expr) -> Value | None:
+        match node:
+            case exp.Null():
+                return _NULL
+            case exp.Boolean():
+                return Value(str(node.this), BOOLEAN, node.this)
+            case exp.RawString() | exp.Literal(is_string=True):
+                return text(node.name)
+            case exp.Literal():
+                return _number(node.name)
+            case exp.Neg(this=exp.Literal(is_string=False)):
+                return _number(f"-{node.this.name}")
+            case exp.Star():
+                return Value("*", NULL)
+            case exp.Identifier() if node.name.lower() in self.bound:
+                return self.bound[node.name.lower()]
+            case exp.Column():
+                parts = (sql.identifier(part) for part in (node.table, node.name) if part)
+                return Value(".".join(parts), self.column_type(node))
+            case exp.Subquery() | exp.Select():
+                return self.subquery(node)
+        return None
+
+    def _predicate(self, node: exp.Expr) -> Value | None:
+        match node:
+            case exp.And() | exp.Or():
+                code = f"{self.test(node.this)} {node.key} {self.test(node.expression)}"
+            case exp.Not():
+                code = f"NOT {self.test(node.this)}"
+            case exp.Is(expression=exp.Null() | exp.Boolean()):
+                code = f"{self(node.this)} IS {self(node.expression)}"
+            case exp.Between():
+                parts = [self(node.args[part]) for part in ("this", "low", "high")]
+                code = f"{self._compare('>=', *parts[:2])} AND {self._compare('<=', *parts[::2])}"
+            case exp.In() if node.args.get("query"):
+                value, rows = self(node.this), self(node.args["query"])
+                kind, each = common([value.type, rows.type]), Value("found", rows.type)
+                code = f"{cast(value, kind)} IN (SELECT {cast(each, kind)} FROM {rows} AS _(found))"
+            case exp.In() if node.expressions:
+                first, *rest = unified(
+                    [self(n) for n in (node.this, *node.expressions)], lenient=self.lenient
+                )
+                code = f"{first} IN ({', '.join(map(str, rest))})"
+            case exp.Exists():
+                code = f"EXISTS {self(node.this)}"
+            case exp.Like() | exp.ILike():
+                code = self._like(node, text("\\"))
+            case exp.Escape(this=exp.Like() | exp.ILike()):
+                code = self._like(node.this, self(node.expression))
+            case _:
+                return None
+        return Value(f"({'NOT ' * bool(node.args.get('negate'))}({code}))", BOOLEAN)
+
+    def _composite(self, node: exp.Expr) -> Value | None:
+        match node:
+            case exp.Paren():
+                return self(node.this)
+            case exp.Neg():
+                value = number(self(node.this))
+                return typed(f"-({value})", value.type)
+            case exp.Cast():
+                value, kind = self(node.this), named_type(node.to)
+                result = cast(value, kind, lenient=type(node) is exp.TryCast)
+                # SQLGlot reads `1L` as a cast, of a literal that is longer than its digits.
+                length = node.this.meta.get("end", 0) - node.this.meta.get("start", 0) + 1
+                is_suffixed = length > len(node.this.name) and pa.types.is_integer(kind)
+                is_suffixed &= node.this.is_int
+                return replace(result, constant=value.constant) if is_suffixed else result
+            case exp.Case():
+                return self._case(node)
+            case exp.Coalesce():
+                return call("coalesce", [self(part) for part in (node.this, *node.expressions)])
+            case exp.Dot(expression=exp.Identifier()):
+                return nested.member(self(node.this), node.expression.name)
+            case exp.Bracket(expressions=[key]):
+                return nested.item(self(node.this), self(key))
+            case exp.Extract() if node.name.lower() in times.FIELDS.keys() - {"second"}:
+                return times.field(node.name.lower(), self(node.expression))
+            case exp.Trim():
+                side = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(node.text("position").upper())
+                parts = [self(part) for part in (node.this, node.expression) if part]
+                return call(side, parts[::-1]) if side else call("btrim", parts)
+            case exp.Anonymous() | exp.Window() | exp.Filter() | exp.IgnoreNulls():
+                return self._call(node, Over())
+        return None
+
+    def _compare(self, operator: str, left: Value, right: Value) -> Value:
+        left, right = unified([left, right], lenient=self.lenient)
+        return Value(f"({left} {operator} {right})", BOOLEAN)
+
+    def _arithmetic(self, operator: str, first: exp.Expr, second: exp.Expr) -> Value:
+        if operator in "+-" and isinstance(second, exp.Interval):
+            return times.shifted(self(first), operator, second.name, second.text("unit"))
+        left, right = self(first), self(second)
+        if left.type == DATE and operator in "+-":
+            if not pa.types.is_integer(right.type):
+                raise unsupported("arithmetic between dates", "Use datediff or date_add")
+            return call("date_add" if operator == "+" else "date_sub", [left, right])
+        return calculate(operator, left, right)
+
+    def _like(self, node: exp.Expr, escape: Value) -> str:
+        value, pattern = (cast(self(part), STRING) for part in (node.this, node.expression))
+        negation = "NOT " * bool(node.args.get("negate") and isinstance(node.parent, exp.Escape))
+        return f"{value} {negation}{node.key} {pattern} ESCAPE {escape}"
+
+    def _case(self, node: exp.Case) -> Value:
+        def test(branch: exp.Expr) -> Value:
+            if node.this is None:
+                return self.test(branch.this)
+            return self._compare("=", self(node.this), self(branch.this))
+
+        branches = [(test(branch), self(branch.args["true"])) for branch in node.args["ifs"]]
+        return case(branches, self(node.args["default"]) if node.args.get("default") else _NULL)
+
+    def _call(self, node: exp.Expr, over: Over) -> Value:
+        match node:
+            case exp.Window():
+                window = node.copy()
+                window.set("this", exp.Var(this=""))
+                self.rewrite_window(window)
+                return self._call(node.this, replace(over, window=window.sql("duckdb")))
+            case exp.Filter():
+                return self._call(
+                    node.this, replace(over, where=self.test(node.expression.this).sql)
+                )
+            case exp.IgnoreNulls():
+                return self._call(node.this, replace(over, ignores_nulls=True))
+        if not isinstance(node, exp.Anonymous):
+            raise unsupported(f"`{node.sql('spark')}`")
+        name, parts = node.name.lower(), node.expressions
+        if name in AGGREGATES:
+            if parts and isinstance(parts[0], exp.Distinct):
+                over, parts = replace(over, distinct=True), parts[0].expressions
+            return checked_call(name, AGGREGATES[name], [over, *map(self, parts)])
+        if over != Over():
+            raise unsupported(f"the aggregate {name}()")
+        match name, parts:
+            case "transform" | "filter" | "exists" | "forall", [
+                source,
+                exp.Lambda(expressions=[x]),
+            ]:
+                array, parameter = self(source), sql.identifier(f"each_{x.name.lower()}")
+                bound = {**self.bound, x.name.lower(): Value(parameter, nested.element_type(array))}
+                body = replace(self, bound=bound)(parts[1].this)
+                return nested.with_lambda(name, array, parameter, body)
+            case "struct", _:
+                pairs = [(text(part.alias_or_name), self(part.unalias())) for part in parts]
+                return nested.named_struct(*(value for pair in pairs for value in pair))
+        return call(name, [self(part) for part in parts])
+
+
+def _number(digits: str) -> Value:
+    if "e" in digits.lower():
+        return typed(digits, DOUBLE)
+    if "." not in digits and abs(int(digits)) < 2**63:
+        kind = INT if -(2**31) <= int(digits) < 2**31 else LONG
+        return replace(typed(digits, kind), constant=int(digits))
+    _, figures, exponent = Decimal(digits).as_tuple()
+    if (precision := max(len(figures), -int(exponent))) > 38:
+        raise QueryError(f"The number {digits} has over 38 digits. Shorten it.")
+    return typed(sql.literal(digits), pa.decimal128(precision, -int(exponent)))

@@ -1,0 +1,147 @@
+"""Arrays, maps and structs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import pyarrow as pa
+
+from window_pipeline.config.problems import choose_from
+from window_pipeline.engines import sql
+from window_pipeline.engines.dialect.casts import cast, unified
+from window_pipeline.engines.dialect.values import (
+    BOOLEAN,
+    INT,
+    LONG,
+    NULL,
+    STRING,
+    Value,
+    common,
+    failing,
+    plain,
+    text,
+    typed,
+)
+from window_pipeline.engines.query_errors import QueryError
+
+_NO_SUCH_INDEX = failing("An index is beyond the end of its array. Use get or try_element_at.")
+
+
+def element_type(value: Value) -> pa.DataType:
+    if not pa.types.is_list(value.type):
+        raise QueryError(f"The SQL needs an array here, not a {value.type}.")
+    return value.type.value_type
+
+
+def member(value: Value, name: str) -> Value:
+    """`value.name`: a struct's field, a map's entry, or that of every element of an array."""
+    if pa.types.is_list(value.type):
+        each = member(Value("element", element_type(value)), name)
+        return Value(f"list_transform({value}, lambda element: {each})", pa.list_(each.type))
+    if pa.types.is_map(value.type):
+        return item(value, text(name))
+    fields = list(value.type) if pa.types.is_struct(value.type) else []
+    for field in fields:
+        if field.name.lower() == name.lower():
+            return Value(f"({value}).{sql.identifier(field.name)}", plain(field.type))
+    remedy = choose_from(name, [field.name for field in fields], f"It is a {value.type}")
+    raise QueryError(f"The SQL asks for a field {name!r} that is not there. {remedy}")
+
+
+def item(value: Value, key: Value, *, first: int = 0, lenient: bool = False) -> Value:
+    """`value[key]`. `first` is the index of an array's first element."""
+    if pa.types.is_map(value.type):
+        entry = f"map_extract_value({value}, {cast(key, plain(value.type.key_type))})"
+        return Value(entry, plain(value.type.item_type))
+    if isinstance(key.constant, str):
+        return member(value, key.constant)
+    kind, index = element_type(value), f"({cast(key, LONG)} + {1 - first})"
+    is_outside = f"abs({index}) > len({value}) OR {index} {'=' if first else '<='} 0"
+    outside = "NULL" if lenient else _NO_SUCH_INDEX
+    return Value(f"CASE WHEN {is_outside} THEN {outside} ELSE ({value})[{index}] END", kind)
+
+
+def with_lambda(name: str, array: Value, parameter: str, body: Value) -> Value:
+    function = f"lambda {parameter}: {body}"
+    each = Value(f"list_transform({array}, {function})", pa.list_(body.type))
+    if name == "transform":
+        return each
+    if name == "filter":
+        return Value(f"list_filter({array}, {function})", array.type)
+    decisive = "true" if name == "exists" else "false"
+    is_known = f"list_count({each}) = len({array})"
+    found = f"list_contains({each}, {decisive})"
+    return Value(
+        f"CASE WHEN {found} THEN {decisive} WHEN {is_known} THEN NOT {decisive} END", BOOLEAN
+    )
+
+
+def named_struct(*pairs: Value) -> Value:
+    fields = {
+        str(name.constant): value for name, value in zip(pairs[::2], pairs[1::2], strict=False)
+    }
+    code = ", ".join(f"{sql.identifier(name)} := {value}" for name, value in fields.items())
+    kind = pa.struct([(name, value.type) for name, value in fields.items()])
+    return Value(f"struct_pack({code})", kind)
+
+
+def _array(*values: Value) -> Value:
+    kind = pa.list_(common(value.type for value in values))
+    return typed(f"[{', '.join(map(str, unified(values)))}]", kind)
+
+
+def _map(*pairs: Value) -> Value:
+    keys, values = _array(*pairs[::2]), _array(*pairs[1::2])
+    if not pairs:
+        keys = values = cast(Value("[]", NULL), pa.list_(STRING))
+    return Value(f"map({keys}, {values})", pa.map_(element_type(keys), element_type(values)))
+
+
+def _contains(array: Value, value: Value) -> Value:
+    kind = common([element_type(array), value.type])
+    found = f"list_contains({cast(array, pa.list_(kind))}, {cast(value, kind)})"
+    is_known = f"list_count({array}) = len({array})"
+    return Value(f"CASE WHEN {found} OR {is_known} THEN {found} END", BOOLEAN)
+
+
+def _size(value: Value) -> Value:
+    return typed(f"{'cardinality' if pa.types.is_map(value.type) else 'len'}({value})", INT)
+
+
+def _of_map(name: str, value: Value) -> Value:
+    if not pa.types.is_map(value.type):
+        raise QueryError(f"The SQL needs a map here, not a {value.type}.")
+    kind = value.type.key_type if name == "map_keys" else value.type.item_type
+    return Value(f"{name}({value})", pa.list_(plain(kind)))
+
+
+def _without_nulls(array: Value) -> Value:
+    return Value(f"list_filter({array}, lambda element: element IS NOT NULL)", array.type)
+
+
+NESTED_FUNCTIONS: dict[str, Callable[..., Value]] = {
+    "array": _array,
+    "map": _map,
+    "named_struct": named_struct,
+    "array_contains": _contains,
+    **dict.fromkeys(("size", "cardinality", "array_size"), _size),
+    "get": lambda array, index: item(array, index, lenient=True),
+    "element_at": lambda value, key: item(value, key, first=1),
+    "try_element_at": lambda value, key: item(value, key, first=1, lenient=True),
+    "split": lambda value, pattern: typed(
+        f"regexp_split_to_array({cast(value, STRING)}, {pattern})", pa.list_(STRING)
+    ),
+    "array_join": lambda array, separator: typed(
+        f"CASE WHEN {array} IS NOT NULL THEN "
+        f"coalesce(array_to_string({cast(array, pa.list_(STRING))}, {separator}), '') END",
+        STRING,
+    ),
+    "array_compact": _without_nulls,
+    "array_max": lambda array: typed(f"list_max({array})", element_type(array)),
+    "array_min": lambda array: typed(f"list_min({array})", element_type(array)),
+    "sort_array": lambda array: Value(f"list_sort({array}, 'ASC', 'NULLS FIRST')", array.type),
+    "array_sort": lambda array: Value(f"list_sort({array}, 'ASC', 'NULLS LAST')", array.type),
+    "map_keys": lambda value: _of_map("map_keys", value),
+    "map_values": lambda value: _of_map("map_values", value),
+    "explode": lambda array: Value(f"unnest({array})", element_type(array)),
+}

@@ -1,0 +1,85 @@
+import json
+from contextlib import closing
+
+import pytest
+
+from window_pipeline.engines.arrow_frames import ArrowFrames
+from window_pipeline.engines.query_errors import QueryError
+from window_pipeline_tests.engines.spark_cases import ANSWERS, FAILS, TABLES, outline, queries
+
+SPARK = json.loads(ANSWERS.read_text())
+
+
+@pytest.fixture(scope="module")
+def ask(tmp_path_factory):
+    with closing(ArrowFrames(tmp_path_factory.mktemp("engine"))) as frames:
+        yield lambda query: frames.sql(query, TABLES)
+
+
+@pytest.mark.parametrize("query", queries())
+def test_a_query_gives_the_names_types_and_rows_that_spark_gives(ask, query):
+    if SPARK[query] == FAILS:
+        with pytest.raises(QueryError, match=r"^(?!.*cannot promise)"):
+            ask(query)
+    else:
+        assert outline(ask(query)) == SPARK[query]
+
+
+@pytest.mark.parametrize(
+    ("query", "told"),
+    [
+        ("select hash(name) from t", r"function hash\(\)"),
+        ("select day - day from t", "Use datediff"),
+        ("select cast(ratio * 1e10 as string) from t", "Cast it to a decimal"),
+        ("select date_format(day, 'YYYY') from t", "'YYYY' in a time pattern"),
+        ("select to_date('02/03/26', 'dd/MM/yy')", "full year"),
+        ("select * from t tablesample (1 percent)", "TABLESAMPLE"),
+        ("select * from t pivot (sum(n) for flag in (true))", "PIVOT"),
+        ("select upper(name, 1) from t", "how many"),
+        ("select amont from t", "Did you mean 'amount'"),
+        ("select id from t, t as other", "Put its table's name"),
+        ("select id, n as ID from t", "two columns"),
+        ("select id from t where n", "Compare it"),
+        ("select id\nfrom t where (", "line 2"),
+    ],
+)
+def test_what_could_differ_from_spark_or_is_wrong_is_refused_with_a_remedy(ask, query, told):
+    with pytest.raises(QueryError, match=told):
+        ask(query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select * from other",
+        "select * from read_text('pyproject.toml')",
+        "select * from csv.`pyproject.toml`",
+        "select * from information_schema.tables",
+        "select * from duckdb_settings()",
+        "select (select 1 from other) from t",
+        "with a as (select 1), b as (select * from c), c as (select 1) select * from b",
+        "select current_setting('temp_directory')",
+        "select reflect('java.lang.System', 'getenv')",
+        "select 1; select 2",
+        "create table made as select 1",
+        "copy t to 'out.csv'",
+    ],
+)
+def test_a_query_sees_its_inputs_and_nothing_else(ask, query):
+    with pytest.raises(QueryError):
+        ask(query)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select cast(name as int) from t",
+        "select cast(amount as decimal(3, 2)) from t",
+        "select to_date(name, 'yyyy') from t",
+        "select n * 2147483647 from t",
+    ],
+)
+def test_a_failure_quotes_no_value(ask, query):
+    with pytest.raises(QueryError) as caught:
+        ask(query)
+    assert not any(value in str(caught.value) for value in ("ann lee", "10.05", "7"))
