@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from enum import auto
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, model_validator
 
 from window_pipeline.config.action import Milliseconds
 from window_pipeline.config.auth_modes import AuthMode
-from window_pipeline.config.base import Choice, Identifier, Model
+from window_pipeline.config.base import Choice, Identifier, Invalid, Model
+from window_pipeline.config.ddl import DdlError, parse_columns
 from window_pipeline.config.expectations import Constraint, Expectation, Text
 from window_pipeline.config.file_options import CsvOptions, JsonOptions, ParquetOptions
 from window_pipeline.config.save_modes import SaveMode as SaveMode
@@ -38,6 +39,17 @@ _REFUSED = {
         ("ActionsExporterDataObject", "DataObjectsExporterDataObject"), "See Dagster's catalog"
     ),
 }
+
+
+def _check_ddl(ddl: str) -> str:
+    try:
+        parse_columns(ddl)
+    except DdlError as error:
+        raise Invalid(error.cause, error.remedy) from None
+    return ddl
+
+
+Ddl = Annotated[str, AfterValidator(_check_ddl)]
 
 
 class DataObjectMetadata(Model):
@@ -79,16 +91,29 @@ class DataObject(Typed):
         """The names of its constraints and expectations, each of which is an asset check."""
         return ()
 
+    @model_validator(mode="after")
+    def _can_be_saved(self) -> Self:
+        if self.save_mode is SaveMode.MERGE and not self.primary_key:
+            remedy = "Give the table a `primaryKey`" if self.can_merge else _A_TABLE
+            raise Invalid("a merge needs a table with a key", remedy, "saveMode")
+        return self
+
 
 class RowObject(DataObject):
-    ddl: Annotated[str | None, Field(alias="schema")] = None
-    schema_min: str | None = None
+    ddl: Annotated[Ddl | None, Field(alias="schema")] = None
+    schema_min: Ddl | None = None
     constraints: tuple[Constraint, ...] = ()
     expectations: tuple[Expectation, ...] = ()
 
     @property
     def check_names(self) -> tuple[str, ...]:
         return (*(c.name for c in self.constraints), *(e.name for e in self.expectations))
+
+    @model_validator(mode="after")
+    def _checks_have_names_of_their_own(self) -> Self:
+        if twice := [name for name in self.check_names if self.check_names.count(name) > 1]:
+            raise Invalid(f"two checks are named {twice[0]!r}", "Give each its own `name`")
+        return self
 
 
 class FileObject(DataObject):

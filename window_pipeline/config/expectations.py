@@ -22,6 +22,7 @@ class Severity(Choice):
 class Scope(Choice):
     JOB = auto()
     JOBPARTITION = auto()
+    ALL = auto()
 
 
 class Constraint(Model):

@@ -44,7 +44,8 @@ class TextOptions(Model):
     date_format: str | None = None
     timestamp_format: str | None = None
     mode: ParseMode = ParseMode.FAILFAST
-    prefers_decimal: bool = False
+    prefers_decimal: bool = True
+    """Spark's default is false, which makes floats of amounts."""
 
 
 class CsvOptions(TextOptions):

@@ -75,6 +75,14 @@ class Dataset(ABC):
         """A JSON value for how far the data reaches now; equal to `previous` if nothing is new."""
         raise TypeError(f"{self.settings.type} has no watermark")
 
+    def before_read(self) -> None:
+        """Call this once before an action reads the object. It runs `preReadSql`."""
+        return
+
+    def after_read(self) -> None:
+        """Call this once the action's outputs are committed. It runs `postReadSql`."""
+        return
+
     def close(self) -> None:
         return
 

@@ -1,0 +1,186 @@
+"""From a data object's id to something that can be read and written. This loads no client."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from window_pipeline.channels.database import Database
+from window_pipeline.channels.extras import needs_extra
+from window_pipeline.channels.rest_api import RestApi
+from window_pipeline.channels.s3 import S3
+from window_pipeline.channels.urls import is_url
+from window_pipeline.config import data_objects as objects
+from window_pipeline.config.auth_modes import BasicAuth, PublicKeyAuth
+from window_pipeline.config.connections import (
+    DatabaseConnection,
+    DeltaConnection,
+    IcebergConnection,
+    SftpConnection,
+)
+from window_pipeline.config.environment import expanded, has_variable
+from window_pipeline.config.expectations import UniqueKeyExpectation
+from window_pipeline.config.problems import choose_from
+from window_pipeline.config.project import Project
+from window_pipeline.errors import NotFoundError, UsageError
+from window_pipeline.tables.base import Dataset
+from window_pipeline.tables.lakes import Lake
+from window_pipeline.tables.layouts import layout_fault
+from window_pipeline.tables.places import Fault, Place, Resolver
+from window_pipeline.tables.schemas import declared_columns
+
+if TYPE_CHECKING:
+    from window_pipeline.tables.stores import Store
+
+_EXTRAS = {
+    "S3": ("aws", "boto3"),
+    "GCS": ("gcs", "google.cloud.storage"),
+    "ADLS": ("azure", "azure.storage.blob"),
+    "SFTP": ("sftp", "paramiko"),
+    "ICEBERG": ("iceberg", "pyiceberg"),
+    "postgres": ("postgres", "psycopg"),
+}
+
+
+def open_dataset(project: Project, object_id: str) -> Dataset:
+    if object_id not in project.data_objects:
+        remedy = choose_from(object_id, project.data_objects, "Add it to a profile's `dataObjects`")
+        raise NotFoundError(f"There is no data object {object_id!r}. {remedy}")
+    try:
+        return _opener(expanded(project.data_objects[object_id]), Resolver(project), project.root)()
+    except Fault as fault:
+        raise UsageError(f"Data object {object_id!r} cannot be opened: {fault}.") from None
+
+
+def check_data_object(project: Project, object_id: str) -> Iterator[str]:
+    """Each fault that shows without connecting, as "cause. Remedy"."""
+    settings = expanded(project.data_objects[object_id], keep_unset=True)
+    try:
+        _opener(settings, Resolver(project, is_checking=True), project.root)
+    except Fault as fault:
+        yield str(fault)
+    declared = {name.lower() for name, _ in declared_columns(settings)}
+    for name in (*settings.primary_key, *settings.partitions) if declared else ():
+        if name.lower() not in declared:
+            yield f"its `schema` has no column {name!r}. Add it there"
+    for check in getattr(settings, "expectations", ()):
+        if isinstance(check, UniqueKeyExpectation) and not (check.key or settings.primary_key):
+            yield f"expectation {check.name!r} has no key. Give it a `key`"
+
+
+def _opener(settings: objects.DataObject, resolver: Resolver, root: Path) -> Callable[[], Dataset]:
+    """Checks all that it can at once. Only the function that it returns imports clients."""
+    if isinstance(settings, objects.FileObject):
+        if fault := layout_fault(settings):
+            raise Fault(fault)
+        place = resolver.of_files(settings)
+        _require_extra(place.server.type if place.server else "")
+        if isinstance(place.server, SftpConnection):
+            _require_login(place.server.auth_mode, BasicAuth, PublicKeyAuth)
+        return lambda: _files(settings, _store(place, root), place.path)
+    if isinstance(settings, objects.LakeTable):
+        return _lake_opener(settings, resolver, root)
+    if isinstance(settings, objects.DatabaseTable):
+        kinds = (DatabaseConnection, Database)
+        connection = resolver.connection(settings, kinds, "a DATABASE connection or integration")
+        _require_login(getattr(connection, "auth_mode", None), BasicAuth)
+        address = connection.url or connection.jdbc_url
+        _require_extra(address.removeprefix("jdbc:")[: len("postgres")])
+        return lambda: _database(settings, connection, root)
+    if isinstance(settings, objects.Webservice):
+        api = resolver.connection(settings, (RestApi,), "a REST_API integration")
+        if not has_variable(settings.url) and is_url(settings.url) == bool(api):
+            raise Fault(
+                "`url` must be a whole address, or with a `connectionId` a path. Correct it"
+            )
+        if isinstance(settings.auth_mode, PublicKeyAuth) or (api and settings.auth_mode):
+            raise Fault(
+                "its `authMode` cannot be used. Use BASIC, TOKEN or HEADER, or `connectionId`"
+            )
+        if settings.partitions:
+            raise Fault("a web service has no partitions. Remove `partitions`")
+        return lambda: _webservice(settings, api, root)
+    raise Fault(f"nothing can open the type {settings.type}. Use another")
+
+
+def _lake_opener(
+    settings: objects.LakeTable, resolver: Resolver, root: Path
+) -> Callable[[], Dataset]:
+    is_delta = isinstance(settings, objects.DeltaTable)
+    place, connection = resolver.of_lake(
+        settings, DeltaConnection if is_delta else IcebergConnection
+    )
+    statements = (settings.pre_read_sql, settings.post_read_sql, settings.table.query)
+    if any((*statements, settings.pre_write_sql, settings.post_write_sql)):
+        raise Fault("only a DATABASE table runs SQL of its own. Use a transformer, or a script")
+    bucket = place.server if isinstance(place.server, S3) else None
+    _require_extra(settings.type)
+    _require_extra("S3" if bucket else "")
+    lake = Lake(f"{bucket.bucket_url}/{place.path}" if bucket else place.path, root, bucket)
+
+    def opened() -> Dataset:
+        if isinstance(settings, objects.DeltaTable):
+            from window_pipeline.tables.delta import Delta
+
+            return Delta(settings, lake)
+        with needs_extra("iceberg"):
+            from window_pipeline.tables.iceberg import Iceberg
+        return Iceberg(settings, lake, connection)
+
+    return opened
+
+
+def _require_extra(kind: str) -> None:
+    if kind in _EXTRAS:
+        extra, module = _EXTRAS[kind]
+        try:
+            is_there = find_spec(module) is not None
+        except ModuleNotFoundError:
+            is_there = False
+        if not is_there:
+            raise Fault(
+                f"{module} is missing. Install it with: pip install 'window-pipeline[{extra}]'"
+            )
+
+
+def _require_login(mode: object, *kinds: type[BasicAuth | PublicKeyAuth]) -> None:
+    if mode and not isinstance(mode, kinds):
+        names = " or ".join(kind.type_names[0] for kind in kinds)
+        raise Fault(f"its connection cannot log in with that `authMode`. Use {names}")
+
+
+def _store(place: Place, root: Path) -> Store:
+    if place.server is None:
+        from window_pipeline.tables.stores import LocalStore
+
+        return LocalStore()
+    from window_pipeline.tables.remote.stores import store_of
+
+    return store_of(place.server, root)
+
+
+def _files(settings: objects.FileObject, store: Store, path: str) -> Dataset:
+    if not isinstance(settings, objects.RowFile):
+        from window_pipeline.tables.files import FileSet
+
+        return FileSet(settings, store, path)
+    from window_pipeline.tables.codecs import codec_of
+    from window_pipeline.tables.row_files import RowFiles
+
+    return RowFiles(settings, store, path, codec_of(settings))
+
+
+def _database(
+    settings: objects.DatabaseTable, connection: DatabaseConnection | Database, root: Path
+) -> Dataset:
+    from window_pipeline.tables.database.table import DatabaseTable
+
+    return DatabaseTable(settings, connection, root)
+
+
+def _webservice(settings: objects.Webservice, api: RestApi | None, root: Path) -> Dataset:
+    from window_pipeline.tables.remote.webservice import Webservice
+
+    return Webservice(settings, api, root)

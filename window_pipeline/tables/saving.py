@@ -1,0 +1,72 @@
+"""Writing a frame to a data object, by its save mode."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+from window_pipeline.config.data_objects import DataObject, SaveMode, SaveModeOptions
+from window_pipeline.errors import PipelineError
+from window_pipeline.tables.base import Dataset, Load, Metrics, Rows, Selection
+
+if TYPE_CHECKING:
+    from window_pipeline.engines.frames import Frame, Frames
+
+
+def mode_of(settings: DataObject, options: SaveModeOptions | None) -> SaveMode:
+    return (options.mode if options else None) or settings.save_mode
+
+
+def save(
+    frames: Frames, dataset: Dataset, frame: Frame, load: Load, options: SaveModeOptions | None
+) -> Metrics:
+    if not isinstance(dataset, Rows):
+        raise PipelineError(
+            f"{dataset.settings.id!r} holds files, not rows. Write to CSV, JSON, PARQUET or a table."
+        )
+    if (done := dataset.committed(load.id)) is not None:
+        return done
+    if load.mode is SaveMode.MERGE:
+        return _merge(frames, dataset, frame, load, options or SaveModeOptions())
+    return frames.drain(frame, partial(dataset.write, load=load))
+
+
+def _merge(
+    frames: Frames, dataset: Rows, frame: Frame, load: Load, options: SaveModeOptions
+) -> Metrics:
+    from window_pipeline.tables.columns import field_named, required, without
+    from window_pipeline.tables.merging import Merge, keyed_table, merge
+    from window_pipeline.tables.queries import Sql
+
+    table, key = keyed_table(dataset, frame.schema)
+    now, owner = table.snapshot(Selection()), table.settings.id
+    # A column that is neither inserted nor in the table serves the conditions alone.
+    ignored = options.insert_columns_to_ignore
+    required(frame.schema, ignored, owner, "insertColumnsToIgnore")
+    unstored = [
+        name for name in ignored if not (now.source and field_named(now.source.schema, name))
+    ]
+    given = without(frame.schema, unstored)
+    overrides = options.insert_values_override
+    stored = now.source.schema if now.source else given
+    filled = [
+        f for name in overrides if not field_named(given, name) and (f := field_named(stored, name))
+    ]
+    schema = table.schema_after(now.source, given, filled)
+    required(schema, overrides, owner, "insertValuesOverride")
+    conditions = (
+        options.additional_merge_predicate,
+        options.delete_condition,
+        options.update_condition,
+    )
+    how = Merge(
+        required(given, options.update_columns, owner, "updateColumns")
+        or without(given, key).names,
+        *conditions,
+        options.insert_condition,
+        {name.lower(): code for name, code in (dict.fromkeys(ignored, "NULL") | overrides).items()},
+        conditions,
+    )
+    has_user_text = any((*conditions, how.insert_if, overrides))
+    sql = Sql(frames, has_user_text=has_user_text)
+    return merge(sql, table, now, frames.keep(frame), schema, how, load.id)

@@ -1,0 +1,183 @@
+"""What Delta, Iceberg and database tables share: a load becomes one commit on one version."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from window_pipeline.config.data_objects import SaveMode, TableObject
+from window_pipeline.engines.frames import Source
+from window_pipeline.errors import PipelineError, TransientError
+from window_pipeline.tables import partitions
+from window_pipeline.tables.base import Load, Metrics, PartitionValues, Rows, Selection
+from window_pipeline.tables.columns import (
+    evolved,
+    held,
+    require_minimum,
+    require_values,
+    required,
+    without,
+)
+from window_pipeline.tables.types import plain_schema, schema_of
+
+OPERATION = "_wp_operation"
+INSERT, UPDATE, DELETE = "insert", "update", "delete"
+
+Version = int | None
+"""None while the table does not exist."""
+
+
+def old(index: int) -> str:
+    """The column in which a change has the stored value of one of `Match.columns`."""
+    return f"_wp_old_{index}"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    version: Version = None
+    source: Source | None = None
+
+
+@dataclass(frozen=True)
+class Match:
+    """How an update or a deletion finds its stored rows. Null finds null."""
+
+    columns: tuple[str, ...]
+    updated: tuple[str, ...]
+    """What an update sets."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Describes rows that have OPERATION, the `old` columns and some of the table's."""
+
+    load_id: str
+    version: Version
+    """That from which they were worked out."""
+    schema: pa.Schema
+    match: Match
+    metrics: Metrics
+
+
+@dataclass(frozen=True)
+class Commit:
+    load_id: str
+    version: Version
+    schema: pa.Schema
+    metrics: Metrics
+    inserts: pa.Table
+    replaced: Sequence[PartitionValues] = ()
+    edits: pa.Table | None = None
+    """Updates and deletions, if there are any: OPERATION, the `old` columns, then `schema`."""
+    match: Match = Match((), ())
+
+
+class Table(Rows):
+    settings: TableObject
+    can_replace_columns = True
+    """Whether overwriting all rows may also drop columns and change types."""
+
+    @abstractmethod
+    def snapshot(self, selection: Selection) -> Snapshot:
+        """The table as it is now. Later commits do not change what is read from it."""
+
+    @abstractmethod
+    def _commit(self, commit: Commit) -> None:
+        """Store the rows and the load's id together, or raise `overtaken` and store nothing."""
+
+    def source(self, selection: Selection) -> Source | None:
+        source = self.snapshot(selection).source
+        if source is None:
+            return Source(schema_of(self.settings.ddl)) if self.settings.ddl else None
+        require_minimum(self.settings, source.schema)
+        return source
+
+    def write(self, rows: pa.RecordBatchReader, load: Load) -> Metrics:
+        if load.mode is SaveMode.MERGE:
+            raise ValueError("A merge goes through saving.save")
+        settings, now = self.settings, self.snapshot(Selection(load.partition_values))
+        if (done := self.committed(load.id)) is not None:
+            return done
+        if load.mode in (SaveMode.ERROR, SaveMode.IGNORE) and _has_rows(now.source):
+            return declined(settings.id, load)
+        replaces_all = load.mode.overwrites and not settings.partitions
+        is_free = replaces_all and settings.allow_schema_evolution and self.can_replace_columns
+        schema = self.schema_after(None if is_free else now.source, rows.schema)
+        inserts = held(settings.id, rows, schema)
+        require_values(settings, inserts)
+        replaced = partitions.replaced_by(settings, inserts, load)
+        metrics = {"records_written": len(inserts), "rows_inserted": len(inserts)}
+        return self._once(Commit(load.id, now.version, schema, metrics, inserts, replaced))
+
+    def apply(self, rows: pa.RecordBatchReader, changes: Changes) -> Metrics:
+        if (done := self.committed(changes.load_id)) is not None:
+            return done
+        schema, match = changes.schema, changes.match
+        names = required(schema, match.columns, self.settings.id, "primaryKey")
+        olds = [(old(n), schema.field(name).type) for n, name in enumerate(names)]
+        table = held(self.settings.id, rows, pa.schema([(OPERATION, pa.string()), *olds, *schema]))
+        is_insert = pc.equal(table[OPERATION], INSERT)
+        edits = table.filter(pc.invert(is_insert))
+        inserts = (table.filter(is_insert) if len(edits) else table).select(schema.names)
+        updated = required(schema, match.updated, self.settings.id, "updateColumns")
+        require_values(self.settings, inserts)
+        require_values(
+            self.settings, edits.filter(pc.equal(edits[OPERATION], UPDATE)).select(updated)
+        )
+        commit = Commit(
+            *(changes.load_id, changes.version, schema, changes.metrics, inserts),
+            edits=edits if len(edits) else None,
+            match=Match(tuple(names), tuple(updated)),
+        )
+        return self._once(commit)
+
+    def schema_after(
+        self, stored: Source | None, given: pa.Schema, ours: Sequence[pa.Field] = ()
+    ) -> pa.Schema:
+        """`ours` are the columns that an upsert or a history keeps beside those `given`."""
+        settings, names = self.settings, [field.name for field in ours]
+        before = stored.schema if stored else schema_of(settings.ddl) if settings.ddl else None
+        require_minimum(settings, pa.schema([*plain_schema(given), *ours]))
+        required(pa.schema([*given, *ours]), settings.partitions, settings.id, "partitions")
+        refusal = "Select the table's columns, or set `allowSchemaEvolution`"
+        after = evolved(
+            settings.id,
+            None if before is None else without(before, names),
+            given,
+            None if settings.allow_schema_evolution else refusal,
+        )
+        if before is None:
+            return pa.schema([*after, *ours])
+        return pa.schema([*before, *without(pa.schema([*after, *ours]), before.names)])
+
+    def overtaken(self) -> TransientError:
+        return TransientError(
+            f"{self.settings.id!r} was changed by someone else during this load, so nothing was "
+            "written. Run it again."
+        )
+
+    def _once(self, commit: Commit) -> Metrics:
+        try:
+            self._commit(commit)
+        except TransientError:
+            # Another try of the same load may have won, or only the answer was lost.
+            if self.committed(commit.load_id) is None:
+                raise
+        return commit.metrics
+
+
+def declined(owner: str, load: Load) -> Metrics:
+    """The answer of ERROR and IGNORE where there is data already."""
+    if load.mode is SaveMode.ERROR:
+        raise PipelineError(
+            f"{owner!r} already holds data, and `saveMode` is ERROR. Empty it, or use another mode."
+        )
+    return {"records_written": 0}
+
+
+def _has_rows(source: Source | None) -> bool:
+    return source is not None and any(len(batch) for part in source.parts for batch in part())
