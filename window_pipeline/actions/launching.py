@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
 
 from sqlalchemy import Connection
 
-from window_pipeline.actions import attempts, lifecycle
+from window_pipeline.actions import attempts, feeds, lifecycle
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile, ProfileStatus
+from window_pipeline.errors import WrongStateError
 from window_pipeline.ledger import firings
 from window_pipeline.ledger.database import database_time
 from window_pipeline.ledger.firings import FIRINGS, Firing
@@ -49,10 +50,12 @@ class Run:
     id: str
     profile: Profile
     condition: Condition
-    opens_at: datetime
+    opens_at: datetime | None
+    """None for a feed that a person has launched."""
     firing_key: str | None
     """The firing that it was launched for, if it or the run that it repeats was launched by us."""
     is_by_person: bool
+    request: feeds.Request = field(default_factory=feeds.Request)
 
 
 def due(
@@ -64,8 +67,7 @@ def due(
     """The firings that need a run, oldest window first. It also deals with abandoned ones."""
     with pipeline.ledger.read() as db:
         database_now = database_time(db)
-        by_id = with_unfinished_firings(db)
-        pairs = [(by_id[firing.window_id], firing) for firing in firings.unfinished(db)]
+        pairs = with_unfinished_firings(db)
     launches, closing = [], set()
     for window, firing in sorted(pairs, key=lambda pair: (pair[0].opens_at, pair[1].id)):
         profile = pipeline.profile_of(window)
@@ -103,26 +105,54 @@ def join(pipeline: Pipeline, run: Run, now: datetime) -> Firing:
     """Return the firing that the run works on. A person's new run gives a failed one a new try."""
     lifecycle.require_writable(pipeline, run.profile)
     with pipeline.ledger.write() as db:
-        if known := firings.of_run(db, run.id):
+        key = _key_of(run.id, run.profile.id if run.profile.is_feed else None)
+        if known := firings.of_run(db, key):
             return known
-        window = lifecycle.find(db, pipeline, run.profile, run.opens_at, now)
-        firing = _launched_for(db, window, run) or lifecycle.fire_by_hand(
-            db, pipeline, window, run.condition, run.firing_key or run.id, now
-        )
+        if run.profile.is_feed or run.opens_at is None:
+            firing = _run_of_feed(db, pipeline, run, now)
+        else:
+            window = lifecycle.find(db, pipeline, run.profile, run.opens_at, now)
+            firing = _launched_for(db, window, run) or lifecycle.fire_by_hand(
+                db, pipeline, window, run.condition, run.firing_key or run.id, now
+            )
         if run.is_by_person:
             entry = {"who": "Dagster UI", "operation": "launch", "details": {"runId": run.id}}
-            OPERATIONS.add(db, window_id=window.id, at=now, **entry)
+            OPERATIONS.add(db, window_id=firing.window_id, at=now, **entry)
             if attempts.has_failed(db, firing):
                 firing = attempts.revive(db, firing)
-        firings.register_run(db, run.id, firing.id)
+        firings.register_run(db, key, firing.id)
         firings.watch(db, firing.id, LEASE_SECONDS, run_id=run.id, owner=this_process())
         return firing
 
 
-def report_failure(pipeline: Pipeline, run_id: str, error: str, now: datetime) -> None:
+def _key_of(run_id: str, feed_id: str | None) -> str:
+    """One Dagster run may materialize the assets of several feeds."""
+    return f"{run_id}/{feed_id}" if feed_id else run_id
+
+
+def _run_of_feed(db: Connection, pipeline: Pipeline, run: Run, now: datetime) -> Firing:
+    """Re-executing a failed run finishes it. Re-executing any other starts a new one."""
+    if run.opens_at:
+        earlier = _launched_for(
+            db, lifecycle.find(db, pipeline, run.profile, run.opens_at, now), run
+        )
+    else:
+        earlier = firings.of_run(db, _key_of(run.firing_key or run.id, run.profile.id))
+    is_over = earlier and earlier.status.is_final and not attempts.has_failed(db, earlier)
+    if earlier and not (is_over and run.is_by_person and run.condition is Condition.ON_CLOSING):
+        return earlier
+    if run.condition is not Condition.ON_CLOSING:
+        raise WrongStateError(f"A feed's {run.condition} chain runs only when a run has failed.")
+    request = feeds.request_of(earlier) if earlier else run.request
+    return feeds.start(db, pipeline, run.profile, request, now)
+
+
+def report_failure(
+    pipeline: Pipeline, run_id: str, error: str, now: datetime, feed_id: str | None = None
+) -> None:
     """An op has failed for good. If the chain has not recorded that itself, record it now."""
     with pipeline.ledger.write() as db:
-        firing = firings.of_run(db, run_id)
+        firing = firings.of_run(db, _key_of(run_id, feed_id))
         if firing and firing.run_id == run_id:
             attempts.fail(db, pipeline, firing, now, error)
 

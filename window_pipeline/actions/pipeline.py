@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from window_pipeline.actions.places import open_state, state_of
 from window_pipeline.actions.plan import Plan
+from window_pipeline.actions.portion import Portion, names_used_by
 from window_pipeline.channels.base import Channel, IntegrationType
 from window_pipeline.channels.files import FileChannel
 from window_pipeline.channels.streams import RecordSink
@@ -95,11 +96,7 @@ class Pipeline:
 
     def freeze_plan(self, db: Connection, profile: Profile) -> str:
         """Store the profile as it is now. From here on, the ids that it uses have history."""
-        names = [(Kind.PROFILE, profile.id), *((Kind.SPEC, name) for name in profile.spec_ids())]
-        for action in profile.live_actions:
-            links = (*action.config.sources(), *action.config.destinations())
-            names += [(Kind.INTEGRATION, link.integration_id) for link in links]
-        self.ids.remember(db, names)
+        self.ids.remember(db, names_used_by(profile))
         return windows.store_plan(db, Plan.of(self.project, profile).to_text())
 
     def _check_identities(self) -> None:
@@ -111,7 +108,7 @@ class Pipeline:
                 f"If it was renamed, give the new one `renamedFrom: {key}`; "
                 f"if it is no longer used, keep `{{id: {key}, retired: true}}`",
             )
-            for kind, key in self.ids.vanished()
+            for kind, key in Portion.of(self.project).really_gone(self.ids)
         ] + [
             self.project.problem(
                 kind,

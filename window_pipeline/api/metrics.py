@@ -10,6 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from window_pipeline.actions.pipeline import Pipeline
+from window_pipeline.actions.portion import Portion
 from window_pipeline.config.project import Kind
 from window_pipeline.ledger import figures
 
@@ -30,6 +31,8 @@ class _LedgerCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         profile = partial(self._pipeline.ids.shown, Kind.PROFILE)
+        errors = len(Portion.of(self._pipeline.project).errors)
+        yield GaugeMetricFamily("window_pipeline_project_errors", "Errors in the files.", errors)
         with self._pipeline.ledger.read() as db:
             for name, about, label, query in _GAUGES:
                 gauge = GaugeMetricFamily(

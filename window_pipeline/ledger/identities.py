@@ -28,6 +28,9 @@ class Identities:
     def key(self, kind: Kind, object_id: str) -> str:
         return self._keys.get((kind, object_id), object_id)
 
+    def has_history(self, name: tuple[Kind, str]) -> bool:
+        return (name[0], self.key(*name)) in self._stored
+
     def current_id(self, kind: Kind, object_id: str) -> str | None:
         """What the project calls the object now, given any id that it had. None if retired."""
         return self._current.get((kind, self.key(kind, object_id)), [None])[0]

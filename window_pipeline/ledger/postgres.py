@@ -29,6 +29,10 @@ _CONNECTION = {
 _REFUSALS = ("authentication failed", "no password supplied", "does not exist", "pg_hba.conf")
 # Connection, rollback, resources, locks and shutdown; then read-only and a stalled transaction.
 _PASSING = ("08", "40", "53", "55", "57", "58", "25006", "25P03")
+# A login, a database, a schema, a right, a column or a table. Other messages may quote a value.
+_ABOUT_NAMES = ("28", "3D", "3F", "42501", "42703", "42P01")
+
+_POOLS_KEPT = 4
 
 _engines: dict[object, Engine] = {}
 
@@ -49,6 +53,8 @@ class PostgresDatabase:
         self._lock = int.from_bytes(hashlib.sha256(self._schema.encode()).digest()[:7])
         if settings not in _engines:
             _engines[settings] = _engine(settings, password)
+            for unused in list(_engines)[:-_POOLS_KEPT]:
+                _engines.pop(unused).dispose()
         self._engine = _engines[settings]
 
     def read(self) -> AbstractContextManager[Connection]:
@@ -102,8 +108,7 @@ class PostgresDatabase:
 
     def _explained(self, error: DBAPIError) -> PipelineError:
         code = getattr(error.orig, "sqlstate", None) or ""
-        # Other messages may quote a value.
-        is_harmless = not code or code.startswith((*_PASSING, "28", "3D", "3F", "42501"))
+        is_harmless = not code or code.startswith(_PASSING + _ABOUT_NAMES)
         cause = str(error.orig).strip().partition("\n")[0] if is_harmless else f"SQLSTATE {code}"
         failed = f"The ledger at {self.place} cannot be used: {cause}."
         is_lost = isinstance(error, OperationalError) and not code

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection, select
 
+from window_pipeline.ledger.firings import DUE_NOW, FIRINGS, Firing
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.schema import firings, plans, profiles, windows
 from window_pipeline.ledger.states import Origin, WindowState
@@ -57,9 +58,12 @@ def has_any(db: Connection) -> bool:
     return db.scalar(select(windows.c.id).limit(1)) is not None
 
 
-def with_unfinished_firings(db: Connection) -> dict[str, WindowRow]:
-    named = select(firings.c.window_id).where(firings.c.watch_at >= 0)
-    return {window.id: window for window in WINDOWS.all(db, windows.c.id.in_(named))}
+def with_unfinished_firings(db: Connection) -> list[tuple[WindowRow, Firing]]:
+    """It reads no finished firing, however many there are."""
+    unfinished = select(firings.c.id).where(firings.c.watch_at >= DUE_NOW)
+    named = unfinished.with_only_columns(firings.c.window_id)
+    by_id = {window.id: window for window in WINDOWS.all(db, windows.c.id.in_(named))}
+    return [(by_id[one.window_id], one) for one in FIRINGS.all(db, firings.c.id.in_(unfinished))]
 
 
 def of_interest(db: Connection, latest: int) -> list[WindowRow]:
@@ -73,7 +77,9 @@ def of_interest(db: Connection, latest: int) -> list[WindowRow]:
 
 
 def past_deadline(db: Connection, now: datetime, **equal: str) -> list[WindowRow]:
-    return WINDOWS.all(db, windows.c.deadline_at <= now, **equal)
+    # Through a subquery, or SQLite would read the whole history to save itself a sort.
+    overdue = select(windows.c.id).where(windows.c.deadline_at <= now).correlate(None)
+    return WINDOWS.all(db, windows.c.id.in_(overdue), **equal)
 
 
 def opened_from(db: Connection, profile_key: str, moment: datetime) -> list[WindowRow]:

@@ -92,7 +92,10 @@ def sensors(
 
     def clock(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
         pipeline, now = Pipeline(project), Clock().now()
-        view = InstanceView(context.instance, project.settings, trusts_queue=True)
+        location = context.code_location_origin and context.code_location_origin.location_name
+        view = InstanceView(
+            context.instance, project.settings, trusts_queue=True, location=location
+        )
         timekeeping.advance(pipeline, served.values(), now, view.is_stopped)
         _mirror_partitions(context, pipeline, served.values(), now)
         yield from _requests(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 from dagster import Definitions, in_process_executor
 
 from window_pipeline.actions.loading import load_project
+from window_pipeline.actions.portion import Portion
 from window_pipeline.config.action import Condition
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
@@ -18,19 +18,17 @@ from window_pipeline.config.project import Project
 from window_pipeline.config.settings import DEFAULT_LOCATION, SETTINGS_FILE, is_among
 from window_pipeline.errors import NotFoundError
 from window_pipeline.orchestration import automation, jobs, ops
+from window_pipeline.orchestration.broken import broken_definitions
 from window_pipeline.orchestration.operations import operation_jobs
 
 __all__ = ["Definitions", "compile_location", "compile_project", "definitions_of"]
 
 
-@dataclass(frozen=True)
-class _Share(Project):
-    """The project as one code location's operator jobs see it."""
-
-    served: Collection[str]
+class _Operated(Portion):
+    """For the operator jobs. This location's copy of another's profile may be out of date."""
 
     def profile(self, profile_id: str) -> Profile:
-        if profile_id in self.profiles and profile_id not in self.served:
+        if self.served is not None and profile_id in self.profiles.keys() - self.served:
             raise NotFoundError(
                 f"Profile {profile_id!r} is in another code location. Launch this job there."
             )
@@ -40,12 +38,16 @@ class _Share(Project):
 def compile_project(
     project_dir: str | PathLike[str], profiles: str | Iterable[str] | None = None
 ) -> Definitions:
-    project = load_project(Path(project_dir))
+    """With no executor or resource of its own, so that it merges with anyone's definitions."""
+    project = Portion.of(load_project(Path(project_dir)))
     if profiles is None:
         return definitions_of(project)
     served: set[str] = set()
+    known = [*project.profiles, *project.broken_profiles]
     for pattern in [profiles] if isinstance(profiles, str) else profiles:
-        if not (matches := {name for name in project.profiles if is_among(name, [pattern])}):
+        matches = {name for name in known if is_among(name, [pattern])}
+        # The match may be in a file that cannot be read.
+        if not (matches or project.errors):
             remedy = choose_from(pattern, project.profiles, "Add one under profiles/")
             raise NotFoundError(f"No profile's id matches {pattern!r}. {remedy}")
         served |= matches
@@ -54,11 +56,14 @@ def compile_project(
 
 def compile_location(project_dir: str | PathLike[str], name: str) -> Definitions:
     """The profiles that settings.yaml puts in this code location."""
-    project = load_project(Path(project_dir))
+    project = Portion.of(load_project(Path(project_dir)))
     settings = project.settings
     if name not in (DEFAULT_LOCATION, *settings.code_locations):
         raise NotFoundError(f"{SETTINGS_FILE} has no code location {name!r}. Restart `dev`.")
-    return definitions_of(project, {p for p in project.profiles if settings.location_of(p) == name})
+    known = [*project.profiles, *project.broken_profiles]
+    definitions = definitions_of(project, {p for p in known if settings.location_of(p) == name})
+    # For what is materialized from the UI. A process for each step would take seconds each.
+    return Definitions.merge(definitions, Definitions(executor=in_process_executor))
 
 
 def definitions_of(project: Project, profile_ids: Collection[str] | None = None) -> Definitions:
@@ -67,7 +72,8 @@ def definitions_of(project: Project, profile_ids: Collection[str] | None = None)
         for name, profile in project.profiles.items()
         if profile_ids is None or name in profile_ids
     }
-    share = _Share(**{f.name: getattr(project, f.name) for f in fields(Project)}, served=served)
+    is_split = len(served) < len(project.profiles)
+    project = Portion.of(project, served=frozenset(served) if is_split else None)
     hook = ops.failure_hook(project)
     all_assets: list[Any] = []
     all_jobs: dict[str, Any] = {}
@@ -79,10 +85,13 @@ def definitions_of(project: Project, profile_ids: Collection[str] | None = None)
             all_jobs[job.name] = job
             if condition in (Condition.ON_OPEN, Condition.ON_CLOSING) and not profile.is_feed:
                 schedules.append(automation.schedule(project, profile, condition, job))
-    return Definitions(
+    definitions = Definitions(
         assets=all_assets,
-        jobs=[*all_jobs.values(), *operation_jobs(share)],
+        jobs=[*all_jobs.values(), *operation_jobs(_Operated.of(project))],
         schedules=schedules,
         sensors=automation.sensors(project, served, all_jobs),
-        executor=in_process_executor,
     )
+    if not project.errors:
+        return definitions
+    own = [name for name in project.broken_profiles if profile_ids is None or name in profile_ids]
+    return Definitions.merge(definitions, broken_definitions(project, own))

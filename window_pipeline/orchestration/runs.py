@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from functools import cached_property
 
 import dagster as dg
@@ -13,6 +14,7 @@ from window_pipeline.config.settings import Settings
 from window_pipeline.orchestration import names
 
 _Status = dg.DagsterRunStatus
+_BY_THE_DAEMON = {"dagster/sensor_name", "dagster/schedule_name"}
 
 
 def tags_of(launch: Launch) -> dict[str, str]:
@@ -32,17 +34,23 @@ def fate_of_failed(run: dg.DagsterRun) -> Fate:
 
 class InstanceView:
     def __init__(
-        self, instance: dg.DagsterInstance, settings: Settings, *, trusts_queue: bool
+        self,
+        instance: dg.DagsterInstance,
+        settings: Settings,
+        *,
+        trusts_queue: bool,
+        location: str | None = None,
     ) -> None:
         """Only under the daemon does a queued run ever start, so only it can trust the queue."""
         self._instance = instance
         self._settings = settings
         self._trusts_queue = trusts_queue
+        self._location = location
 
     def is_stopped(self, profile: Profile, condition: Condition) -> bool:
         """A stop follows a profile to another location, until the switch is used there."""
         switches = self._switches.get(names.schedule_name(profile, condition), {})
-        own = switches.get(self._settings.location_of(profile.id))
+        own = switches.get(self._location or self._settings.location_of(profile.id))
         return "STOPPED" in switches.values() if own is None else own == "STOPPED"
 
     def fate_of(self, launch: Launch) -> Fate:
@@ -55,10 +63,26 @@ class InstanceView:
             return Fate.STOPPED
         if run.status is _Status.SUCCESS:
             return Fate.ENDED
+        if self._is_between_processes(launch, run):
+            return Fate.WAITING
         if run.run_id == launch.firing.run_id and not run.is_finished:
             # Dagster leaves a run STARTED for ever when its whole process tree is killed.
             self._instance.report_run_failed(run, "Its process is gone. Another run takes over.")
-        return fate_of_failed(run)
+        return Fate.DIED if launch.profile.is_feed else fate_of_failed(run)
+
+    def _is_between_processes(self, launch: Launch, run: dg.DagsterRun) -> bool:
+        """A launcher may be slow to start a run, and an executor may start each step anew."""
+        if run.is_finished:
+            return False
+        if launch.firing.run_id:
+            plan = self._instance.get_execution_plan_snapshot(run.execution_plan_snapshot_id or "")
+            if plan is None or plan.executor_name == dg.in_process_executor.name:
+                return False
+        elif not (self._trusts_queue and run.tags.keys() & _BY_THE_DAEMON):
+            return False
+        events = self._instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
+        patience: float = self._instance.run_monitoring_start_timeout_seconds
+        return any(time.time() - event.timestamp < patience for event in events)
 
     def _latest_run(self, launch: Launch) -> dg.DagsterRun | None:
         if launch.firing.run_id:

@@ -67,6 +67,16 @@ class Cron:
                 return last[0]
         return None
 
+    def answers(self, other: Cron) -> bool:
+        """Whether both fire once in the same days, or in the same hours, and this one later."""
+        clock = 2 if self._is_hourly and other._is_hourly else 3
+        own, theirs = self.fields[:clock][::-1], other.fields[:clock][::-1]
+        return (
+            self.fields[3:] == other.fields[3:]
+            and all(field.isdecimal() for field in own + theirs)
+            and list(map(int, own)) > list(map(int, theirs))
+        )
+
     def next_local(self, local: datetime) -> datetime | None:
         return next(CronSim(self._text, local), None)
 

@@ -60,8 +60,11 @@ class Schedule:
 
     def first_overlap(self) -> tuple[datetime, datetime] | None:
         """The first two openings with no close between them."""
-        if self.start.fields == self.end.fields:
+        if self.start.fields == self.end.fields or self.end.answers(self.start):
             return None
+        return self._search_for_overlap()
+
+    def _search_for_overlap(self) -> tuple[datetime, datetime] | None:
         ticks = takewhile(lambda t: t.instant < _CHECKED_UNTIL, self.start.after(_CHECKED_FROM))
         for tick, following in islice(pairwise(ticks), _CHECKED_WINDOWS):
             close = self._close_of(tick)
@@ -95,6 +98,17 @@ class Schedule:
         return close
 
 
+_overlaps: dict[str, tuple[datetime, datetime] | None] = {}
+
+
+def _first_overlap(window: Window) -> tuple[datetime, datetime] | None:
+    """The search is slow, and many profiles share their times."""
+    times = repr((window.frequency, window.timezone, window.calendar, window.max_duration_minutes))
+    if times not in _overlaps:
+        _overlaps[times] = Schedule(window).first_overlap()
+    return _overlaps[times]
+
+
 def check(window: Window) -> list[Finding]:
     findings = []
     for key, expression in (
@@ -105,7 +119,7 @@ def check(window: Window) -> list[Finding]:
             Cron(expression, window.zone)
         except Invalid as error:
             findings.append(error.finding.under("frequency", key))
-    if not findings and (overlap := Schedule(window).first_overlap()):
+    if not findings and (overlap := _first_overlap(window)):
         first, second = (f"{moment.astimezone(window.zone):%a %H:%M}" for moment in overlap)
         findings.append(
             Finding(

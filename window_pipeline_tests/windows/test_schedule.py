@@ -140,3 +140,25 @@ def test_windows_never_overlap_and_are_found_again(start, end, zone, day):
         assert schedule.containing(span.closes_at - timedelta(seconds=1)) == span
         key = naming.partition_key(span.opens_at, definition.zone)
         assert naming.opening_of(key) == span.opens_at
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "Australia/Lord_Howe", "America/Havana"])
+@pytest.mark.parametrize(
+    ("start", "end", "is_plain"),
+    [
+        ("0 8 * * MON-FRI", "0 17 * * MON-FRI", True),
+        ("15 2 * * *", "45 2 * * *", True),
+        ("0 0 * * SUN", "59 23 * * SUN", True),
+        ("10 * * * SUN", "40 * * * SUN", True),
+        ("0 17 * * MON-FRI", "0 8 * * MON-FRI", False),
+        ("0 8 * * *", "0 17 * * MON-FRI", False),
+        ("0 8,9 * * *", "0 17 * * *", False),
+        ("10 1-4 * * *", "50 1-4 * * *", False),
+        ("10,20 * * * *", "40 * * * *", False),
+    ],
+)
+def test_only_crons_that_cannot_overlap_are_spared_the_search(zone, start, end, is_plain):
+    frequency = {"startCronExpression": start, "endCronExpression": end}
+    crons = Schedule(Window.model_validate({"timezone": zone, "frequency": frequency}))
+    assert crons.end.answers(crons.start) == is_plain
+    assert not is_plain or crons._search_for_overlap() is None
