@@ -88,3 +88,7 @@ class IcebergConnection(LakeConnection):
 
     catalog_options: Annotated[dict[str, Name], Field(repr=False, default_factory=dict)]
     """PyIceberg's catalog properties. Without `type` or `uri`, the catalog is a SQLite file."""
+
+    @property
+    def names_a_catalog(self) -> bool:
+        return any(key in self.catalog_options for key in ("type", "uri", "py-catalog-impl"))

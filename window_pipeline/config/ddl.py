@@ -15,8 +15,13 @@ _PLAIN = (
 _SYNONYMS = {
     **dict.fromkeys(("varchar", "char", "text"), "string"),
     **dict.fromkeys(("numeric", "dec"), "decimal"),
-    **{"byte": "tinyint", "short": "smallint", "integer": "int", "long": "bigint"},
-    **{"real": "float", "bool": "boolean", "timestamp_ltz": "timestamp"},
+    "byte": "tinyint",
+    "short": "smallint",
+    "integer": "int",
+    "long": "bigint",
+    "real": "float",
+    "bool": "boolean",
+    "timestamp_ltz": "timestamp",
 }
 
 

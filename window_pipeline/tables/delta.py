@@ -271,11 +271,7 @@ def _predicate(wanted: Sequence[PartitionValues], schema: pa.Schema) -> str | No
 
     if not (wanted and all(wanted)):
         return None
-    each = [
-        f"({' AND '.join(test(*pair) for pair in partitions.typed(one, schema).items())})"
+    return partitions.any_of(
+        " AND ".join(test(*pair) for pair in partitions.typed(one, schema).items())
         for one in wanted
-    ]
-    # Paired up, since a long chain of ORs overflows the parser's stack.
-    while len(each) > 1:
-        each = [f"({' OR '.join(each[n : n + 2])})" for n in range(0, len(each), 2)]
-    return each[0]
+    )

@@ -87,7 +87,10 @@ def _opener(settings: objects.DataObject, resolver: Resolver, root: Path) -> Cal
         connection = resolver.connection(settings, kinds, "a DATABASE connection or integration")
         _require_login(getattr(connection, "auth_mode", None), BasicAuth)
         address = connection.url or connection.jdbc_url
-        _require_extra(address.removeprefix("jdbc:")[: len("postgres")])
+        address = address.removeprefix("jdbc:")
+        if not address.startswith(("postgres", "sqlite:", "${")):
+            raise Fault("its database is not PostgreSQL or SQLite. Use one of those")
+        _require_extra(address[: len("postgres")])
         return lambda: _database(settings, connection, root)
     if isinstance(settings, objects.Webservice):
         api = resolver.connection(settings, (RestApi,), "a REST_API integration")
@@ -116,6 +119,8 @@ def _lake_opener(
     if any((*statements, settings.pre_write_sql, settings.post_write_sql)):
         raise Fault("only a DATABASE table runs SQL of its own. Use a transformer, or a script")
     bucket = place.server if isinstance(place.server, S3) else None
+    if bucket and not is_delta and not (connection and connection.names_a_catalog):
+        raise Fault("on S3 it needs a catalog. Give its ICEBERG connection `catalogOptions`")
     _require_extra(settings.type)
     _require_extra("S3" if bucket else "")
     lake = Lake(f"{bucket.bucket_url}/{place.path}" if bucket else place.path, root, bucket)

@@ -87,6 +87,14 @@ def within(rows: pa.Table | pa.RecordBatch, wanted: Iterable[PartitionValues]) -
     return found
 
 
+def any_of(conditions: Iterable[str]) -> str:
+    """SQL's OR, in pairs, since a long chain is too deep for some parsers."""
+    each = [f"({condition})" for condition in conditions]
+    while len(each) > 1:
+        each = [f"({' OR '.join(each[n : n + 2])})" for n in range(0, len(each), 2)]
+    return each[0]
+
+
 def replaced_by(settings: DataObject, rows: pa.Table, load: Load) -> Sequence[PartitionValues]:
     """The partitions whose present rows the load removes."""
     if not load.mode.overwrites:

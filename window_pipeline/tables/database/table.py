@@ -1,0 +1,210 @@
+"""A table in a database. A load is one transaction, its `preWriteSql` and new columns included."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from window_pipeline.channels.database import Database
+from window_pipeline.config import data_objects
+from window_pipeline.config.connections import DatabaseConnection
+from window_pipeline.disk import make_folder
+from window_pipeline.engines.frames import Source
+from window_pipeline.engines.sql import identifier
+from window_pipeline.errors import PipelineError
+from window_pipeline.tables import partitions
+from window_pipeline.tables.base import Metrics, PartitionValues, Selection
+from window_pipeline.tables.columns import evolved, field_named, held, required, without
+from window_pipeline.tables.database import writing
+from window_pipeline.tables.database.dialects import Dialect, Postgres
+from window_pipeline.tables.database.loads import Loads
+from window_pipeline.tables.database.server import Server
+from window_pipeline.tables.layouts import narrowed
+from window_pipeline.tables.queries import enclosed
+from window_pipeline.tables.table import Commit, Snapshot, Table
+from window_pipeline.tables.types import name_of
+
+
+class DatabaseTable(Table):
+    settings: data_objects.DatabaseTable
+    can_replace_columns = False
+
+    def __init__(
+        self,
+        settings: data_objects.DatabaseTable,
+        server: DatabaseConnection | Database,
+        root: Path,
+    ) -> None:
+        self.settings = settings
+        self._server = Server(server, root)
+        self._db = settings.table.db or getattr(server, "db", None)
+
+    @property
+    def location(self) -> str:
+        return ".".join(filter(None, (self._db, self.settings.table.name)))
+
+    def probe(self) -> str:
+        if self._server.is_missing:
+            return f"{self._server.file} is not there yet"
+        with self._server.transaction() as sql:
+            relation = self._relation(sql)
+            found = f"has {len(sql.columns(relation))} columns" if relation else "is not there yet"
+            return f"connected to {sql.db.dialect.name}; {self.location} {found}"
+
+    def before_read(self) -> None:
+        self._run_alone(self.settings.pre_read_sql)
+
+    def after_read(self) -> None:
+        self._run_alone(self.settings.post_read_sql)
+
+    def committed(self, load_id: str) -> Metrics | None:
+        if self._server.is_missing:
+            return None
+        with self._server.transaction() as sql:
+            return self._loads(sql).metrics_of(load_id)
+
+    def partitions(self) -> list[PartitionValues]:
+        settings = self.settings
+        if self._server.is_missing or not settings.partitions:
+            return []
+        with self._server.transaction() as sql:
+            if (relation := self._relation(sql)) is None:
+                return []
+            stored = sql.columns(relation)
+        names = required(stored, settings.partitions, settings.id, "virtualPartitions")
+        schema = pa.schema(map(stored.field, names))
+        rows = self._read(relation, schema, "DISTINCT")
+        return partitions.present(settings, pa.Table.from_batches(list(rows), schema))
+
+    def watermark(self, previous: Any) -> Any:
+        if (expression := self.settings.incremental_output_expr) is None:
+            return super().watermark(previous)
+        if self._server.is_missing:
+            return previous
+        with self._server.transaction() as sql:
+            if (relation := self._relation(sql)) is None:
+                return previous
+            value = enclosed(expression)
+            highest = (
+                f"CAST(max({value}) AS text)" if isinstance(sql, Postgres) else f"max({value})"
+            )
+            where = "" if previous is None else f"WHERE {value} > {sql.literal(previous)}"
+            found = sql.run(f"SELECT {highest} FROM {relation} {where}").scalar()
+        return previous if found is None else found
+
+    def snapshot(self, selection: Selection) -> Snapshot:
+        settings = self.settings
+        if self._server.is_missing:
+            return Snapshot()
+        with self._server.transaction() as sql:
+            version = self._loads(sql).version()
+            if (relation := self._relation(sql)) is None:
+                return Snapshot(version)
+            schema, tests = sql.columns(relation), []
+            if wanted := narrowed(selection.partition_values, settings.partitions):
+                required(schema, settings.partitions, settings.id, "virtualPartitions")
+                tests.append(writing.in_partitions(sql, wanted, schema))
+            if selection.state is not None and settings.incremental_output_expr:
+                value, (low, high) = enclosed(settings.incremental_output_expr), selection.state
+                is_first = (
+                    f"{value} IS NULL OR" if low is None else f"{value} > {sql.literal(low)} AND"
+                )
+                tests.append(f"({is_first} {value} <= {sql.literal(high)})")
+        rows = f"{relation} WHERE {' AND '.join(tests) or 'true'}"
+        return Snapshot(version, Source(schema, [partial(self._read, rows, schema)]))
+
+    def _read(self, rows: str, schema: pa.Schema, how: str = "ALL") -> Iterator[pa.RecordBatch]:
+        listed = ", ".join(
+            f"CAST({identifier(field.name)} AS text)"
+            if field.type == pa.string()
+            else identifier(field.name)
+            for field in schema
+        )
+        with self._server.transaction() as sql:
+            result = sql.run(f"SELECT {how} {listed} FROM {rows}", stream_results=True)
+            for some in result.partitions(self.settings.jdbc_fetch_size):
+                columns = zip(schema, zip(*some, strict=True), strict=True)
+                yield pa.record_batch([self._array(sql, *each) for each in columns], schema=schema)
+
+    def _array(self, sql: Dialect, field: pa.Field, values: tuple[Any, ...]) -> pa.Array:
+        try:
+            return sql.array(values, field.type)
+        except (pa.ArrowException, OverflowError, TypeError):
+            raise PipelineError(
+                f"A value in column {field.name!r} of {self.location} does not fit the type "
+                f"{name_of(field.type)}. Correct it, or cast it in the table's `query`."
+            ) from None
+
+    def _commit(self, commit: Commit) -> None:
+        settings = self.settings
+        if settings.table.query:
+            raise PipelineError(
+                f"{settings.id!r} is a `query`, which can only be read. Remove that."
+            )
+        if self._server.file and self._server.is_missing:
+            make_folder(self._server.file.parent)
+            self._server.file.touch()
+        with self._server.transaction() as sql:
+            if not self._loads(sql).claim(commit):
+                raise self.overtaken()
+            table, schema = self._prepared(sql, commit.schema)
+            _run(sql, settings.pre_write_sql)
+            if commit.replaced:
+                where = writing.in_partitions(sql, commit.replaced, schema)
+                sql.run(f"DELETE FROM {table} WHERE {where}")
+            if commit.edits is not None and not writing.edit(
+                sql, table, commit.edits, commit.match
+            ):
+                raise self.overtaken()
+            sql.insert(table, held(settings.id, commit.inserts.to_batches(), schema))
+            _run(sql, settings.post_write_sql)
+            sql.db.commit()
+
+    def _prepared(self, sql: Dialect, wanted: pa.Schema) -> tuple[str, pa.Schema]:
+        """The table, made or widened as needed, and the wanted columns as it has them."""
+        settings, is_new = self.settings, self._relation(sql) is None
+        if is_new and settings.create_sql:
+            _run(sql, settings.create_sql)
+        elif is_new:
+            key = [
+                field.name for name in settings.primary_key if (field := field_named(wanted, name))
+            ]
+            writing.create(sql, self._db, settings.table.name.lower(), wanted, key)
+        if (table := self._relation(sql)) is None:
+            raise PipelineError(f"`createSql` did not make the table {self.location}. Correct it.")
+        stored = sql.columns(table)
+        refusal = "Correct `createSql`, or set `allowSchemaEvolution`"
+        after = evolved(
+            settings.id, stored, wanted, None if settings.allow_schema_evolution else refusal
+        )
+        for field in without(after, stored.names):
+            sql.run(f"ALTER TABLE {table} ADD COLUMN {sql.definition(field)}")
+        return table, pa.schema(field_named(after, name) for name in wanted.names)
+
+    def _relation(self, sql: Dialect) -> str | None:
+        table, inspector = self.settings.table, sa.inspect(sql.db)
+        if table.query:
+            return f"{enclosed(table.query.strip().rstrip(';'))} AS source"
+        for name in (table.name, table.name.lower()):
+            if inspector.has_table(name, self._db):
+                return ".".join(map(identifier, filter(None, (self._db, name))))
+        return None
+
+    def _loads(self, sql: Dialect) -> Loads:
+        return Loads(sql.db, self._db, self.settings.table.name)
+
+    def _run_alone(self, script: str | None) -> None:
+        if script:
+            with self._server.transaction() as sql:
+                _run(sql, script)
+                sql.db.commit()
+
+
+def _run(sql: Dialect, script: str | None) -> None:
+    for statement in sql.statements(script) if script else ():
+        sql.run(statement)

@@ -1,0 +1,1 @@
+"""Files on servers, in buckets and behind web services."""

@@ -1,0 +1,75 @@
+"""Files in an S3, GCS or Azure bucket."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from window_pipeline.channels.buckets import BucketIntegration
+from window_pipeline.channels.extras import needs_extra
+from window_pipeline.channels.files import NameTakenError
+from window_pipeline.tables.remote import trees
+from window_pipeline.tables.stores import Store, StoredFile
+
+
+class BucketStore(Store):
+    def __init__(self, settings: BucketIntegration, root: Path) -> None:
+        self._settings = settings
+        self._root = root
+
+    def url(self, path: str) -> str:
+        return f"{self._settings.bucket_url}/{path}"
+
+    def close(self) -> None:
+        if tree := vars(self).pop("_tree", None):
+            tree.bucket.close()
+
+    def listing(self, folder: str) -> tuple[list[StoredFile], list[str]]:
+        prefix = f"{folder}/".lstrip("/")
+        objects = (found for found in self._tree.bucket.objects(prefix) if found.key != prefix)
+        names = (below.removeprefix(prefix).rstrip("/") for below in self._tree.prefixes(prefix))
+        files = [StoredFile(found.key, found.size, found.modified_at) for found in objects]
+        return files, list(filter(None, names))
+
+    def find(self, path: str) -> StoredFile | None:
+        found = self._tree.bucket.find(path) if path else None
+        return StoredFile(path, found.size, found.modified_at) if found else None
+
+    def download(self, path: str, target: Path) -> bool:
+        found = self._tree.bucket.find(path)
+        return bool(found and self._tree.bucket.download(found, target))
+
+    def upload(self, source: Path, path: str, *, overwrite: bool) -> bool:
+        bucket = self._tree.bucket
+        if bucket.find(path):
+            if overwrite:
+                self._tree.replace(source, path)
+            return overwrite
+        try:
+            token = bucket.draft(source, path, uuid4().hex, None)
+        except NameTakenError:
+            return False
+        if not (is_new := bucket.commit(path, token)):
+            bucket.discard(path, token)
+        return is_new
+
+    def move(self, source: str, target: str) -> bool:
+        bucket, target = self._tree.bucket, target.lstrip("/")
+        if (found := bucket.find(source)) is None or bucket.find(target):
+            return False
+        if is_copied := bucket.copy(found, target):
+            bucket.remove(found)
+        return is_copied
+
+    def remove(self, path: str) -> None:
+        if found := self._tree.bucket.find(path):
+            self._tree.bucket.remove(found)
+
+    @cached_property
+    def _tree(self) -> trees.Tree:
+        extra, tree = trees.BY_TYPE[self._settings.type]
+        settings: Any = self._settings
+        with needs_extra(extra):
+            return tree(settings, self._root)
