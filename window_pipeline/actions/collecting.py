@@ -160,11 +160,17 @@ class Collector:
                 self._put_away(now_claimed[item.claim], item)
 
     def _commit_with(self, group: Sequence[InboxFile], db: Connection) -> None:
-        """A file from before a restore may have been taken, and paid, since the copy."""
+        """A file from before a restore may have been taken, and paid, since the copy.
+
+        So may the records of any file, while the ledger lacks some to compare them with.
+        """
         self._step.fence(db)
-        restore = restores.RESTORES.last(db)
-        if restore and any(file.modified_at <= restore.restored_at for file in group):
-            restores.set_doubt(db, self._step.window.id)
+        restore, window = restores.RESTORES.last(db), self._step.window
+        if restore and (
+            any(file.modified_at <= restore.restored_at for file in group)
+            or restores.awaited(db, profile_key=window.profile_key)
+        ):
+            restores.set_doubt(db, window.id)
 
     def _claim(self, file: InboxFile) -> InboxFile | None:
         claimed = file if file.claim else self._channel.claim(file)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from window_pipeline.actions import attempts, lifecycle
 from window_pipeline.actions.balance import Balance, Tally, balance_of
 from window_pipeline.actions.pipeline import Pipeline
-from window_pipeline.actions.step import DONE_PARTS
+from window_pipeline.actions.step import DONE_PARTS, LOAD
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import NotFoundError
 from window_pipeline.ledger import firings, holds, restores, windows
@@ -143,12 +143,18 @@ def notices(db: Connection, balance: Balance) -> list[str]:
         f"  To send it: window-pipeline approve {file.id} --sha256 {file.blob.sha256}"
         for file in holds.waiting(db, window.id)
     ]
-    closing = lifecycle.closing_of(db, window.id)
+    closing, of_profile = lifecycle.closing_of(db, window.id), {"profile_key": window.profile_key}
     if window.state in OPEN_STATES and (restore := restores.doubt_over(db, window)):
         found.append(
             f"{restore.caution} So its files will be IN_DOUBT. If the receiver has none of them: "
             f"window-pipeline resolve {window.id} --resend"
         )
+    if restores.awaited(db, **of_profile) and window == WINDOWS.last(db, **of_profile):
+        found += [
+            f"{stray.location} was taken after the backup, so the ledger lacks its records. "
+            "Until it is back in the inbox, all that the profile takes is in doubt."
+            for stray in restores.awaited(db, **of_profile)
+        ]
     if closing and closing.run_id and firings.is_unattended(closing, database_time(db)):
         found.append("Its closing run has stopped part way. `tick` or the daemon looks after it.")
     return found
@@ -208,5 +214,5 @@ def _result(firing: Firing, result: Result) -> Json:
         "recordsProcessed": result.records,
         "error": result.error,
         "retryCount": result.retry_count,
-        "details": {key: value for key, value in result.details.items() if key != DONE_PARTS},
+        "details": {k: value for k, value in result.details.items() if k not in (DONE_PARTS, LOAD)},
     }

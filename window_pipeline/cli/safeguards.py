@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from window_pipeline.cli.operating import finish, operator_for
-from window_pipeline.cli.options import Now, ProjectDir, Reason
+from window_pipeline.cli.options import Now, ProjectDir, Reason, load
+from window_pipeline.cli.output import say, warn
+from window_pipeline.windows.clock import Clock, utc_text
 
+Folder = Annotated[Path, typer.Argument(metavar="FOLDER")]
 Waiting = Annotated[
     str, typer.Argument(metavar="DELIVERY", help="Its id, or a window's for all that wait in it.")
 ]
@@ -47,4 +51,43 @@ def decline(
     finish(operator, approving.decline(operator, delivery, sha256 or ()))
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (approve, decline)
+def backup(folder: Folder, project: ProjectDir = None) -> None:
+    """Copy the state, as of one moment, to a new folder. Work may go on meanwhile."""
+    from window_pipeline.actions import backups
+    from window_pipeline.cli.work import user_name
+
+    copied = backups.backup(load(project), folder, Clock().now(), user_name())
+    say(f"{folder} holds {copied.rows:,} rows and {copied.blobs:,} files, all read back.")
+
+
+def restore(
+    folder: Folder,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Set aside a ledger that can still be read.")
+    ] = False,
+    skip_files: Annotated[
+        int,
+        typer.Option(min=0, max=35, help="The most files sent to one receiver since the backup."),
+    ] = 10,
+    reason: Reason = None,
+    project: ProjectDir = None,
+) -> None:
+    """Go back to a backup. What may have been sent since waits for `resolve`. Needs --reason."""
+    from window_pipeline.actions import backups
+    from window_pipeline.cli.work import user_name
+
+    options: dict[str, Any] = {"replace": replace, "skipped_files": skip_files}
+    done = backups.restore(load(project), folder, Clock().now(), user_name(), reason, **options)
+    say(f"Restored the state of {utc_text(done.copied_at.replace(microsecond=0))}.")
+    if done.replaced:
+        say(f"The ledger that was in use is kept in {done.replaced}.")
+    say("Windows that have opened by now will make their files, but send none until `resolve`.")
+    for delivery_id in done.in_doubt:
+        say(f"IN_DOUBT: {delivery_id}")
+    for stray in done.strays.found:
+        say(f"Taken after the backup, so put it back in the inbox: {stray['location']}")
+    for gap in done.strays.gaps:
+        warn(f"{gap} Any file that it took after the backup must come again.")
+
+
+COMMANDS: tuple[Callable[..., None], ...] = (approve, decline, backup, restore)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from sqlalchemy import Connection, select
 
 from window_pipeline.ledger.database import Ledger
+from window_pipeline.ledger.restores import RESTORES
 from window_pipeline.ledger.schema import counters
 
 
@@ -40,7 +41,7 @@ def advance(db: Connection, name: str, count: int) -> int:
     """Take `count` numbers and return the first."""
     first = _value(db, name)
     if not db.execute(counters.update().filter_by(name=name).values(value=first + count)).rowcount:
-        db.execute(counters.insert().values(name=name, value=count))
+        db.execute(counters.insert().values(name=name, value=first + count))
     return first
 
 
@@ -54,4 +55,6 @@ def raise_to(db: Connection, floors: Mapping[str, int]) -> None:
 
 
 def _value(db: Connection, name: str) -> int:
-    return db.scalar(select(counters.c.value).filter_by(name=name)) or 0
+    value: int | None = db.scalar(select(counters.c.value).filter_by(name=name))
+    # One that a restored ledger lacks may have been begun after the copy.
+    return sum(restore.skips(name) for restore in RESTORES.all(db)) if value is None else value

@@ -1,15 +1,21 @@
-"""What a restored ledger cannot know: which windows may have sent more than it says."""
+"""What a restored ledger cannot know: what was taken, sent and numbered after its copy."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection, select
 
 from window_pipeline.ledger.rows import Rows
-from window_pipeline.ledger.schema import restores, window_doubts
+from window_pipeline.ledger.schema import inputs, restores, strays, window_doubts
 from window_pipeline.ledger.windows import WindowRow
+
+NOT_YET = datetime(9000, 1, 1, tzinfo=UTC)
+"""When a backup was restored. So one that is put in place by hand doubts every window."""
+TRACES_IN_A_FILE = 100_000
+
+_EASTERNMOST = timedelta(hours=14)
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,9 @@ class Restore:
     restored_at: datetime
     who: str
     reason: str | None
+    skipped_files: int
+    last_close: datetime
+    """Of the windows that were open. Their files' names are numbered by the day of the close."""
 
     @property
     def caution(self) -> str:
@@ -27,8 +36,30 @@ class Restore:
             "these records may have been sent after that, even in a file of another name."
         )
 
+    def skips(self, counter: str) -> int:
+        """How many of a counter's numbers may have been used since the copy."""
+        if counter.startswith("nacha-trace:"):
+            return self.skipped_files * TRACES_IN_A_FILE
+        for kind, until in (("nacha-file:", self.restored_at), ("sequence ", self.last_close)):
+            if counter.startswith(kind) and counter[-10:] <= f"{until + _EASTERNMOST:%Y-%m-%d}":
+                return self.skipped_files
+        return 0
+
+
+@dataclass(frozen=True)
+class Stray:
+    """An inbound file that was put away after the copy, so the ledger lacks its records."""
+
+    id: int
+    profile_key: str
+    location: str
+    sha256: str
+    last_input: int
+    """The ledger's latest input when it was restored."""
+
 
 RESTORES = Rows(restores, Restore)
+STRAYS = Rows(strays, Stray)
 
 
 def doubt_over(db: Connection, window: WindowRow) -> Restore | None:
@@ -57,3 +88,11 @@ def pass_on_doubt(db: Connection, giver: WindowRow, taker: WindowRow) -> None:
 
 def forget_verdicts(db: Connection) -> None:
     db.execute(window_doubts.delete())
+
+
+def awaited(db: Connection, **equal: str) -> list[Stray]:
+    """The strays that have not been taken again."""
+    taken = select(inputs.c.id).where(
+        inputs.c.sha256 == strays.c.sha256, inputs.c.id > strays.c.last_input
+    )
+    return STRAYS.all(db, ~taken.exists(), **equal)

@@ -283,6 +283,18 @@ restores = Table(
     _required("restored_at", Instant),
     _required("who", Text),
     Column("reason", Text),
+    _required("skipped_files", Integer),
+    _required("last_close", Instant),
+)
+
+strays = Table(
+    "strays",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("profile_key", Text),
+    _required("location", Text),
+    _required("sha256", Text),
+    _required("last_input", BigInteger),
 )
 
 # Exceptions to the rule that a restore leaves in doubt the windows that opened before it.

@@ -39,6 +39,17 @@ def upgrade() -> None:
         sa.Column("restored_at", sa.DateTime(), nullable=False),
         sa.Column("who", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=True),
+        sa.Column("skipped_files", sa.Integer(), nullable=False),
+        sa.Column("last_close", sa.DateTime(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_table(
+        "strays",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("profile_key", sa.Text(), nullable=False),
+        sa.Column("location", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("last_input", sa.BigInteger(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
