@@ -9,6 +9,8 @@ demo: .venv/installed
 	rm -rf build/demo
 	$(BIN)/window-pipeline init build/demo > /dev/null
 	$(BIN)/window-pipeline run payroll --project build/demo
+	$(BIN)/window-pipeline run lake --project build/demo
+	$(BIN)/window-pipeline show daily-summary --project build/demo
 
 dev: .venv/installed
 	test -d example/.state || cp example/samples/* example/data/inbox/

@@ -5,7 +5,8 @@ from window_pipeline.actions.registry import ACTION_TYPES
 from window_pipeline.config.action import Action, Condition
 from window_pipeline_tests.harness import ROOT
 
-PAGE = (ROOT / "docs" / "actions.md").read_text()
+PAGES = ("actions", "data-actions", "history", "engines")
+PAGE = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in PAGES)
 
 
 def test_the_table_of_actions_has_every_condition_type_and_key():

@@ -36,3 +36,15 @@ actions:
     type: EVENTS_TO_FILE
     executionOrder: 2
     config: {specId: payments, integrationId: bank}
+
+  # The start of the lake, which lake.yaml carries on.
+  - id: keep-payments
+    condition: ON_CLOSING
+    type: UPSERT
+    executionOrder: 3
+    config:
+      inputId: events
+      outputId: payments
+      transformers:
+        - {type: BLACKLIST, columnBlacklist: [accountNumber]}
+        - {type: ADDITIONAL_COLUMNS, additionalColumns: {sentAt: windowClosesAt}}

@@ -20,8 +20,12 @@ from window_pipeline.ledger.windows import WINDOWS, WindowRow, opened_from
 
 SELECTION_CAUSE = "selected"
 """The ids of the actions that a run of only part of a feed is for."""
+HANDED_ON = "handedOn"
+"""The outputs of a result whose readers take only what it wrote."""
 WAITING_CAUSE = "waiting"
 """The deliveries for whose approval the attempt ended."""
+
+_EARLIER_FAILURE = "an earlier step failed"
 
 
 def chain_of(profile: Profile, firing: Firing) -> tuple[Action, ...]:
@@ -106,7 +110,7 @@ def fail(
     for result in RESULTS.all(db, firing_id=firing.id):
         if not result.status.is_final:
             RESULTS.set(db, result.id, status=Status.FAILED, completed_at=now, error=error)
-    end(db, pipeline, firing, Status.FAILED, now, "an earlier step failed")
+    end(db, pipeline, firing, Status.FAILED, now, _EARLIER_FAILURE)
     FIRINGS.set(db, firing.id, cause=firing.cause | {"failure": error})
     if firing.condition is Condition.ON_CLOSING and not blocked:
         WINDOWS.set(db, firing.window_id, state=WindowState.ERROR)
@@ -149,22 +153,29 @@ def has_failed(db: Connection, firing: Firing) -> bool:
 def is_superseded(db: Connection, pipeline: Pipeline, closing: Firing) -> bool:
     """Whether later runs of a feed have done every step that this failed run left undone."""
     window = WINDOWS.get(db, closing.window_id)
-    if not pipeline.plan_of(db, window).profile.is_feed:
+    profile = pipeline.profile_of(window)
+    if not (profile and profile.is_feed):
+        return False
+    results = latest_results(db, closing)
+    undone = {
+        action.id: action
+        for action in profile.chain(closing.condition)
+        if (result := results.get(action.id))
+        and (result.status.is_failure or result.details.get("skipped") == _EARLIER_FAILURE)
+    }
+    # What a step handed on was this run's part alone, which no later run gives to its readers.
+    parts = {name for result in results.values() for name in result.details.get(HANDED_ON, ())}
+    if any(parts.intersection(action.config.reads()) for action in undone.values()):
         return False
     # An extra window's id may lie up to an hour before its run.
-    later = [
-        firing
-        for other in opened_from(db, window.profile_key, window.opens_at - timedelta(hours=1))
-        if (firing := lifecycle.closing_of(db, other.id)) and firing.id > closing.id
-    ]
-    results = latest_results(db, closing).values()
-    undone = {result.action_id for result in results if result.status is not Status.SUCCESS}
-    for firing in later:
-        if firing.status is Status.SUCCESS:
-            if SELECTION_CAUSE not in firing.cause:
+    for other in opened_from(db, window.profile_key, window.opens_at - timedelta(hours=1)):
+        later = lifecycle.closing_of(db, other.id)
+        for result in latest_results(db, later).values() if later and later.id > closing.id else ():
+            if result.status is Status.SUCCESS:
+                undone.pop(result.action_id, None)
+            if not undone:
                 return True
-            undone -= set(firing.cause[SELECTION_CAUSE])
-    return bool(later) and not undone
+    return False
 
 
 def revive(db: Connection, firing: Firing, **asked: Any) -> Firing:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import combinations
 from pathlib import Path
 
+from window_pipeline.actions.data.graph import check_graph
 from window_pipeline.actions.profile_checks import check_profile
 from window_pipeline.actions.registry import ACTION_TYPES
 from window_pipeline.actions.risks import risks_of
@@ -22,7 +23,19 @@ from window_pipeline.records.specs import check_spec
 
 def load_project(root: Path) -> Project:
     """Raise ConfigError with every fault at once, or return the project with its warnings."""
-    draft = read_project(root.resolve(), ACTION_TYPES, INTEGRATION_TYPES)
+    draft = read_draft(root)
+    check_draft(draft)
+    if errors := [problem for problem in draft.problems if not problem.is_warning]:
+        raise ConfigError(errors)
+    return draft.project()
+
+
+def read_draft(root: Path) -> Draft:
+    return read_project(root.resolve(), ACTION_TYPES, INTEGRATION_TYPES)
+
+
+def check_draft(draft: Draft) -> None:
+    """Add the faults that no object shows by its keys alone."""
     project = draft.project()
     for spec in project.specs.values():
         draft.report(Kind.SPEC, spec.id, check_spec(spec))
@@ -32,11 +45,10 @@ def load_project(root: Path) -> Project:
     for profile in project.profiles.values():
         check_profile(draft, project, profile)
         draft.report(Kind.PROFILE, profile.id, risks_of(project, profile))
+    for profile_id, finding in check_graph(project):
+        draft.report(Kind.PROFILE, profile_id, [finding])
     _check_shared_inboxes(draft, project)
     _check_names_in_dagster(draft, project)
-    if errors := [problem for problem in draft.problems if not problem.is_warning]:
-        raise ConfigError(errors)
-    return draft.project()
 
 
 def plain_name(object_id: str) -> str:
@@ -83,4 +95,5 @@ def _check_shared_inboxes(draft: Draft, project: Project) -> None:
             if globs.can_overlap(pattern, other_pattern):
                 remedy = "Give each its own source, or a `filePattern` that the other cannot match"
                 finding = Finding(("actions", index, "config", "integrationId"), cause, remedy)
+                draft.faulty.add((Kind.PROFILE, other))
                 draft.report(Kind.PROFILE, profile_id, [finding])

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from window_pipeline.actions import attempts, lifecycle
+from window_pipeline.actions import attempts, feeds, lifecycle
 from window_pipeline.actions.balance import once_only_destinations
 from window_pipeline.actions.base import type_of
 from window_pipeline.actions.pipeline import Pipeline
@@ -79,6 +79,8 @@ def run(operator: Operator, profile: Profile, window_id: str | None) -> list[Win
             else:
                 _close_now(db, operator, window)
             return [window]
+    if profile.is_feed:
+        return [run_feed(operator, profile, feeds.Request())]
     lifecycle.require_writable(pipeline, profile)
     with pipeline.ledger.write() as db:
         current = Schedule(profile.window).containing(now)
@@ -93,6 +95,13 @@ def run(operator: Operator, profile: Profile, window_id: str | None) -> list[Win
             operator.record(db, window.id, "run")
             _close_now(db, operator, window)
         return chosen
+
+
+def run_feed(operator: Operator, feed: Profile, request: feeds.Request) -> WindowRow:
+    with operator.pipeline.ledger.write() as db:
+        firing = feeds.start(db, operator.pipeline, feed, request, operator.clock.now())
+        operator.record(db, firing.window_id, "run", **firing.cause)
+        return WINDOWS.get(db, firing.window_id)
 
 
 def close(operator: Operator, window_id: str) -> WindowRow:

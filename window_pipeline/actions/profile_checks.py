@@ -28,7 +28,7 @@ WHILE_OPEN = (Condition.ON_OPEN, Condition.RECURRING_WHILE_OPEN, Condition.ON_TH
 
 def check_profile(draft: Draft, project: Project, profile: Profile) -> None:
     checks = _ProfileChecks(draft, project, profile)
-    findings = list(checks.window())
+    findings = list(checks.feed() if profile.is_feed else checks.window())
     for index, name in enumerate(profile.integrations or ()):
         findings += checks.reference(Kind.INTEGRATION, name, ("integrations", index))
     for index, action in enumerate(profile.actions):
@@ -51,6 +51,16 @@ class _ProfileChecks:
             for link in action.config.destinations()
             if not action.sends_all
         ]
+
+    def feed(self) -> Iterator[Finding]:
+        for action in self._profile.live_actions:
+            config = action.config
+            moves_records = config.sources() or config.destinations() or config.precedes_seal
+            if moves_records or action.condition not in (Condition.ON_CLOSING, Condition.ON_ERROR):
+                what = action.type if moves_records else action.condition
+                cause = f"'window' is missing, and {what} in {action.id!r} needs one"
+                yield Finding((), cause, "Add it. A profile without one is a feed of data actions")
+                return
 
     def window(self) -> Iterator[Finding]:
         window = self._profile.window
@@ -90,11 +100,11 @@ class _ProfileChecks:
             yield Finding(("profileId",), cause, "Remove `profileId`")
         if action not in self._profile.live_actions:
             return
-        for other in self._profile.chain(action.condition):
+        for other in () if self._profile.is_feed else self._profile.chain(action.condition):
             if other in earlier and other.execution_order == action.execution_order:
                 cause = f"{other.id!r} and {action.id!r} have the same order in {action.condition}"
                 yield Finding(("executionOrder",), cause, "Give each its own `executionOrder`")
-        yield from self._placement(action)
+        yield from () if self._profile.is_feed else self._placement(action)
         settings = type_of(action)
         findings = [
             *self._links(settings.sources(), lambda channel: channel.source_fault()),

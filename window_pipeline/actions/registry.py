@@ -13,5 +13,12 @@ ACTION_TYPES: Registry[type[ActionType]] = Registry(
         "TRANSFORM_AND_ROUTE": "window_pipeline.actions.route:TransformAndRoute",
         "ARCHIVE": "window_pipeline.actions.archive:Archive",
         "INVOKE_EXTERNAL": "window_pipeline.actions.invoke_external:InvokeExternal",
+        "COPY": "window_pipeline.actions.data.frame_actions:Copy",
+        "CUSTOM_DATA_FRAME": "window_pipeline.actions.data.frame_actions:CustomDataFrame",
+        "UPSERT": "window_pipeline.actions.data.frame_actions:Upsert",
+        "HISTORIZE": "window_pipeline.actions.data.frame_actions:Historize",
+        "FILE_TRANSFER": "window_pipeline.actions.data.file_actions:FileTransfer",
+        "CUSTOM_FILE": "window_pipeline.actions.data.file_actions:CustomFile",
+        "CUSTOM_SCRIPT": "window_pipeline.actions.data.script:CustomScript",
     },
 )

@@ -24,6 +24,8 @@ from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.windows.clock import Clock
 
 DONE_PARTS = "doneParts"
+LOAD = "load"
+"""Details of a result that are a step's notes to its next try, and are never shown."""
 
 Log = Callable[[int, str], None]
 """Takes a `logging` level and a message."""

@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Sized
 from contextlib import closing
 from itertools import chain, islice
 from pathlib import Path
@@ -15,6 +16,7 @@ import typer
 
 from window_pipeline.cli.options import AsJson, ProfileId, ProjectDir, load, parse_time
 from window_pipeline.cli.output import print_json, print_table, say, warn
+from window_pipeline.config.project import Kind
 from window_pipeline.errors import FileRefusedError, PipelineError, UsageError
 from window_pipeline.windows.clock import Clock, utc_text
 
@@ -61,7 +63,8 @@ def validate(
         Pipeline(loaded)
     for warning in loaded.warnings:
         warn(str(warning))
-    counts = {"profile": loaded.profiles, "spec": loaded.specs, "integration": loaded.integrations}
+    counts: dict[str, Sized] = {kind: loaded.of_kind(kind) for kind in Kind}
+    counts |= {"data object": loaded.data_objects} if loaded.data_objects else {}
     say(
         "Valid: " + ", ".join(f"{len(v)} {k}{'s' * (len(v) != 1)}" for k, v in counts.items()) + "."
     )
@@ -74,6 +77,7 @@ def _try_integrations(project: Project) -> bool:
     from window_pipeline.channels.base import IntegrationType
     from window_pipeline.channels.files import FileIntegration
     from window_pipeline.config.environment import expanded
+    from window_pipeline.tables.opening import open_dataset
 
     all_work = True
     for name, integration in project.integrations.items():
@@ -84,6 +88,13 @@ def _try_integrations(project: Project) -> bool:
             if isinstance(settings, FileIntegration) and settings.pgp:
                 found.append(pgp.probe(settings.pgp, project.root))
             say(f"{name}: ok: {'; '.join(found)}")
+        except PipelineError as error:
+            all_work = False
+            warn(f"{name}: failed: {error}")
+    for name in project.data_objects:
+        try:
+            with closing(open_dataset(project, name)) as dataset:
+                say(f"{name}: ok: {dataset.probe()}")
         except PipelineError as error:
             all_work = False
             warn(f"{name}: failed: {error}")
@@ -104,6 +115,8 @@ def calendar(
     from window_pipeline.windows.schedule import Schedule
 
     profile = load(project).profile(profile_id)
+    if profile.is_feed:
+        raise UsageError(f"Profile {profile.id!r} is a feed, so it has no windows.")
     zone, schedule = profile.window.zone, Schedule(profile.window)
     moment = parse_time(start, zone) if start else Clock().now()
     spans = chain(filter(None, [schedule.containing(moment)]), schedule.opening_after(moment))

@@ -19,6 +19,7 @@ from window_pipeline.cli import (
     running,
     safeguards,
     serving,
+    showing,
     status,
 )
 from window_pipeline.cli.output import warn
@@ -35,7 +36,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         authoring.parse,
         infer.infer,
     ),
-    "Run it": (running.tick, running.run, serving.dev, serving.serve, status.status),
+    "Run it": (running.tick, running.run, serving.dev, serving.serve, status.status, showing.show),
     "Step in": (
         operating.trigger,
         operating.close,

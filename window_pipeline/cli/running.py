@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from typing import Annotated
 
 import typer
 
-from window_pipeline.cli.options import DryRun, Now, ProfileId, ProjectDir, Reason, clock_at, load
+from window_pipeline.cli.options import DryRun, Now, ProjectDir, Reason, clock_at, load
+from window_pipeline.errors import UsageError
 
 
 def tick(now: Now = None, dry_run: DryRun = False, project: ProjectDir = None) -> None:
@@ -19,21 +21,45 @@ def tick(now: Now = None, dry_run: DryRun = False, project: ProjectDir = None) -
 
 
 def run(
-    profile_id: ProfileId,
+    profile_id: Annotated[str | None, typer.Argument(metavar="[PROFILE]")] = None,
     window: Annotated[
         str | None, typer.Option(metavar="ID", help="Backfill or finish this window instead.")
+    ] = None,
+    select: Annotated[
+        str | None,
+        typer.Option(metavar="TERMS", help="Only these actions of the feeds, as in ids:load-.*"),
+    ] = None,
+    partition: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=VALUE", help="Only this partition of a feed's inputs."),
     ] = None,
     now: Now = None,
     dry_run: DryRun = False,
     reason: Reason = None,
     project: ProjectDir = None,
 ) -> None:
-    """Close a profile's open window now, or run an extra one if none is open."""
-    from window_pipeline.actions import operations
+    """Close a profile's open window now, or run an extra one if none is open. Or run a feed."""
+    from window_pipeline.actions import feeds, operations
+    from window_pipeline.actions.data import selectors
     from window_pipeline.cli import work
 
     clock, loaded = clock_at(now, dry_run=dry_run), load(project)
-    profile = loaded.profile(profile_id)
+    profile = None if profile_id is None else loaded.profile(profile_id)
+    partitions = feeds.partition_values(partition or ())
+    if (select is not None or partitions) and (window or (profile and not profile.is_feed)):
+        raise UsageError("--select and --partition are for a new run of a feed. Leave them out.")
+    chosen: Mapping[str, Collection[str] | None]
+    if select is not None:
+        every = [one for one in loaded.profiles.values() if one.is_feed]
+        chosen = selectors.select(loaded, select, [profile] if profile else every)
+    elif profile:
+        chosen = {profile.id: None} if partitions else {}
+    else:
+        raise UsageError("Name a profile, or choose actions with --select.")
     with work.opened(loaded, dry_run=dry_run) as pipeline:
         operator = operations.Operator(pipeline, clock, work.user_name(), reason)
-        work.finish(operator, operations.run(operator, profile, window))
+        for feed_id, actions in chosen.items():
+            request = feeds.Request(actions, partitions)
+            work.finish(operator, [operations.run_feed(operator, loaded.profile(feed_id), request)])
+        if profile and not chosen:
+            work.finish(operator, operations.run(operator, profile, window))

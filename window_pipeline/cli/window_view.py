@@ -10,10 +10,19 @@ from window_pipeline.actions.balance import balance_of
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.cli.output import print_table, say, warn
 from window_pipeline.ledger.deliveries import Delivery
+from window_pipeline.ledger.firings import results_of_window
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
 
 SHOWN_RECORDS = 20
+
+_FIGURES = (
+    ("count", "rows"),
+    ("rows_inserted", "inserted"),
+    ("rows_updated", "updated"),
+    ("rows_deleted", "deleted"),
+    ("files_written", "files"),
+)
 
 
 def print_summary(pipeline: Pipeline, window_id: str) -> bool:
@@ -22,11 +31,14 @@ def print_summary(pipeline: Pipeline, window_id: str) -> bool:
         window = WINDOWS.get(db, window_id)
         balance = balance_of(db, pipeline, window)
         problems, notices = status.problems(db, pipeline, balance), status.notices(db, balance)
+        is_feed = pipeline.plan_of(db, window).profile.is_feed
+        results = results_of_window(db, window.id)
     say(f"\n{window.id} is {window.state}")
-    say(f"  received   {balance.received}")
-    say(f"= accepted   {balance.accepted}")
-    say(f"+ rejected   {balance.rejected}")
-    say(f"+ duplicates {balance.duplicates}")
+    if not is_feed:
+        say(f"  received   {balance.received}")
+        say(f"= accepted   {balance.accepted}")
+        say(f"+ rejected   {balance.rejected}")
+        say(f"+ duplicates {balance.duplicates}")
     for item in balance.destinations:
         parts = {"filtered": item.filtered, "withheld": item.withheld, "pending": item.pending}
         rest = "".join(f", {name} {tally}" for name, tally in parts.items() if tally)
@@ -36,6 +48,12 @@ def print_summary(pipeline: Pipeline, window_id: str) -> bool:
     if others := [delivery for delivery in balance.deliveries if delivery.id not in owed]:
         say("From other chains:")
         _print_deliveries(pipeline, others)
+    loads = {name: load for one in results for name, load in one.details.get("outputs", {}).items()}
+    for name, load in loads.items():
+        figures = [
+            f"{load['metrics'][key]:,} {word}" for key, word in _FIGURES if key in load["metrics"]
+        ]
+        say(f"Into {name}: {', '.join(figures) or 'done'}")
     if (balance.rejected or balance.duplicates or notices) and not pipeline.is_dry_run:
         say(f"For the lines set aside: window-pipeline status {window.id}")
     for note in (*notices, *problems):

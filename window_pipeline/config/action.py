@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import auto
 from typing import Annotated, Any, ClassVar
@@ -10,6 +11,7 @@ from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator
 
 from window_pipeline.config.base import Choice, Identified, Invalid, KeyPath, Model
 from window_pipeline.config.problems import choose_from
+from window_pipeline.config.typed import folded
 
 MAX_BACKOFF_SECONDS = 3600.0
 
@@ -60,6 +62,8 @@ class ActionSettings(Model):
     precedes_seal: ClassVar[bool] = False
     """Whether it runs before the seal when it leads the closing chain."""
     default_scope: ClassVar[Scope] = Scope.NEW
+    works_on_data: ClassVar[bool] = False
+    """Whether it reads and writes data objects. Its keys may then stand beside `type`."""
 
     def sources(self) -> tuple[Link, ...]:
         return ()
@@ -69,6 +73,13 @@ class ActionSettings(Model):
 
     def calls(self) -> tuple[Link, ...]:
         """The integrations that it talks to without moving records."""
+        return ()
+
+    def reads(self) -> tuple[str, ...]:
+        """The ids of the data objects that must be written before it runs."""
+        return ()
+
+    def writes(self) -> tuple[str, ...]:
         return ()
 
     def own_retry(self) -> Retry | None:
@@ -100,9 +111,9 @@ class Action(Identified):
     @classmethod
     def _known_type(cls, name: str, info: ValidationInfo) -> str:
         known = _settings_models(info)
-        if name.upper() not in known:
-            raise Invalid(f"{name!r} is not an action type", choose_from(name, known))
-        return name.upper()
+        if found := type_named(name, known):
+            return found
+        raise Invalid(f"{name!r} is not an action type", choose_from(name, known))
 
     @field_validator("config", mode="before")
     @classmethod
@@ -110,6 +121,14 @@ class Action(Identified):
         if "type" not in info.data:
             return ActionSettings()
         return _settings_models(info)[info.data["type"]].model_validate(value)
+
+
+def type_named(name: str, known: Iterable[str]) -> str | None:
+    """The registry's name for `UPSERT`, `UpsertAction` or its former name `DeduplicateAction`."""
+    if name.upper() in known:
+        return name.upper()
+    wanted = folded(name, "Action").replace("deduplicate", "upsert")
+    return next((other for other in known if folded(other) == wanted), None)
 
 
 def _settings_models(info: ValidationInfo) -> Any:

@@ -34,6 +34,12 @@ class Keys(dict[str, Any]):
         self.line = line
         self.lines: dict[str, int] = {}
 
+    def copied(self, line: int) -> Keys:
+        keys = Keys(line)
+        keys.update(self)
+        keys.lines.update(self.lines)
+        return keys
+
 
 class Items(list[Any]):
     def __init__(self, line: int) -> None:
@@ -62,7 +68,7 @@ def read_objects(path: Path, shown_as: str) -> tuple[list[Keys], list[Problem]]:
     """Return the objects of a file, which may hold one, a list, or several documents."""
     builder = _Builder(shown_as)
     try:
-        text = _decode(path.read_bytes())
+        text = decode(path.read_bytes())
         builder.check_depth(text)
         documents = [builder.build(node) for node in yaml.compose_all(text, Loader=_LOADER)]
     except OSError as error:
@@ -84,7 +90,7 @@ def read_objects(path: Path, shown_as: str) -> tuple[list[Keys], list[Problem]]:
     return objects, builder.problems
 
 
-def _decode(data: bytes) -> str:
+def decode(data: bytes) -> str:
     encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
     if encoding is None and b"\0" in data[:2]:
         encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"

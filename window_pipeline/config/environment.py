@@ -31,6 +31,10 @@ def has_variable(text: str) -> bool:
     return _VARIABLE.search(text) is not None
 
 
+def variables_in(text: str) -> list[str]:
+    return [name for escaped, name in _VARIABLE.findall(text) if not escaped]
+
+
 def expand(text: str, *, keep_unset: bool = False) -> str:
     def value_of(match: re.Match[str]) -> str:
         escaped, name = match.groups()

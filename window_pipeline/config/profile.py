@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from enum import auto
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, AwareDatetime, Field
 
 from window_pipeline.config.action import Action, Condition, Link
-from window_pipeline.config.base import Choice, Identified, Invalid
+from window_pipeline.config.base import Choice, Identified, Invalid, Model
 from window_pipeline.config.connections import Connection
 from window_pipeline.config.data_objects import DataObject
 from window_pipeline.config.window import Frequency, Window
@@ -35,6 +35,11 @@ _UNSCHEDULED = Window.model_construct(
 """A feed's runs are windows of no length. They need a zone and defaults, and no schedule."""
 
 
+class Globals(Model):
+    reference_timestamp: AwareDatetime | None = None
+    allow_as_recursive_input: tuple[str, ...] = ()
+
+
 class Profile(Identified):
     name: str | None = None
     description: str | None = None
@@ -46,6 +51,7 @@ class Profile(Identified):
     window: Window = _UNSCHEDULED
     actions: tuple[Action, ...] = ()
     integrations: tuple[str, ...] | None = None
+    globals: Annotated[Globals, Field(alias="global", default_factory=Globals)]
     # Like integrations these are read fresh, and may hold secrets, so no plan stores them.
     data_objects: Annotated[tuple[DataObject, ...], Field(exclude=True)] = ()
     connections: Annotated[tuple[Connection, ...], Field(exclude=True)] = ()
@@ -60,7 +66,8 @@ class Profile(Identified):
 
     def chain(self, condition: Condition) -> tuple[Action, ...]:
         actions = [action for action in self.live_actions if action.condition is condition]
-        return tuple(sorted(actions, key=lambda action: action.execution_order))
+        actions.sort(key=lambda action: action.execution_order)
+        return tuple(_by_dependency(actions) if self.is_feed else actions)
 
     @property
     def before_seal(self) -> tuple[Action, ...]:
@@ -80,3 +87,12 @@ class Profile(Identified):
             for link in (*action.config.sources(), *action.config.destinations())
             if link.spec_id
         }
+
+
+def _by_dependency(actions: list[Action]) -> Iterator[Action]:
+    """Writers before their readers, and steps that touch no data last. `validate` names cycles."""
+    waiting = sorted(actions, key=lambda action: not action.config.works_on_data)
+    while waiting:
+        unwritten = {name for action in waiting for name in action.config.writes()}
+        ready = (i for i, a in enumerate(waiting) if unwritten.isdisjoint(a.config.reads()))
+        yield waiting.pop(next(ready, 0))

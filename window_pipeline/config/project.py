@@ -13,10 +13,12 @@ from window_pipeline.config.base import Finding, Identified
 from window_pipeline.config.connections import Connection
 from window_pipeline.config.data_objects import DataObject
 from window_pipeline.config.document import Keys, read_objects
+from window_pipeline.config.hocon import HOCON_SUFFIX, ConfFiles
 from window_pipeline.config.integration import Integration
 from window_pipeline.config.problems import Problem, choose_from
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.settings import Settings, read_settings
+from window_pipeline.config.shorthand import spell_out
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.config.validation import ActionModels, Located, validate
 from window_pipeline.errors import NotFoundError, UsageError
@@ -132,12 +134,14 @@ def read_project(
     draft = Draft(root)
     draft.settings, draft.problems = read_settings(root)
     for kind in Kind:
-        for path in sorted((root / f"{kind}s").rglob("*")):
+        paths = _files_of(root, kind)
+        confs = ConfFiles(root, [path for path in paths if path.suffix.lower() == HOCON_SUFFIX])
+        for path in paths:
             relative = path.relative_to(root)
-            is_hidden = any(part.startswith(".") for part in relative.parts)
-            if is_hidden or path.suffix.lower() not in SUFFIXES or path.is_dir():
-                continue
-            objects, problems = read_objects(path, relative.as_posix())
+            if path.suffix.lower() == HOCON_SUFFIX:
+                objects, problems = confs.feed(path)
+            else:
+                objects, problems = read_objects(path, relative.as_posix())
             draft.problems += problems
             if problems and not objects:
                 draft.unreadable.add(kind)
@@ -147,6 +151,17 @@ def read_project(
             for data in objects:
                 _add(draft, kind, Located(relative.as_posix(), data), actions, integrations)
     return draft
+
+
+def _files_of(root: Path, kind: Kind) -> list[Path]:
+    suffixes = (*SUFFIXES, HOCON_SUFFIX) if kind is Kind.PROFILE else SUFFIXES
+    return [
+        path
+        for path in sorted((root / f"{kind}s").rglob("*"))
+        if path.suffix.lower() in suffixes
+        and not any(part.startswith(".") for part in path.relative_to(root).parts)
+        and not path.is_dir()
+    ]
 
 
 def _add(
@@ -164,8 +179,11 @@ def _add(
     if earlier := draft.objects.get((kind, object_id)):
         cause = f"{kind} {object_id!r} is also defined at {earlier.file}:{earlier.data.line}"
         draft.problems.append(located.problem(Finding(("id",), cause, "Give each its own id")))
+        draft.faulty.add((kind, object_id))
         return
     draft.objects[kind, object_id] = located
+    if kind is Kind.PROFILE:
+        draft.problems += map(located.problem, spell_out(data, actions))
     model = _model_for(kind, data, integrations)
     if isinstance(model, Finding):
         problems = [located.problem(model)]

@@ -31,7 +31,7 @@ class Typed(Model):
     type: str
 
     @classmethod
-    def member(cls, name: str) -> type[Self] | None:  # type: ignore[valid-type]
+    def member(cls, name: str) -> Any:
         wanted = folded(name, cls.suffix)
         for model in cls._members():
             if any(folded(known, cls.suffix) == wanted for known in model.type_names):

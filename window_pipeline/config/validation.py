@@ -10,7 +10,7 @@ from typing import Any, Generic, TypeVar, get_args
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from window_pipeline.config.action import Action, ActionSettings
+from window_pipeline.config.action import Action, ActionSettings, type_named
 from window_pipeline.config.base import Finding, Invalid, KeyPath, Model
 from window_pipeline.config.document import Items, Keys, has_child, line_at
 from window_pipeline.config.problems import Problem, choose_from, nearest
@@ -155,7 +155,7 @@ def _explain(
 def _keys_at(model: type[Model], node: Any, path: KeyPath, actions: ActionModels) -> list[str]:
     for step in path:
         if model is Action and step == "config":
-            model = actions[node["type"].upper()]
+            model = actions[type_named(node["type"], actions) or ""]
         elif not isinstance(node, Items):
             annotations = {info.alias: info.annotation for info in model.model_fields.values()}
             model = _model_in(annotations.get(str(step))) or model

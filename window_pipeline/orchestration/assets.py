@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -20,7 +21,7 @@ from window_pipeline.config.action import Action, Condition, Link
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.config.spec import FieldSpec
-from window_pipeline.orchestration import names, reports
+from window_pipeline.orchestration import data_assets, names, reports
 from window_pipeline.orchestration.reports import Facts, Metadata, Verdict
 from window_pipeline.records.objects import as_objects
 from window_pipeline.records.specs import output_columns, output_format, record_fields
@@ -45,17 +46,62 @@ class ProfileAssets:
     def __init__(self, project: Project, profile: Profile) -> None:
         self.project = project
         self.profile = profile
-        self.partitions = dg.DynamicPartitionsDefinition(name=names.partitions_name(profile))
+        self.partitions = (
+            None
+            if profile.is_feed
+            else dg.DynamicPartitionsDefinition(name=names.partitions_name(profile))
+        )
+        self.writers = data_assets.written_by(profile)
         self._fields = event_fields(profile, project.specs)
         self._events = names.asset_key(profile, "events")
         self._window = names.asset_key(profile, "window")
         self.sources = list(
             {spec.key: spec for spec in map(self._source, profile.sources())}.values()
         )
-        self.products = [*self._records(), *self._deliveries()]
-        self.products.append(self._window_product())
+        self.products = [] if profile.is_feed else [*self._records(), *self._deliveries()]
+        self.products += self._data(Condition.ON_CLOSING)
+        self.side_products = [
+            product for c in Condition if c is not Condition.ON_CLOSING for product in self._data(c)
+        ]
+        """Written by other chains, and so outside the graph that materializing runs."""
+        if not profile.is_feed:
+            self.products.append(self._window_product())
         with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
-            self.checks = self._checks()
+            self.checks = [*self._checks(), *self._expectations()]
+
+    def external(self, written: Collection[str]) -> list[dg.AssetSpec]:
+        """`written` are the data objects that any profile writes."""
+        unwritten = [one.id for one in self.profile.data_objects if one.id not in written]
+        return [
+            *self.sources,
+            *(product.spec for product in self.side_products),
+            *(data_assets.spec_of(self.project, self.profile, name, []) for name in unwritten),
+        ]
+
+    def _data(self, condition: Condition) -> list[Product]:
+        return [
+            Product(
+                data_assets.spec_of(self.project, self.profile, name, actions),
+                actions[-1].id,
+                partial(data_assets.report, self.profile, name, actions),
+            )
+            for name, actions in self.writers.items()
+            if actions[-1].condition is condition
+        ]
+
+    def _expectations(self) -> Iterator[Check]:
+        for name, actions in self.writers.items():
+            is_closing = actions[-1].condition is Condition.ON_CLOSING
+            for check in self.project.data_objects[name].check_names if is_closing else ():
+                spec = dg.AssetCheckSpec(
+                    re.sub(r"[^A-Za-z\d]", "_", check),
+                    asset=names.data_key(name),
+                    description=f"{check}, checked before each load is written.",
+                    partitions_def=self.partitions,
+                )
+                yield Check(
+                    spec, actions[-1].id, partial(data_assets.verdict, name, check, actions)
+                )
 
     def _spec(self, key: dg.AssetKey, description: str, **rest: Any) -> dg.AssetSpec:
         return dg.AssetSpec(
@@ -174,6 +220,12 @@ class ProfileAssets:
             "accepted = delivered + filtered + withheld, in records and in amounts."
         )
         clean = "No step failed under continueOnFailure or gave a warning."
+        if self.profile.is_feed:
+            # It also lets the feed's last op be part of the graph, which needs an output of it.
+            last = [product.spec.key for product in self.products[-1:]]
+            return [
+                Check(spec("clean_run", k, clean), Stage.FINISH, reports.clean_run) for k in last
+            ]
         return [
             Check(spec("balance", self._window, balance), Stage.FINISH, reports.balance),
             Check(spec("clean_run", self._window, clean), Stage.FINISH, reports.clean_run),

@@ -9,6 +9,7 @@ from typing import Any
 import dagster as dg
 
 from window_pipeline.actions.chain import Stage, stages
+from window_pipeline.actions.data.graph import writers
 from window_pipeline.actions.loading import plain_name
 from window_pipeline.config.action import Action, Condition
 from window_pipeline.config.profile import Profile
@@ -30,11 +31,12 @@ def compile_profile(
     assets = ProfileAssets(project, profile)
     chains = {
         condition: closing_job(assets)
-        if condition is Condition.ON_CLOSING
+        if condition is Condition.ON_CLOSING and assets.products
         else chain_job(assets, condition, hook)
         for condition in names.conditions_with_jobs(profile)
     }
-    return [*assets.sources, closing_assets(assets, hook)], chains
+    executable = [closing_assets(assets, hook)] if assets.products else []
+    return [*assets.external(writers(project) if profile.data_objects else ()), *executable], chains
 
 
 def chain_job(
@@ -50,19 +52,23 @@ def chain_job(
 
 def closing_job(assets: ProfileAssets) -> Any:
     profile = assets.profile
+    does = "runs the feed" if profile.is_feed else "closes one window, or finishes closing it"
     return dg.define_asset_job(
         names.job_name(profile, Condition.ON_CLOSING),
         [product.spec.key for product in assets.products],
-        description=f"{profile.name or profile.id}: closes one window, or finishes closing it.",
+        description=f"{profile.name or profile.id}: {does}.",
         executor_def=dg.in_process_executor,
     )
 
 
 def closing_assets(assets: ProfileAssets, hook: dg.HookDefinition) -> dg.AssetsDefinition:
-    sources = {f"from_{source.key.path[-1]}": source.key for source in assets.sources}
     specs = {ops.output_name(product): product.spec for product in assets.products}
     by_key = {spec.key: spec for spec in specs.values()}
-    name = f"{plain_name(assets.profile.id)}_closing"
+    needed = {dep.asset_key for spec in specs.values() for dep in spec.deps} - set(by_key)
+    sources = {
+        f"{'from' if key.path[1:] else 'data'}_{key.path[-1]}": key for key in sorted(needed)
+    }
+    name = f"{plain_name(assets.profile.id)}_{'steps' if assets.profile.is_feed else 'closing'}"
     definition = dg.AssetsDefinition.from_graph(
         _graph(assets, Condition.ON_CLOSING, hook, name, list(sources)),
         keys_by_input_name=sources,
@@ -79,7 +85,7 @@ def closing_assets(assets: ProfileAssets, hook: dg.HookDefinition) -> dg.AssetsD
         own = by_key[spec.key]
         return spec.replace_attributes(
             description=own.description, group_name=own.group_name, owners=own.owners
-        ).merge_attributes(metadata=own.metadata, kinds=own.kinds)
+        ).merge_attributes(metadata=own.metadata, tags=own.tags)
 
     return definition.map_asset_specs(described)
 

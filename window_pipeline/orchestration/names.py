@@ -11,18 +11,23 @@ from window_pipeline.config.profile import Profile
 WINDOW_TAG = "window_pipeline/window"
 FIRING_TAG = "window_pipeline/firing"
 NOW_TAG = "window_pipeline/now"
+FEED_TAG = "window_pipeline/feed"
+PARTITIONS_TAG = "window_pipeline/partitions"
 
 _ALWAYS_COMPILED = (Condition.ON_OPEN, Condition.ON_MANUAL_TRIGGER, Condition.ON_CLOSING)
 
 
 def conditions_with_jobs(profile: Profile) -> list[Condition]:
-    return [c for c in Condition if c in _ALWAYS_COMPILED or profile.chain(c)]
+    always = (Condition.ON_CLOSING,) if profile.is_feed else _ALWAYS_COMPILED
+    return [c for c in Condition if c in always or profile.chain(c)]
 
 
 def job_name(profile: Profile, condition: Condition) -> str:
     """A window may have a chain that its profile has since lost; the manual job runs that."""
     if condition not in conditions_with_jobs(profile):
-        condition = Condition.ON_MANUAL_TRIGGER
+        condition = Condition.ON_CLOSING if profile.is_feed else Condition.ON_MANUAL_TRIGGER
+    if profile.is_feed and condition is Condition.ON_CLOSING:
+        return f"{plain_name(profile.id)}_feed"
     return f"{plain_name(profile.id)}_{condition.lower()}"
 
 
@@ -36,6 +41,10 @@ def partitions_name(profile: Profile) -> str:
 
 def asset_key(profile: Profile, name: str) -> AssetKey:
     return AssetKey([plain_name(profile.id), name])
+
+
+def data_key(data_object_id: str) -> AssetKey:
+    return AssetKey(plain_name(data_object_id))
 
 
 def source_key(profile: Profile, link: Link) -> AssetKey:

@@ -8,7 +8,7 @@ from typing import Any
 
 import dagster as dg
 
-from window_pipeline.actions import launching, worker
+from window_pipeline.actions import feeds, launching, worker
 from window_pipeline.actions.chain import Chain, ChainFailedError, RetryLaterError, Stage
 from window_pipeline.actions.launching import Run
 from window_pipeline.actions.loading import plain_name
@@ -21,7 +21,7 @@ from window_pipeline.orchestration import names
 from window_pipeline.orchestration.assets import Check, Product, ProfileAssets
 from window_pipeline.orchestration.reports import Facts
 from window_pipeline.windows.clock import Clock
-from window_pipeline.windows.naming import opening_of
+from window_pipeline.windows.naming import opening_of, split_window_id
 
 AFTER = "after"
 DONE = "done"
@@ -40,7 +40,8 @@ class _Interrupted(dg.Failure):
 def output_name(item: Product | Check) -> str:
     if isinstance(item, Check):
         return item.spec.get_python_identifier()
-    return "asset_" + "__".join(item.spec.key.path[1:])
+    first, *rest = item.spec.key.path
+    return "asset_" + "__".join(rest) if rest else f"written_{first}"
 
 
 def outputs_of(assets: ProfileAssets, stage: Stage | Action) -> list[Product | Check]:
@@ -54,7 +55,8 @@ def failure_hook(project: Project) -> dg.HookDefinition:
     def fire_on_error(context: dg.HookContext) -> None:
         if not isinstance(context.op_exception, _Interrupted):
             error = f"{context.op.name} failed: {context.op_exception}"
-            launching.report_failure(Pipeline(project), context.run_id, error, Clock().now())
+            now, feed_id = Clock().now(), context.op.tags.get(names.FEED_TAG)
+            launching.report_failure(Pipeline(project), context.run_id, error, now, feed_id)
 
     return fire_on_error
 
@@ -66,6 +68,8 @@ def stage_op(
     outputs = outputs_of(assets, stage) if is_closing else []
     action = stage if isinstance(stage, Action) else None
     retry = action.retry_rule if action else Retry()
+    tags = {names.FEED_TAG: assets.profile.id} if assets.profile.is_feed else {}
+    tags |= {"window_pipeline/tags": ", ".join(action.tags)} if action and action.tags else {}
 
     @dg.op(
         name=f"{plain_name(assets.profile.id)}__{condition.lower()}__{name}",
@@ -78,7 +82,7 @@ def stage_op(
             for output in (*map(output_name, outputs), DONE)
         },
         retry_policy=dg.RetryPolicy(retry.max_attempts - 1, retry.seconds_after(1)),
-        tags={"window_pipeline/tags": ", ".join(action.tags)} if action and action.tags else None,
+        tags=tags,
     )
     def run_stage(context) -> Iterator[Any]:  # type: ignore[no-untyped-def]
         try:
@@ -98,7 +102,10 @@ def stage_op(
                 yield from _report(context, item, facts)
         if failure:
             raise dg.Failure(failure, allow_retries=False)
-        if stage is Stage.FINISH and not is_closing:
+        for product in assets.side_products if action else ():
+            if action and product.stage == action.id and (metadata := product.report(facts)):
+                context.log_event(dg.AssetMaterialization(product.spec.key, metadata=metadata))
+        if stage is Stage.FINISH and not is_closing and not assets.profile.is_feed:
             _observe(context, assets, facts)
         if DONE in context.selected_output_names:
             yield dg.Output(None, DONE)
@@ -134,6 +141,8 @@ def _clock(run: dg.DagsterRun) -> Clock:
 
 def _run(context: dg.OpExecutionContext, profile: Profile, condition: Condition) -> Run:
     run = context.run
+    if profile.is_feed:
+        return _run_of_feed(context, profile, condition)
     if not context.has_partition_key:
         raise PipelineError("A run works on one window. Choose one partition, or start a backfill.")
     opens_at, tag = opening_of(context.partition_key), run.tags.get(names.FIRING_TAG)
@@ -141,6 +150,27 @@ def _run(context: dg.OpExecutionContext, profile: Profile, condition: Condition)
         return Run(run.run_id, profile, condition, opens_at, run.root_run_id, True)
     tagged, _, key = tag.partition(":")
     return Run(run.run_id, profile, Condition(tagged), opens_at, key, run.parent_run_id is not None)
+
+
+def _run_of_feed(context: dg.OpExecutionContext, feed: Profile, condition: Condition) -> Run:
+    run = context.run
+    if window_id := run.tags.get(names.WINDOW_TAG):
+        tagged, _, key = run.tags[names.FIRING_TAG].partition(":")
+        opens_at, is_again = split_window_id(window_id)[1], run.parent_run_id is not None
+        return Run(run.run_id, feed, Condition(tagged), opens_at, key, is_again)
+    actions = None
+    if context.has_assets_def:
+        keys = context.selected_asset_keys
+        actions = [
+            action.id
+            for action in feed.chain(condition)
+            if any(names.data_key(name) in keys for name in action.config.writes())
+        ]
+        if not actions:
+            raise PipelineError("An expectation is checked with each load. Materialize its asset.")
+    partitions = feeds.partition_values(run.tags.get(names.PARTITIONS_TAG, "").split())
+    request = feeds.Request(actions, partitions)
+    return Run(run.run_id, feed, condition, None, run.root_run_id, True, request)
 
 
 def _report(context: dg.OpExecutionContext, item: Product | Check, facts: Facts) -> Iterator[Any]:
@@ -153,7 +183,7 @@ def _report(context: dg.OpExecutionContext, item: Product | Check, facts: Facts)
     elif (metadata := item.report(facts)) is not None:
         if is_selected:
             yield dg.Output(None, output_name(item), metadata=metadata)
-        else:
+        elif context.has_partition_key and not context.op.tags.get(names.FEED_TAG):
             key, partition = item.spec.key, context.partition_key
             context.log_event(dg.AssetMaterialization(key, metadata=metadata, partition=partition))
 

@@ -85,6 +85,15 @@ def named_struct(*pairs: Value) -> Value:
     return Value(f"struct_pack({code})", kind)
 
 
+def _slice(array: Value, start: Value, length: Value) -> Value:
+    element_type(array)
+    first = f"(CASE WHEN {start} < 0 THEN len({array}) + {start} + 1 ELSE {start} END)"
+    wrong = failing("slice takes a start other than 0, and a length of 0 or more.")
+    last = f"CASE WHEN {first} > 0 THEN {first} + {length} - 1 ELSE 0 END"
+    taken = f"list_slice({array}, {first}, {last})"
+    return Value(f"CASE WHEN {start} = 0 OR {length} < 0 THEN {wrong} ELSE {taken} END", array.type)
+
+
 def _array(*values: Value) -> Value:
     kind = pa.list_(common(value.type for value in values))
     return typed(f"[{', '.join(map(str, unified(values)))}]", kind)
@@ -121,6 +130,7 @@ def _without_nulls(array: Value) -> Value:
 
 NESTED_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "array": _array,
+    "slice": _slice,
     "map": _map,
     "named_struct": named_struct,
     "array_contains": _contains,

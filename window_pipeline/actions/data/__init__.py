@@ -1,0 +1,1 @@
+"""The actions that build tables and files from other tables and files."""

@@ -1,0 +1,112 @@
+"""What the seven data actions share."""
+
+from __future__ import annotations
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
+
+from pydantic import Field, SerializeAsAny
+
+from window_pipeline.actions.base import ActionType, Outcome
+from window_pipeline.config.action import Action
+from window_pipeline.config.base import Finding, KeyPath, Model
+from window_pipeline.config.execution_modes import DescribedCondition, ExecutionMode
+from window_pipeline.config.profile import Profile
+from window_pipeline.config.project import Project
+
+if TYPE_CHECKING:
+    from window_pipeline.actions.data.job import Job
+    from window_pipeline.actions.data.loads import Load, Written
+    from window_pipeline.actions.step import Step
+
+WINDOW_RECORDS = ("events", "rejects", "duplicates")
+"""The inputs that an action in a window's chain has without declaring them."""
+
+
+def view_of(name: str) -> str:
+    """An id as SQL spells it."""
+    return re.sub(r"[^a-z\d]", "_", name.lower())
+
+
+class ActionMetadata(Model):
+    name: str | None = None
+    description: str | None = None
+    feed: str | None = None
+    tags: tuple[str, ...] = ()
+
+
+class DataAction(ActionType):
+    works_on_data: ClassVar[bool] = True
+    needs: ClassVar[str | None]
+    """What its data objects must hold: "rows", "files", or None for anything."""
+
+    metadata: ActionMetadata = Field(default_factory=ActionMetadata)
+    execution_condition: DescribedCondition | None = None
+
+    @property
+    def mode(self) -> ExecutionMode | None:
+        return None
+
+    @property
+    def fail_condition(self) -> str | None:
+        return None
+
+    @property
+    def removes_input(self) -> bool:
+        return False
+
+    @property
+    def unfiltered(self) -> tuple[str, ...]:
+        """The inputs that are read whole."""
+        return ()
+
+    @property
+    def main_ids(self) -> tuple[str | None, str | None]:
+        """The input and the output that were named to drive the mode."""
+        return None, None
+
+    def references(self) -> Iterator[tuple[str, KeyPath]]:
+        """Each data object that it names, and the key that does."""
+        for key, names in (("inputIds", self.reads()), ("outputIds", self.writes())):
+            for index, name in enumerate(names):
+                yield name, (key, index) if hasattr(self, "input_ids") else (key[:-1],)
+
+    def check(self, action: Action, profile: Profile, project: Project) -> Iterator[Finding]:
+        from window_pipeline.actions.data.checks import check_action
+
+        yield from check_action(self, profile, project)
+
+    def run(self, step: Step) -> Outcome:
+        from window_pipeline.actions.data.running import run
+
+        return run(step, self)
+
+    @abstractmethod
+    def perform(self, job: Job, load: Load) -> dict[str, Written]:
+        """Write every output. It is called again with the same load after a crash."""
+
+
+class ModalAction(DataAction):
+    execution_mode: SerializeAsAny[ExecutionMode] | None = None
+    metrics_fail_condition: str | None = None
+
+    @property
+    def mode(self) -> ExecutionMode | None:
+        return self.execution_mode
+
+    @property
+    def fail_condition(self) -> str | None:
+        return self.metrics_fail_condition
+
+
+class OneToOne(ModalAction):
+    input_id: str
+    output_id: str
+
+    def reads(self) -> tuple[str, ...]:
+        return (self.input_id,)
+
+    def writes(self) -> tuple[str, ...]:
+        return (self.output_id,)

@@ -1,0 +1,63 @@
+"""FILE_TRANSFER and CUSTOM_FILE: the actions that work on bytes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+from pydantic import AfterValidator, Field, PositiveInt
+
+from window_pipeline.actions.data.base import OneToOne
+from window_pipeline.actions.data.user_code import check_python, files_of
+from window_pipeline.config.action import Action
+from window_pipeline.config.base import Finding, Invalid
+from window_pipeline.config.profile import Profile
+from window_pipeline.config.project import Project
+from window_pipeline.config.transformers import FileTransformer
+
+if TYPE_CHECKING:
+    from window_pipeline.actions.data.job import Job
+    from window_pipeline.actions.data.loads import Load, Written
+
+
+def _check_regex(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise Invalid(f"this is not a regular expression ({error})", "Correct it") from None
+    return pattern
+
+
+class FileAction(OneToOne):
+    needs: ClassVar[str | None] = "files"
+
+    break_file_ref_lineage: bool = False
+
+
+class FileTransfer(FileAction):
+    overwrite: bool = True
+    max_parallelism: Annotated[int, Field(ge=1, le=64)] = 1
+    filename_extractor_regex: Annotated[str, AfterValidator(_check_regex)] | None = None
+
+    def perform(self, job: Job, load: Load) -> dict[str, Written]:
+        from window_pipeline.actions.data.file_loads import transfer
+
+        return {self.output_id: transfer(job, self, load)}
+
+
+class CustomFile(FileAction):
+    transformer: FileTransformer
+    files_per_partition: PositiveInt = 10
+
+    def captured_files(self, project: Project) -> dict[str, str]:
+        return files_of([self.transformer], project)
+
+    def check(self, action: Action, profile: Profile, project: Project) -> Iterator[Finding]:
+        yield from super().check(action, profile, project)
+        yield from (f.under("transformer") for f in check_python(self.transformer, project))
+
+    def perform(self, job: Job, load: Load) -> dict[str, Written]:
+        from window_pipeline.actions.data.file_loads import rewrite
+
+        return {self.output_id: rewrite(job, self, load)}

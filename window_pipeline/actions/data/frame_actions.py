@@ -1,0 +1,195 @@
+"""COPY, CUSTOM_DATA_FRAME, UPSERT and HISTORIZE: the actions that work on rows."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Annotated, ClassVar
+
+from pydantic import Field, SerializeAsAny
+
+from window_pipeline.actions.data.base import ModalAction, OneToOne
+from window_pipeline.actions.data.user_code import check_transformers, files_of
+from window_pipeline.config.action import Action
+from window_pipeline.config.base import Finding, KeyPath
+from window_pipeline.config.history_rules import HistorizeRules, UpsertRules
+from window_pipeline.config.profile import Profile
+from window_pipeline.config.project import Project
+from window_pipeline.config.save_modes import SaveModeOptions
+from window_pipeline.config.transformers import ManyTransformer, Names, Transformer
+
+if TYPE_CHECKING:
+    from window_pipeline.actions.data.job import Job
+    from window_pipeline.actions.data.loads import Load, Written
+    from window_pipeline.actions.data.transforming import Traced
+    from window_pipeline.engines.frames import Frame
+    from window_pipeline.tables import base as tables
+
+Tolerated = Annotated[bool, Field(description="Accepted for SDLB's sake; it changes no result.")]
+
+
+class FrameAction(ModalAction):
+    needs: ClassVar[str | None] = "rows"
+    merges: ClassVar[bool] = False
+
+    persist: Tolerated = False
+    break_data_frame_lineage: Tolerated = False
+    cache_input: Tolerated = False
+    cache_output: Tolerated = False
+
+    @property
+    @abstractmethod
+    def steps(self) -> tuple[Transformer | ManyTransformer, ...]: ...
+
+    @property
+    def save_options(self) -> SaveModeOptions | None:
+        return None
+
+    @property
+    def own_inputs(self) -> tuple[str, ...]:
+        """What it reads without depending on it."""
+        return ()
+
+    def captured_files(self, project: Project) -> dict[str, str]:
+        return files_of(self.steps, project)
+
+    def check(self, action: Action, profile: Profile, project: Project) -> Iterator[Finding]:
+        yield from super().check(action, profile, project)
+        inputs = (*self.reads(), *self.own_inputs)
+        yield from check_transformers(self.steps, inputs, self.writes(), project)
+
+    def perform(self, job: Job, load: Load) -> dict[str, Written]:
+        from window_pipeline.actions.data.frame_loads import perform
+
+        return perform(job, self, load)
+
+    @abstractmethod
+    def transform(
+        self, job: Job, load: Load, inputs: Mapping[str, Traced]
+    ) -> dict[str, Traced]: ...
+
+    def save(
+        self, job: Job, target: tables.Rows, frame: Frame, load: tables.Load
+    ) -> tables.Metrics:
+        from window_pipeline.tables.saving import save
+
+        return save(job.frames, target, frame, load, self.save_options)
+
+
+class _OneFrame(FrameAction, OneToOne):
+    transformers: tuple[SerializeAsAny[Transformer], ...] = ()
+
+    @property
+    def steps(self) -> tuple[Transformer, ...]:
+        return self.transformers
+
+    def transform(self, job: Job, load: Load, inputs: Mapping[str, Traced]) -> dict[str, Traced]:
+        from window_pipeline.actions.data.transforming import Transforming
+
+        work, result = Transforming(job, load), inputs[self.input_id]
+        for transformer in self.transformers:
+            result = work.one(transformer, self.input_id, result)
+        return {self.output_id: result}
+
+
+class Copy(_OneFrame):
+    save_mode_options: SaveModeOptions | None = None
+    delete_data_after_read: bool = False
+
+    @property
+    def save_options(self) -> SaveModeOptions | None:
+        return self.save_mode_options
+
+    @property
+    def removes_input(self) -> bool:
+        return self.delete_data_after_read
+
+
+class Upsert(_OneFrame, UpsertRules):
+    merges: ClassVar[bool] = True
+
+    merge_mode_enable: Tolerated = False
+
+    def save(
+        self, job: Job, target: tables.Rows, frame: Frame, load: tables.Load
+    ) -> tables.Metrics:
+        from window_pipeline.tables.upsert import upsert
+
+        return upsert(job.frames, target, frame, load, self, job.reference_time)
+
+
+class Historize(_OneFrame, HistorizeRules):
+    merges: ClassVar[bool] = True
+
+    merge_mode_enable: Tolerated = False
+
+    def save(
+        self, job: Job, target: tables.Rows, frame: Frame, load: tables.Load
+    ) -> tables.Metrics:
+        from window_pipeline.tables.history import historize
+
+        return historize(job.frames, target, frame, load, self, job.reference_time)
+
+
+class CustomDataFrame(FrameAction):
+    input_ids: Names
+    output_ids: Names
+    transformers: Annotated[tuple[SerializeAsAny[ManyTransformer], ...], Field(min_length=1)]
+    main_input_id: str | None = None
+    main_output_id: str | None = None
+    input_ids_to_ignore_filter: tuple[str, ...] = ()
+    recursive_input_ids: tuple[str, ...] = ()
+
+    def reads(self) -> tuple[str, ...]:
+        return self.input_ids
+
+    def writes(self) -> tuple[str, ...]:
+        return self.output_ids
+
+    @property
+    def steps(self) -> tuple[ManyTransformer, ...]:
+        return self.transformers
+
+    @property
+    def own_inputs(self) -> tuple[str, ...]:
+        return self.recursive_input_ids
+
+    @property
+    def unfiltered(self) -> tuple[str, ...]:
+        return self.input_ids_to_ignore_filter
+
+    @property
+    def main_ids(self) -> tuple[str | None, str | None]:
+        return self.main_input_id, self.main_output_id
+
+    def references(self) -> Iterator[tuple[str, KeyPath]]:
+        yield from super().references()
+        for index, name in enumerate(self.recursive_input_ids):
+            yield name, ("recursiveInputIds", index)
+
+    def check(self, action: Action, profile: Profile, project: Project) -> Iterator[Finding]:
+        yield from super().check(action, profile, project)
+        for key, names, among in (
+            ("mainInputId", [self.main_input_id], "inputIds"),
+            ("mainOutputId", [self.main_output_id], "outputIds"),
+            ("inputIdsToIgnoreFilter", self.input_ids_to_ignore_filter, "inputIds"),
+        ):
+            known = self.input_ids if among == "inputIds" else self.output_ids
+            for name in (name for name in names if name and name not in known):
+                yield Finding((key,), f"{name!r} is not among `{among}`", "Name one that is")
+        exempt = {n for p in project.profiles.values() for n in p.globals.allow_as_recursive_input}
+        for index, name in enumerate(self.recursive_input_ids):
+            path, table = ("recursiveInputIds", index), project.data_objects.get(name)
+            if name in self.input_ids:
+                yield Finding(path, f"{name!r} is in `inputIds` too", "Take it out of those")
+            elif name not in (*self.output_ids, *exempt):
+                remedy = "Add it to `outputIds`, or to `global.allowAsRecursiveInput`"
+                yield Finding(path, f"{name!r} is not an output of this action", remedy)
+            elif table and not table.can_merge:
+                remedy = "Make it a DELTA, ICEBERG or DATABASE table"
+                yield Finding(path, f"{name!r} is not transactional", remedy)
+
+    def transform(self, job: Job, load: Load, inputs: Mapping[str, Traced]) -> dict[str, Traced]:
+        from window_pipeline.actions.data.transforming import Transforming
+
+        return Transforming(job, load).many(self.transformers, inputs, self.output_ids)

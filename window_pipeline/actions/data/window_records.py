@@ -1,0 +1,46 @@
+"""A window's events, rejects and duplicates as a data action's input."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from window_pipeline.actions import events
+from window_pipeline.actions.step import Step
+from window_pipeline.engines.frames import Source
+from window_pipeline.ledger.inputs import INPUTS, SEGMENTS
+from window_pipeline.ledger.states import SegmentKind
+from window_pipeline.ledger.store import Blob, Store
+from window_pipeline.records import segments
+from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE
+
+FILE = "_file"
+
+_TEXT, _NUMBER = pa.string(), pa.int64()
+_OWN_COLUMNS = {
+    SegmentKind.EVENTS: [],
+    SegmentKind.REJECTS: [(FILE, _TEXT), (LINE, _NUMBER), (ERROR_FIELD, _TEXT), (ERROR, _TEXT)],
+    SegmentKind.DUPLICATES: [(FILE, _TEXT), (LINE, _NUMBER), (segments.CONFLICT, pa.bool_())],
+}
+
+
+def window_source(step: Step, name: str) -> Source:
+    kind, store, window_id = SegmentKind[name.upper()], step.pipeline.store, step.window.id
+    with step.pipeline.ledger.read() as db:
+        stored = SEGMENTS.all(db, window_id=window_id, kind=kind)
+        files = {taken.id: taken.name for taken in INPUTS.all(db, window_id=window_id)}
+    schema = pa.schema([*events.event_schema(store, step.plan, stored), *_OWN_COLUMNS[kind]])
+    return Source(schema, [partial(_read, store, part.blob, schema, files) for part in stored])
+
+
+def _read(
+    store: Store, blob: Blob, schema: pa.Schema, files: Mapping[int, str]
+) -> Iterator[pa.RecordBatch]:
+    for batch in segments.read(store.path(blob), [*schema.names, segments.INPUT]):
+        if FILE in schema.names:
+            index = pc.index_in(batch[segments.INPUT].cast(_NUMBER), pa.array(files, _NUMBER))
+            batch = batch.append_column(FILE, pa.array(files.values(), _TEXT).take(index))
+        yield segments.conform(batch, schema)

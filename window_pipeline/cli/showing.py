@@ -1,0 +1,74 @@
+"""The show command."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import date, time
+from decimal import Decimal
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from window_pipeline.cli.options import ProjectDir, load
+from window_pipeline.cli.output import warn
+from window_pipeline.config.problems import choose_from
+from window_pipeline.errors import NotFoundError
+
+if TYPE_CHECKING:
+    from window_pipeline.tables.base import Dataset
+
+_SLICE_ROWS = 10_000
+
+
+def show(
+    name: Annotated[str, typer.Argument(metavar="DATA_OBJECT")],
+    limit: Annotated[int | None, typer.Option(min=0, help="At most this many rows.")] = None,
+    project: ProjectDir = None,
+) -> None:
+    """Print a data object's rows as JSON Lines. One that has no rows lists its files."""
+    from window_pipeline.tables.opening import open_dataset
+
+    loaded = load(project)
+    if name not in loaded.data_objects:
+        remedy = choose_from(name, loaded.data_objects, "Add one to a profile's `dataObjects`")
+        raise NotFoundError(f"There is no data object {name!r}. {remedy}")
+    with closing(open_dataset(loaded, name)) as dataset:
+        for row in islice(_rows(dataset), limit):
+            sys.stdout.write(json.dumps(_plain(row), ensure_ascii=False) + "\n")
+
+
+def _rows(dataset: Dataset) -> Iterator[dict[str, Any]]:
+    from window_pipeline.tables.base import Files, Rows, Selection
+
+    if isinstance(dataset, Rows):
+        if (source := dataset.source(Selection())) is None:
+            warn(f"{dataset.settings.id} has no data yet, at {dataset.location}.")
+        for batch in (batch for part in (source.parts if source else ()) for batch in part()):
+            for start in range(0, batch.num_rows, _SLICE_ROWS):
+                yield from batch.slice(start, _SLICE_ROWS).to_pylist()
+    elif isinstance(dataset, Files):
+        for file in dataset.files(Selection()):
+            yield {"path": file.path, "size": file.size, "modifiedAt": file.modified_at}
+
+
+def _plain(value: Any) -> Any:
+    match value:
+        case dict():
+            return {key: _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+        case Decimal():
+            return f"{value:f}"
+        case date() | time():
+            return value.isoformat().replace("+00:00", "Z")
+        case bytes():
+            return b64encode(value).decode()
+        case float() if math.isfinite(value):
+            return value
+    return value if isinstance(value, str | int | None) else str(value)

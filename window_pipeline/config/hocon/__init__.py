@@ -1,0 +1,87 @@
+"""Smart Data Lake Builder's files: `profiles/NAME.conf` is the feed NAME."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from window_pipeline.config.document import Keys, decode
+from window_pipeline.config.hocon.resolving import ABSENT, Resolver, finished
+from window_pipeline.config.hocon.syntax import Object, Parser
+from window_pipeline.config.problems import ConfigError, Problem, nearest
+
+HOCON_SUFFIX = ".conf"
+
+_SECTIONS = ("connections", "dataObjects", "data-objects", "actions", "global")
+_OUR_KEYS = ("name", "description", "owners", "status", "renamedFrom", "retired")
+
+
+class ConfFiles:
+    """SDLB reads all of its files as one, so a substitution may name a value in any of them."""
+
+    def __init__(self, root: Path, paths: Sequence[Path]) -> None:
+        self._root = root
+        self._paths = paths
+        self._resolvers: dict[Path, Resolver] = {}
+        self._top_keys: dict[Path, dict[str, int]] = {}
+
+    def feed(self, path: Path) -> tuple[list[Keys], list[Problem]]:
+        profile = Keys(1)
+        profile["id"], profile.lines["id"] = path.stem, 1
+        problems = []
+        try:
+            resolver = self._resolver(path)
+            for key, line in self._top_keys[path].items():
+                if key in (*_SECTIONS, *_OUR_KEYS):
+                    if (value := finished(resolver.at((key,)))) is not ABSENT:
+                        profile[key], profile.lines[key] = value, line
+                # Other keys hold values for substitutions, unless they are a section misspelt.
+                elif (meant := nearest(key, _SECTIONS[:-1])) and abs(len(meant) - len(key)) < 2:
+                    cause, remedy = f"{key!r} is not read", f"Did you mean {meant!r}?"
+                    problems.append(Problem(self._shown(path), line, cause, remedy, True))
+        except ConfigError as error:
+            return [], error.problems
+        return [profile], problems
+
+    def _resolver(self, path: Path) -> Resolver:
+        def elsewhere(keys: tuple[str, ...], line: int) -> Any:
+            for other in self._paths:
+                # That file's own faults are reported when it is read.
+                with suppress(ConfigError):
+                    if other != path and (found := self._resolver(other).at(keys)) is not ABSENT:
+                        return finished(found, line)
+            return ABSENT
+
+        if path not in self._resolvers:
+            tree = self._parsed(path, (), None)
+            self._resolvers[path] = Resolver(tree, self._shown(path), elsewhere)
+            self._top_keys[path] = {field.key: field.value.line for field in tree.fields}
+        return self._resolvers[path]
+
+    def _parsed(self, path: Path, including: tuple[Path, ...], line: int | None) -> Object:
+        file = self._shown(path)
+
+        def include(name: str, is_required: bool, at: int) -> Object:
+            named = [path.parent / name, path.parent / f"{name}{HOCON_SUFFIX}", self._root / name]
+            target = next((each.resolve() for each in named if each.is_file()), None)
+            if target in (path, *including):
+                raise ConfigError([Problem(file, at, f"{name} includes itself", "Remove it")])
+            if target is None and is_required:
+                raise ConfigError([Problem(file, at, f"there is no file {name}", "Add it")])
+            return self._parsed(target, (*including, path), line or at) if target else Object(())
+
+        try:
+            text = decode(path.read_bytes())
+        except OSError as error:
+            cause = f"cannot be read ({error.strerror})"
+            raise ConfigError([Problem(file, 1, cause, "Check its rights")]) from None
+        except UnicodeDecodeError:
+            raise ConfigError([Problem(file, 1, "is not text", "Save it as UTF-8")]) from None
+        return Parser(text, file, include, line).document()
+
+    def _shown(self, path: Path) -> str:
+        return (
+            path.relative_to(self._root) if path.is_relative_to(self._root) else path
+        ).as_posix()

@@ -1,0 +1,95 @@
+# ruff: noqa: E501
+import re
+
+import pytest
+
+from window_pipeline.actions.data import selectors
+from window_pipeline.errors import UsageError
+from window_pipeline_tests.actions.data.lake import csv, delta
+
+OBJECTS = csv("a") + csv("b") + delta("c", "metadata.layer = top")
+
+
+def copy(name, source, target, more=""):
+    return f"{name} {{ type = CopyAction, inputId = {source}, outputId = {target}\n{more} }}\n"
+
+
+@pytest.mark.parametrize(
+    ("actions", "line", "told"),
+    [
+        (copy("x", "a", "b") + copy("y", "b", "c") + copy("z", "c", "a"), None, "cycle: (. -> ){3}"),
+        (copy("x", "a", "a"), 9, "recursiveInputIds"),
+        (copy("x", "aa", "b"), 9, "no data object 'aa'. Did you mean 'a'"),
+        (copy("x", "events", "b"), 9, "A feed has no window"),
+        (copy("x", "a", "b", "transformer = []"), 10, "Did you mean 'transformers'"),
+        (copy("x", "a", "b", "transformers = [{ type = ScalaClassSparkDfTransformer }]"), 10, "ScalaClassSparkDfTransformer cannot run here.*SQL or PYTHON"),
+        ("x { type = CustomFileAction, inputId = a, outputId = b\ntransformer.className = x.Y }", 10, "`className` is Scala.*Python"),
+        (copy("x", "a", "b", "executionMode.type = SparkStreamingMode"), 10, "cannot run here"),
+        (copy("x", "a", "b", "executionMode.type = PartitionDiffMode"), 10, "partition columns"),
+        (copy("x", "a", "b", 'transformers = [{ type = SQL, code = "select * from c" }]'), 10, "not among its inputs"),
+        (copy("x", "a", "b", 'transformers = [{ type = SQL, code = "select %{n}" }]'), 10, "has no value"),
+        (copy("x", "a", "b", "transformers = [{ type = SQL, file = q.sql }]"), 10, "no file q.sql"),
+        (copy("x", "a", "b", 'transformers = [{ type = PYTHON, code = "def" }]'), 10, "not Python"),
+        (copy("x", "a", "b", "executionCondition.expression = \"inputSubFeeds['b'].isSkipped\""), 10, "'b' is not an input"),
+        (copy("x", "a", "b", "metricsFailCondition = \"dataObjectId = 'a'\""), 10, "'a' is not an output"),
+        (copy("x", "a", "b", "executionMode.type = FileIncrementalMoveMode"), 10, "warning.*replaces what 'b' has"),
+        ("x { type = HistorizeAction, inputId = a, outputId = b }", 9, "no key to merge by"),
+        ("x { type = FileTransferAction, inputId = c, outputId = b }", 9, "has no files"),
+    ],
+)  # fmt: skip
+def test_a_fault_is_named_with_its_line_and_a_remedy(lake, actions, line, told):
+    lake.define(OBJECTS, actions)
+    [problem] = lake.site.problems()
+    assert problem.startswith(f"profiles/lake.conf:{line or ''}")
+    assert re.search(told, problem), problem
+
+
+def test_one_chain_writes_a_data_object_and_profiles_form_no_cycle(lake):
+    lake.define(OBJECTS, copy("x", "a", "b"))
+    lake.define(csv("d"), copy("y", "d", "b"), "other")
+    assert "also written by" in lake.site.problems()[0]
+    lake.define(csv("d"), copy("y", "b", "d") + copy("z", "c", "a"), "other")
+    assert "read each other's outputs in a cycle" in lake.site.problems()[0]
+    lake.define(csv("A"), "", "other")
+    assert "clashes with 'a'" in lake.site.problems()[0]
+
+
+def test_hyphenated_keys_and_former_names_load(lake):
+    lake.define(
+        OBJECTS,
+        """x { type = DeduplicateAction, input-id = a, output-id = c, merge-mode-enable = true
+               update-captured-column-only-when-changed = true }""",
+    )
+    [action] = lake.site.pipeline().project.profile("lake").actions
+    assert (action.type, action.config.update_captured_column_only_when_changed) == ("UPSERT", True)
+
+
+@pytest.mark.parametrize(
+    ("terms", "chosen"),
+    [
+        ("LAKE", "y"),
+        ("stag.*,later", "x z"),
+        ("names:first", "x"),
+        ("ids:[xy]{1,2}", "x y"),
+        ("layers:top", "y"),
+        (".*,-ids:y", "x z"),
+        ("startFromActionIds:y", "y z"),
+        ("endWithActionIds:y,&staging", "x"),
+        ("startFromDataObjectIds:b", "y z"),
+        ("endWithDataObjectIds:c", "x y"),
+        ("stag", "selects no action"),
+        ("id:x", "Did you mean 'ids'"),
+        ("(", "regular expression"),
+    ],
+)
+def test_selectors(lake, terms, chosen):
+    first = copy("x", "a", "b", "metadata { feed = staging, name = first }")
+    lake.define(OBJECTS, first + copy("y", "b", "c"))
+    lake.define(csv("d"), copy("z", "c", "d", "metadata.feed = later"), "another")
+    project = lake.site.pipeline().project
+    try:
+        found = selectors.select(project, terms, project.profiles.values())
+    except UsageError as error:
+        assert len(chosen) > 5 and chosen in str(error)
+    else:
+        assert " ".join(name for ids in found.values() for name in ids) == chosen
