@@ -7,13 +7,24 @@ import sys
 import threading
 from pathlib import Path
 
-from window_pipeline.actions.loading import load_project
 from window_pipeline.actions.pipeline import Pipeline
+from window_pipeline.actions.portion import Portion
+from window_pipeline.actions.sound_part import load_sound_part
 from window_pipeline.config.problems import ConfigError
+from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind
 from window_pipeline.config.settings import SETTINGS_FILE
 from window_pipeline.errors import TransientError
 from window_pipeline.ledger import firings
+
+
+class _ForClients(Portion):
+    def profile(self, profile_id: str) -> Profile:
+        """A broken profile is not the client's fault, and the client should try again."""
+        try:
+            return super().profile(profile_id)
+        except ConfigError as error:
+            raise TransientError(f"Profile {profile_id!r} has errors:\n{error}") from None
 
 
 class Service:
@@ -35,7 +46,7 @@ class Service:
         with self._lock:
             if self._loaded is None or self._loaded[0] != version:
                 try:
-                    self._loaded = version, Pipeline(load_project(self._root))
+                    self._loaded = version, Pipeline(_ForClients.of(load_sound_part(self._root)))
                 except ConfigError as error:
                     raise TransientError(f"The project has errors:\n{error}") from None
             return self._loaded[1]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import os
+import sys
+from contextvars import ContextVar
 from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from window_pipeline.cli.output import warn
 from window_pipeline.errors import UsageError
 from window_pipeline.orchestration.home import PROJECT_VARIABLE
 from window_pipeline.windows.clock import Clock
@@ -16,9 +19,29 @@ from window_pipeline.windows.clock import Clock
 if TYPE_CHECKING:
     from window_pipeline.config.project import Project
 
+_FOR_ALL_PROFILES = ("tick", "status")
+_PAST_A_BROKEN_PROFILE = (
+    *_FOR_ALL_PROFILES,
+    *("run", "dev", "serve", "trigger", "close", "reprocess", "release", "resolve", "export"),
+    *("approve", "decline"),
+)
+
+_command: ContextVar[typer.Context | None] = ContextVar("command", default=None)
+
+
+def _note_command(context: typer.Context, folder: Path | None) -> Path | None:
+    _command.set(context)
+    return folder
+
+
 ProjectDir = Annotated[
     Path | None,
-    typer.Option("--project", metavar="DIR", help="The project folder, if not this one."),
+    typer.Option(
+        "--project",
+        metavar="DIR",
+        help="The project folder, if not this one.",
+        callback=_note_command,
+    ),
 ]
 Now = Annotated[
     str | None,
@@ -35,9 +58,25 @@ DeliveryId = Annotated[str, typer.Argument(metavar="DELIVERY", help="Its id, fro
 
 
 def load(folder: Path | None) -> Project:
+    """All of the project, or its sound part for a command that can go on with that."""
     from window_pipeline.actions.loading import load_project
 
-    return load_project(folder or Path(os.environ.get(PROJECT_VARIABLE, ".")))
+    root, command = folder or Path(os.environ.get(PROJECT_VARIABLE, ".")), _command.get()
+    if command is None or command.info_name not in _PAST_A_BROKEN_PROFILE:
+        return load_project(root)
+    from window_pipeline.actions.sound_part import load_sound_part
+
+    project = load_sound_part(root)
+    if project.errors:
+        warn(project.report)
+        if command.info_name in _FOR_ALL_PROFILES:
+            command.call_on_close(_exit_as_misconfigured)
+    return project
+
+
+def _exit_as_misconfigured() -> None:
+    if isinstance(sys.exception(), typer.Exit | None):
+        raise typer.Exit(2)
 
 
 def parse_time(text: str, zone: tzinfo | None = None) -> datetime:

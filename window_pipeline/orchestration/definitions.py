@@ -9,8 +9,8 @@ from typing import Any
 
 from dagster import Definitions, in_process_executor
 
-from window_pipeline.actions.loading import load_project
 from window_pipeline.actions.portion import Portion
+from window_pipeline.actions.sound_part import load_sound_part
 from window_pipeline.config.action import Condition
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
@@ -39,7 +39,7 @@ def compile_project(
     project_dir: str | PathLike[str], profiles: str | Iterable[str] | None = None
 ) -> Definitions:
     """With no executor or resource of its own, so that it merges with anyone's definitions."""
-    project = Portion.of(load_project(Path(project_dir)))
+    project = load_sound_part(Path(project_dir))
     if profiles is None:
         return definitions_of(project)
     served: set[str] = set()
@@ -56,7 +56,7 @@ def compile_project(
 
 def compile_location(project_dir: str | PathLike[str], name: str) -> Definitions:
     """The profiles that settings.yaml puts in this code location."""
-    project = Portion.of(load_project(Path(project_dir)))
+    project = load_sound_part(Path(project_dir))
     settings = project.settings
     if name not in (DEFAULT_LOCATION, *settings.code_locations):
         raise NotFoundError(f"{SETTINGS_FILE} has no code location {name!r}. Restart `dev`.")

@@ -126,7 +126,11 @@ def test_metrics_and_health(site):
     text = api.get("/metrics").text
     assert 'window_pipeline_records_total{outcome="accepted",profile="payroll"} 3.0' in text
     assert 'window_pipeline_deliveries{profile="payroll",state="DELIVERED"} 1.0' in text
-    site.write("specs/broken.yaml", "id: [")
+    site.write("profiles/broken.yaml", "id: broken\nwindow: [")
+    assert "window_pipeline_project_errors 1.0" in api.get("/metrics").text
+    paths = ("/healthz", "/windows", "/windows/broken_20260302T130000Z")
+    assert [api.get(path).status_code for path in paths] == [200, 200, 503]
+    site.write("specs/payments.yaml", "id: [")
     assert [api.get(path).status_code for path in ("/healthz", "/windows")] == [503, 503]
 
 
