@@ -40,7 +40,13 @@ def resolve(operator: Operator, delivery_id: str, *, delivered: bool) -> WindowR
         is_window = WINDOWS.last(db, id=delivery_id) is not None
     if is_window:
         return _resolve_restored(operator, delivery_id, delivered=delivered)
+    asked_about = _find(operator, delivery_id)
     with _taken_over(operator, delivery_id) as (db, delivery, was_delivered):
+        if not delivered and delivery.state is DeliveryState.IN_DOUBT and delivery != asked_about:
+            raise WrongStateError(
+                f"Delivery {delivery.id} has come into doubt just now, so it may have arrived "
+                "since you asked. Ask the receiver again, then repeat this."
+            )
         if delivery in holds.waiting(db, delivery.window_id):
             raise WrongStateError(
                 f"Delivery {delivery.id} waits for approval, so there is nothing to resolve. "

@@ -1,4 +1,4 @@
-"""Finds the inbound files that were put away after a backup, and that its ledger therefore lacks."""
+"""Finds the inbound files that were put away after a backup, which its ledger lacks."""
 
 from __future__ import annotations
 

@@ -135,6 +135,7 @@ def export(
     if row.state is DeliveryState.PENDING:
         say("It still waits for approval. This copy is for reading: do not send it.")
     elif row.delivered_at is None:
+        say("If it may have arrived already, ask the receiver before you send it.")
         say(f"Once you have sent it yourself: window-pipeline resolve {row.id} --delivered")
         say(f"To have it sent after all:      window-pipeline resolve {row.id} --resend")
 
