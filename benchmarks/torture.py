@@ -1,0 +1,111 @@
+"""Runs seeded schedules and real kills, and prints what became of the payments.
+
+With --resume, each result is logged, and a run that was cut short goes on where it stopped.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+from statistics import median
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from window_pipeline_tests.simulation.kills import rig
+from window_pipeline_tests.simulation.simulator import simulator
+
+RESUME_SECONDS = 60
+
+
+def schedules(seeds):
+    with simulator() as run:
+        for seed in seeds:
+            verdict = run(seed)
+            broken = verdict.violation
+            yield {
+                "number": seed,
+                "violation": broken and str(broken),
+                "figures": verdict.figures | Counter(faults=verdict.faults.total()),
+            }
+
+
+def kills(numbers):
+    with rig() as servers:
+        for number in numbers:
+            yield {"number": number, **vars(servers.kill(number))}
+
+
+def results(work, wanted, folder):
+    log = folder / f"{work.__name__}.jsonl"
+    lines = log.read_text().splitlines() if log.exists() else []
+    done = {row["number"]: row for row in map(json.loads, lines)}
+    if missing := [number for number in wanted if number not in done]:
+        with log.open("a", buffering=1) as file:
+            for row in work(missing):
+                done[row["number"]] = row
+                file.write(json.dumps(row) + "\n")
+                if row.get("violation") or work is kills or row["number"] % 100 == 99:
+                    print(work.__name__, json.dumps(row), file=sys.stderr, flush=True)
+    return [done[number] for number in wanted]
+
+
+def report_schedules(rows):
+    broken = {row["number"]: row["violation"] for row in rows if row["violation"]}
+    kinds = Counter(text.partition(":")[0] for text in broken.values())
+    lost, doubled = kinds.pop("lost", 0), kinds.pop("doubled", 0)
+    print(
+        f"{len(rows):,} schedules: {lost} lost, {doubled} doubled, {kinds.total()} otherwise wrong"
+    )
+    for name, count in sorted(sum((Counter(row["figures"]) for row in rows), Counter()).items()):
+        print(f"  {name}: {count:,}")
+    for seed, text in broken.items():
+        print(f"  seed {seed}: {text}")
+    return not broken
+
+
+def report_kills(rows):
+    lost, doubled, doubts = (
+        sum(row[key] for row in rows) for key in ("lost", "doubled", "in_doubt")
+    )
+    print(f"{len(rows):,} kills: {lost} lost, {doubled} doubled, {doubts} deliveries IN_DOUBT")
+    print(f"  during: {dict(Counter(row['during'] for row in rows))}")
+    for victim in sorted({row["victim"] for row in rows}):
+        own = [row for row in rows if row["victim"] == victim]
+        times = [
+            f"{key} in {median(seconds):.0f} s, at most {max(seconds):.0f} s"
+            for key in ("resumed", "drained")
+            if (seconds := [row[key] for row in own])
+        ]
+        print(f"  {len(own)} of the {victim}: {'; '.join(times)}")
+    slow = sum(row["resumed"] > RESUME_SECONDS for row in rows)
+    load = median(row["load"] for row in rows)
+    print(f"  {slow} took over {RESUME_SECONDS} s to resume, at a median load of {load:.1f}")
+    return not (lost or doubled or slow)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--schedules", type=int, default=10_000)
+    parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--resume", type=Path, metavar="FOLDER", help="keep the logs here")
+    options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.schedules)
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.resume or Path(scratch)
+        folder.mkdir(parents=True, exist_ok=True)
+        passed = [
+            report(results(work, wanted, folder))
+            for work, wanted, report in (
+                (schedules, seeds, report_schedules),
+                (kills, range(options.kills), report_kills),
+            )
+            if wanted
+        ]
+    sys.exit(not all(passed))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,109 @@
+"""The projects that schedules run: the sample's spec, under several profiles."""
+
+import shutil
+from dataclasses import dataclass, replace
+
+import yaml
+
+from window_pipeline.actions.loading import load_project
+from window_pipeline_tests.harness import SAMPLE
+from window_pipeline_tests.simulation.outside import ARCHIVE, INBOX, OUTBOXES
+
+_DEDUPLICATION = {
+    "none": {"strategy": "NONE"},
+    "content": {"strategy": "FIELD_BASED", "fields": ["paymentId"]},
+    "keys": {"strategy": "FIELD_BASED", "fields": ["paymentId"], "lookback": "P30D"},
+}
+
+
+@dataclass(frozen=True)
+class Variant:
+    deduplication: str
+    """With `content`, only a file's hash tells that an earlier window had it."""
+    delivery: str
+    is_edited: bool = False
+    is_renamed: bool = False
+
+    @staticmethod
+    def pick(random):
+        delivery = random.choice(("close", "flush", "flush", "routes", "approval"))
+        return Variant(random.choice(list(_DEDUPLICATION)), delivery)
+
+    def changed(self, random):
+        if random.random() < 0.5:
+            return replace(self, is_renamed=True)
+        return replace(self, is_edited=not self.is_edited)
+
+    def named(self, name):
+        return f"new-{name}" if self.is_renamed else name
+
+    def identity(self, name):
+        return {"id": self.named(name)} | ({"renamedFrom": name} if self.is_renamed else {})
+
+
+class Projects:
+    def __init__(self, root):
+        self.root = root
+        self._loaded = {}
+        shutil.copytree(SAMPLE / "specs", root / "specs")
+
+    def __getitem__(self, variant):
+        if variant not in self._loaded:
+            for folder, content in (("profiles", _profile), ("integrations", _integrations)):
+                (self.root / folder).mkdir(exist_ok=True)
+                (self.root / folder / "all.yaml").write_text(yaml.safe_dump(content(variant)))
+            self._loaded[variant] = load_project(self.root)
+        return self._loaded[variant]
+
+
+def _integrations(variant):
+    inbox = {"inboundDirectory": INBOX, "archiveDirectory": ARCHIVE, "minAgeSeconds": 0}
+    return [
+        variant.identity("inbox") | {"type": "LOCAL", "filePattern": "*.csv", **inbox},
+        *(variant.identity(o[1:]) | {"type": "LOCAL", "outboundDirectory": o} for o in OUTBOXES),
+    ]
+
+
+def _profile(variant):
+    take = "FILE_TO_EVENTS", {"integrationId": variant.named("inbox"), "rejectReport": False}
+    to_bank = {"integrationId": variant.named("bank"), "batchSize": 3 if variant.is_edited else 4}
+    send = (
+        "EVENTS_TO_FILE",
+        to_bank | ({"approval": True} if variant.delivery == "approval" else {}),
+    )
+    if variant.delivery == "routes":
+        routes = [
+            {"integrationId": variant.named("bank"), "filter": "amount < 50"},
+            {"integrationId": variant.named("other"), "filter": "amount >= 50"},
+        ]
+        send = "TRANSFORM_AND_ROUTE", {"routes": routes}
+    chains = {
+        "RECURRING_WHILE_OPEN": [take],
+        "ON_MANUAL_TRIGGER": [take, send],
+        "ON_THRESHOLD_REACHED": [send] * (variant.delivery == "flush"),
+        "ON_CLOSING": [take, send],
+    }
+    opens, closes = (10, 55) if variant.is_edited else (0, 50)
+    return variant.identity("payroll") | {
+        "name": "Payroll",
+        "window": {
+            "frequency": {
+                "startCronExpression": f"0 {opens} * * * *",
+                "endCronExpression": f"0 {closes} * * * *",
+                "recurringInterval": "PT25M",
+            },
+            "deduplication": _DEDUPLICATION[variant.deduplication],
+            "thresholds": [{"eventCountThreshold": 2}] * (variant.delivery == "flush"),
+        },
+        "actions": [
+            {
+                "id": f"{condition.lower()}-{order}" + "-edited" * variant.is_edited,
+                "condition": condition,
+                "type": kind,
+                "executionOrder": order,
+                "config": {"specId": "payments", **config},
+            }
+            for condition, chain in chains.items()
+            for order, (kind, config) in enumerate(chain, 1)
+        ],
+    }

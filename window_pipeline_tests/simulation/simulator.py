@@ -1,0 +1,72 @@
+"""Runs schedules by seed. To see one: python -m window_pipeline_tests.simulation.simulator SEED"""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections import Counter
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from window_pipeline.ledger.copying import LEDGER_FILE
+from window_pipeline.ledger.database import Ledger
+from window_pipeline_tests.simulation.projects import Projects
+from window_pipeline_tests.simulation.scheduler import Violation
+from window_pipeline_tests.simulation.seams import Seams
+from window_pipeline_tests.simulation.world import World
+
+_MEMORY = "/dev/shm"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    seed: int
+    violation: Violation | None
+    history: list[str]
+    faults: Counter
+    figures: Counter
+
+
+@contextmanager
+def simulator():
+    """Yield a function that runs the schedule of a seed."""
+    with tempfile.TemporaryDirectory(dir=_MEMORY if os.access(_MEMORY, os.W_OK) else None) as name:
+        folder = Path(name).resolve()
+        Ledger(folder / LEDGER_FILE).upgrade()
+        projects, own = Projects(folder / "project"), folder / "own"
+        state = projects.root / ".state"
+
+        def run(seed):
+            seams.disconnect()
+            for fresh in (state, own):
+                shutil.rmtree(fresh, ignore_errors=True)
+                fresh.mkdir(0o700)
+            shutil.copy(folder / LEDGER_FILE, state)
+            return _verdict(World(seed, seams, projects, own))
+
+        with Seams(folder) as seams:
+            yield run
+
+
+def _verdict(world):
+    scheduler, violation = world.scheduler, None
+    try:
+        world.run()
+    except Violation as broken:
+        violation = broken
+    except Exception as error:
+        violation = Violation("bug", type(error).__name__)
+        violation.__cause__ = error
+    scheduler.kill_all()
+    figures = Counter({f"in doubt by {cause}": len(ids) for cause, ids in world.in_doubt.items()})
+    figures.update(payments=world.model.paid.total(), restores=int(world.is_restored))
+    return Verdict(scheduler.seed, violation, scheduler.history, scheduler.faults, figures)
+
+
+if __name__ == "__main__":
+    with simulator() as run:
+        verdict = run(int(sys.argv[1]))
+    print(*verdict.history, sep="\n")
+    if verdict.violation:
+        raise verdict.violation
