@@ -38,7 +38,7 @@ class Kill:
     victim: str
     during: str
     resumed: float
-    """Seconds from the kill, or the restart, until the bank got its next file."""
+    """Seconds from the kill until each profile had delivered another file."""
     drained: float
     """Until every payment that had been handed in was at the bank or IN_DOUBT."""
     lost: int
@@ -107,18 +107,19 @@ class Rig:
         doubled, in_doubt = self._doubled(), len(self._doubted)
         while not (during := self._strike(victim, choices)):
             pass
-        began, resumed = time.monotonic(), None
+        began, resumed = time.monotonic(), {}
         self._collect()
         # These show that work goes on, even if the kill left nothing half done.
         self._hand_in()
         while (unpaid := self._unpaid()) and time.monotonic() - began < PATIENCE_SECONDS:
             time.sleep(0.1)
-            if self._collect() and resumed is None:
-                resumed = time.monotonic() - began
+            for server in self._collect():
+                resumed.setdefault(server, time.monotonic() - began)
         drained = time.monotonic() - began
         self._written_off |= unpaid
         counts = len(unpaid), self._doubled() - doubled, len(self._doubted) - in_doubt
-        return Kill(victim, during, resumed or drained, drained, *counts, os.getloadavg()[0])
+        slower = max(resumed.get(server, drained) for server in ("sftp", "s3"))
+        return Kill(victim, during, slower, drained, *counts, os.getloadavg()[0])
 
     def _strike(self, victim, choices):
         """What was under way at the kill; None if the moment passed with nothing to kill."""
@@ -131,7 +132,7 @@ class Rig:
             time.sleep(0.02)
             if self._collect() and not self._unpaid():
                 return None
-        time.sleep(choices.uniform(0, 0.3 if stage == "sending" else 1.5))
+        time.sleep(choices.uniform(0, 0.15 if stage == "sending" else 0.8))
         during = "+".join(sorted(self._stages())) or "between steps"
         if victim == "tree":
             self.kill_tree()
@@ -177,18 +178,19 @@ class Rig:
         self._s3.put_object(Bucket=self._bucket, Key=f"in/{first}.csv", Body=body)
 
     def _collect(self):
+        """Return the servers that had a file."""
         files = []
         for path in self._outbox.glob("*.csv"):
-            files.append(path.read_text())
+            files.append(("sftp", path.read_text()))
             path.unlink()
         for item in self._s3.list_objects_v2(Bucket=self._bucket, Prefix="out/").get(
             "Contents", ()
         ):
             place = {"Bucket": self._bucket, "Key": item["Key"]}
-            files.append(self._s3.get_object(**place)["Body"].read().decode())
+            files.append(("s3", self._s3.get_object(**place)["Body"].read().decode()))
             self._s3.delete_object(**place)
-        self._paid.update(payment for text in files for payment in _ids(text))
-        return files
+        self._paid.update(payment for _, text in files for payment in _ids(text))
+        return {server for server, _ in files}
 
     def _unpaid(self):
         with self._pipeline.ledger.read() as db:
