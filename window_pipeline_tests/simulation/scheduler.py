@@ -180,6 +180,6 @@ class Scheduler:
             is_delicate = any(
                 word in place for word in ("send", "publish", "take_over", "withdraw")
             )
-            is_hot = random.Random(f"{self.seed} {place}").random() < (0.3 if is_delicate else 0.08)
-            self._rates[place] = 0.4 if is_hot else 0.006
+            is_hot = random.Random(f"{self.seed} {place}").random() < (0.3 if is_delicate else 0.05)
+            self._rates[place] = 0.4 if is_hot else 0.004
         return self._rates[place]

@@ -17,7 +17,7 @@ from window_pipeline_tests.simulation.projects import Variant
 from window_pipeline_tests.simulation.scheduler import Scheduler, Violation
 from window_pipeline_tests.simulation.staff import Staff
 
-STEPS = 18
+STEPS = 12
 ROUNDS_TO_FINISH = 12
 
 
@@ -75,14 +75,26 @@ class World:
             self._edit: 0.6,
         }
         plan = self.random.choices(list(events), list(events.values()), k=STEPS)
+        # Left to chance, most files would go out only once it is calm.
+        plan = [self._hand_in, self._tick, *plan, self._go_to_the_next_close, self._tick]
         if self.scheduler.chance(0.12):
-            plan.insert(self.random.randrange(STEPS // 2), self._back_up)
-            plan.insert(self.random.randrange(STEPS * 3 // 4, STEPS + 2), self._restore)
-        for event in (self._hand_in, *plan):
+            plan.insert(self.random.randrange(2, STEPS), self._back_up)
+            plan += [self._restore, self._tick, self.staff.attend_to_one]
+        for event in plan:
+            faults = self.scheduler.faults.total()
             event()
             if self.scheduler.chance(0.7):
                 self.scheduler.run_ready()
             self._look_at_deliveries()
+            if self.scheduler.faults.total() > faults and self.scheduler.chance(0.7):
+                self._take_over()
+
+    def _take_over(self):
+        """Just long enough after a fault for a lease to run out."""
+        self.scheduler.pass_time(35)
+        self._tick()
+        self.scheduler.run_ready()
+        self._look_at_deliveries()
 
     def _hand_in(self):
         model, chance, how = self.model, self.scheduler.chance, self.variant.deduplication
