@@ -29,7 +29,7 @@ def _check_secret(text: str) -> str:
     if (reference := reference_in(text)) is None:
         raise Invalid(
             "this must say where a secret is, not hold one",
-            'Write env:NAME, file:PATH, aws-secrets:NAME, "###ENV#NAME###" or "###FILE#PATH;KEY###"',
+            'Write env:NAME, file:PATH, aws-secrets:NAME or "###ENV#NAME###"',
         )
     return reference
 
@@ -38,7 +38,7 @@ def _check_name(text: str) -> str:
     return reference_in(text) or re.sub(r"^(?:###)?CLEAR#(.*?)(?:###)?$", r"\1", text)
 
 
-Secret = Annotated[str, AfterValidator(_check_secret), Field(repr=False)]
+Secret = Annotated[str, AfterValidator(_check_secret)]
 Name = Annotated[str, AfterValidator(_check_name)]
 """The text itself, or a reference to it."""
 

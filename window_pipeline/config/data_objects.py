@@ -29,7 +29,7 @@ _REFUSED = {
     **dict.fromkeys(("HiveTableDataObject", "TickTockHiveTableDataObject"), _A_TABLE),
     **dict.fromkeys(("SparkConnectTableDataObject", "BigQueryTableDataObject"), _A_TABLE),
     "SnowflakeTableDataObject": _A_TABLE,
-    "KafkaTopicDataObject": "Take it in through a KAFKA integration, and read the window's `events`",
+    "KafkaTopicDataObject": "Use a KAFKA integration, and read the window's `events`",
     **dict.fromkeys(("ODataDataObject", "OpenApiDataObject"), "Use a WEBSERVICE data object"),
     **dict.fromkeys(("CustomDfDataObject", "CustomFileDataObject"), _BY_A_SCRIPT),
     **dict.fromkeys(("AirbyteDataObject", "DebeziumCdcDataObject"), _BY_A_SCRIPT),

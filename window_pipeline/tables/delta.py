@@ -123,20 +123,13 @@ class Delta(Table):
     ) -> Iterator[pa.RecordBatch]:
         import pyarrow.parquet as pq
 
-        with self._trying("read"), self._file(path) as file:
+        with self._trying("read"), self._lake.opened(path) as file:
             for batch in pq.ParquetFile(file, coerce_int96_timestamp_unit="us").iter_batches(
                 BATCH_ROWS
             ):
                 for name, value in values.items():
                     batch = batch.append_column(name, pa.repeat(value, len(batch)))
                 yield conformed(self.settings.id, batch, schema)
-
-    def _file(self, path: str) -> Any:
-        if self._lake.is_local:
-            return pa.OSFile(str(Path(self.location, path)))
-        from deltalake.fs import DeltaStorageHandler
-
-        return DeltaStorageHandler(self.location, self._lake.delta_options()).open_input_file(path)
 
     def _scan(self, version: int, where: str | None, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         """For deletion vectors and renamed columns, which the files alone do not show."""
@@ -201,7 +194,7 @@ class Delta(Table):
                 if rows[name].type == pa.string() and pc.any(pc.equal(rows[name], "")).as_py():
                     raise PipelineError(
                         f"Partition column {name!r} of {self.settings.id!r} has an empty text, "
-                        f"which Delta would turn into null. Write nullif({name}, '') if that is meant."
+                        f"which Delta would turn into null. Select nullif({name}, '') instead."
                     )
 
     def _open(self) -> deltalake.DeltaTable | None:

@@ -135,7 +135,8 @@ def _after_load(frames: Frames, dataset: Rows, frame: Frame, load: Load) -> Fram
         named = (f"{value} AS {sql.name(n)}" for value, n in zip(listed, names, strict=True))
         return sql(f"SELECT {', '.join(named)} FROM stored", stored=stored)
     if load.mode is SaveMode.MERGE:
-        is_replaced = f"EXISTS (SELECT 1 FROM given WHERE {sql.same_key(settings.primary_key, 'given', 'stored')})"
+        same = sql.same_key(settings.primary_key, "given", "stored")
+        is_replaced = f"EXISTS (SELECT 1 FROM given WHERE {same})"
     elif not load.mode.overwrites:
         is_replaced = "false"
     elif not settings.partitions:

@@ -7,7 +7,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+from window_pipeline.channels.remote import TIMEOUT_SECONDS
 from window_pipeline.channels.s3 import ENCRYPTIONS, S3
 from window_pipeline.config.data_objects import DataObject
 from window_pipeline.errors import DEBUG_VARIABLE, PipelineError, TransientError
@@ -29,6 +31,23 @@ class Lake:
     @property
     def is_local(self) -> bool:
         return self.bucket is None
+
+    def opened(self, path: str) -> Any:
+        """One of the table's files. delta-rs's own reader would hold the GIL while it waits."""
+        from pyarrow import fs
+
+        if (bucket := self.bucket) is None:
+            return fs.LocalFileSystem().open_input_file(f"{self.uri}/{path}")
+        region, keys = self._login(bucket)
+        files = fs.S3FileSystem(
+            access_key=keys["aws_access_key_id"],
+            secret_key=keys["aws_secret_access_key"],
+            session_token=keys.get("aws_session_token"),
+            region=region,
+            endpoint_override=bucket.endpoint,
+            request_timeout=TIMEOUT_SECONDS,
+        )
+        return files.open_input_file(f"{self.uri.removeprefix('s3://')}/{path}")
 
     def delta_options(self) -> dict[str, str] | None:
         if (bucket := self.bucket) is None:
@@ -61,7 +80,7 @@ class Lake:
             session = aws_session(bucket.credential_ref, region, self.root)
             if (found := session.get_credentials()) is None:
                 raise PipelineError(
-                    f"Integration {bucket.id!r} finds no AWS credentials. Give it a `credentialRef`."
+                    f"Integration {bucket.id!r} finds no AWS keys. Give it a `credentialRef`."
                 )
             names = ("aws_access_key_id", "aws_secret_access_key", "aws_session_token")
             frozen = found.get_frozen_credentials()

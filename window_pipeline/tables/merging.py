@@ -57,7 +57,8 @@ def merge(
 ) -> Metrics:
     key, given = keyed_table(table, frame.schema)[1], frame.schema
     views, matched = {"given": frame}, list(key)
-    tables, is_new, olds, cases = f"given AS {sql.name('new')}", "true", [], ""
+    tables, is_new, cases = f"given AS {sql.name('new')}", "true", ""
+    olds: list[str] = []
     if now.source:
         required(now.source.schema, key, table.settings.id, "primaryKey")
         views["stored"] = stored = sql.frames.keep(sql.frames.scan(now.source))

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from window_pipeline.config.data_objects import RowFile, SaveMode
 from window_pipeline.engines.frames import Source
-from window_pipeline.errors import FileRefusedError, PipelineError
+from window_pipeline.errors import FileRefusedError, PipelineError, explained
 from window_pipeline.tables import partitions
 from window_pipeline.tables.base import FileRef, Load, Metrics, PartitionValues, Rows, Selection
 from window_pipeline.tables.codecs import Codec
@@ -78,9 +78,9 @@ class RowFiles(FileSet, Rows):
         size = 0
         # An empty file keeps the columns known, which an appended one need not.
         groups = partitions.split(settings, table) if len(table) or replaced else ()
-        with tempfile.TemporaryDirectory() as folder:
+        with _scratch() as folder:
             for values, group in groups:
-                self._codec.write(group.select(inside), file := Path(folder, "rows"))
+                self._codec.write(group.select(inside), file := folder / "rows")
                 path = self._new_path(f"part-{token_of(load.id)}-{len(added)}", values)
                 added.append((self._journal.stage(load.id, file), path))
                 size += file.stat().st_size
@@ -180,3 +180,12 @@ class RowFiles(FileSet, Rows):
             except FileRefusedError as error:
                 line = "" if error.line is None else f", line {error.line}"
                 raise PipelineError(f"{self._store.url(whole)}{line}: {error.cause}.") from None
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise explained(error) from None

@@ -22,7 +22,7 @@ def save(
 ) -> Metrics:
     if not isinstance(dataset, Rows):
         raise PipelineError(
-            f"{dataset.settings.id!r} holds files, not rows. Write to CSV, JSON, PARQUET or a table."
+            f"{dataset.settings.id!r} holds files, not rows. Use CSV, JSON, PARQUET or a table."
         )
     if (done := dataset.committed(load.id)) is not None:
         return done

@@ -155,5 +155,5 @@ def _trying(doing: str, path: str) -> Iterator[None]:
     except OSError as error:
         is_lasting = error.errno in (errno.ENAMETOOLONG, errno.EEXIST, errno.EISDIR, errno.ENOTDIR)
         raise (PipelineError if is_lasting else TransientError)(
-            f"Cannot {doing} {path}: {error.strerror}. Check the path, its rights and the free space."
+            f"Cannot {doing} {path}: {error.strerror}. Check its rights and the free space."
         ) from None

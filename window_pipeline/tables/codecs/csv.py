@@ -38,7 +38,7 @@ class CsvCodec:
         return pa.schema(zip(names, kinds, strict=True))
 
     def read(self, path: Path, schema: pa.Schema, *, is_declared: bool) -> Iterator[pa.RecordBatch]:
-        file = CsvFile(path, self._options)
+        file = CsvFile(path, self._options, schema.names if is_declared else ())
         if not file.first:
             return
         places = self._places(file, schema, is_declared)
@@ -116,7 +116,8 @@ class CsvCodec:
                 places[wanted] = found[0]
             elif is_declared:
                 raise FileRefusedError(
-                    f"the header has no column {wanted!r}. Check `schema`, `header` and `delimiter`",
+                    f"the header has no column {wanted!r}. "
+                    "Check `schema`, `header` and `delimiter`",
                     file.first_line,
                 )
         return places

@@ -14,10 +14,12 @@ from pyarrow import csv as arrow_csv
 
 from window_pipeline.config.file_options import CsvOptions
 from window_pipeline.errors import FileRefusedError
+from window_pipeline.records.formats.headers import folded
 from window_pipeline.records.source import Source
 from window_pipeline.tables.codecs.characters import text_chunks
 
 _DELIMITERS = ",;\t|"
+_TITLE_LINES = 20
 _BATCH_ROWS = 32_768
 _LONGEST_VALUE = 2**24
 _ANNOUNCEMENT = re.compile(rb'"?sep=(.)"?[,;\t]*\s*', re.I)
@@ -30,9 +32,12 @@ class Cells:
 
 
 class CsvFile:
-    """Reads once. `first` is the first row that is not blank, which is usually the header."""
+    """Reads once. `first` is the first row that is not blank, which is usually the header.
 
-    def __init__(self, path: Path, options: CsvOptions) -> None:
+    Given the `names` that a header must have, it passes over a title above that.
+    """
+
+    def __init__(self, path: Path, options: CsvOptions, names: Sequence[str] = ()) -> None:
         self._options = options
         self._chunks = _whole_lines(text_chunks(Source(path), options))
         self._line = 0
@@ -40,8 +45,12 @@ class CsvFile:
         self._delimiter = options.delimiter or options.sep or ""
         self._is_padded = False
         self._skip_preamble()
+        if names and options.header:
+            self._skip_title(names)
         self.first_line, self.first = next(self._rows(), (0, []))
         if options.header:
+            if not self.first:
+                raise FileRefusedError("the file is empty, without even a header. Ask for it again")
             rest = self.first[1:]
             self._is_padded = bool(rest) and all(name.startswith(" ") for name in rest)
             while self.first and not self.first[-1].strip():
@@ -73,6 +82,20 @@ class CsvFile:
                 likeliest = "," if "," in bare else max(_DELIMITERS, key=bare.count)
                 self._delimiter = self._delimiter or likeliest
                 return
+
+    def _skip_title(self, names: Sequence[str]) -> None:
+        wanted, given = set(map(folded, names)), self._options.delimiter or self._options.sep
+        head = [line.decode().rstrip("\r\n") for line in self._waiting[: -_TITLE_LINES - 1 : -1]]
+        for n, line in enumerate(head):
+            for delimiter in given or dict.fromkeys(self._delimiter + _DELIMITERS):
+                cells = [cell for cell in line.split(delimiter) if cell.strip()]
+                if wanted <= set(map(folded, cells)):
+                    # A line that is as full as the header may be a row.
+                    above = (sum(map(bool, text.split(delimiter))) for text in head[:n])
+                    if n and all(count < len(cells) and count <= 2 for count in above):
+                        self._line, self._delimiter = self._line + n, delimiter
+                        del self._waiting[-n:]
+                    return
 
     def _plain(self, chunk: bytes) -> Cells | None:
         """Arrow's reader is quick, but guesses at anything irregular and counts no lines."""

@@ -49,12 +49,15 @@ class JsonCodec:
     def write(self, rows: pa.Table, path: Path) -> None:
         encoding = self._options.encoding or self._options.charset or "utf-8"
         with path.open("w", encoding=encoding, newline="") as file:
+            file.write("" if len(rows) else "[]\n")
             for batch in rows.to_batches(_BATCH_ROWS):
                 lines = self._encoded(batch.to_struct_array(), not encoding.startswith("utf"))
                 file.writelines(f"{line}\n" for line in lines)
 
     def _batches(self, path: Path) -> Iterator[tuple[list[int], list[Any]]]:
         found = records_of(with_line_feeds(text_chunks(Source(path), self._options)), ())
+        if not path.stat().st_size:
+            raise FileRefusedError("the file is empty. Ask for it again; no records is []")
         while some := list(islice(found, _BATCH_ROWS)):
             for line, _, record in some:
                 if not isinstance(record, dict):

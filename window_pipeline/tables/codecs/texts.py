@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from decimal import Decimal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -33,10 +34,18 @@ def number_type(text: pa.Array, options: TextOptions) -> pa.DataType:
     """Text if it is no number, or one that would lose a digit, as 007 would."""
     if _all_match(text, _INTEGER):
         return pa.int64()
-    if options.prefers_decimal and _all_match(text, _DECIMAL):
-        scale = pc.max(pc.utf8_length(pc.replace_substring_regex(text, r"^[^.]*\.?", ""))).as_py()
+    is_number, digits = _all_match(text, _FLOAT), text
+    if (
+        is_number
+        and _all_match(text, r"[^eE]+(?:[eE][-+]?[0-9]{1,2})?")
+        and not _all_match(text, _DECIMAL)
+    ):
+        # Java writes ten million as 1.0E7.
+        digits = pa.array([format(Decimal(value), "f") for value in text.to_pylist()])
+    if options.prefers_decimal and _all_match(digits, _DECIMAL):
+        scale = pc.max(pc.utf8_length(pc.replace_substring_regex(digits, r"^[^.]*\.?", ""))).as_py()
         return pa.decimal128(38, scale and max(scale, _LEAST_SCALE))
-    return pa.float64() if _all_match(text, _FLOAT) else pa.string()
+    return pa.float64() if is_number else pa.string()
 
 
 def inferred(text: pa.Array, options: TextOptions) -> pa.DataType:

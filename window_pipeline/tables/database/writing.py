@@ -52,12 +52,14 @@ def edit(sql: Dialect, table: str, edits: pa.Table, match: Match) -> bool:
     sql.run(f"CREATE INDEX _wp_edits_key ON _wp_edits ({old(0)})")
     # Only a plain = can use an index on PostgreSQL.
     same = " AND ".join(
-        f"stored.{identifier(name)} {sql.null_safe_equals if edits[alias].null_count else '='} e.{alias}"
+        f"stored.{identifier(name)} "
+        f"{sql.null_safe_equals if edits[alias].null_count else '='} e.{alias}"
         for name, alias in zip(match.columns, olds, strict=True)
     )
     settings = ", ".join(f"{name} = e.{name}" for name in map(identifier, match.updated))
     for operation, statement in {
-        DELETE: f"DELETE FROM {table} AS stored WHERE EXISTS (SELECT 1 FROM _wp_edits AS e WHERE {same})",
+        DELETE: f"DELETE FROM {table} AS stored "
+        f"WHERE EXISTS (SELECT 1 FROM _wp_edits AS e WHERE {same})",
         UPDATE: f"UPDATE {table} AS stored SET {settings} FROM _wp_edits AS e WHERE {same}",
     }.items():
         if len(some := edits.filter(pc.equal(edits[OPERATION], operation))):

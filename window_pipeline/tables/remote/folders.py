@@ -73,7 +73,7 @@ class FolderStore(Store):
         self._folders.remove(path)
 
     def _replace(self, draft: str, path: str) -> None:
-        """Not every server renames over a file, so the old one steps aside until the new is there."""
+        """Not every server renames over a file, so the old one steps aside first."""
         aside = join(dirname(path), f".{basename(path)}.replaced")
         self._folders.remove(aside)
         try:

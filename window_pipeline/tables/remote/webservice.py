@@ -86,7 +86,10 @@ class Webservice(Files):
 
     def _succeeded(self, response: Response) -> Response:
         if response.status in _REDIRECTS:
-            raise response.error("Correct `url`; `followRedirects` stays on the same server")
+            raise PipelineError(
+                f"The answer of {self._peer} is a redirect. Write the final address as `url`, "
+                "or set `followRedirects` if that is on the same server."
+            )
         if not response.is_success:
             raise response.error("Check `url`, `authMode` and `additionalHeaders`")
         return response
