@@ -2,6 +2,7 @@
 
 Each code location is measured in a process of its own, as Dagster's code server would run it:
 reading the project, compiling it, and serializing the snapshot that the UI and the daemon get.
+A project's locations run at the same time, on one ledger.
 """
 
 from __future__ import annotations
@@ -16,15 +17,19 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from fnmatch import fnmatch
 from pathlib import Path
 
 from sqlalchemy import Engine, event
 
-from window_pipeline.actions import draining, launching
+from window_pipeline.actions import attempts, draining
 from window_pipeline.actions.loading import load_project
 from window_pipeline.actions.pipeline import Pipeline
+from window_pipeline.ledger import firings
+from window_pipeline.ledger.states import Status
 from window_pipeline.windows.clock import Clock
 from window_pipeline_tests.many import add_history, write_profiles
 
@@ -51,7 +56,7 @@ def serve(root: Path, pattern: str) -> dict[str, float]:
         repository = build_definitions(root, profiles=[pattern]).get_repository_def()
         repository.load_all_definitions()
         snapshot = dg.serialize_value(RepositorySnap.from_def(repository))
-    pipeline, clock = Pipeline(load_project(root)), Clock(NOON)
+    pipeline = Pipeline(load_project(root))
     instance, cursor, queries = open_instance(pipeline.project), None, []
     Clock.real_now = lambda _: NOON
 
@@ -67,12 +72,11 @@ def serve(root: Path, pattern: str) -> dict[str, float]:
     with timed(figures, "first tick"):
         if not tick():
             sys.exit("The first tick opened no window.")
-    # The opening chains, run directly, leave the sensor with nothing to do.
-    runner = draining.DirectRunner(pipeline, clock, lambda *_: None)
+    # The opening chains are empty. With them ended, the sensor has nothing to do.
     with pipeline.ledger.write() as db:
-        db.exec_driver_sql("UPDATE firings SET watch_at = 0 WHERE watch_at > 0")
-    for launch in launching.due(pipeline, NOON, runner.fate_of, lambda _: True):
-        runner.run(launch)
+        for firing in firings.unfinished(db):
+            if fnmatch(firing.window_id, pattern):
+                attempts.end(db, pipeline, firing, Status.SUCCESS, NOON, "")
     event.listen(Engine, "before_cursor_execute", lambda *call: queries.append(call[2]))
     with timed(figures, "idle tick"):
         if tick():
@@ -88,11 +92,11 @@ def serve(root: Path, pattern: str) -> dict[str, float]:
 def locations(root: Path, profiles: int, count: int) -> None:
     write_profiles(root, profiles, count)
     print(f"\n{profiles:,} profiles in {count} code location{'s' * (count > 1)}")
-    for number in range(count):
-        command = [sys.executable, __file__, "--serve", root, f"group{number}-*"]
-        figures = json.loads(subprocess.check_output(command))
-        if number == 0:
-            print("  ".join(figures))
+    commands = [[sys.executable, __file__, "--serve", root, f"group{n}-*"] for n in range(count)]
+    with ThreadPoolExecutor(count) as pool:
+        results = list(map(json.loads, pool.map(subprocess.check_output, commands)))
+    print("  ".join(results[0]))
+    for figures in results:
         print("  ".join(f"{value:{len(name)}.3g}" for name, value in figures.items()), flush=True)
 
 

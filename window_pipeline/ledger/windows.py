@@ -104,7 +104,8 @@ def progress(db: Connection) -> dict[str, Progress]:
 
 
 def horizon_of(db: Connection, profile_key: str) -> datetime | None:
-    return db.scalar(select(profiles.c.horizon).filter_by(key=profile_key))
+    horizon: datetime | None = db.scalar(select(profiles.c.horizon).filter_by(key=profile_key))
+    return horizon
 
 
 def set_horizon(db: Connection, profile_key: str, horizon: datetime) -> None:
