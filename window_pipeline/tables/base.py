@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ from window_pipeline.config.data_objects import DataObject, SaveMode
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from window_pipeline.engines.frames import Source
+    from window_pipeline.engines.frames import Frame, Frames, Source
 
 PartitionValues = Mapping[str, str]
 """One partition, or all that share these values."""
@@ -95,6 +96,10 @@ class Rows(Dataset):
     @abstractmethod
     def write(self, rows: pa.RecordBatchReader, load: Load) -> Metrics:
         """Store all of the rows or none. MERGE goes through `saving.save` instead."""
+
+    def receive(self, frames: Frames, frame: Frame, load: Load) -> Metrics:
+        """`write`, where the rows are."""
+        return frames.drain(frame, partial(self.write, load=load))
 
     @abstractmethod
     def committed(self, load_id: str) -> Metrics | None:

@@ -33,12 +33,12 @@ from window_pipeline.tables.lakes import (
 from window_pipeline.tables.layouts import narrowed
 from window_pipeline.tables.table import (
     DELETE,
-    INSERT,
     OPERATION,
     UPDATE,
     Commit,
     Snapshot,
     Table,
+    has_operation,
     old,
 )
 from window_pipeline.tables.types import plain_schema
@@ -109,14 +109,14 @@ class Delta(Table):
         names, schema = table.metadata().partition_columns, _schema_of(table)
         if self.settings.partitions:
             require_partitioning(self.settings, names)
-        actions = pa.table(table.get_add_actions(flatten=True))
+        actions = pa.RecordBatchReader.from_stream(table.get_add_actions(flatten=True)).read_all()
         values = {
             name: actions[f"partition.{name}"].cast(schema.field(name).type)
             if len(actions)
             else pa.nulls(0, schema.field(name).type)
             for name in names
         }
-        return actions["path"].to_pylist() if len(actions) else [], pa.table(values)
+        return actions["path"].to_pylist() if len(actions) else [], pa.Table.from_pydict(values)
 
     def _read(
         self, path: str, values: Mapping[str, pa.Scalar], schema: pa.Schema
@@ -234,8 +234,7 @@ def _write(table: deltalake.DeltaTable, commit: Commit, properties: Any) -> None
 
 def _merge(table: deltalake.DeltaTable, commit: Commit, edits: pa.Table, properties: Any) -> None:
     rows = pa.concat_tables([edits, commit.inserts], promote_options="default")
-    rows = rows.set_column(0, OPERATION, rows[OPERATION].fill_null(INSERT))
-    tests = [f"s.{OPERATION} <> '{INSERT}'"]
+    tests = [f"s.{OPERATION} IS NOT NULL"]
     for n, name in enumerate(commit.match.columns):
         equals = "IS NOT DISTINCT FROM" if edits[old(n)].null_count else "="
         tests.append(f"(t.{sql.identifier(name)} {equals} s.{old(n)})")
@@ -249,11 +248,11 @@ def _merge(table: deltalake.DeltaTable, commit: Commit, edits: pa.Table, propert
         streamed_exec=False,
         commit_properties=properties,
     )
-    if pc.any(pc.equal(edits[OPERATION], DELETE)).as_py():
+    if pc.any(has_operation(edits, DELETE)).as_py():
         merger.when_matched_delete(f"s.{OPERATION} = '{DELETE}'")
     if updated := list(map(sql.identifier, commit.match.updated)):
         merger.when_matched_update({n: values[n] for n in updated}, f"s.{OPERATION} = '{UPDATE}'")
-    merger.when_not_matched_insert(values, f"s.{OPERATION} = '{INSERT}'").execute()
+    merger.when_not_matched_insert(values, f"s.{OPERATION} IS NULL").execute()
 
 
 def _predicate(wanted: Sequence[PartitionValues], schema: pa.Schema) -> str | None:

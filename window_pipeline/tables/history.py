@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 
 import pyarrow as pa
 
@@ -71,10 +71,8 @@ def _compared(
 def _require_time_order(sql: Sql, owner: str, stored: Frame, at: datetime, unit: timedelta) -> None:
     """A load that only closed versions counts too, or a key's return could overlap them."""
     closed = f"CASE WHEN NOT ({IS_OPEN}) THEN {DELIMITED} END"
-    began, ended = (
-        time and time.replace(tzinfo=time.tzinfo or UTC)
-        for time in sql.row(f"SELECT max({CAPTURED}) AS a, max({closed}) AS b FROM t", t=stored)
-    )
+    query = f"SELECT max({CAPTURED}) AS began, max({closed}) AS ended FROM stored"
+    began, ended = sql.row(query, stored=stored)
     if (began and at < began) or (ended and (at <= ended if unit else at < ended)):
         raise TimeOrderError(
             f"This load's time, {at.isoformat()}, is before the last change in {owner!r}, at "

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 import pyarrow as pa
 
@@ -135,7 +134,7 @@ def commit(frames: Frames, table: Table, rows: Frame, changes: Changes) -> Metri
         "rows_deleted": deleted,
     }
     counted = Changes(changes.load_id, changes.version, changes.schema, changes.match, metrics)
-    return frames.drain(rows, partial(table.apply, changes=counted))
+    return table.receive_changes(frames, rows, counted)
 
 
 def _one_edit_each(sql: Sql, rows: Frame, width: int) -> Frame:

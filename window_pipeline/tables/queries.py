@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import pyarrow as pa
@@ -40,6 +40,16 @@ def columns_read(expressions: Iterable[str | None], stored: pa.Schema) -> list[s
     return [name for name in stored.names if name.lower() in names]
 
 
+def _value_of(column: pa.ChunkedArray) -> Any:
+    if not pa.types.is_timestamp(column.type):
+        return column[0].as_py()
+    # Arrow's own conversion would import pandas.
+    micros = column.cast(pa.timestamp("us")).cast(pa.int64())[0].as_py()
+    return (
+        None if micros is None else datetime.fromtimestamp(0, UTC) + timedelta(microseconds=micros)
+    )
+
+
 class Sql:
     """`has_user_text` makes it Spark's dialect, which is translated where that is needed."""
 
@@ -52,7 +62,7 @@ class Sql:
         return self._run(query, views)
 
     def row(self, query: str, **views: Frame) -> list[Any]:
-        return [column[0].as_py() for column in self.frames.collect(self(query, **views)).columns]
+        return [_value_of(column) for column in self.frames.collect(self(query, **views)).columns]
 
     def column(self, table: str, name: str) -> str:
         return f"{self.name(table)}.{self.name(name)}"

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from window_pipeline.config.data_objects import DataObject, SaveMode, SaveModeOptions
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables.base import Dataset, Load, Metrics, Rows, Selection
+from window_pipeline.tables.schemas import declared_columns
 
 if TYPE_CHECKING:
     from window_pipeline.engines.frames import Frame, Frames
@@ -28,7 +28,7 @@ def save(
         return done
     if load.mode is SaveMode.MERGE:
         return _merge(frames, dataset, frame, load, options or SaveModeOptions())
-    return frames.drain(frame, partial(dataset.write, load=load))
+    return dataset.receive(frames, frame, load)
 
 
 def _merge(
@@ -40,12 +40,14 @@ def _merge(
 
     table, key = keyed_table(dataset, frame.schema)
     now, owner = table.snapshot(Selection()), table.settings.id
-    # A column that is neither inserted nor in the table serves the conditions alone.
+    # A column that is not inserted, updated or in the table serves the conditions alone.
     ignored = options.insert_columns_to_ignore
     required(frame.schema, ignored, owner, "insertColumnsToIgnore")
-    unstored = [
-        name for name in ignored if not (now.source and field_named(now.source.schema, name))
-    ]
+    known = (
+        now.source.schema.names if now.source else [n for n, _ in declared_columns(table.settings)]
+    )
+    unstored = without(without(frame.schema, known), options.update_columns).names
+    unstored = [name for name in unstored if name.lower() in map(str.lower, ignored)]
     given = without(frame.schema, unstored)
     overrides = options.insert_values_override
     stored = now.source.schema if now.source else given

@@ -5,12 +5,13 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from window_pipeline.config.data_objects import SaveMode, TableObject
-from window_pipeline.engines.frames import Source
+from window_pipeline.engines.frames import Frame, Frames, Source
 from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline.tables import partitions
 from window_pipeline.tables.base import Load, Metrics, PartitionValues, Rows, Selection
@@ -34,6 +35,11 @@ Version = int | None
 def old(index: int) -> str:
     """The column in which a change has the stored value of one of `Match.columns`."""
     return f"_wp_old_{index}"
+
+
+def has_operation(changes: pa.Table, operation: str) -> pa.ChunkedArray:
+    # Comparing with a Python value would have Arrow import pandas, which takes half a second.
+    return pc.starts_with(changes[OPERATION], operation)
 
 
 @dataclass(frozen=True)
@@ -113,6 +119,10 @@ class Table(Rows):
         metrics = {"records_written": len(inserts), "rows_inserted": len(inserts)}
         return self._once(Commit(load.id, now.version, schema, metrics, inserts, replaced))
 
+    def receive_changes(self, frames: Frames, rows: Frame, changes: Changes) -> Metrics:
+        """`apply`, where the rows are."""
+        return frames.drain(rows, partial(self.apply, changes=changes))
+
     def apply(self, rows: pa.RecordBatchReader, changes: Changes) -> Metrics:
         if (done := self.committed(changes.load_id)) is not None:
             return done
@@ -120,14 +130,12 @@ class Table(Rows):
         names = required(schema, match.columns, self.settings.id, "primaryKey")
         olds = [(old(n), schema.field(name).type) for n, name in enumerate(names)]
         table = held(self.settings.id, rows, pa.schema([(OPERATION, pa.string()), *olds, *schema]))
-        is_insert = pc.equal(table[OPERATION], INSERT)
+        is_insert = has_operation(table, INSERT)
         edits = table.filter(pc.invert(is_insert))
         inserts = (table.filter(is_insert) if len(edits) else table).select(schema.names)
         updated = required(schema, match.updated, self.settings.id, "updateColumns")
         require_values(self.settings, inserts)
-        require_values(
-            self.settings, edits.filter(pc.equal(edits[OPERATION], UPDATE)).select(updated)
-        )
+        require_values(self.settings, edits.filter(has_operation(edits, UPDATE)).select(updated))
         commit = Commit(
             *(changes.load_id, changes.version, schema, changes.metrics, inserts),
             edits=edits if len(edits) else None,

@@ -193,6 +193,17 @@ def test_a_merge_follows_its_options(new_table):
     assert table.values("id", "tea", "grams") == kept
 
 
+@pytest.mark.parametrize("kind", ["DELTA"])
+@pytest.mark.parametrize(
+    ("keys", "options"), [({"schema": "id INT, seen INT"}, {}), ({}, {"updateColumns": ["seen"]})]
+)
+def test_a_first_merge_makes_a_column_that_only_updates_fill(new_table, keys, options):
+    table = new_table(**keys)
+    for seen, stored in ((1, None), (2, 2)):
+        table.save([{"id": 1, "seen": seen}], insertColumnsToIgnore=["seen"], **options)
+        assert table.rows() == [{"id": 1, "seen": stored}]
+
+
 def test_a_merge_touches_only_the_rows_of_its_predicate_and_can_move_them(new_table):
     table = new_table(partitions=["shop"])
     table.save([{"id": 1, "shop": shop, "tea": "old"} for shop in "xy"], "Merge")

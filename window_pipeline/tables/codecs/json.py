@@ -14,9 +14,10 @@ from typing import Any
 import pyarrow as pa
 
 from window_pipeline.config.file_options import JsonOptions
-from window_pipeline.errors import FileRefusedError
+from window_pipeline.errors import FileRefusedError, PipelineError
 from window_pipeline.records.formats.json.document import records_of
 from window_pipeline.records.formats.rows import Number
+from window_pipeline.records.limits import LINE_BYTES
 from window_pipeline.records.lines import with_line_feeds
 from window_pipeline.records.source import Source
 from window_pipeline.tables.codecs import texts
@@ -52,6 +53,11 @@ class JsonCodec:
             file.write("" if len(rows) else "[]\n")
             for batch in rows.to_batches(_BATCH_ROWS):
                 lines = self._encoded(batch.to_struct_array(), not encoding.startswith("utf"))
+                if any(len(line) > LINE_BYTES for line in lines):
+                    raise PipelineError(
+                        f"A row is over {LINE_BYTES >> 20} MiB as JSON, so it could not be read "
+                        "again. Write PARQUET."
+                    )
                 file.writelines(f"{line}\n" for line in lines)
 
     def _batches(self, path: Path) -> Iterator[tuple[list[int], list[Any]]]:

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from hashlib import sha256
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from window_pipeline.engines.sql import identifier
 from window_pipeline.tables import partitions
 from window_pipeline.tables.base import PartitionValues
 from window_pipeline.tables.database.dialects import Dialect, Sqlite
-from window_pipeline.tables.table import DELETE, OPERATION, UPDATE, Match, old
+from window_pipeline.tables.table import DELETE, UPDATE, Match, has_operation, old
 
 
 def in_partitions(sql: Dialect, wanted: Sequence[PartitionValues], schema: pa.Schema) -> str:
@@ -62,7 +61,7 @@ def edit(sql: Dialect, table: str, edits: pa.Table, match: Match) -> bool:
         f"WHERE EXISTS (SELECT 1 FROM _wp_edits AS e WHERE {same})",
         UPDATE: f"UPDATE {table} AS stored SET {settings} FROM _wp_edits AS e WHERE {same}",
     }.items():
-        if len(some := edits.filter(pc.equal(edits[OPERATION], operation))):
+        if len(some := edits.filter(has_operation(edits, operation))):
             sql.run("DELETE FROM _wp_edits")
             sql.insert("_wp_edits", some.select([*olds, *match.updated]))
             sql.run("ANALYZE _wp_edits")
