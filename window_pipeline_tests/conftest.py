@@ -12,6 +12,7 @@ os.environ.pop("DAGSTER_HOME", None)
 os.environ.pop("WINDOW_PIPELINE_PROJECT", None)
 os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -3,36 +3,32 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
-from dataclasses import replace
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-import pyarrow as pa
-import pyarrow.compute as pc
 from sqlalchemy import Connection
 
 from window_pipeline.actions import events, holding
 from window_pipeline.actions.base import Outcome
 from window_pipeline.actions.filters import compile_filter
 from window_pipeline.actions.outputs import Output
+from window_pipeline.actions.rendering import Render
 from window_pipeline.actions.sending import send_all
 from window_pipeline.actions.step import Step
 from window_pipeline.channels import pgp
 from window_pipeline.channels.files import FileIntegration, numbered
 from window_pipeline.config import patterns
 from window_pipeline.config.action import Condition, Link
-from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger import counters, deliveries, holds, restores
 from window_pipeline.ledger.counters import CounterMovedError, Reservation
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, ONCE, Dispatch, whole_lane
 from window_pipeline.ledger.holds import HOLDS
-from window_pipeline.ledger.inputs import Segment
 from window_pipeline.ledger.states import DeliveryState, WindowState
 from window_pipeline.ledger.store import Blob
 from window_pipeline.records import segments
-from window_pipeline.records.contract import POSITION, Rendering, RenderRequest
+from window_pipeline.records.contract import Rendering, RenderRequest
 from window_pipeline.windows.naming import STAMP
 
 
@@ -117,17 +113,21 @@ class _Destination:
         if not (stored or owes_empty) or (earlier and self._lane != ONCE):
             return
         reservation = Reservation(step.pipeline.ledger)
-        with store.scratch() as folder, closing(Engine(folder)) as engine:
-            schema = events.event_schema(store, step.plan, stored)
-            request = self._request(folder / "out", reservation)
-            with closing(segments.SegmentWriter(folder / "filtered", self._amounts)) as filtered:
-                reader = self._events(engine, schema, stored, filtered)
-                rendering = self._output.render(reader, request, engine)
-            if not rendering.files and owes_empty and self._output.render_empty:
-                empty = self._output.render_empty(schema, request, engine)
-                rendering = replace(rendering, files=(empty,))
+        admits = compile_filter(self._link.filter, step.plan.fields) if self._link.filter else None
+        with store.scratch() as folder, step.pipeline.executors() as frames:
+            fields, request = (
+                events.event_schema(store, step.plan, stored),
+                self._request(reservation),
+            )
+            render = Render(
+                store, stored, fields, admits, self._output, request, reservation, owes_empty
+            )
+            if frames:
+                with step.pipeline.ledger.read() as db:
+                    reservation.detach(db)
+            done = render.on(frames, folder) if frames else render.here(folder)
             span = range(first, first + sum(segment.records for segment in stored))
-            self._commit(span, rendering, filtered, reservation)
+            self._commit(span, rendering := done.rendering, done.filtered, done.reservation)
         self.warnings += [f"{many:,} records: {rule}" for rule, many in rendering.warnings.items()]
 
     def _owes_empty_file(self, db: Connection, earlier: Sequence[Dispatch]) -> bool:
@@ -141,10 +141,9 @@ class _Destination:
             for dispatch in counted
         )
 
-    def _request(self, folder: Path, reservation: Reservation) -> RenderRequest:
-        folder.mkdir()
+    def _request(self, reservation: Reservation) -> RenderRequest:
         return RenderRequest(
-            folder=folder,
+            folder=Path(),
             batch_size=self._output.batch_size,
             now=self._step.clock.now().astimezone(self._zone),
             closing_day=self._day,
@@ -152,28 +151,6 @@ class _Destination:
             amount_fields=self._amounts,
             variables=self._step.placeholders(self._link.spec_id),
         )
-
-    def _events(
-        self,
-        engine: Engine,
-        fields: pa.Schema,
-        stored: Sequence[Segment],
-        filtered: segments.SegmentWriter,
-    ) -> pa.RecordBatchReader:
-        schema = fields.append(pa.field(POSITION, pa.int64()))
-        admits = self._link.filter and compile_filter(self._link.filter, self._step.plan.fields)
-
-        def batches() -> Iterator[pa.RecordBatch]:
-            for batch in events.read_events(self._step.pipeline.store, stored, fields.names):
-                batch = segments.conform(batch, schema)
-                if admits:
-                    verdicts = engine.query(f"SELECT {admits} FROM events", events=pa.table(batch))
-                    mask = verdicts[0].combine_chunks()
-                    filtered.write(batch.select([POSITION, *self._amounts]).filter(pc.invert(mask)))
-                    batch = batch.filter(mask)
-                yield batch
-
-        return pa.RecordBatchReader.from_batches(schema, batches())
 
     def _commit(
         self,

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,14 +10,14 @@ from functools import partial
 from itertools import count
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from sqlalchemy import Connection
 
-from window_pipeline.actions import events, lifecycle
+from window_pipeline.actions import events, lifecycle, remote_sorting
+from window_pipeline.actions.exchange import exchange_in
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.plan import Plan
 from window_pipeline.actions.repeats import split_repeats
-from window_pipeline.actions.sorting import Sorter
+from window_pipeline.actions.sorting import Sorted, Sorting, StoredSegment
 from window_pipeline.actions.staging import Arrival, Staged, amount_fields, stage
 from window_pipeline.config.action import Condition
 from window_pipeline.config.project import Kind
@@ -25,13 +25,11 @@ from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import PipelineError, WrongStateError
 from window_pipeline.ledger import counters, windows
-from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
+from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input, Segment
 from window_pipeline.ledger.leases import Lease
 from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records import segments
-from window_pipeline.records.contract import POSITION
-from window_pipeline.records.duplicates import FOUND, find_duplicates
 from window_pipeline.windows.clock import Clock
 
 MAX_SOURCES_NAMED = 100
@@ -67,103 +65,80 @@ def ingest(
     pipeline = intake.pipeline
     with pipeline.ledger.write() as db:
         first_id = counters.advance(db, "inputs", len(arrivals)) + 1
-    with pipeline.store.scratch() as folder, closing(Engine(folder)) as engine:
-        with ThreadPoolExecutor(intake.parallelism) as pool:
-            files = list(pool.map(partial(stage, intake.spec, engine), count(first_id), arrivals))
-        if not intake.are_files and (refusal := files[0].refusal):
-            raise refusal
-        fresh = [file for file in files if not file.refusal]
-        repeated: list[tuple[Staged, int]] = []
-        if intake.are_files and intake.plan.profile.window.deduplication.is_on:
-            profile_key, now = intake.window.profile_key, intake.clock.now()
-            fresh, repeated = split_repeats(pipeline, profile_key, fresh, now)
-        schema = segments.schema_of_spec(intake.spec)
-        with closing(Sorter(folder, schema, amount_fields(intake.spec))) as sorter:
-            sorter.add_new(fresh, _duplicates(intake, engine, schema, fresh))
-            for file, original_id in repeated:
-                sorter.add_repeated(file, original_id)
-        name_in_ledger = store_segments(pipeline, intake.window.id, sorter.writers)
-    repeats = {file.id: original_id for file, original_id in repeated}
+    with pipeline.executors() as frames:
+        if frames:
+            with exchange_in(pipeline.store) as exchange:
+                files = remote_sorting.stage_all(frames, exchange, intake.spec, first_id, arrivals)
+                sorting = _sorting(intake, files)
+                done = remote_sorting.sort(frames, exchange, sorting)
+        else:
+            with pipeline.store.scratch() as folder, closing(Engine(folder)) as engine:
+                with ThreadPoolExecutor(intake.parallelism) as pool:
+                    staging = partial(stage, intake.spec, engine)
+                    files = list(pool.map(staging, count(first_id), arrivals))
+                sorting = _sorting(intake, files)
+                done = sorting.here(engine)
+    repeats = {file.id: original_id for file, original_id in sorting.repeated}
     with pipeline.ledger.write() as db:
         intake.lease.fence(db)
         within_commit(db)
-        taken = [_record(db, intake, file, sorter, repeats.get(file.id)) for file in files]
-        window = name_in_ledger(db)
+        taken = [_record(db, intake, file, done, repeats.get(file.id)) for file in files]
+        window = name_in_ledger(db, intake.window.id, done.segments)
         lifecycle.fire_thresholds(db, pipeline, window, intake.clock.now())
-        _fire_duplicates(db, intake, window, taken, sorter)
+        _fire_duplicates(db, intake, window, taken, done)
     return taken
 
 
-def store_segments(
-    pipeline: Pipeline, window_id: str, writers: dict[SegmentKind, segments.SegmentWriter]
-) -> Callable[[Connection], WindowRow]:
-    """Make the files durable now, and return the step that makes them count."""
-    blobs = {
-        kind: pipeline.store.put(writer.path, window_id, f"{kind.lower()}.parquet")
-        for kind, writer in writers.items()
-        if writer.records
-    }
-
-    def name_in_ledger(db: Connection) -> WindowRow:
-        window = WINDOWS.get(db, window_id)
-        if window.sealed_at:
-            raise WrongStateError(f"Window {window_id} was sealed meanwhile, so it took nothing.")
-        for kind, blob in blobs.items():
-            first = window.accepted if kind is SegmentKind.EVENTS else None
-            counted = {"records": writers[kind].records, "totals": writers[kind].totals}
-            SEGMENTS.add(db, window_id=window_id, kind=kind, first=first, blob=blob, **counted)
-        accepted = window.accepted + writers[SegmentKind.EVENTS].records
-        return WINDOWS.set(db, window_id, accepted=accepted)
-
-    return name_in_ledger
+def name_in_ledger(
+    db: Connection, window_id: str, stored: Mapping[SegmentKind, StoredSegment]
+) -> WindowRow:
+    window = WINDOWS.get(db, window_id)
+    if window.sealed_at:
+        raise WrongStateError(f"Window {window_id} was sealed meanwhile, so it took nothing.")
+    for kind, segment in stored.items():
+        first = window.accepted if kind is SegmentKind.EVENTS else None
+        SEGMENTS.add(db, window_id=window_id, kind=kind, first=first, **vars(segment))
+    added = stored[SegmentKind.EVENTS].records if SegmentKind.EVENTS in stored else 0
+    return WINDOWS.set(db, window_id, accepted=window.accepted + added)
 
 
-def _duplicates(
-    intake: Intake, engine: Engine, fields: pa.Schema, files: Sequence[Staged]
-) -> pa.Table:
-    pipeline, window, rule = (
-        intake.pipeline,
-        intake.window,
-        intake.plan.profile.window.deduplication,
+def _sorting(intake: Intake, files: Sequence[Staged]) -> Sorting:
+    pipeline, window, spec = intake.pipeline, intake.window, intake.spec
+    rule, fields = intake.plan.profile.window.deduplication, segments.schema_of_spec(spec)
+    if not intake.are_files and (refusal := files[0].refusal):
+        raise refusal
+    fresh = [file for file in files if not file.refusal]
+    repeated: list[tuple[Staged, int]] = []
+    if intake.are_files and rule.is_on:
+        fresh, repeated = split_repeats(pipeline, window.profile_key, fresh, intake.clock.now())
+    keys = (rule.fields or fields.names) if rule.is_on and fresh else ()
+    if missing := set(keys) - set(fields.names):
+        raise PipelineError(f"Spec {spec.id!r} lacks the key field {min(missing)!r}.")
+    history = _history(intake) if keys else []
+    return Sorting(
+        pipeline.store, window.id, fields, amount_fields(spec), fresh, repeated, keys, history
     )
-    if not (rule.is_on and files):
-        return FOUND.empty_table()
-    if missing := set(rule.fields) - set(fields.names):
-        raise PipelineError(f"Spec {intake.spec.id!r} lacks the key field {min(missing)!r}.")
+
+
+def _history(intake: Intake) -> list[tuple[Segment, pa.Array]]:
+    pipeline, window = intake.pipeline, intake.window
+    related, history = {window.id: window}, []
     with pipeline.ledger.read() as db:
-        related = {window.id: window}
-        if rule.lookback:
-            others = windows.closing_after(db, window.profile_key, window.opens_at - rule.lookback)
+        if lookback := intake.plan.profile.window.deduplication.lookback:
+            others = windows.closing_after(db, window.profile_key, window.opens_at - lookback)
             related |= {other.id: other for other in others}
-        history = [
-            (events.event_segments(db, other.id), events.freed_positions(db, pipeline, other))
-            for other in related.values()
-        ]
-
-    def earlier(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        for stored, freed in history:
-            for batch in events.read_events(pipeline.store, stored, [*columns, segments.INPUT]):
-                yield (
-                    batch.filter(pc.invert(pc.is_in(batch[POSITION], freed)))
-                    if len(freed)
-                    else batch
-                )
-
-    def new(_columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        return (batch for file in files for batch in file.valid())
-
-    paths = [pipeline.store.path(segment.blob) for stored, _ in history for segment in stored]
-    unified = segments.unify([fields, *map(segments.schema_of, paths)])
-    compared = pa.schema([unified.field(name) for name in fields.names])
-    return find_duplicates(engine, compared, rule.fields or fields.names, new, earlier)
+        for other in related.values():
+            freed = events.freed_positions(db, pipeline, other)
+            history += [(segment, freed) for segment in events.event_segments(db, other.id)]
+    return history
 
 
 def _record(
-    db: Connection, intake: Intake, file: Staged, sorter: Sorter, repeats: int | None
+    db: Connection, intake: Intake, file: Staged, done: Sorted, repeats: int | None
 ) -> Input:
     state = (
         InputState.REPEATED
-        if repeats and not sorter.counts[file.id]["accepted"]
+        if repeats and not done.counts[file.id]["accepted"]
         else InputState.TAKEN
     )
     return INPUTS.add(
@@ -185,18 +160,18 @@ def _record(
         control_count=file.control.count,
         control_totals=file.control.totals,
         error=str(file.refusal) if file.refusal else None,
-        **{name: sorter.counts[file.id][name] for name in _COUNTS},
+        **{name: done.counts[file.id][name] for name in _COUNTS},
     )
 
 
 def _fire_duplicates(
-    db: Connection, intake: Intake, window: WindowRow, taken: list[Input], sorter: Sorter
+    db: Connection, intake: Intake, window: WindowRow, taken: list[Input], done: Sorted
 ) -> None:
     if not (having := [item for item in taken if item.duplicates]):
         return
     sources = []
     for item in having[:MAX_SOURCES_NAMED]:
-        numbers = sorted(sorter.originals[item.id])[:MAX_SOURCES_NAMED]
+        numbers = sorted(done.originals[item.id])[:MAX_SOURCES_NAMED]
         originals = [INPUTS.get(db, number) for number in numbers]
         sources.append(
             {

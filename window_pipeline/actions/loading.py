@@ -6,6 +6,7 @@ from itertools import combinations
 from pathlib import Path
 
 from window_pipeline.actions.data.graph import check_graph
+from window_pipeline.actions.engine_choice import default_engine
 from window_pipeline.actions.profile_checks import check_profile
 from window_pipeline.actions.registry import ACTION_TYPES
 from window_pipeline.actions.risks import risks_of
@@ -14,10 +15,11 @@ from window_pipeline.channels.files import FileIntegration
 from window_pipeline.channels.registry import INTEGRATION_TYPES
 from window_pipeline.channels.streams import RecordIntegration
 from window_pipeline.config import globs
-from window_pipeline.config.base import Finding
-from window_pipeline.config.problems import ConfigError
+from window_pipeline.config.base import Finding, Invalid
+from window_pipeline.config.problems import ConfigError, Problem
 from window_pipeline.config.profile import ProfileStatus
 from window_pipeline.config.project import Draft, Kind, Project, read_project
+from window_pipeline.config.settings import SETTINGS_FILE
 from window_pipeline.records.specs import check_spec
 
 
@@ -45,6 +47,10 @@ def check_draft(draft: Draft) -> None:
     for profile in project.profiles.values():
         check_profile(draft, project, profile)
         draft.report(Kind.PROFILE, profile.id, risks_of(project, profile))
+    try:
+        default_engine(project)
+    except Invalid as error:
+        draft.problems.append(Problem(SETTINGS_FILE, 1, error.finding.cause, error.finding.remedy))
     for profile_id, finding in check_graph(project):
         draft.report(Kind.PROFILE, profile_id, [finding])
     _check_shared_inboxes(draft, project)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TypeVar, cast
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from sqlalchemy import Connection
 
+from window_pipeline.actions.engine_choice import window_engine
 from window_pipeline.actions.places import open_state, state_of
 from window_pipeline.actions.plan import Plan
 from window_pipeline.actions.portion import Portion, names_used_by
@@ -13,6 +16,7 @@ from window_pipeline.channels.base import Channel, IntegrationType
 from window_pipeline.channels.files import FileChannel
 from window_pipeline.channels.streams import RecordSink
 from window_pipeline.config.action import Link
+from window_pipeline.config.connections import EMBEDDED
 from window_pipeline.config.environment import expanded
 from window_pipeline.config.integration import Integration
 from window_pipeline.config.problems import ConfigError
@@ -24,6 +28,9 @@ from window_pipeline.ledger.copying import State
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.identities import Identities
 from window_pipeline.ledger.windows import WindowRow
+
+if TYPE_CHECKING:
+    from window_pipeline.engines.frames import Frames
 
 ChannelT = TypeVar("ChannelT", bound=Channel)
 
@@ -63,6 +70,18 @@ class Pipeline:
                 "this window's action. Reprocess the window with --latest-config."
             )
         return channel
+
+    @contextmanager
+    def executors(self) -> Iterator[Frames | None]:
+        """Spark, if the settings have it do a window's work. It cannot reach a dry run's state."""
+        engine = window_engine(self.project)
+        if engine is EMBEDDED or self.is_dry_run:
+            yield None
+            return
+        from window_pipeline.tables.sessions import remote_frames
+
+        with closing(remote_frames(engine, self.project.root)) as frames:
+            yield frames
 
     def location_of(self, delivery: Delivery) -> str:
         """Where a delivery goes, or only its name if its integration cannot say."""

@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from sqlalchemy import Connection
 
 from window_pipeline.actions import lifecycle
-from window_pipeline.actions.ingest import records_lease, store_segments
+from window_pipeline.actions.ingest import name_in_ledger, records_lease
 from window_pipeline.actions.operations import Operator
+from window_pipeline.actions.sorting import store_segments
 from window_pipeline.config.problems import choose_from
 from window_pipeline.errors import NotFoundError, UsageError, WrongStateError
 from window_pipeline.ledger import counters, restores
@@ -61,7 +62,7 @@ def release(
             raise WrongStateError(f"There is no valid, unreleased duplicate at {where}.")
         with operator.changing(window_id) as (db, window, profile):
             target = lifecycle.intake(db, pipeline, profile, now) if window.sealed_at else window
-        name_in_ledger = store_segments(pipeline, target.id, {SegmentKind.EVENTS: writer})
+        stored = store_segments(pipeline.store, target.id, {SegmentKind.EVENTS: writer})
         with pipeline.ledger.write() as db:
             lease.fence(db)
             counts = dict.fromkeys(("rejected", "duplicates", "conflicts", "warnings"), 0)
@@ -84,7 +85,7 @@ def release(
                     "control_totals": {},
                 },
             )
-            target = name_in_ledger(db)
+            target = name_in_ledger(db, target.id, stored)
             restores.pass_on_doubt(db, window, target)
             lifecycle.fire_thresholds(db, pipeline, target, now)
             details = {"input": source.id, "file": source.name, "lines": sorted(set(lines))}

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from typing import Annotated, ClassVar
+from urllib.parse import urlsplit
 
 from pydantic import Field, field_validator
 
 from window_pipeline.config.action import Milliseconds
-from window_pipeline.config.auth_modes import AuthMode, Name
+from window_pipeline.config.auth_modes import AuthMode, BasicAuth, Name, PublicKeyAuth
 from window_pipeline.config.base import Identifier, Invalid, Model
 from window_pipeline.config.typed import Typed
 
@@ -92,3 +93,65 @@ class IcebergConnection(LakeConnection):
     @property
     def names_a_catalog(self) -> bool:
         return any(key in self.catalog_options for key in ("type", "uri", "py-catalog-impl"))
+
+
+class EngineConnection(Connection):
+    kind: ClassVar[str]
+    """As Dagster's UI names it."""
+    extra: ClassVar[tuple[str, str] | None] = None
+    """The extra that it needs, and a module of that."""
+
+
+class EmbeddedConnection(EngineConnection):
+    type_names = ("DUCKDB",)
+    kind = "duckdb"
+
+
+class SparkEngine(EngineConnection):
+    kind = "spark"
+    extra = ("spark", "pyspark")
+
+    spark_options: Annotated[dict[str, Name], Field(repr=False, default_factory=dict)]
+
+
+class SparkConnection(SparkEngine):
+    type_names = ("SPARK", "SparkClassicConnection")
+
+    master: str = "local[*]"
+
+
+class SparkConnectConnection(SparkEngine):
+    type_names = ("SPARK_CONNECT",)
+
+    url: Annotated[str, Field(repr=False, pattern=r"^(sc://|\$\{)")]
+
+
+class SnowflakeConnection(EngineConnection):
+    type_names = ("SNOWFLAKE",)
+    kind = "snowflake"
+    extra = ("snowflake", "snowflake")
+
+    url: Annotated[str, Field(pattern=r"^(https://[\w.-]+|http://127\.0\.0\.1)(:\d+)?/?$")]
+    database: str
+    db: str = "PUBLIC"
+    """The schema, under the name that tables give it."""
+    warehouse: str | None = None
+    role: str | None = None
+    auth_mode: AuthMode
+
+    @property
+    def address(self) -> dict[str, object]:
+        parts = urlsplit(self.url)
+        account = (parts.hostname or "").partition(".")[0]
+        where = {"host": parts.hostname, "port": parts.port or 443}
+        return {"account": account, "protocol": parts.scheme, **where}
+
+    @field_validator("auth_mode")
+    @classmethod
+    def _is_a_login(cls, mode: AuthMode) -> AuthMode:
+        if not isinstance(mode, BasicAuth | PublicKeyAuth):
+            raise Invalid("Snowflake cannot log in with that", "Use BASIC or PUBLIC_KEY")
+        return mode
+
+
+EMBEDDED = EmbeddedConnection.model_construct(id="embedded", type="DUCKDB")

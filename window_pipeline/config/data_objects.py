@@ -27,8 +27,7 @@ _REFUSED = {
     ),
     "RelaxedCsvFileDataObject": "Use CSV, which matches each file's columns by name",
     **dict.fromkeys(("HiveTableDataObject", "TickTockHiveTableDataObject"), _A_TABLE),
-    **dict.fromkeys(("SparkConnectTableDataObject", "BigQueryTableDataObject"), _A_TABLE),
-    "SnowflakeTableDataObject": _A_TABLE,
+    "BigQueryTableDataObject": _A_TABLE,
     "KafkaTopicDataObject": "Use a KAFKA integration, and read the window's `events`",
     **dict.fromkeys(("ODataDataObject", "OpenApiDataObject"), "Use a WEBSERVICE data object"),
     **dict.fromkeys(("CustomDfDataObject", "CustomFileDataObject"), _BY_A_SCRIPT),
@@ -248,3 +247,29 @@ class DatabaseTable(TableObject):
     @property
     def has_watermark(self) -> bool:
         return self.incremental_output_expr is not None
+
+
+class EngineTable(TableObject):
+    """It lives in an engine, which alone reads and writes it."""
+
+    connection_id: str
+
+
+class SparkTable(EngineTable):
+    type_names = ("SPARK_TABLE", "SparkConnectTableDataObject")
+    kind = "spark"
+
+    format: str = "parquet"
+    options: dict[str, str] = Field(default_factory=dict)
+
+
+class SnowflakeTable(EngineTable):
+    type_names = ("SNOWFLAKE", "SnowflakeTableDataObject")
+    kind = "snowflake"
+    can_merge: ClassVar[bool] = False
+
+    partitions: Annotated[tuple[str, ...], Field(alias="virtualPartitions")] = ()
+
+    @property
+    def primary_key(self) -> tuple[str, ...]:
+        return ()

@@ -54,7 +54,9 @@ class Project:
 
     @cached_property
     def connections(self) -> Mapping[str, Connection]:
-        return {item.id: item for p in self.profiles.values() for item in p.connections}
+        """One in the settings replaces a profile's of the same id."""
+        declared = (item for profile in self.profiles.values() for item in profile.connections)
+        return {item.id: item for item in (*declared, *self.settings.connections)}
 
     def problem(self, kind: Kind, object_id: str | None, cause: str, remedy: str) -> Problem:
         """A problem at the object's place, or else at the first object of its kind."""

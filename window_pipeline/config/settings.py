@@ -12,9 +12,11 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from window_pipeline.config.base import Identifier, Invalid, Model
+from window_pipeline.config.connections import Connection
 from window_pipeline.config.document import read_objects
 from window_pipeline.config.integration import CredentialRef
 from window_pipeline.config.problems import Problem
+from window_pipeline.config.shorthand import spell_out
 from window_pipeline.config.validation import Located, validate
 
 SETTINGS_FILE = "settings.yaml"
@@ -80,6 +82,7 @@ class SharedState(Model):
 
 class Settings(Model):
     engine_connection_id: str | None = None
+    connections: tuple[Connection, ...] = ()
     state: SharedState | None = None
     code_locations: dict[Identifier, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(
         default_factory=dict
@@ -106,6 +109,7 @@ def read_settings(root: Path) -> tuple[Settings, list[Problem]]:
         problems.append(Problem(SETTINGS_FILE, objects[1].line, "a second object", "Keep one"))
     if not objects:
         return Settings(), problems
+    spell_out(objects[0], {})
     located: Located[Settings] = Located(SETTINGS_FILE, objects[0])
     problems += validate(located, Settings, {})
     return located.model or Settings(), problems

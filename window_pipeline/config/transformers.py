@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from enum import auto
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, SerializeAsAny, model_validator
 
-from window_pipeline.config.base import Invalid, Model
+from window_pipeline.config.base import Choice, Invalid, Model
 from window_pipeline.config.expectations import Text
 from window_pipeline.config.typed import Typed
 
@@ -46,6 +47,12 @@ class ManyTransformer(_Described):
     """Named frames in, named frames out."""
 
 
+class FrameKind(Choice):
+    PANDAS = auto()
+    SPARK = auto()
+    SNOWPARK = auto()
+
+
 class WithOptions(Model):
     options: Texts
     runtime_options: Texts
@@ -74,6 +81,10 @@ class PythonCode(Model):
         return self
 
 
+class FramePython(WithOptions, PythonCode):
+    frames: FrameKind = FrameKind.PANDAS
+
+
 class Sql(Transformer, WithOptions):
     type_names = ("SQL", "SQLDfTransformer")
 
@@ -87,7 +98,7 @@ class Sql(Transformer, WithOptions):
         return self
 
 
-class Python(Transformer, WithOptions, PythonCode):
+class Python(Transformer, FramePython):
     type_names = ("PYTHON", "PythonCodeDfTransformer", "PythonCodeSparkDfTransformer")
 
 
@@ -172,7 +183,7 @@ class ManySql(ManyTransformer, WithOptions):
         return self
 
 
-class ManyPython(ManyTransformer, WithOptions, PythonCode):
+class ManyPython(ManyTransformer, FramePython):
     type_names = ("PYTHON", "PythonCodeDfsTransformer", "PythonCodeSparkDfsTransformer")
 
 

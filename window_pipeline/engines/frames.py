@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
@@ -21,15 +21,27 @@ class Frame(Protocol):
 
 
 @dataclass(frozen=True)
+class Native:
+    """How an engine reads a source by itself: with a connector, or with no `format` by a query."""
+
+    address: str
+    format: str | None = None
+    options: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Source:
     """Rows as they were at one moment. Every batch of every part has exactly this schema."""
 
     schema: pa.Schema
     parts: Sequence[Part] = ()
+    native: Native | None = None
 
 
 class Frames(ABC):
     """Column names match in any letter case, and time is UTC."""
+
+    is_remote = False
 
     @abstractmethod
     def scan(self, source: Source) -> Frame: ...

@@ -92,6 +92,18 @@ class BucketStore(Store):
         with self._trying("delete", self._prefix + key):
             self._client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
 
+    def delete_folder(self, folder: str) -> None:
+        with self._trying("list", prefix := f"{self._prefix}{folder}/"):
+            pages = self._client.get_paginator("list_objects_v2")
+            found = pages.paginate(Bucket=self._bucket, Prefix=prefix).search("Contents[].Key")
+            keys = list(filter(None, found))
+        for key in keys:
+            self.delete(key.removeprefix(self._prefix))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An executor connects by itself."""
+        return {name: value for name, value in vars(self).items() if name != "_client"}
+
     def agree_on(self, name: str, proposal: str) -> tuple[str, str]:
         """The text that the first to ask proposed, and where it is kept."""
         key = self._settings.key(name)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 from sqlalchemy import Connection, select
 
 from window_pipeline.ledger.database import Ledger
-from window_pipeline.ledger.restores import RESTORES
+from window_pipeline.ledger.restores import RESTORES, Restore
 from window_pipeline.ledger.schema import counters
 
 
@@ -19,13 +20,16 @@ class Reservation:
     """Numbers that are taken for good only with the work that uses them, so none is skipped."""
 
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+        self._first: Callable[[str], int] = partial(_read, ledger)
         self._ranges: dict[str, range] = {}
+
+    def detach(self, db: Connection) -> None:
+        """Read every counter now, so that numbers can be taken far from the ledger."""
+        self._first = partial(_among, values(db), RESTORES.all(db))
 
     def take(self, name: str, count: int) -> int:
         if name not in self._ranges:
-            with self._ledger.read() as db:
-                value = _value(db, name)
+            value = self._first(name)
             self._ranges[name] = range(value, value)
         taken = self._ranges[name]
         self._ranges[name] = range(taken.start, taken.stop + count)
@@ -56,5 +60,14 @@ def raise_to(db: Connection, floors: Mapping[str, int]) -> None:
 
 def _value(db: Connection, name: str) -> int:
     value: int | None = db.scalar(select(counters.c.value).filter_by(name=name))
+    return _among({}, RESTORES.all(db), name) if value is None else value
+
+
+def _read(ledger: Ledger, name: str) -> int:
+    with ledger.read() as db:
+        return _value(db, name)
+
+
+def _among(known: Mapping[str, int], restores: Sequence[Restore], name: str) -> int:
     # One that a restored ledger lacks may have been begun after the copy.
-    return sum(restore.skips(name) for restore in RESTORES.all(db)) if value is None else value
+    return known.get(name, sum(restore.skips(name) for restore in restores))

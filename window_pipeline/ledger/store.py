@@ -77,6 +77,10 @@ class Store(ABC):
         """It is no error if the key is gone already."""
 
     @abstractmethod
+    def delete_folder(self, folder: str) -> None:
+        """All that was `put` with this in place of a window's id."""
+
+    @abstractmethod
     def _keep(self, source: Path, blob: Blob) -> None: ...
 
 
@@ -119,6 +123,9 @@ class DiskStore(Store):
         if self._file(key).parent != self._root:
             with suppress(OSError):
                 self._file(key).parent.rmdir()
+
+    def delete_folder(self, folder: str) -> None:
+        shutil.rmtree(self._file(folder), ignore_errors=True)
 
     def _keep(self, source: Path, blob: Blob) -> None:
         target = self._file(blob.key)

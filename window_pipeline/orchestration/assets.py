@@ -13,6 +13,7 @@ import dagster as dg
 
 from window_pipeline.actions.base import type_of
 from window_pipeline.actions.chain import Stage
+from window_pipeline.actions.engine_choice import window_engine
 from window_pipeline.actions.loading import plain_name
 from window_pipeline.actions.plan import event_fields
 from window_pipeline.actions.profile_checks import WHILE_OPEN
@@ -138,7 +139,7 @@ class ProfileAssets:
                     names.asset_key(self.profile, name),
                     description,
                     deps=[source.key for source in self.sources],
-                    kinds={"duckdb", "parquet"},
+                    kinds={window_engine(self.project).kind, "parquet"},
                     metadata=metadata,
                 ),
                 Stage.SEAL,

@@ -61,7 +61,7 @@ def spec_of(project: Project, profile: Profile, name: str, writers: list[Action]
         deps={input_key(profile, read) for config in configs for read in config.reads()},
         group_name=re.sub(r"[^A-Za-z\d]", "_", (made and made[-1].feed) or profile.id),
         owners=profile.owners,
-        kinds={settings.kind, *("duckdb" for config in configs if config.needs == "rows")},
+        kinds={settings.kind, *(e.kind for config in configs if (e := config.engine(project)))},
         tags={_tag(tag): "" for tag in tags if tag}
         | {f"window_pipeline/{key}": _tag(value) for key, value in labels.items() if value},
         metadata={key: value for key, value in metadata.items() if value},

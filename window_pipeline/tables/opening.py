@@ -19,6 +19,8 @@ from window_pipeline.config.connections import (
     DeltaConnection,
     IcebergConnection,
     SftpConnection,
+    SnowflakeConnection,
+    SparkEngine,
 )
 from window_pipeline.config.environment import expanded, has_variable
 from window_pipeline.config.expectations import UniqueKeyExpectation
@@ -82,6 +84,8 @@ def _opener(settings: objects.DataObject, resolver: Resolver, root: Path) -> Cal
         return lambda: _files(settings, _store(place, root), place.path)
     if isinstance(settings, objects.LakeTable):
         return _lake_opener(settings, resolver, root)
+    if isinstance(settings, objects.EngineTable):
+        return _engine_opener(settings, resolver, root)
     if isinstance(settings, objects.DatabaseTable):
         kinds = (DatabaseConnection, Database)
         connection = resolver.connection(settings, kinds, "a DATABASE connection or integration")
@@ -115,9 +119,7 @@ def _lake_opener(
     place, connection = resolver.of_lake(
         settings, DeltaConnection if is_delta else IcebergConnection
     )
-    statements = (settings.pre_read_sql, settings.post_read_sql, settings.table.query)
-    if any((*statements, settings.pre_write_sql, settings.post_write_sql)):
-        raise Fault("only a DATABASE table runs SQL of its own. Use a transformer, or a script")
+    _refuse_own_sql(settings)
     bucket = place.server if isinstance(place.server, S3) else None
     if bucket and not is_delta and not (connection and connection.names_a_catalog):
         raise Fault("on S3 it needs a catalog. Give its ICEBERG connection `catalogOptions`")
@@ -135,6 +137,33 @@ def _lake_opener(
         return Iceberg(settings, lake, connection)
 
     return opened
+
+
+def _engine_opener(
+    settings: objects.EngineTable, resolver: Resolver, root: Path
+) -> Callable[[], Dataset]:
+    _refuse_own_sql(settings)
+    if isinstance(settings, objects.SparkTable):
+        connection = resolver.connection(settings, (SparkEngine,), "a SPARK_CONNECT connection")
+    else:
+        connection = resolver.connection(settings, (SnowflakeConnection,), "a SNOWFLAKE connection")
+
+    def opened() -> Dataset:
+        if isinstance(settings, objects.SparkTable):
+            with needs_extra("spark"):
+                from window_pipeline.tables.spark_table import SparkTable
+            return SparkTable(settings, connection, root)
+        from window_pipeline.tables.snowflake_table import SnowflakeTable
+
+        return SnowflakeTable(settings, connection, root)
+
+    return opened
+
+
+def _refuse_own_sql(settings: objects.TableObject) -> None:
+    statements = (settings.pre_read_sql, settings.post_read_sql, settings.table.query)
+    if any((*statements, settings.pre_write_sql, settings.post_write_sql)):
+        raise Fault("only a DATABASE table runs SQL of its own. Use a transformer, or a script")
 
 
 def _require_extra(kind: str) -> None:

@@ -110,7 +110,9 @@ def _snowpark(connection: Any, root: Path) -> Any:
     secrets = (
         {"password": resolved(login.password, root)}
         if isinstance(login, BasicAuth)
-        else {"private_key": _private_key(resolved(login.private_key, root), login.passphrase, root)}
+        else {
+            "private_key": _private_key(resolved(login.private_key, root), login.passphrase, root)
+        }
     )
     parameters = {
         **connection.address,
@@ -132,4 +134,6 @@ def _private_key(pem: str, passphrase: str | None, root: Path) -> Any:
             pem.encode(), resolved(passphrase, root).encode() if passphrase else None
         )
     except (ValueError, TypeError):
-        raise PipelineError("The private key cannot be read. Check it, and its passphrase.") from None
+        raise PipelineError(
+            "The private key cannot be read. Check it, and its passphrase."
+        ) from None

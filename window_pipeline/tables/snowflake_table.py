@@ -29,7 +29,11 @@ LOADS = "WINDOW_PIPELINE_LOADS"
 class SnowflakeTable(EngineTable):
     def _parts(self, name: str | None = None) -> list[str]:
         table, connection = self.settings.table, cast(SnowflakeConnection, self._connection)
-        parts = (table.catalog or connection.database, table.db or connection.db, name or table.name)
+        parts = (
+            table.catalog or connection.database,
+            table.db or connection.db,
+            name or table.name,
+        )
         return [part.upper() for part in parts]
 
     @property
@@ -58,7 +62,9 @@ class SnowflakeTable(EngineTable):
             return Snapshot()
         chosen = self._within(self._frames, "stored", selection.partition_values)
         frame = frame_of(self._session, f"SELECT * FROM {self._name()} AS stored WHERE {chosen}")
-        return Snapshot(0, Source(frame.schema, [partial(self._fetched, frame)], Native(frame.query)))
+        return Snapshot(
+            0, Source(frame.schema, [partial(self._fetched, frame)], Native(frame.query))
+        )
 
     def _fetched(self, frame: SnowparkFrame) -> Iterator[pa.RecordBatch]:
         """For `show`. An action reads the table where it is."""

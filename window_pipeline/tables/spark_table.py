@@ -83,7 +83,9 @@ class SparkTable(EngineTable):
             )
             values = []
             for name in schema.names:
-                value = sql.column("stored", name) if field_named(now.source.schema, name) else "NULL"
+                value = (
+                    sql.column("stored", name) if field_named(now.source.schema, name) else "NULL"
+                )
                 if name.lower() in updated:
                     value = f"IF(edits.{OPERATION} IS NULL, {value}, {sql.column('edits', name)})"
                 values.append(f"{value} AS {sql.name(name)}")
@@ -112,7 +114,9 @@ class SparkTable(EngineTable):
                 "Write to a table of a new name."
             )
         if now.source and replaced != "true":
-            left = sql(f"SELECT * FROM stored WHERE NOT ({replaced})", stored=frames.scan(now.source))
+            left = sql(
+                f"SELECT * FROM stored WHERE NOT ({replaced})", stored=frames.scan(now.source)
+            )
             kept = self._conformed(sql, left, rows.schema)
             rows = sql("SELECT * FROM kept UNION ALL SELECT * FROM new", kept=kept, new=rows)
         name = f"{self.settings.table.name}__{uuid4().hex[:12]}"

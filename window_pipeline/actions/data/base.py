@@ -12,6 +12,7 @@ from pydantic import Field, SerializeAsAny
 from window_pipeline.actions.base import ActionType, Outcome
 from window_pipeline.config.action import Action
 from window_pipeline.config.base import Finding, KeyPath, Model
+from window_pipeline.config.connections import EngineConnection
 from window_pipeline.config.execution_modes import DescribedCondition, ExecutionMode
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
@@ -66,6 +67,10 @@ class DataAction(ActionType):
     def main_ids(self) -> tuple[str | None, str | None]:
         """The input and the output that were named to drive the mode."""
         return None, None
+
+    def engine(self, project: Project) -> EngineConnection | None:
+        """None if it uses none. Raises Invalid if its parts have no engine in common."""
+        return None
 
     def references(self) -> Iterator[tuple[str, KeyPath]]:
         """Each data object that it names, and the key that does."""

@@ -9,7 +9,7 @@ from itertools import takewhile
 from window_pipeline.actions.data.base import WINDOW_RECORDS, DataAction
 from window_pipeline.actions.data.user_code import check_expression
 from window_pipeline.config import execution_modes as modes
-from window_pipeline.config.base import Finding
+from window_pipeline.config.base import Finding, Invalid
 from window_pipeline.config.data_objects import DataObject
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
@@ -29,6 +29,10 @@ def check_action(action: DataAction, profile: Profile, project: Project) -> Iter
     yield from faults
     yield from _conditions(action)
     if not faults:
+        try:
+            action.engine(project)
+        except Invalid as error:
+            yield error.finding
         known = project.data_objects
         own = () if profile.is_feed else WINDOW_RECORDS
         inputs = [known[name] for name in action.reads() if name not in own]

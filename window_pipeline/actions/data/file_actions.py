@@ -10,8 +10,10 @@ from pydantic import AfterValidator, Field, PositiveInt
 
 from window_pipeline.actions.data.base import OneToOne
 from window_pipeline.actions.data.user_code import check_python, files_of
+from window_pipeline.actions.engine_choice import choose
 from window_pipeline.config.action import Action
 from window_pipeline.config.base import Finding, Invalid
+from window_pipeline.config.connections import EngineConnection
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.config.transformers import FileTransformer
@@ -49,6 +51,12 @@ class FileTransfer(FileAction):
 class CustomFile(FileAction):
     transformer: FileTransformer
     files_per_partition: PositiveInt = 10
+    engine_connection_id: str | None = None
+
+    def engine(self, project: Project) -> EngineConnection:
+        names = (self.input_id, self.output_id)
+        objects = ((name, project.data_objects.get(name)) for name in names)
+        return choose(project, self.engine_connection_id, objects)
 
     def captured_files(self, project: Project) -> dict[str, str]:
         return files_of([self.transformer], project)

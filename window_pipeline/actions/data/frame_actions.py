@@ -10,13 +10,21 @@ from pydantic import Field, SerializeAsAny
 
 from window_pipeline.actions.data.base import ModalAction, OneToOne
 from window_pipeline.actions.data.user_code import check_transformers, files_of
+from window_pipeline.actions.engine_choice import choose
 from window_pipeline.config.action import Action
 from window_pipeline.config.base import Finding, KeyPath
+from window_pipeline.config.connections import EngineConnection
 from window_pipeline.config.history_rules import HistorizeRules, UpsertRules
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.config.save_modes import SaveModeOptions
-from window_pipeline.config.transformers import ManyTransformer, Names, Transformer
+from window_pipeline.config.transformers import (
+    FramePython,
+    ManyTransformer,
+    Names,
+    Transformer,
+    Wrapper,
+)
 
 if TYPE_CHECKING:
     from window_pipeline.actions.data.job import Job
@@ -32,6 +40,7 @@ class FrameAction(ModalAction):
     needs: ClassVar[str | None] = "rows"
     merges: ClassVar[bool] = False
 
+    engine_connection_id: str | None = None
     persist: Tolerated = False
     break_data_frame_lineage: Tolerated = False
     cache_input: Tolerated = False
@@ -49,6 +58,16 @@ class FrameAction(ModalAction):
     def own_inputs(self) -> tuple[str, ...]:
         """What it reads without depending on it."""
         return ()
+
+    def engine(self, project: Project) -> EngineConnection:
+        names = (*self.reads(), *self.own_inputs, *self.writes())
+        steps = (step.transformer if isinstance(step, Wrapper) else step for step in self.steps)
+        return choose(
+            project,
+            self.engine_connection_id,
+            ((name, project.data_objects.get(name)) for name in names),
+            (step.frames for step in steps if isinstance(step, FramePython)),
+        )
 
     def captured_files(self, project: Project) -> dict[str, str]:
         return files_of(self.steps, project)

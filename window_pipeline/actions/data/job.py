@@ -13,7 +13,9 @@ from window_pipeline.actions import attempts
 from window_pipeline.actions.data.base import WINDOW_RECORDS, DataAction
 from window_pipeline.actions.data.context import Context
 from window_pipeline.actions.data.loads import Load, Loads, Written
+from window_pipeline.actions.exchange import Exchange, exchange_in
 from window_pipeline.actions.step import Step
+from window_pipeline.config.connections import EmbeddedConnection
 from window_pipeline.engines.arrow_frames import ArrowFrames
 from window_pipeline.engines.frames import Frames
 from window_pipeline.errors import PipelineError
@@ -54,7 +56,16 @@ class Job:
 
     @cached_property
     def frames(self) -> Frames:
-        return self.embedded
+        engine = self.action.engine(self.project)
+        if isinstance(engine, EmbeddedConnection | None):
+            return self.embedded
+        from window_pipeline.tables.sessions import remote_frames
+
+        return self._resources.enter_context(closing(remote_frames(engine, self.project.root)))
+
+    @cached_property
+    def exchange(self) -> Exchange:
+        return self._resources.enter_context(exchange_in(self.step.pipeline.store))
 
     @cached_property
     def context(self) -> Context:

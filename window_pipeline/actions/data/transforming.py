@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -13,12 +14,15 @@ from window_pipeline.actions.data.base import view_of
 from window_pipeline.actions.data.job import Job
 from window_pipeline.actions.data.loads import Load
 from window_pipeline.actions.data.python_code import UserPython
+from window_pipeline.actions.exchange import Exchange
 from window_pipeline.config import transformers as kinds
 from window_pipeline.engines.frames import Frame, Frames, Source
 from window_pipeline.errors import PipelineError
 
 Origins = Mapping[str, set[tuple[str, str]]]
 """A column's name in lower case, to (data object, column)."""
+
+_Code = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,25 @@ def with_constant(frames: Frames, given: Traced, name: str, value: pa.Scalar) ->
     return Traced(frame, {**given.origins, name.lower(): set()})
 
 
+def _pandas_on_an_executor(
+    frames: Frames, exchange: Exchange, code: _Code, inputs: Mapping[str, Frame]
+) -> dict[str, Frame]:
+    """The code sees all rows at once, as on the embedded engine, so one executor gets them."""
+    blobs = {name: frames.drain(frame, exchange.put_rows) for name, frame in inputs.items()}
+
+    def work(_: object) -> dict[str, Source]:
+        from window_pipeline.engines.pandas_frames import from_pandas, to_pandas
+
+        tables = {name: exchange.rows(blob).read_all() for name, blob in blobs.items()}
+        like, sources = [table.schema for table in tables.values()], {}
+        for name, value in code({name: to_pandas(one) for name, one in tables.items()}).items():
+            table = from_pandas(value, like)
+            sources[name] = exchange.source(exchange.put_rows(table.to_reader()), table.schema)
+        return sources
+
+    return {name: frames.scan(source) for name, source in frames.each(work, [None], 1)[0].items()}
+
+
 class Transforming:
     def __init__(self, job: Job, load: Load) -> None:
         self._job = job
@@ -60,9 +83,10 @@ class Transforming:
 
     def one(self, transformer: kinds.Transformer, name: str, given: Traced) -> Traced:
         if isinstance(transformer, kinds.Python):
-            python, frame = self._python(transformer), self._frames.to_python(given.frame)
-            result = python.one(frame, name, self._options(transformer))
-            return self._from_python(result, [given])
+            python, options = self._python(transformer), self._options(transformer)
+            return self._call(
+                transformer, lambda dfs: {name: python.one(dfs[name], name, options)}, {name: given}
+            )[name]
         if isinstance(transformer, kinds.Sql):
             text = transformer.code or self._files[transformer.file or ""]
             return self._sql(transformer, text, {name: given})
@@ -107,9 +131,8 @@ class Transforming:
                 raise PipelineError(f"There is no frame {unknown[0]!r}. Correct subFeedsToApply.")
             return {**known, **{n: self.one(transformer.transformer, n, known[n]) for n in names}}
         if isinstance(transformer, kinds.ManyPython):
-            frames = {name: self._frames.to_python(given.frame) for name, given in known.items()}
-            results = self._python(transformer).many(frames, self._options(transformer))
-            return {n: self._from_python(r, list(known.values())) for n, r in results.items()}
+            many = partial(self._python(transformer).many, options=self._options(transformer))
+            return self._call(transformer, many, known)
         if not isinstance(transformer, kinds.ManySql):
             raise TypeError(f"{transformer.type} has no implementation")
         texts = transformer.code | {n: self._files[file] for n, file in transformer.files.items()}
@@ -130,16 +153,25 @@ class Transforming:
     def _python(self, code: kinds.PythonCode) -> UserPython:
         return UserPython.of(code, self._job.project, self._files)
 
-    def _from_python(self, result: Any, inputs: Sequence[Traced]) -> Traced:
+    def _call(
+        self, transformer: kinds.FramePython, code: _Code, inputs: Mapping[str, Traced]
+    ) -> dict[str, Traced]:
         """Python is opaque, so a column is taken to come from those of the same name."""
-        frame = self._frames.from_python(result, [given.frame.schema for given in inputs])
-        return Traced(
-            frame,
-            {
-                name: {origin for given in inputs for origin in given.origins.get(name, ())}
-                for name in map(str.lower, frame.schema.names)
-            },
-        )
+        frames, given = self._frames, {name: one.frame for name, one in inputs.items()}
+        if frames.is_remote and transformer.frames is kinds.FrameKind.PANDAS:
+            results = _pandas_on_an_executor(frames, self._job.exchange, code, given)
+        else:
+            like = [frame.schema for frame in given.values()]
+            made = code({name: frames.to_python(frame) for name, frame in given.items()})
+            results = {name: frames.from_python(value, like) for name, value in made.items()}
+
+        def origins(column: str) -> set[tuple[str, str]]:
+            return {origin for one in inputs.values() for origin in one.origins.get(column, ())}
+
+        return {
+            name: Traced(frame, {c.lower(): origins(c.lower()) for c in frame.schema.names})
+            for name, frame in results.items()
+        }
 
     def _options(self, transformer: kinds.WithOptions) -> dict[str, str]:
         return transformer.options | self._computed(transformer)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
 from sqlglot import exp
@@ -73,6 +74,11 @@ def parse_query(text: str, views: Collection[str] | None) -> exp.Query:
             remedy = choose_from(name, views, "It has none")
             raise QueryError(f"The SQL reads {name!r}, which is not among its inputs. {remedy}")
     return query
+
+
+def require_distinct(names: Iterable[str]) -> None:
+    if twice := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
+        raise QueryError(f"The result gives two columns the name {twice[0]!r}. Rename one.")
 
 
 def tables_of(query: exp.Query) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Mapping
 from functools import partial
 
@@ -15,7 +14,7 @@ from window_pipeline.engines import sql
 from window_pipeline.engines.dialect.casts import cast
 from window_pipeline.engines.dialect.expressions import Translator
 from window_pipeline.engines.dialect.nested import element_type
-from window_pipeline.engines.dialect.parsing import parse_query, resolved
+from window_pipeline.engines.dialect.parsing import parse_query, require_distinct, resolved
 from window_pipeline.engines.dialect.values import Value, common, plain, unsupported
 from window_pipeline.engines.query_errors import QueryError
 
@@ -35,8 +34,7 @@ def to_duckdb(text: str, views: Mapping[str, pa.Schema], *, lenient: bool = Fals
     query, names = resolved(
         parse_query(text, views), {name: schema.names for name, schema in views.items()}
     )
-    if twice := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
-        raise QueryError(f"The SQL gives two columns the name {twice[0]!r}. Rename one with AS.")
+    require_distinct(names)
     if node := query.find(*_REFUSED):
         raise unsupported(_REFUSED[type(node)])
     if any(clause.recursive for clause in query.find_all(exp.With)):
