@@ -69,12 +69,12 @@ def without_the_hold(patch):
 @pytest.mark.parametrize(
     ("remove", "first_seed", "kind"),
     [
-        (without_the_fence, 0, "bug"),
-        (without_the_intent_record, 0, "doubled"),
-        (without_the_content_check, 0, "doubled"),
-        (without_the_withdrawal, 0, "doubled"),
-        (without_the_doubt_after_a_restore, 0, "doubled"),
-        (without_the_hold, 0, "unapproved"),
+        (without_the_fence, 6, "bug"),
+        (without_the_intent_record, 55, "doubled"),
+        (without_the_content_check, 39, "doubled"),
+        (without_the_withdrawal, 5, "doubled"),
+        (without_the_doubt_after_a_restore, 65, "doubled"),
+        (without_the_hold, 5, "unapproved"),
     ],
 )
 def test_a_removed_protection_is_caught_and_the_seed_replays(run, remove, first_seed, kind):
