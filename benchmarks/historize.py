@@ -85,13 +85,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--whole-snapshot", action="store_true", help="also merge unchanged rows")
     options = parser.parse_args()
-    contenders = {
-        "delta-rs merge": direct,
-        "DuckDB, then merge": tuned,
-        "window-pipeline": ours,
-        "dlt scd2": dlt,
-    }
+    contenders = {"delta-rs merge": tuned, "window-pipeline": ours, "dlt scd2": dlt}
+    if options.whole_snapshot:
+        contenders["whole-snapshot merge"] = direct
     results: dict[str, list[tuple[float, ...]]] = {name: [] for name in contenders}
     with tempfile.TemporaryDirectory() as scratch:
         work, snapshots = Path(scratch, "work"), [Path(scratch, f"{n}.parquet") for n in (0, 1)]
