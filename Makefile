@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo dev test lint bench constraints
+.PHONY: demo dev test lint bench torture constraints
 
 # Each demo starts afresh, or its payments would be duplicates of the last one's.
 demo: .venv/installed
@@ -17,7 +17,7 @@ dev: .venv/installed
 	exec $(BIN)/window-pipeline dev --project example $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -27,6 +27,12 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py $(ARGS)
+	$(BIN)/python benchmarks/historize.py
+	$(BIN)/python benchmarks/profiles.py
+
+torture: .venv/installed-dev
+	$(BIN)/python benchmarks/torture.py $(ARGS)
+	$(BIN)/python benchmarks/race.py
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

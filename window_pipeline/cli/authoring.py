@@ -57,10 +57,11 @@ def validate(
 ) -> None:
     """Check every file of the project, and report all faults at once."""
     loaded = load(project)
-    if loaded.state_folder.exists():
-        from window_pipeline.actions.pipeline import Pipeline
+    if loaded.state_folder.exists() or loaded.settings.state:
+        from window_pipeline.actions.pipeline import Pipeline, has_state
 
-        Pipeline(loaded)
+        if has_state(loaded):
+            Pipeline(loaded)
     for warning in loaded.warnings:
         warn(str(warning))
     counts: dict[str, Sized] = {kind: loaded.of_kind(kind) for kind in Kind}
