@@ -73,7 +73,7 @@ def without_the_hold(patch):
         (without_the_intent_record, 55, "doubled"),
         (without_the_content_check, 39, "doubled"),
         (without_the_withdrawal, 5, "doubled"),
-        (without_the_doubt_after_a_restore, 65, "doubled"),
+        (without_the_doubt_after_a_restore, 146, "doubled"),
         (without_the_hold, 5, "unapproved"),
     ],
 )
