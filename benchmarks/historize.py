@@ -8,6 +8,7 @@ run fails if a history differs from the one that the generator expects.
 from __future__ import annotations
 
 import argparse
+import json
 import shutil
 import statistics
 import sys
@@ -39,7 +40,23 @@ def scripted(name: str, snapshot: Path, folder: Path, at: str) -> tuple[float, .
 
 
 def ours(snapshot: Path, folder: Path, at: str) -> tuple[float, ...]:
-    """Load `snapshot` into the Delta table `folder`/history."""
+    """One `window-pipeline run`, with Dagster and the ledger."""
+    table = {"name": "history", "primaryKey": ["id"]}
+    feed = {
+        "id": "lake",
+        "dataObjects": {
+            "snapshot": {"type": "PARQUET", "path": str(snapshot)},
+            "history": {"type": "DELTA", "path": "history", "table": table},
+        },
+        "actions": {"load": {"type": "HISTORIZE", "inputId": "snapshot", "outputId": "history"}},
+    }
+    (folder / "profiles").mkdir(exist_ok=True)
+    (folder / "profiles" / "lake.json").write_text(json.dumps(feed))
+    command = ["-m", "window_pipeline", "run", "lake", "--project", folder, "--now", at]
+    return measure([sys.executable, *command])
+
+
+def ours_alone(snapshot: Path, folder: Path, at: str) -> tuple[float, ...]:
     return scripted("tables", snapshot, folder, at)
 
 

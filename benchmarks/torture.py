@@ -13,7 +13,7 @@ from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from window_pipeline_tests.simulation.kills import rig
+from window_pipeline_tests.simulation.kills import KILLS_IN_A_ROUND, rig
 from window_pipeline_tests.simulation.simulator import simulator
 
 RESUME_SECONDS = 60
@@ -34,7 +34,7 @@ def schedules(seeds):
 def kills(numbers):
     with rig() as servers:
         for number in numbers:
-            yield {"number": number, **vars(servers.kill(number))}
+            yield {"number": number, **vars(servers.round(number))}
 
 
 def results(work, wanted, folder):
@@ -69,8 +69,10 @@ def report_kills(rows):
     lost, doubled, doubts = (
         sum(row[key] for row in rows) for key in ("lost", "doubled", "in_doubt")
     )
-    print(f"{len(rows):,} kills: {lost} lost, {doubled} doubled, {doubts} deliveries IN_DOUBT")
-    print(f"  during: {dict(Counter(row['during'] for row in rows))}")
+    during = Counter(stage for row in rows for stage in row["during"])
+    print(f"{during.total():,} kills: {lost} lost, {doubled} doubled, {doubts} deliveries IN_DOUBT")
+    print(f"  during: {dict(during)}")
+    print(f"  {during.total() - len(rows)} of an action")
     for victim in sorted({row["victim"] for row in rows}):
         own = [row for row in rows if row["victim"] == victim]
         times = [
@@ -100,7 +102,7 @@ def main():
             report(results(work, wanted, folder))
             for work, wanted, report in (
                 (schedules, seeds, report_schedules),
-                (kills, range(options.kills), report_kills),
+                (kills, range(-(-options.kills // KILLS_IN_A_ROUND)), report_kills),
             )
             if wanted
         ]

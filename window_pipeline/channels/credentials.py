@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from pathlib import Path
 
+from window_pipeline.config.auth_modes import PROPERTY
 from window_pipeline.errors import PipelineError
 
 
@@ -20,6 +22,12 @@ def read_secret(reference: str, root: Path) -> str:
         except (OSError, UnicodeDecodeError) as error:
             cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
             raise PipelineError(f"The credential {reference} cannot be read: {cause}.") from None
+    if scheme == PROPERTY:
+        path, _, key = name.rpartition(";")
+        for line in reversed(read_secret(f"file:{path}", root).splitlines()):
+            if found := re.fullmatch(rf"\s*{re.escape(key)}\s*[=:]\s*(.*)", line):
+                return found[1]
+        raise PipelineError(f"{path} has no line for {key}. Add one, as {key}=VALUE.")
     if scheme == "aws-secrets":
         from window_pipeline.channels.aws import read_aws_secret
 

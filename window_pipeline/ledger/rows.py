@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Table, select
+from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, select
 
 RowT = TypeVar("RowT")
 
@@ -17,25 +17,40 @@ class Rows(Generic[RowT]):
         self._table = table
         self._row = row
         self._order = order or (table.c.id,)
+        self._queries: dict[tuple[object, ...], Select[Any]] = {}
+        self._insert = table.insert().returning(table)
+        self._update = table.update().where(table.c.id == bindparam("row_id")).returning(table)
 
     def all(self, db: Connection, *where: ColumnElement[bool], **equal: Any) -> list[RowT]:
-        query = select(self._table).where(*where).filter_by(**equal).order_by(*self._order)
-        return [self._row(**row) for row in db.execute(query).mappings()]
+        query = self._query(equal, only_last=False)
+        rows = db.execute(query.where(*where) if where else query, equal)
+        return [self._row(**row) for row in rows.mappings()]
 
     def last(self, db: Connection, *where: ColumnElement[bool], **equal: Any) -> RowT | None:
-        query = select(self._table).where(*where).filter_by(**equal)
-        query = query.order_by(*(column.desc() for column in self._order)).limit(1)
-        row = db.execute(query).mappings().first()
+        query = self._query(equal, only_last=True)
+        row = db.execute(query.where(*where) if where else query, equal).mappings().first()
         return self._row(**row) if row else None
 
     def get(self, db: Connection, row_id: str | int) -> RowT:
-        query = select(self._table).filter_by(id=row_id)
-        return self._row(**db.execute(query).mappings().one())
+        equal = {"id": row_id}
+        return self._row(**db.execute(self._query(equal, only_last=False), equal).mappings().one())
 
     def add(self, db: Connection, **values: Any) -> RowT:
-        insert = self._table.insert().returning(self._table)
-        return self._row(**db.execute(insert, values).mappings().one())
+        return self._row(**db.execute(self._insert, values).mappings().one())
 
     def set(self, db: Connection, row_id: str | int, **values: Any) -> RowT:
-        update = self._table.update().filter_by(id=row_id).values(values).returning(self._table)
-        return self._row(**db.execute(update).mappings().one())
+        return self._row(**db.execute(self._update, {"row_id": row_id, **values}).mappings().one())
+
+    def _query(self, equal: Mapping[str, Any], *, only_last: bool) -> Select[Any]:
+        """Built once for each shape, since building takes longer than running."""
+        shape = (only_last, *((name, value is None) for name, value in equal.items()))
+        if shape not in self._queries:
+            query = select(self._table).filter_by(
+                **{
+                    name: None if value is None else bindparam(name)
+                    for name, value in equal.items()
+                }
+            )
+            order = [column.desc() for column in self._order] if only_last else self._order
+            self._queries[shape] = query.order_by(*order).limit(1 if only_last else None)
+        return self._queries[shape]

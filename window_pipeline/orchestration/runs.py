@@ -7,6 +7,7 @@ from functools import cached_property
 
 import dagster as dg
 
+from window_pipeline.actions.chain import Stage
 from window_pipeline.actions.launching import Fate, Launch
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile
@@ -25,11 +26,16 @@ def tags_of(launch: Launch) -> dict[str, str]:
     }
 
 
-def fate_of_failed(run: dg.DagsterRun) -> Fate:
-    """A run that was asked for only some assets is not resumed, since that would do them all."""
-    selection = run.asset_selection
-    is_partial = bool(selection) and not any(key.path[1:] == ["window"] for key in selection or ())
-    return Fate.STOPPED if is_partial else Fate.DIED
+def fate_of_failed(instance: dg.DagsterInstance, run: dg.DagsterRun, profile: Profile) -> Fate:
+    """A run that was asked for only some assets is not resumed, since that would do them all.
+
+    A feed's selection is in the ledger, so its run can be. Keys may be translated; steps are not.
+    """
+    if profile.is_feed or not run.asset_selection:
+        return Fate.DIED
+    plan = instance.get_execution_plan_snapshot(run.execution_plan_snapshot_id or "")
+    last = f"{names.graph_name(profile)}.{Stage.FINISH.name.lower()}"
+    return Fate.DIED if plan and any(step.key == last for step in plan.steps) else Fate.STOPPED
 
 
 class InstanceView:
@@ -68,7 +74,7 @@ class InstanceView:
         if run.run_id == launch.firing.run_id and not run.is_finished:
             # Dagster leaves a run STARTED for ever when its whole process tree is killed.
             self._instance.report_run_failed(run, "Its process is gone. Another run takes over.")
-        return Fate.DIED if launch.profile.is_feed else fate_of_failed(run)
+        return fate_of_failed(self._instance, run, launch.profile)
 
     def _is_between_processes(self, launch: Launch, run: dg.DagsterRun) -> bool:
         """A launcher may be slow to start a run, and an executor may start each step anew."""
@@ -79,6 +85,9 @@ class InstanceView:
             if plan is None or plan.executor_name == dg.in_process_executor.name:
                 return False
         elif not (self._trusts_queue and run.tags.keys() & _BY_THE_DAEMON):
+            return False
+        elif isinstance(self._instance.run_launcher, dg.DefaultRunLauncher):
+            # It starts a process at once, so this run was killed with its code server.
             return False
         events = self._instance.get_records_for_run(run.run_id, limit=1, ascending=False).records
         patience: float = self._instance.run_monitoring_start_timeout_seconds

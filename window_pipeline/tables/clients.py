@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from typing import Any
 
 from window_pipeline.channels.credentials import read_secret
-from window_pipeline.config.auth_modes import PROPERTY, reference_in
-from window_pipeline.errors import PipelineError
+from window_pipeline.config.auth_modes import reference_in
 
 
 class Reconnecting:
@@ -22,14 +20,4 @@ def resolved(text: str, root: Path) -> str:
     """The text itself, unless it refers to a secret."""
     reference = reference_in(text)
     # A catalog's warehouse may be a URL such as file:///lake.
-    if reference is None or text.startswith("file://"):
-        return text
-    scheme, _, name = reference.partition(":")
-    if scheme != PROPERTY:
-        return read_secret(reference, root)
-    path, _, key = name.rpartition(";")
-    lines = read_secret(f"file:{path}", root).splitlines()
-    for line in reversed(lines):
-        if found := re.fullmatch(rf"\s*{re.escape(key)}\s*[=:]\s*(.*)", line):
-            return found[1]
-    raise PipelineError(f"{path} has no line for {key}. Add one, as {key}=VALUE.")
+    return text if reference is None or text.startswith("file://") else read_secret(reference, root)

@@ -18,7 +18,7 @@ from deltalake import exceptions
 from window_pipeline.config import data_objects
 from window_pipeline.disk import sync
 from window_pipeline.engines import sql
-from window_pipeline.engines.frames import Part, Source
+from window_pipeline.engines.frames import Native, Part, Source
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables import partitions
 from window_pipeline.tables.base import Metrics, PartitionValues, Selection
@@ -102,7 +102,8 @@ class Delta(Table):
             for n, path in enumerate(paths)
             if is_wanted[n]
         ]
-        return Snapshot(table.version(), Source(schema, parts))
+        native = Native(self._lake.for_spark, "delta", {"versionAsOf": str(table.version())})
+        return Snapshot(table.version(), Source(schema, parts, None if wanted else native))
 
     def _files(self, table: deltalake.DeltaTable) -> tuple[list[str], pa.Table]:
         """Each file's path, and its partition values."""

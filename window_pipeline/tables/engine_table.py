@@ -119,7 +119,7 @@ class EngineTable(Table):
             if sql.row(f"SELECT count(*) AS n FROM given WHERE {test}", given=frame)[0]:
                 raise PipelineError(
                     f"A value is missing from, or does not fit, column {field.name!r} of "
-                    f"{self.settings.id!r}, which is {name_of(field.type)}. Round it, or fill it in."
+                    f"{self.settings.id!r}, which is {name_of(field.type)}. Round or fill it."
                 )
         return sql(f"SELECT {', '.join(columns)} FROM given", given=frame)
 

@@ -21,7 +21,7 @@ from pyiceberg.table.snapshots import ancestors_of
 from window_pipeline.config.connections import IcebergConnection
 from window_pipeline.config.data_objects import IcebergTable
 from window_pipeline.disk import make_folder, sync
-from window_pipeline.engines.frames import Source
+from window_pipeline.engines.frames import Native, Source
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables import partitions
 from window_pipeline.tables.base import Metrics, PartitionValues, Selection
@@ -97,7 +97,8 @@ class Iceberg(Reconnecting, Table):
             brief = {"snapshots": [], "snapshot_log": [], "metadata_log": []}
             read = partial(self._read, table.metadata.model_copy(update=brief), table.io.properties)
             parts = [partial(read, task, wanted) for task in files.tasks(wanted)]
-        return Snapshot(_version_of(table), Source(files.schema, parts))
+        native = None if wanted else Native(table.metadata_location, "iceberg")
+        return Snapshot(_version_of(table), Source(files.schema, parts, native))
 
     def _read(
         self, metadata: Any, access: dict[str, str], task: Any, wanted: Sequence[PartitionValues]

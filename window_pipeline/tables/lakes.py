@@ -32,6 +32,10 @@ class Lake:
     def is_local(self) -> bool:
         return self.bucket is None
 
+    @property
+    def for_spark(self) -> str:
+        return f"file://{self.uri}" if self.is_local else self.uri.replace("s3://", "s3a://", 1)
+
     def opened(self, path: str) -> Any:
         """One of the table's files. delta-rs's own reader would hold the GIL while it waits."""
         from pyarrow import fs

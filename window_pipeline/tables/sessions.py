@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +53,10 @@ def session_of(connection: EngineConnection, root: Path) -> Any:
 
 def end_session(kind: type) -> None:
     if kind in _sessions:
-        _sessions.pop(kind)[1].stop()
+        session = _sessions.pop(kind)[1]
+        # Its server may be gone, which is no reason not to start another.
+        with suppress(Exception):
+            (session.close if kind is SnowflakeConnection else session.stop)()
 
 
 def _has_ended(session: Any) -> bool:

@@ -27,18 +27,20 @@ from window_pipeline_tests.servers.programs import free_port
 
 PATIENCE_SECONDS = 900
 RECORDS = 20
-VICTIMS = ("action", "run", "action", "tree")
-"""The process of one action, that of a whole run, or all of Dagster."""
+KILLS_IN_A_ROUND = 5
+LAST_VICTIMS = ("run", "tree")
+"""A round kills actions' processes as they recover, and then a run's, or all of Dagster."""
+STAGES = ("taking", "rendering", "sending", "sending")
 
 _MARK = "WINDOW_PIPELINE_TORTURE"
 
 
 @dataclass(frozen=True)
-class Kill:
+class Round:
     victim: str
-    during: str
+    during: list[str]
     resumed: float
-    """Seconds from the kill until each profile had delivered another file."""
+    """Seconds from the last kill until each profile had delivered another file."""
     drained: float
     """Until every payment that had been handed in was at the bank or IN_DOUBT."""
     lost: int
@@ -78,7 +80,7 @@ class Rig:
         self._pipeline = self._site.pipeline()
         self._dev = None
         self._owed, self._paid, self._doubted = set(), Counter(), {}
-        self._written_off = set()
+        self._written_off, self._stale = set(), set()
 
     def start(self):
         ports = [f"--port={free_port()}", f"--api-port={free_port()}"]
@@ -101,12 +103,16 @@ class Rig:
         if self._dev:
             self._dev.wait()
 
-    def kill(self, number):
-        """Hand in payments, kill something while it works on them, and see them through."""
-        choices, victim = random.Random(number), VICTIMS[number % len(VICTIMS)]
+    def round(self, number):
+        """Hand in payments, kill what works on them again and again, and see them through."""
+        choices, victim = random.Random(number), LAST_VICTIMS[number % len(LAST_VICTIMS)]
+        stages = sorted(choices.choices(STAGES, k=KILLS_IN_A_ROUND), key=STAGES.index)
         doubled, in_doubt = self._doubled(), len(self._doubted)
-        while not (during := self._strike(victim, choices)):
-            pass
+        during = []
+        while len(during) < len(stages):
+            is_last = len(during) == len(stages) - 1
+            struck = self._strike(victim if is_last else "action", stages[len(during)], choices)
+            during += filter(None, [struck])
         began, resumed = time.monotonic(), {}
         self._collect()
         # These show that work goes on, even if the kill left nothing half done.
@@ -119,12 +125,13 @@ class Rig:
         self._written_off |= unpaid
         counts = len(unpaid), self._doubled() - doubled, len(self._doubted) - in_doubt
         slower = max(resumed.get(server, drained) for server in ("sftp", "s3"))
-        return Kill(victim, during, slower, drained, *counts, os.getloadavg()[0])
+        return Round(victim, during, slower, drained, *counts, os.getloadavg()[0])
 
-    def _strike(self, victim, choices):
+    def _strike(self, victim, stage, choices):
         """What was under way at the kill; None if the moment passed with nothing to kill."""
         self._hand_in()
-        stage = choices.choice(("taking", "rendering", "sending", "sending"))
+        # What the last victim left behind does not show that a new one is at work.
+        self._stale = {one.upload for one in self._unsent()}
         deadline = time.monotonic() + PATIENCE_SECONDS
         while stage not in self._stages():
             if time.monotonic() > deadline or self._dev.poll() is not None:
@@ -162,12 +169,15 @@ class Rig:
     def _stages(self):
         with self._pipeline.ledger.read() as db:
             held = leases.in_force(db)
-            unsent = DELIVERIES.all(db, delivered_at=None)
         if not held:
             return set()
         stages = {"taking" if any(name.startswith("records") for name in held) else "rendering"}
-        is_sending = any(one.upload and one.state is not DeliveryState.IN_DOUBT for one in unsent)
+        is_sending = any(one.upload and one.upload not in self._stale for one in self._unsent())
         return stages - {"rendering"} | {"sending"} if is_sending else stages
+
+    def _unsent(self):
+        with self._pipeline.ledger.read() as db:
+            return DELIVERIES.all(db, delivered_at=None)
 
     def _hand_in(self):
         first = len(self._owed)
@@ -238,6 +248,7 @@ class Rig:
             actions = [
                 {"id": f"{condition}-{order}".lower(), "condition": condition, "type": kind}
                 | {"executionOrder": order, "config": {"specId": "payments", **config}}
+                | {"retry": {"maxAttempts": 20, "backoffMs": 0}}
                 for condition in ("RECURRING_WHILE_OPEN", "ON_CLOSING")
                 for order, (kind, config) in enumerate(steps, 1)
             ]
