@@ -21,7 +21,7 @@ from window_pipeline.ledger.leases import LEASE_SECONDS
 from window_pipeline.ledger.operations import OPERATIONS
 from window_pipeline.ledger.processes import this_process
 from window_pipeline.ledger.states import Origin
-from window_pipeline.ledger.windows import WINDOWS, WindowRow, with_unfinished_firings
+from window_pipeline.ledger.windows import WindowRow, with_unfinished_firings
 
 START_SECONDS = 30.0
 MAX_PAUSE_SECONDS = 600.0
@@ -157,16 +157,19 @@ def report_failure(
             attempts.fail(db, pipeline, firing, now, error)
 
 
-def profile_of_run(pipeline: Pipeline, run_id: str) -> Profile | None:
+def profiles_of_run(pipeline: Pipeline, run_id: str) -> list[Profile]:
+    """Those in which the run has left a chain unfinished."""
     with pipeline.ledger.read() as db:
-        firing = firings.of_run(db, run_id)
-        return pipeline.profile_of(WINDOWS.get(db, firing.window_id)) if firing else None
+        left = [window for window, firing in with_unfinished_firings(db) if firing.run_id == run_id]
+    return [profile for window in left if (profile := pipeline.profile_of(window))]
 
 
-def report_death(pipeline: Pipeline, run_id: str, fate: Fate, now: datetime) -> None:
+def report_death(
+    pipeline: Pipeline, run_id: str, fate: Fate, now: datetime, feed_id: str | None = None
+) -> None:
     """A run has failed. If no op recorded why, it was killed."""
     with pipeline.ledger.write() as db:
-        firing = firings.of_run(db, run_id)
+        firing = firings.of_run(db, _key_of(run_id, feed_id))
         if firing and firing.run_id == run_id and not firing.status.is_final:
             _mourn(db, pipeline, firing, fate, now)
             pause = min(2.0 ** min(firing.launches, 20), MAX_PAUSE_SECONDS)

@@ -1,17 +1,13 @@
-"""A profile's assets and checks, and the stage of the closing chain that produces each."""
+"""A profile's assets, and the stage of the closing chain that produces each."""
 
 from __future__ import annotations
 
-import re
-import warnings
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
 from functools import partial
 from typing import Any
 
 import dagster as dg
 
-from window_pipeline.actions.base import type_of
 from window_pipeline.actions.chain import Stage
 from window_pipeline.actions.engine_choice import window_engine
 from window_pipeline.actions.loading import plain_name
@@ -22,29 +18,18 @@ from window_pipeline.config.action import Action, Condition, Link
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.config.spec import FieldSpec
-from window_pipeline.orchestration import data_assets, names, reports
-from window_pipeline.orchestration.reports import Facts, Metadata, Verdict
+from window_pipeline.orchestration import data_assets, freshness, names, reports
+from window_pipeline.orchestration.checks import checks_of
+from window_pipeline.orchestration.products import Product
+from window_pipeline.orchestration.translation import Translation
+from window_pipeline.orchestration.wording import as_text
 from window_pipeline.records.objects import as_objects
 from window_pipeline.records.specs import output_columns, output_format, record_fields
 
 
-@dataclass(frozen=True)
-class Product:
-    spec: dg.AssetSpec
-    stage: Stage | str
-    report: Callable[[Facts], Metadata | None]
-    """None while the asset is not complete."""
-
-
-@dataclass(frozen=True)
-class Check:
-    spec: dg.AssetCheckSpec
-    stage: Stage | str
-    judge: Callable[[Facts], Verdict | None]
-
-
 class ProfileAssets:
-    def __init__(self, project: Project, profile: Profile) -> None:
+    def __init__(self, project: Project, profile: Profile, translation: Translation) -> None:
+        self.translation = translation
         self.project = project
         self.profile = profile
         self.partitions = (
@@ -67,16 +52,18 @@ class ProfileAssets:
         """Written by other chains, and so outside the graph that materializing runs."""
         if not profile.is_feed:
             self.products.append(self._window_product())
-        with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
-            self.checks = [*self._checks(), *self._expectations()]
+        checks = checks_of(project, profile, self.products, self.partitions)
+        self.checks = list(map(translation.check, checks))
+        self.products = list(map(translation.product, self.products))
+        self.side_products = list(map(translation.product, self.side_products))
 
     def external(self, written: Collection[str]) -> list[dg.AssetSpec]:
         """`written` are the data objects that any profile writes."""
         unwritten = [one.id for one in self.profile.data_objects if one.id not in written]
+        tables = [data_assets.spec_of(self.project, self.profile, name, []) for name in unwritten]
         return [
-            *self.sources,
+            *map(self.translation.spec, (*self.sources, *tables)),
             *(product.spec for product in self.side_products),
-            *(data_assets.spec_of(self.project, self.profile, name, []) for name in unwritten),
         ]
 
     def _data(self, condition: Condition) -> list[Product]:
@@ -90,24 +77,10 @@ class ProfileAssets:
             if actions[-1].condition is condition
         ]
 
-    def _expectations(self) -> Iterator[Check]:
-        for name, actions in self.writers.items():
-            is_closing = actions[-1].condition is Condition.ON_CLOSING
-            for check in self.project.data_objects[name].check_names if is_closing else ():
-                spec = dg.AssetCheckSpec(
-                    re.sub(r"[^A-Za-z\d]", "_", check),
-                    asset=names.data_key(name),
-                    description=f"{check}, checked before each load is written.",
-                    partitions_def=self.partitions,
-                )
-                yield Check(
-                    spec, actions[-1].id, partial(data_assets.verdict, name, check, actions)
-                )
-
     def _spec(self, key: dg.AssetKey, description: str, **rest: Any) -> dg.AssetSpec:
         return dg.AssetSpec(
             key,
-            description=description,
+            description=as_text(description),
             group_name=plain_name(self.profile.id),
             owners=self.profile.owners,
             **rest,
@@ -207,43 +180,11 @@ class ProfileAssets:
         metadata = {f"window_pipeline/{name}": value for name, value in labels.items() if value}
         upstream = {dep.asset_key for product in self.products for dep in product.spec.deps}
         deps = [product.spec.key for product in self.products if product.spec.key not in upstream]
-        spec = self._spec(self._window, description, deps=deps, metadata=metadata)
-        return Product(spec, Stage.FINISH, reports.window)
-
-    def _checks(self) -> list[Check]:
-        def spec(name: str, asset: dg.AssetKey, description: str) -> dg.AssetCheckSpec:
-            return dg.AssetCheckSpec(
-                name, asset=asset, description=description, partitions_def=self.partitions
-            )
-
-        balance = (
-            "received = accepted + rejected + duplicates, and for each destination "
-            "accepted = delivered + filtered + withheld, in records and in amounts."
+        policy = freshness.policy(profile)
+        spec = self._spec(
+            self._window, description, deps=deps, metadata=metadata, freshness_policy=policy
         )
-        clean = "No step failed under continueOnFailure or gave a warning."
-        if self.profile.is_feed:
-            # It also lets the feed's last op be part of the graph, which needs an output of it.
-            last = [product.spec.key for product in self.products[-1:]]
-            return [
-                Check(spec("clean_run", k, clean), Stage.FINISH, reports.clean_run) for k in last
-            ]
-        return [
-            Check(spec("balance", self._window, balance), Stage.FINISH, reports.balance),
-            Check(spec("clean_run", self._window, clean), Stage.FINISH, reports.clean_run),
-            *(
-                Check(
-                    spec(
-                        f"check_{plain_name(action.id)}",
-                        self._events if action in self.profile.before_seal else self._window,
-                        f"The {action.type} step {action.id}.",
-                    ),
-                    action.id,
-                    partial(reports.step, action.id),
-                )
-                for action in self.profile.chain(Condition.ON_CLOSING)
-                if type_of(action).is_check
-            ),
-        ]
+        return Product(spec, Stage.FINISH, reports.window)
 
 
 def _schema(fields: Iterable[FieldSpec]) -> dg.TableSchema:
@@ -252,7 +193,7 @@ def _schema(fields: Iterable[FieldSpec]) -> dg.TableSchema:
             dg.TableColumn(
                 field.name,
                 field.type.lower(),
-                field.description or field.display_name,
+                as_text(field.description or field.display_name or "") or None,
                 tags={"sensitive": ""} if field.sensitive else None,
             )
             for field in fields

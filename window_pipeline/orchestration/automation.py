@@ -13,7 +13,7 @@ from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile, ProfileStatus
 from window_pipeline.config.project import Project
-from window_pipeline.orchestration import names, partitions
+from window_pipeline.orchestration import freshness, names, partitions
 from window_pipeline.orchestration.runs import InstanceView, fate_of_failed, tags_of
 from window_pipeline.windows.clock import Clock
 from window_pipeline.windows.schedule import Schedule
@@ -67,9 +67,15 @@ def schedule(
 
 
 def sensors(
-    project: Project, served: Mapping[str, Profile], jobs: Mapping[str, Any]
+    project: Project,
+    served: Mapping[str, Profile],
+    jobs: Mapping[str, Any],
+    timed: Mapping[str, dg.AssetKey],
 ) -> list[dg.SensorDefinition]:
-    """They see to the `served` profiles only: other code locations have sensors of their own."""
+    """They see to the `served` profiles only: other code locations have sensors of their own.
+
+    `timed` holds the window asset of each profile that has a deadline.
+    """
 
     def targets(conditions: Collection[Condition]) -> list[Any]:
         profiles = served.values()
@@ -96,8 +102,11 @@ def sensors(
         view = InstanceView(
             context.instance, project.settings, trusts_queue=True, location=location
         )
+        overdue = freshness.overdue(pipeline, timed, now) if timed else []
         timekeeping.advance(pipeline, served.values(), now, view.is_stopped)
         _mirror_partitions(context, pipeline, served.values(), now)
+        for verdict in overdue:
+            context.instance.report_runless_asset_event(verdict)
         yield from _requests(
             context.instance,
             pipeline,
@@ -125,9 +134,11 @@ def sensors(
     )
     def run_failures(context: dg.RunFailureSensorContext) -> None:
         run, pipeline = context.dagster_run, Pipeline(project)
-        profile = launching.profile_of_run(pipeline, run.run_id)
-        if profile and profile.id in served:
-            launching.report_death(pipeline, run.run_id, fate_of_failed(run), Clock().now())
+        for profile in launching.profiles_of_run(pipeline, run.run_id):
+            if profile.id in served:
+                fate, now = fate_of_failed(context.instance, run, profile), Clock().now()
+                feed_id = profile.id if profile.is_feed else None
+                launching.report_death(pipeline, run.run_id, fate, now, feed_id)
 
     about_clock = "Launches recurring, manual and error chains, missed ticks and abandoned runs."
     return [

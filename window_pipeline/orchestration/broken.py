@@ -7,9 +7,12 @@ import dagster as dg
 
 from window_pipeline.actions.loading import plain_name
 from window_pipeline.actions.portion import Portion
+from window_pipeline.orchestration.translation import Translation
 
 
-def broken_definitions(project: Portion, profile_ids: Iterable[str]) -> dg.Definitions:
+def broken_definitions(
+    project: Portion, profile_ids: Iterable[str], translation: Translation
+) -> dg.Definitions:
     """A sensor whose every tick fails, and an asset where each broken profile's would be."""
     # Indented, Markdown shows it as it is.
     description = f"The project has errors.\n\n{indent(project.report, '    ')}"
@@ -30,4 +33,4 @@ def broken_definitions(project: Portion, profile_ids: Iterable[str]) -> dg.Defin
         for name in sorted(names)
         if name.replace("_", "").isalnum()
     ]
-    return dg.Definitions(assets=assets, sensors=[alarm])
+    return dg.Definitions(assets=list(map(translation.spec, assets)), sensors=[alarm])

@@ -16,6 +16,7 @@ from window_pipeline.config.project import Project
 from window_pipeline.ledger.states import Status
 from window_pipeline.orchestration import names
 from window_pipeline.orchestration.reports import Facts, Metadata, Verdict
+from window_pipeline.orchestration.wording import as_text
 from window_pipeline.tables.schemas import declared_columns
 
 
@@ -57,7 +58,9 @@ def spec_of(project: Project, profile: Profile, name: str, writers: list[Action]
     descriptions = (about.description, *(one.description for one in made), about.name)
     return dg.AssetSpec(
         names.data_key(name),
-        description=next(filter(None, descriptions), None) or _plain_description(settings, writers),
+        description=as_text(
+            next(filter(None, descriptions), _plain_description(settings, writers))
+        ),
         deps={input_key(profile, read) for config in configs for read in config.reads()},
         group_name=re.sub(r"[^A-Za-z\d]", "_", (made and made[-1].feed) or profile.id),
         owners=profile.owners,

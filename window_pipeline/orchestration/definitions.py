@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -17,9 +17,10 @@ from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.config.settings import DEFAULT_LOCATION, SETTINGS_FILE, is_among
 from window_pipeline.errors import NotFoundError
-from window_pipeline.orchestration import automation, jobs, ops
+from window_pipeline.orchestration import automation, jobs, names, ops
 from window_pipeline.orchestration.broken import broken_definitions
 from window_pipeline.orchestration.operations import operation_jobs
+from window_pipeline.orchestration.translation import SpecHook, Translation
 
 __all__ = ["Definitions", "compile_location", "compile_project", "definitions_of"]
 
@@ -36,12 +37,16 @@ class _Operated(Portion):
 
 
 def compile_project(
-    project_dir: str | PathLike[str], profiles: str | Iterable[str] | None = None
+    project_dir: str | PathLike[str],
+    profiles: str | Iterable[str] | None = None,
+    key_prefix: str | Sequence[str] = (),
+    hook: SpecHook | None = None,
 ) -> Definitions:
     """With no executor or resource of its own, so that it merges with anyone's definitions."""
     project = load_sound_part(Path(project_dir))
+    translation = Translation(key_prefix, hook, jobs.own_specs(project))
     if profiles is None:
-        return definitions_of(project)
+        return definitions_of(project, None, translation)
     served: set[str] = set()
     known = [*project.profiles, *project.broken_profiles]
     for pattern in [profiles] if isinstance(profiles, str) else profiles:
@@ -51,7 +56,7 @@ def compile_project(
             remedy = choose_from(pattern, project.profiles, "Add one under profiles/")
             raise NotFoundError(f"No profile's id matches {pattern!r}. {remedy}")
         served |= matches
-    return definitions_of(project, served)
+    return definitions_of(project, served, translation)
 
 
 def compile_location(project_dir: str | PathLike[str], name: str) -> Definitions:
@@ -66,7 +71,12 @@ def compile_location(project_dir: str | PathLike[str], name: str) -> Definitions
     return Definitions.merge(definitions, Definitions(executor=in_process_executor))
 
 
-def definitions_of(project: Project, profile_ids: Collection[str] | None = None) -> Definitions:
+def definitions_of(
+    project: Project,
+    profile_ids: Collection[str] | None = None,
+    translation: Translation | None = None,
+) -> Definitions:
+    translation = translation or Translation()
     served = {
         name: profile
         for name, profile in project.profiles.items()
@@ -79,19 +89,24 @@ def definitions_of(project: Project, profile_ids: Collection[str] | None = None)
     all_jobs: dict[str, Any] = {}
     schedules = []
     for profile in served.values():
-        assets, chains = jobs.compile_profile(project, profile, hook)
+        assets, chains = jobs.compile_profile(project, profile, hook, translation)
         all_assets += assets
         for condition, job in chains.items():
             all_jobs[job.name] = job
             if condition in (Condition.ON_OPEN, Condition.ON_CLOSING) and not profile.is_feed:
                 schedules.append(automation.schedule(project, profile, condition, job))
+    timed = {
+        name: translation.key(names.asset_key(profile, "window"))
+        for name, profile in served.items()
+        if profile.window.deadline
+    }
     definitions = Definitions(
         assets=all_assets,
         jobs=[*all_jobs.values(), *operation_jobs(_Operated.of(project))],
         schedules=schedules,
-        sensors=automation.sensors(project, served, all_jobs),
+        sensors=automation.sensors(project, served, all_jobs, timed),
     )
     if not project.errors:
         return definitions
     own = [name for name in project.broken_profiles if profile_ids is None or name in profile_ids]
-    return Definitions.merge(definitions, broken_definitions(project, own))
+    return Definitions.merge(definitions, broken_definitions(project, own, translation))

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import keyword
+import re
+from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
@@ -14,8 +16,9 @@ from window_pipeline.actions.loading import plain_name
 from window_pipeline.config.action import Action, Condition
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
-from window_pipeline.orchestration import names, ops
+from window_pipeline.orchestration import names, ops, wording
 from window_pipeline.orchestration.assets import ProfileAssets
+from window_pipeline.orchestration.translation import Translation
 
 _RESERVED = {
     *keyword.kwlist,
@@ -24,11 +27,19 @@ _RESERVED = {
 }
 
 
+def own_specs(project: Project) -> Iterator[dg.AssetSpec]:
+    """Every asset of the project, before any translation."""
+    written = writers(project)
+    for profile in project.profiles.values():
+        assets = ProfileAssets(project, profile, Translation())
+        yield from (*assets.external(written), *(product.spec for product in assets.products))
+
+
 def compile_profile(
-    project: Project, profile: Profile, hook: dg.HookDefinition
+    project: Project, profile: Profile, hook: dg.HookDefinition, translation: Translation
 ) -> tuple[list[Any], dict[Condition, Any]]:
     """The profile's assets, and the job of each of its chains."""
-    assets = ProfileAssets(project, profile)
+    assets = ProfileAssets(project, profile, translation)
     chains = {
         condition: closing_job(assets)
         if condition is Condition.ON_CLOSING and assets.products
@@ -44,7 +55,7 @@ def chain_job(
 ) -> dg.JobDefinition:
     profile = assets.profile
     return _graph(assets, condition, hook, names.job_name(profile, condition), []).to_job(
-        description=f"{profile.name or profile.id}: the {condition} chain of one window.",
+        description=wording.of_job(profile, condition),
         partitions_def=assets.partitions,
         executor_def=dg.in_process_executor,
     )
@@ -52,25 +63,21 @@ def chain_job(
 
 def closing_job(assets: ProfileAssets) -> Any:
     profile = assets.profile
-    does = "runs the feed" if profile.is_feed else "closes one window, or finishes closing it"
     return dg.define_asset_job(
         names.job_name(profile, Condition.ON_CLOSING),
         [product.spec.key for product in assets.products],
-        description=f"{profile.name or profile.id}: {does}.",
+        description=wording.of_job(profile, Condition.ON_CLOSING),
         executor_def=dg.in_process_executor,
     )
 
 
 def closing_assets(assets: ProfileAssets, hook: dg.HookDefinition) -> dg.AssetsDefinition:
-    specs = {ops.output_name(product): product.spec for product in assets.products}
+    specs = {product.output_name: product.spec for product in assets.products}
     by_key = {spec.key: spec for spec in specs.values()}
     needed = {dep.asset_key for spec in specs.values() for dep in spec.deps} - set(by_key)
-    sources = {
-        f"{'from' if key.path[1:] else 'data'}_{key.path[-1]}": key for key in sorted(needed)
-    }
-    name = f"{plain_name(assets.profile.id)}_{'steps' if assets.profile.is_feed else 'closing'}"
+    sources = {re.sub(r"\W", "_", f"from_{'__'.join(key.path)}"): key for key in sorted(needed)}
     definition = dg.AssetsDefinition.from_graph(
-        _graph(assets, Condition.ON_CLOSING, hook, name, list(sources)),
+        _graph(assets, Condition.ON_CLOSING, hook, names.graph_name(assets.profile), list(sources)),
         keys_by_input_name=sources,
         keys_by_output_name={output: spec.key for output, spec in specs.items()},
         internal_asset_deps={
@@ -84,7 +91,12 @@ def closing_assets(assets: ProfileAssets, hook: dg.HookDefinition) -> dg.AssetsD
     def described(spec: dg.AssetSpec) -> dg.AssetSpec:
         own = by_key[spec.key]
         return spec.replace_attributes(
-            description=own.description, group_name=own.group_name, owners=own.owners
+            description=own.description,
+            group_name=own.group_name,
+            owners=own.owners,
+            code_version=own.code_version,
+            freshness_policy=own.freshness_policy,
+            automation_condition=own.automation_condition,
         ).merge_attributes(metadata=own.metadata, tags=own.tags)
 
     return definition.map_asset_specs(described)
@@ -111,10 +123,11 @@ def _graph(
         nodes.append(op)
         aliases.append(alias)
         if condition is Condition.ON_CLOSING:
-            produced = map(ops.output_name, ops.outputs_of(assets, stage))
+            produced = [item.output_name for item in ops.outputs_of(assets, stage)]
             outputs += [dg.OutputMapping(output, alias, output) for output in produced]
     return dg.GraphDefinition(
         name,
+        description=wording.of_job(profile, condition),
         node_defs=nodes,
         dependencies=dependencies,
         input_mappings=[

@@ -31,6 +31,10 @@ def job_name(profile: Profile, condition: Condition) -> str:
     return f"{plain_name(profile.id)}_{condition.lower()}"
 
 
+def graph_name(profile: Profile) -> str:
+    return f"{plain_name(profile.id)}_{'steps' if profile.is_feed else 'closing'}"
+
+
 def schedule_name(profile: Profile, condition: Condition) -> str:
     return f"{plain_name(profile.id)}_{'open' if condition is Condition.ON_OPEN else 'close'}"
 

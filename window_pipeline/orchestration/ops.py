@@ -14,11 +14,12 @@ from window_pipeline.actions.launching import Run
 from window_pipeline.actions.loading import plain_name
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.config.action import Action, Condition, Retry
-from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.errors import PipelineError, TransientError
-from window_pipeline.orchestration import names
-from window_pipeline.orchestration.assets import Check, Product, ProfileAssets
+from window_pipeline.ledger.states import WindowState
+from window_pipeline.orchestration import names, wording
+from window_pipeline.orchestration.assets import ProfileAssets
+from window_pipeline.orchestration.products import Check, Product
 from window_pipeline.orchestration.reports import Facts
 from window_pipeline.windows.clock import Clock
 from window_pipeline.windows.naming import opening_of, split_window_id
@@ -26,22 +27,16 @@ from window_pipeline.windows.naming import opening_of, split_window_id
 AFTER = "after"
 DONE = "done"
 
-_DESCRIPTIONS = {
-    Stage.BEGIN: "Finds the window, and refuses if it is not yet time.",
-    Stage.SEAL: "Fixes the window's records. Later arrivals wait for the next window.",
-    Stage.FINISH: "Records that the chain is complete.",
-}
+_PARTITIONS = dg.Field(
+    [str],
+    default_value=[],
+    description="The data objects' partitions to run, such as year=2026/month=03. "
+    "With none, each action's execution mode chooses.",
+)
 
 
 class _Interrupted(dg.Failure):
     """Ends the run without a retry. The clock then tells a cancellation from a shutdown."""
-
-
-def output_name(item: Product | Check) -> str:
-    if isinstance(item, Check):
-        return item.spec.get_python_identifier()
-    first, *rest = item.spec.key.path
-    return "asset_" + "__".join(rest) if rest else f"written_{first}"
 
 
 def outputs_of(assets: ProfileAssets, stage: Stage | Action) -> list[Product | Check]:
@@ -68,18 +63,21 @@ def stage_op(
     outputs = outputs_of(assets, stage) if is_closing else []
     action = stage if isinstance(stage, Action) else None
     retry = action.retry_rule if action else Retry()
-    tags = {names.FEED_TAG: assets.profile.id} if assets.profile.is_feed else {}
+    profile = assets.profile
+    tags = {names.FEED_TAG: profile.id} if profile.is_feed else {}
+    tags |= {"dagster/compute_kind": action.type} if action else {}
     tags |= {"window_pipeline/tags": ", ".join(action.tags)} if action and action.tags else {}
 
+    has_form = profile.is_feed and is_closing and stage is Stage.BEGIN
+
     @dg.op(
-        name=f"{plain_name(assets.profile.id)}__{condition.lower()}__{name}",
-        description=f"{stage.type} step {stage.id}."
-        if isinstance(stage, Action)
-        else _DESCRIPTIONS[stage],
+        name=f"{plain_name(profile.id)}__{condition.lower()}__{name}",
+        description=wording.of_stage(assets.project, profile, stage),
+        config_schema={"partitions": _PARTITIONS} if has_form else None,
         ins={input_name: dg.In(dg.Nothing) for input_name in inputs},
         out={
             output: dg.Out(dg.Nothing, is_required=False)
-            for output in (*map(output_name, outputs), DONE)
+            for output in (*(item.output_name for item in outputs), DONE)
         },
         retry_policy=dg.RetryPolicy(retry.max_attempts - 1, retry.seconds_after(1)),
         tags=tags,
@@ -97,16 +95,22 @@ def stage_op(
             raise
         except PipelineError as error:
             raise dg.Failure(str(error), allow_retries=False) from None
+        has_window = not profile.is_feed
+        # A chain that waits for approval reaches its end, and yet has not closed the window.
+        is_complete = stage is not Stage.FINISH or facts.balance.window.state is WindowState.CLOSED
         for item in outputs:
-            if isinstance(item, Check) or not failure:
+            if isinstance(item, Check) or (is_complete and not failure):
                 yield from _report(context, item, facts)
+        if has_window and (failure or (stage is Stage.FINISH and not (is_closing and is_complete))):
+            _observe(context, assets.products[-1:] if failure else assets.products, facts)
         if failure:
-            raise dg.Failure(failure, allow_retries=False)
+            raise dg.Failure(f"{failure}\n\n{wording.remedy(facts, profile)}", allow_retries=False)
+        if action and (result := facts.results.get(action.id)):
+            why = f", since {result.details['skipped']}" if "skipped" in result.details else ""
+            context.log.info(f"{action.id}: {result.status}{why}. Records: {result.records:,}.")
         for product in assets.side_products if action else ():
             if action and product.stage == action.id and (metadata := product.report(facts)):
                 context.log_event(dg.AssetMaterialization(product.spec.key, metadata=metadata))
-        if stage is Stage.FINISH and not is_closing and not assets.profile.is_feed:
-            _observe(context, assets, facts)
         if DONE in context.selected_output_names:
             yield dg.Output(None, DONE)
 
@@ -120,7 +124,7 @@ def _advance(
     stage: Stage | Action,
 ) -> tuple[Facts, str | None]:
     pipeline, clock = Pipeline(assets.project), _clock(context.run)
-    firing = launching.join(pipeline, _run(context, assets.profile, condition), clock.now())
+    firing = launching.join(pipeline, _run(context, assets, condition), clock.now())
     chain = Chain(pipeline, firing.id, clock, worker.perform_in_worker, context.log.log)
     failure = None
     try:
@@ -139,10 +143,10 @@ def _clock(run: dg.DagsterRun) -> Clock:
     return clock
 
 
-def _run(context: dg.OpExecutionContext, profile: Profile, condition: Condition) -> Run:
-    run = context.run
+def _run(context: dg.OpExecutionContext, assets: ProfileAssets, condition: Condition) -> Run:
+    run, profile = context.run, assets.profile
     if profile.is_feed:
-        return _run_of_feed(context, profile, condition)
+        return _run_of_feed(context, assets, condition)
     if not context.has_partition_key:
         raise PipelineError("A run works on one window. Choose one partition, or start a backfill.")
     opens_at, tag = opening_of(context.partition_key), run.tags.get(names.FIRING_TAG)
@@ -152,29 +156,32 @@ def _run(context: dg.OpExecutionContext, profile: Profile, condition: Condition)
     return Run(run.run_id, profile, Condition(tagged), opens_at, key, run.parent_run_id is not None)
 
 
-def _run_of_feed(context: dg.OpExecutionContext, feed: Profile, condition: Condition) -> Run:
-    run = context.run
+def _run_of_feed(
+    context: dg.OpExecutionContext, assets: ProfileAssets, condition: Condition
+) -> Run:
+    run, feed = context.run, assets.profile
     if window_id := run.tags.get(names.WINDOW_TAG):
         tagged, _, key = run.tags[names.FIRING_TAG].partition(":")
         opens_at, is_again = split_window_id(window_id)[1], run.parent_run_id is not None
         return Run(run.run_id, feed, Condition(tagged), opens_at, key, is_again)
     actions = None
     if context.has_assets_def:
-        keys = context.selected_asset_keys
+        keys, key_of = context.selected_asset_keys, assets.translation.key
         actions = [
             action.id
             for action in feed.chain(condition)
-            if any(names.data_key(name) in keys for name in action.config.writes())
+            if any(key_of(names.data_key(name)) in keys for name in action.config.writes())
         ]
         if not actions:
             raise PipelineError("An expectation is checked with each load. Materialize its asset.")
-    partitions = feeds.partition_values(run.tags.get(names.PARTITIONS_TAG, "").split())
+    typed = (context.op_config or {}).get("partitions")
+    partitions = feeds.partition_values(typed or run.tags.get(names.PARTITIONS_TAG, "").split())
     request = feeds.Request(actions, partitions)
     return Run(run.run_id, feed, condition, None, run.root_run_id, True, request)
 
 
 def _report(context: dg.OpExecutionContext, item: Product | Check, facts: Facts) -> Iterator[Any]:
-    is_selected = output_name(item) in context.selected_output_names
+    is_selected = item.output_name in context.selected_output_names
     if isinstance(item, Check):
         if is_selected and (verdict := item.judge(facts)):
             yield dg.AssetCheckResult(
@@ -182,15 +189,15 @@ def _report(context: dg.OpExecutionContext, item: Product | Check, facts: Facts)
             )
     elif (metadata := item.report(facts)) is not None:
         if is_selected:
-            yield dg.Output(None, output_name(item), metadata=metadata)
+            yield dg.Output(None, item.output_name, metadata=metadata)
         elif context.has_partition_key and not context.op.tags.get(names.FEED_TAG):
             key, partition = item.spec.key, context.partition_key
             context.log_event(dg.AssetMaterialization(key, metadata=metadata, partition=partition))
 
 
-def _observe(context: dg.OpExecutionContext, assets: ProfileAssets, facts: Facts) -> None:
+def _observe(context: dg.OpExecutionContext, products: list[Product], facts: Facts) -> None:
     """Progress shows on the assets, which turn green only with the close."""
-    for product in assets.products:
+    for product in products:
         if (metadata := product.report(facts)) is not None:
             key, partition = product.spec.key, context.partition_key
             context.log_event(dg.AssetObservation(key, metadata=metadata, partition=partition))

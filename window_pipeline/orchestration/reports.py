@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import dagster as dg
 
-from window_pipeline.actions import attempts
+from window_pipeline.actions import attempts, status
 from window_pipeline.actions.balance import Balance, Tally, balance_of
 from window_pipeline.actions.pipeline import Pipeline
+from window_pipeline.actions.set_aside import SetAside
 from window_pipeline.config.action import Link
+from window_pipeline.errors import PipelineError
+from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.firings import Firing, Result
 from window_pipeline.ledger.states import Status
 from window_pipeline.ledger.windows import WINDOWS
@@ -18,18 +23,22 @@ from window_pipeline.ledger.windows import WINDOWS
 Metadata = dict[str, Any]
 
 ROWS = "dagster/partition_row_count"
+PREVIEW_ROWS = 20
 
 
 @dataclass(frozen=True)
 class Facts:
     balance: Balance
     results: dict[str, Result]
+    firing: Firing
+    pipeline: Pipeline
 
     @staticmethod
     def read(pipeline: Pipeline, firing: Firing) -> Facts:
         with pipeline.ledger.read() as db:
             window = WINDOWS.get(db, firing.window_id)
-            return Facts(balance_of(db, pipeline, window), attempts.latest_results(db, firing))
+            results = attempts.latest_results(db, firing)
+            return Facts(balance_of(db, pipeline, window), results, firing, pipeline)
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,15 @@ class Verdict:
 
 
 def records(tally_name: str, facts: Facts) -> Metadata:
-    return _figures(getattr(facts.balance, tally_name))
+    tally = getattr(facts.balance, tally_name)
+    if tally_name != "accepted":
+        return _figures(tally) | (_preview(facts, tally_name) if tally.records else {})
+    inputs = (
+        {"name": one.name, "state": one.state.value}
+        | {key: getattr(one, key) for key in ("received", "accepted", "rejected", "duplicates")}
+        for one in facts.balance.inputs[-PREVIEW_ROWS:]
+    )
+    return _figures(tally) | _table("latest_inputs", inputs)
 
 
 def delivery(link: Link, facts: Facts) -> Metadata | None:
@@ -57,27 +74,38 @@ def delivery(link: Link, facts: Facts) -> Metadata | None:
         for lane in lanes
         for sent in lane.deliveries
     ]
+    withheld = _preview(facts, "withheld") if lanes[-1].withheld.records else {}
     return _figures(lanes[-1].delivered) | {
         "window_pipeline/filtered": lanes[-1].filtered.records,
         "window_pipeline/withheld": lanes[-1].withheld.records,
         "window_pipeline/files": dg.MetadataValue.json(files),
+        **withheld,
     }
 
 
 def window(facts: Facts) -> Metadata:
+    found, pipeline = facts.balance, facts.pipeline
+    with pipeline.ledger.read() as db:
+        notes = [*status.problems(db, pipeline, found), *status.notices(db, found)]
     tallies = ("received", "accepted", "rejected", "duplicates")
-    counts = {f"window_pipeline/{name}": getattr(facts.balance, name).records for name in tallies}
-    row = facts.balance.window
-    return {"window_pipeline/id": row.id, "window_pipeline/state": row.state.value, **counts}
+    shown = {
+        "id": found.window.id,
+        "state": found.window.state.value,
+        **({"needs_attention": "\n".join(notes)} if notes else {}),
+        "balance": _sums(found),
+        **{name: getattr(found, name).records for name in tallies},
+    }
+    files = (_file(found, sent) for sent in found.deliveries[-PREVIEW_ROWS:])
+    return (
+        {f"window_pipeline/{name}": value for name, value in shown.items()}
+        | _totals(found.accepted)
+        | _table("latest_deliveries", files)
+    )
 
 
 def balance(facts: Facts) -> Verdict:
-    found, faults = facts.balance, facts.balance.faults()
-    sums = (
-        f"Received {found.received} = accepted {found.accepted} + rejected {found.rejected} "
-        f"+ duplicates {found.duplicates}."
-    )
-    return Verdict(not faults, " ".join([*faults, sums]))
+    faults = facts.balance.faults()
+    return Verdict(not faults, " ".join([*faults, _sums(facts.balance)]))
 
 
 def clean_run(facts: Facts) -> Verdict:
@@ -102,9 +130,42 @@ def step(action_id: str, facts: Facts) -> Verdict | None:
     return Verdict(True, f"Passed, with {result.records:,} records.")
 
 
+def _sums(found: Balance) -> str:
+    return (
+        f"Received {found.received} = accepted {found.accepted} + rejected {found.rejected} "
+        f"+ duplicates {found.duplicates}."
+    )
+
+
+def _file(found: Balance, sent: Delivery) -> dict[str, str | int]:
+    totals = Tally(sent.records, sent.totals, found.accepted.sensitive)
+    state = status.shown_state(sent).value
+    return {"delivery": sent.id, "name": sent.name, "state": state, "records": str(totals)}
+
+
+def _preview(facts: Facts, kind: str) -> Metadata:
+    """Places and reasons only: in a shifted line, any field may hold a sensitive value."""
+    try:
+        with facts.pipeline.ledger.read() as db:
+            every = getattr(SetAside(db, facts.pipeline, facts.balance.window.id), kind)()
+            notes = list(islice(every, PREVIEW_ROWS))
+    except PipelineError as error:
+        # A preview must not hold up a delivery.
+        return {f"window_pipeline/first_{kind}": str(error)}
+    return _table(f"first_{kind}", (vars(note) | {"field": note.field or ""} for note in notes))
+
+
+def _table(name: str, rows: Iterable[Mapping[str, Any]]) -> Metadata:
+    """Not Markdown, which would read a file's name as markup."""
+    records = [dg.TableRecord(dict(row)) for row in rows]
+    return {f"window_pipeline/{name}": dg.MetadataValue.table(records)} if records else {}
+
+
 def _figures(tally: Tally) -> Metadata:
+    return {ROWS: tally.records, **_totals(tally)}
+
+
+def _totals(tally: Tally) -> Metadata:
     # As text: a float would not be the amount.
-    totals = {
-        f"window_pipeline/total_{name}": f"{sum_:,f}" for name, sum_ in tally.shown_totals.items()
-    }
-    return {ROWS: tally.records, **totals}
+    totals = tally.shown_totals.items()
+    return {f"window_pipeline/total_{name}": f"{sum_:,f}" for name, sum_ in totals}

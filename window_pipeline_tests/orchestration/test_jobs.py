@@ -53,7 +53,10 @@ def test_the_asset_graph_runs_from_the_inbox_to_the_window():
         "rejects": {"inbox"},
         "duplicates": {"inbox"},
         "payments_to_bank": {"events"},
-        "window": {"rejects", "duplicates", "payments_to_bank"},
+        "payments": {"events"},
+        "window": {"rejects", "duplicates", "payments_to_bank", "payments"},
+        "payee_history": {"payments"},
+        "daily_summary": {"payments", "payee_history"},
     }
     bank = specs["payments_to_bank"]
     lineage = bank.metadata["dagster/column_lineage"].deps_by_column
@@ -165,7 +168,8 @@ def test_continue_on_failure_goes_on_without_on_error_and_the_checks_say_so(site
     assert "still pending" in site.window()["problems"][0]
     op = build_definitions(site.root).get_repository_def().get_job("payroll_on_closing").graph
     assert op.node_defs[0].node_named("send_to_bank").definition.tags == {
-        "window_pipeline/tags": "ach"
+        "dagster/compute_kind": "EVENTS_TO_FILE",
+        "window_pipeline/tags": "ach",
     }
 
 
