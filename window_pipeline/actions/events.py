@@ -13,16 +13,19 @@ from window_pipeline.actions.balance import once_only_destinations
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.plan import Plan, source_specs
 from window_pipeline.config.environment import expanded
+from window_pipeline.ledger import pruned
 from window_pipeline.ledger.deliveries import DISPATCHES, ONCE
-from window_pipeline.ledger.inputs import SEGMENTS, Input, Segment
-from window_pipeline.ledger.states import SegmentKind
+from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input, Segment
+from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.store import Blob, Store
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records import segments
-from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, POSITION
+from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, POSITION, WARNING
 
 
 def event_segments(db: Connection, window_id: str) -> list[Segment]:
+    """A pruned window is refused: a step would take it for an empty one, and send that."""
+    pruned.refuse_if_pruned(db, window_id)
     return SEGMENTS.all(db, window_id=window_id, kind=SegmentKind.EVENTS)
 
 
@@ -41,6 +44,33 @@ def read_events(
     for segment in stored:
         batches = segments.read(store.path(segment.blob), columns)
         yield from segments.numbered(batches, POSITION, segment.first or 0)
+
+
+def released_inputs(db: Connection, store: Store, window_id: str) -> dict[int, int]:
+    """By a segment's id, the input that a release made for it.
+
+    Its records name the input that they were duplicates in, which may be another window's, and
+    pruned. Each release adds one input and one segment, the only kind that has no warnings.
+    """
+    released = INPUTS.all(db, window_id=window_id, state=InputState.RELEASED)
+    stored = event_segments(db, window_id) if released else []
+    bare = (one for one in stored if WARNING not in segments.schema_of(store.path(one.blob)).names)
+    return {segment.id: item.id for segment, item in zip(bare, released, strict=False)}
+
+
+def read_as_received(
+    db: Connection, store: Store, window_id: str, columns: Collection[str]
+) -> Iterator[pa.RecordBatch]:
+    """The window's events, each with its line and with an input of this window."""
+    released = released_inputs(db, store, window_id)
+    for segment in SEGMENTS.all(db, window_id=window_id, kind=SegmentKind.EVENTS):
+        for batch in read_events(store, [segment], [segments.INPUT, LINE, *columns]):
+            if segment.id in released:
+                rest = batch.drop_columns(segments.INPUT)
+                batch = segments.with_constant(
+                    rest, segments.INPUT, released[segment.id], pa.int64()
+                )
+            yield batch
 
 
 def freed_positions(db: Connection, pipeline: Pipeline, window: WindowRow) -> pa.Array:

@@ -12,7 +12,7 @@ from itertools import count
 import pyarrow as pa
 from sqlalchemy import Connection
 
-from window_pipeline.actions import events, lifecycle, remote_sorting
+from window_pipeline.actions import events, lifecycle, matching, remote_sorting
 from window_pipeline.actions.exchange import exchange_in
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.plan import Plan
@@ -24,10 +24,10 @@ from window_pipeline.config.project import Kind
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import PipelineError, WrongStateError
-from window_pipeline.ledger import counters, windows
+from window_pipeline.ledger import counters, pruned, returns, windows
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input, Segment
 from window_pipeline.ledger.leases import Lease
-from window_pipeline.ledger.states import InputState, SegmentKind
+from window_pipeline.ledger.states import InputState, Origin, SegmentKind
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records import segments
 from window_pipeline.windows.clock import Clock
@@ -79,11 +79,13 @@ def ingest(
                 sorting = _sorting(intake, files)
                 done = sorting.here(engine)
     repeats = {file.id: original_id for file, original_id in sorting.repeated}
+    answers = _returns_among(intake, done)
     with pipeline.ledger.write() as db:
         intake.lease.fence(db)
         within_commit(db)
         taken = [_record(db, intake, file, done, repeats.get(file.id)) for file in files]
         window = name_in_ledger(db, intake.window.id, done.segments)
+        returns.record(db, answers)
         lifecycle.fire_thresholds(db, pipeline, window, intake.clock.now())
         _fire_duplicates(db, intake, window, taken, done)
     return taken
@@ -100,6 +102,12 @@ def name_in_ledger(
         SEGMENTS.add(db, window_id=window_id, kind=kind, first=first, **vars(segment))
     added = stored[SegmentKind.EVENTS].records if SegmentKind.EVENTS in stored else 0
     return WINDOWS.set(db, window_id, accepted=window.accepted + added)
+
+
+def _returns_among(intake: Intake, done: Sorted) -> list[returns.Return]:
+    # Posted events are read with a spec that has lost its format.
+    spec, accepted = intake.plan.specs[intake.spec.id], done.segments.get(SegmentKind.EVENTS)
+    return matching.match(intake.pipeline, intake.plan, spec, accepted.blob) if accepted else []
 
 
 def _sorting(intake: Intake, files: Sequence[Staged]) -> Sorting:
@@ -125,7 +133,14 @@ def _history(intake: Intake) -> list[tuple[Segment, pa.Array]]:
     related, history = {window.id: window}, []
     with pipeline.ledger.read() as db:
         if lookback := intake.plan.profile.window.deduplication.lookback:
-            others = windows.closing_after(db, window.profile_key, window.opens_at - lookback)
+            since = window.opens_at - lookback
+            lost = pruned.closing_after(db, window.profile_key, since)
+            if lost and window.origin is Origin.BACKFILL:
+                raise PipelineError(
+                    f"{lost[0].id} has been pruned, so this backfill could not tell its duplicates "
+                    "and took nothing. The current window will take the file."
+                )
+            others = windows.closing_after(db, window.profile_key, since)
             related |= {other.id: other for other in others}
         for other in related.values():
             freed = events.freed_positions(db, pipeline, other)

@@ -13,7 +13,7 @@ from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
 from window_pipeline.ledger.windows import WINDOWS
 
 
-def prune(operator: Operator) -> Iterator[str | PipelineError]:
+def prune(operator: Operator, *, dry_run: bool = False) -> Iterator[str | PipelineError]:
     """Yield the location of each file removed, or why one was not."""
     pipeline = operator.pipeline
     with pipeline.ledger.read() as db:
@@ -24,12 +24,14 @@ def prune(operator: Operator) -> Iterator[str | PipelineError]:
     for delivery, profile in expired:
         if profile is None or profile.status is not ProfileStatus.ARCHIVED:
             try:
-                yield from _remove(operator, delivery)
+                yield from _remove(operator, delivery, dry_run=dry_run)
             except PipelineError as error:
                 yield error
 
 
-def _remove(operator: Operator, delivery: Delivery) -> Iterator[str | PipelineError]:
+def _remove(
+    operator: Operator, delivery: Delivery, *, dry_run: bool
+) -> Iterator[str | PipelineError]:
     pipeline, name = operator.pipeline, delivery.name
     with pipeline.ledger.read() as db:
         # A later window may have written the same bytes under this name, with a hold of its own.
@@ -38,10 +40,13 @@ def _remove(operator: Operator, delivery: Delivery) -> Iterator[str | PipelineEr
         )
     with pipeline.open(delivery.integration_key, FileChannel) as channel:
         if not is_reused and channel.holds(name, delivery.blob.sha256):
-            channel.delete(name)
+            if not dry_run:
+                channel.delete(name)
             yield channel.location(name)
         elif not is_reused and channel.exists(name):
             yield PipelineError(f"{channel.location(name)} is not what we wrote, so it stays.")
+    if dry_run:
+        return
     with pipeline.ledger.write() as db:
         DELIVERIES.set(db, delivery.id, pruned_at=operator.clock.now())
         operator.record(db, delivery.window_id, "prune", delivery=delivery.id)

@@ -50,9 +50,10 @@ class SetAside:
 
     def duplicates(self) -> Iterator[Note]:
         for row in self._stored(SegmentKind.DUPLICATES, ORIGINAL_INPUT, ORIGINAL_LINE, CONFLICT):
-            original = INPUTS.get(self._db, row[ORIGINAL_INPUT])
-            reason = f"repeats {original.name}:{row[ORIGINAL_LINE]}"
-            if original.window_id != self._window_id:
+            original = INPUTS.last(self._db, id=row[ORIGINAL_INPUT])
+            place = f"{original.name}:{row[ORIGINAL_LINE]}" if original else "a pruned record"
+            reason = f"repeats {place}"
+            if original and original.window_id != self._window_id:
                 reason += f" of {original.window_id}"
             yield self._note(row, None, reason + ", with other values (a conflict)" * row[CONFLICT])
 
@@ -77,8 +78,7 @@ class SetAside:
                     yield self._note(row, field, f"{reason} (for {destination})")
 
     def _events(self, *columns: str) -> Iterator[pa.RecordBatch]:
-        stored = events.event_segments(self._db, self._window_id)
-        return events.read_events(self._pipeline.store, stored, [INPUT, LINE, *columns])
+        return events.read_as_received(self._db, self._pipeline.store, self._window_id, columns)
 
     def _stored(self, kind: SegmentKind, *columns: str) -> Iterator[dict[str, Any]]:
         for segment in SEGMENTS.all(self._db, window_id=self._window_id, kind=kind):

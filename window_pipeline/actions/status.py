@@ -7,19 +7,20 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from window_pipeline.actions import attempts, lifecycle
+from window_pipeline.actions import attempts, lifecycle, return_lists
 from window_pipeline.actions.balance import Balance, Tally, balance_of
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.step import DONE_PARTS, LOAD
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import NotFoundError
-from window_pipeline.ledger import firings, holds, restores, windows
+from window_pipeline.ledger import firings, holds, restores, returns, windows
 from window_pipeline.ledger.database import database_time
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.firings import FIRINGS, Firing, Result
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.inputs import Input
 from window_pipeline.ledger.operations import OPERATIONS
+from window_pipeline.ledger.pruned import PRUNED
 from window_pipeline.ledger.states import DeliveryState, Origin, Status
 from window_pipeline.ledger.windows import OPEN_STATES, WINDOWS, WindowRow
 from window_pipeline.records.contract import Totals
@@ -40,8 +41,11 @@ def overview(
     with pipeline.ledger.read() as db:
         if window_id:
             rows = [_find_stored(db, pipeline, window_id)]
+        elif everything:
+            rows = WINDOWS.all(db)
         else:
-            rows = WINDOWS.all(db) if everything else windows.of_interest(db, LATEST_WINDOWS)
+            rows = windows.of_interest(db, LATEST_WINDOWS)
+            rows = [row for row in rows if not PRUNED.last(db, id=row.id)]
         return [describe(db, pipeline, row) for row in rows]
 
 
@@ -64,6 +68,7 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
     fired = {firing.id: firing for firing in FIRINGS.all(db, window_id=window.id)}
     results = firings.results_of_window(db, window.id)
     approvals = {hold.id: hold.state.value for hold in HOLDS.all(db, window_id=window.id)}
+    pruned = PRUNED.last(db, id=window.id)
     return {
         "id": window.id,
         "profileId": pipeline.ids.shown(Kind.PROFILE, window.profile_key),
@@ -71,7 +76,8 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
         "missed": window.origin is Origin.MISSED,
         "opensAt": utc_text(window.opens_at),
         "closesAt": utc_text(window.closes_at),
-        "counts": _counts(balance, _INBOUND),
+        "prunedAt": _time(pruned.pruned_at if pruned else None),
+        "counts": pruned.counts if pruned else _counts(balance, _INBOUND),
         "totals": _totals(balance, _INBOUND),
         "destinations": [
             {
@@ -88,6 +94,8 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
             | {"approval": approvals.get(delivery.id)}
             for delivery in balance.deliveries
         ],
+        "returns": return_lists.listed(db, returns.taken_by(db, window.id)),
+        "returned": return_lists.listed(db, returns.against(db, window.id)),
         "actionResults": [_result(fired[result.firing_id], result) for result in results],
         "operations": [
             {
@@ -121,6 +129,11 @@ def problems(db: Connection, pipeline: Pipeline, balance: Balance) -> list[str]:
         found.append(
             f"{closing.cause['failure']}\n"
             f"Once that is mended: window-pipeline reprocess {closing.window_id}"
+        )
+    if closing and not found and (missed := attempts.missed_parts(db, pipeline, closing)):
+        found.append(
+            f"{missed[0]} has not had this run's part of its input, and no later run brings it.\n"
+            f"Once it is mended: window-pipeline reprocess {closing.window_id} --latest-config"
         )
     return balance.faults() + found
 
@@ -157,7 +170,10 @@ def notices(db: Connection, balance: Balance) -> list[str]:
         ]
     if closing and closing.run_id and firings.is_unattended(closing, database_time(db)):
         found.append("Its closing run has stopped part way. `tick` or the daemon looks after it.")
-    return found
+    if pruned := PRUNED.last(db, id=window.id):
+        had = ", ".join(f"{name} {count:,}" for name, count in pruned.counts.items())
+        found.append(f"{pruned.who} pruned it on {pruned.pruned_at:%Y-%m-%d}. It had: {had}.")
+    return found + return_lists.notices(db, window.id)
 
 
 def _counts(holder: object, names: tuple[str, ...]) -> dict[str, int]:

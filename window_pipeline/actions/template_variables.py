@@ -22,17 +22,20 @@ Variables = dict[str, Any]
 _BASIC = ("windowId", "profileId", "eventCount", "status", "timestamp")
 _COUNTS = ("received", "accepted", "rejected", "duplicates")
 _CAUSES = ("error", "actionId", "failedCondition", "threshold", "duplicates")
+_RETURNS_NAMED = 100
 
 
 def variables_of(step: Step) -> Variables:
+    from window_pipeline.actions import return_lists
     from window_pipeline.actions.balance import balance_of
-    from window_pipeline.ledger import holds
+    from window_pipeline.ledger import holds, returns
     from window_pipeline.ledger.states import DeliveryState
 
     pipeline, window, firing = step.pipeline, step.window, step.firing
     with pipeline.ledger.read() as db:
         balance = balance_of(db, pipeline, window)
         waiting = holds.waiting(db, window.id)
+        answers = return_lists.listed(db, returns.taken_by(db, window.id))
     zeros, day = _zero_totals(step.plan.fields), step.placeholders()
 
     def shown(totals: Mapping[str, Decimal]) -> dict[str, Decimal]:
@@ -66,6 +69,8 @@ def variables_of(step: Step) -> Variables:
             if delivery.state is DeliveryState.DELIVERED
         ],
         "waiting": [described(delivery) for delivery in waiting],
+        "returns": answers[:_RETURNS_NAMED],
+        "returnCounts": return_lists.counted(answers),
         **{name: firing.cause.get(name) for name in _CAUSES},
         "sources": firing.cause.get("sources", []),
     }
@@ -87,8 +92,17 @@ def example_variables(profile: Profile, project: Project) -> Variables:
         "totals": totals,
         "deliveries": [delivery] * 2,
         "waiting": [delivery] * 2,
+        "returns": [_example_return()] * 2,
+        "returnCounts": dict.fromkeys(("unmatched", "matched", "repeated"), 1),
         "sources": [source | {"originals": originals}] * 2,
     }
+
+
+def _example_return() -> Variables:
+    texts = ("state", "kind", "code", "reference", "amount", "windowId", "file", "why")
+    payment = dict.fromkeys(("windowId", "deliveryId", "file", "sourceFile", "key"), "text")
+    numbers = dict.fromkeys(("line", "count", "sourceLine"), 1)
+    return {**dict.fromkeys(texts, "text"), "line": 1, "payment": payment | numbers}
 
 
 def basic(variables: Variables) -> Variables:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Collection
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,9 +20,11 @@ from window_pipeline.cli.options import (
 )
 from window_pipeline.cli.output import say, warn
 from window_pipeline.errors import PipelineError, UsageError
+from window_pipeline.orchestration.home import has_home
 
 if TYPE_CHECKING:
     from window_pipeline.actions.operations import Operator
+    from window_pipeline.config.project import Project
     from window_pipeline.ledger.windows import WindowRow
 
 
@@ -140,28 +144,61 @@ def export(
         say(f"To have it sent after all:      window-pipeline resolve {row.id} --resend")
 
 
-def prune(now: Now = None, reason: Reason = None, project: ProjectDir = None) -> None:
-    """Delete the archives that we wrote and whose `retentionDays` have passed."""
-    from window_pipeline.actions import pruning
+def prune(
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would go, and remove nothing.")
+    ] = False,
+    now: Now = None,
+    reason: Reason = None,
+    project: ProjectDir = None,
+) -> None:
+    """Delete the archives and windows past their `retentionDays`, and unused stored files."""
+    from window_pipeline.actions import forgetting, pruning
 
+    operator = operator_for(project, now, reason, dry_run=dry_run)
+    did, done = ("Would remove", "to remove") if dry_run else ("Removed", "removed")
     removed, failed = 0, False
-    for outcome in pruning.prune(operator_for(project, now, reason)):
+    for outcome in pruning.prune(operator, dry_run=dry_run):
         if isinstance(outcome, PipelineError):
             failed = True
             warn(str(outcome))
         else:
             removed += 1
-            say(f"Removed {outcome}")
-    say(f"Archives removed: {removed:,}.")
+            say(f"{did} {outcome}")
+    say(f"Archives {done}: {removed:,}.")
+    removed, forget_runs = 0, _run_remover(operator.pipeline.project)
+    for window_id, why in forgetting.forget_windows(operator, forget_runs, dry_run=dry_run):
+        removed += why is None
+        say(f"Keeping {window_id}: {why}." if why else f"{did} {window_id}")
+    if operator.pipeline.project.settings.retention_days:
+        later = " Their stored files go at the first prune 12 hours later or more." * bool(removed)
+        say(f"Windows {done}: {removed:,}.{later}")
+    if sizes := [file.size for file in forgetting.sweep(operator, dry_run=dry_run)]:
+        say(f"Stored files {done}: {len(sizes):,} ({sum(sizes):,} bytes).")
     raise typer.Exit(int(failed))
 
 
-def operator_for(project: Path | None, now: str | None, reason: str | None) -> Operator:
+def _run_remover(project: Project) -> Callable[[Collection[str]], None]:
+    """Dagster is loaded only once there is a run to remove."""
+
+    @cache
+    def remover() -> Callable[[Collection[str]], None]:
+        from window_pipeline.orchestration.history import delete_runs
+        from window_pipeline.orchestration.local import open_instance
+
+        return partial(delete_runs, open_instance(project))
+
+    return lambda run_ids: remover()(run_ids) if run_ids and has_home(project) else None
+
+
+def operator_for(
+    project: Path | None, now: str | None, reason: str | None, *, dry_run: bool = False
+) -> Operator:
     from window_pipeline.actions.operations import Operator
     from window_pipeline.actions.pipeline import Pipeline
     from window_pipeline.cli.work import user_name
 
-    clock = clock_at(now)
+    clock = clock_at(now, dry_run=dry_run)
     return Operator(Pipeline(load(project)), clock, user_name(), reason)
 
 

@@ -11,6 +11,7 @@ import typer
 from window_pipeline.cli.operating import finish, operator_for
 from window_pipeline.cli.options import Now, ProjectDir, Reason, load
 from window_pipeline.cli.output import say, warn
+from window_pipeline.cli.proving import audit, trace
 from window_pipeline.windows.clock import Clock, utc_text
 
 Folder = Annotated[Path, typer.Argument(metavar="FOLDER")]
@@ -90,4 +91,4 @@ def restore(
         warn(f"{gap} Any file that it took after the backup must come again.")
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (approve, decline, backup, restore)
+COMMANDS: tuple[Callable[..., None], ...] = (approve, decline, backup, restore, trace, audit)

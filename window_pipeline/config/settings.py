@@ -84,6 +84,7 @@ class Settings(Model):
     engine_connection_id: str | None = None
     connections: tuple[Connection, ...] = ()
     state: SharedState | None = None
+    retention_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
     code_locations: dict[Identifier, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(
         default_factory=dict
     )

@@ -305,6 +305,43 @@ window_doubts = Table(
     _required("is_in_doubt", Boolean),
 )
 
+# One row for each inbound record that answers a payment. A whole file's rejection is one row.
+returns = Table(
+    "returns",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("input_id", BigInteger, ForeignKey("inputs.id")),
+    _required("line", BigInteger),
+    _required("kind", Text),
+    Column("code", Text),
+    Column("reference", Text),
+    Column("amount", Text),
+    _required("state", Text),
+    Column("why", Text),
+    # No foreign key: `prune` takes the two windows in turn, and a delivery may be declined.
+    Column("delivery_id", Text),
+    # The lines of that delivery that it answers, and how many payments they hold.
+    Column("first_line", BigInteger),
+    Column("last_line", BigInteger),
+    _required("payments", BigInteger),
+    _required("payment", JSON),
+    Index("returns_by_input", "input_id"),
+    Index("returns_by_delivery", "delivery_id"),
+)
+
+# Such a window keeps its own row and its closing firing, so that it never looks unrun.
+pruned_windows = Table(
+    "pruned_windows",
+    metadata,
+    Column("id", Text, ForeignKey("windows.id"), primary_key=True),
+    _required("pruned_at", Instant),
+    _required("who", Text),
+    Column("reason", Text),
+    _required("counts", JSON),
+    # The keys of its files, for as long as an earlier reader may still want them.
+    Column("files", JSON(none_as_null=True)),
+)
+
 counters = Table(
     "counters", metadata, Column("name", Text, primary_key=True), _required("value", BigInteger)
 )

@@ -1,0 +1,82 @@
+"""What banks have answered to our payments, and which payment each answer is about."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from sqlalchemy import Connection, select
+
+from window_pipeline.ledger.rows import Rows
+from window_pipeline.ledger.schema import deliveries, inputs, returns
+
+RETURN, CHANGE, REJECTION = "RETURN", "CHANGE", "REJECTION"
+MATCHED, REPEATED, UNMATCHED = "MATCHED", "REPEATED", "UNMATCHED"
+
+
+@dataclass(frozen=True)
+class Return:
+    """It holds no sensitive value, so it is safe to show."""
+
+    input_id: int
+    line: int
+    kind: str
+    code: str | None
+    reference: str | None
+    amount: str | None
+    state: str = UNMATCHED
+    why: str | None = None
+    delivery_id: str | None = None
+    first_line: int | None = None
+    last_line: int | None = None
+    payments: int = 0
+    payment: dict[str, Any] = field(default_factory=dict)
+    id: int | None = None
+
+    @property
+    def subject(self) -> tuple[object, ...]:
+        """The same for two that say the same of the same payments."""
+        return self.delivery_id, self.first_line, self.last_line, self.kind, self.code
+
+
+RETURNS = Rows(returns, Return)
+
+
+def record(db: Connection, found: Sequence[Return]) -> None:
+    """One that has been matched before is kept as REPEATED, so that it is acted on once."""
+    known = {
+        earlier.subject
+        for delivery_id in {one.delivery_id for one in found if one.state == MATCHED}
+        for earlier in RETURNS.all(db, delivery_id=delivery_id, state=MATCHED)
+    }
+    rows = []
+    for one in found:
+        is_repeat = one.state == MATCHED and one.subject in known
+        if one.state == MATCHED:
+            known.add(one.subject)
+        row = replace(one, state=REPEATED) if is_repeat else one
+        rows.append({name: value for name, value in vars(row).items() if name != "id"})
+    if rows:
+        db.execute(returns.insert(), rows)
+
+
+def taken_by(db: Connection, window_id: str) -> list[Return]:
+    of_window = select(inputs.c.id).filter_by(window_id=window_id)
+    return RETURNS.all(db, returns.c.input_id.in_(of_window))
+
+
+def against(db: Connection, window_id: str) -> list[Return]:
+    """Those that are matched to what the window sent."""
+    of_window = select(deliveries.c.id).filter_by(window_id=window_id)
+    return RETURNS.all(db, returns.c.delivery_id.in_(of_window), state=MATCHED)
+
+
+def linked_windows(db: Connection) -> set[tuple[str, str]]:
+    """Each window that took a return, with the window that sent the payment."""
+    query = (
+        select(inputs.c.window_id, deliveries.c.window_id)
+        .join_from(returns, inputs)
+        .join(deliveries, deliveries.c.id == returns.c.delivery_id)
+    )
+    return {(taker, sender) for taker, sender in db.execute(query.distinct())}
