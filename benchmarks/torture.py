@@ -4,6 +4,7 @@ With --resume, each result is logged, and a run that was cut short goes on where
 """
 
 import argparse
+import gc
 import json
 import sys
 import tempfile
@@ -20,6 +21,8 @@ RESUME_SECONDS = 60
 
 
 def schedules(seeds):
+    # A schedule leaves little garbage, and looking for it takes a good part of the time.
+    gc.set_threshold(50_000)
     with simulator() as run:
         for seed in seeds:
             verdict = run(seed)

@@ -1,4 +1,5 @@
 import re
+import runpy
 
 from window_pipeline.actions.base import ActionType
 from window_pipeline.actions.registry import ACTION_TYPES
@@ -32,3 +33,8 @@ def test_links_lead_somewhere():
             if anchor:
                 headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
                 assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
+
+
+def test_the_reference_is_what_the_models_give():
+    page = runpy.run_path(ROOT / "docs" / "make_reference.py")["page"]()
+    assert (ROOT / "docs" / "reference.md").read_text() == page, "Run docs/make_reference.py"

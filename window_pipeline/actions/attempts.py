@@ -157,25 +157,38 @@ def is_superseded(db: Connection, pipeline: Pipeline, closing: Firing) -> bool:
     if not (profile and profile.is_feed):
         return False
     results = latest_results(db, closing)
-    undone = {
-        action.id: action
-        for action in profile.chain(closing.condition)
-        if (result := results.get(action.id))
-        and (result.status.is_failure or result.details.get("skipped") == _EARLIER_FAILURE)
-    }
-    # What a step handed on was this run's part alone, which no later run gives to its readers.
-    parts = {name for result in results.values() for name in result.details.get(HANDED_ON, ())}
-    if any(parts.intersection(action.config.reads()) for action in undone.values()):
+    undone = {a.id for a in profile.chain(closing.condition) if _is_undone(results.get(a.id))}
+    if missed_parts(db, pipeline, closing):
         return False
     # An extra window's id may lie up to an hour before its run.
     for other in opened_from(db, window.profile_key, window.opens_at - timedelta(hours=1)):
         later = lifecycle.closing_of(db, other.id)
         for result in latest_results(db, later).values() if later and later.id > closing.id else ():
             if result.status is Status.SUCCESS:
-                undone.pop(result.action_id, None)
+                undone.discard(result.action_id)
             if not undone:
                 return True
     return False
+
+
+def missed_parts(db: Connection, pipeline: Pipeline, firing: Firing) -> list[str]:
+    """The steps that failed to take what was handed on to them, which no later run offers again."""
+    results = latest_results(db, firing)
+    parts = {name for result in results.values() for name in result.details.get(HANDED_ON, ())}
+    if not (parts and firing.status.is_final):
+        return []
+    profile = pipeline.plan_of(db, WINDOWS.get(db, firing.window_id)).profile
+    return [
+        action.id
+        for action in chain_of(profile, firing)
+        if parts.intersection(action.config.reads()) and _is_undone(results.get(action.id))
+    ]
+
+
+def _is_undone(result: Result | None) -> bool:
+    return result is not None and (
+        result.status.is_failure or result.details.get("skipped") == _EARLIER_FAILURE
+    )
 
 
 def revive(db: Connection, firing: Firing, **asked: Any) -> Firing:

@@ -16,6 +16,9 @@ from window_pipeline.errors import PipelineError
 if TYPE_CHECKING:
     from window_pipeline.actions.step import Step
 
+# pyarrow imports pandas, if it is there, at its first conversion.
+_FOR_RECORDS = ("window_pipeline.actions.ingest", "window_pipeline.actions.dispatch", "pandas")
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -46,6 +49,11 @@ class ActionType(ActionSettings, ABC):
     def check(self, action: Action, profile: Profile, project: Project) -> Iterable[Finding]:
         """Faults that the keys' own types do not catch, with paths from `config` on."""
         return ()
+
+    def needs_modules(self) -> tuple[str, ...]:
+        """Slow to import, so a worker loads them ahead, and not within the action's timeout."""
+        moves_records = self.sources() or self.destinations()
+        return _FOR_RECORDS if moves_records else ()
 
     def captured_files(self, project: Project) -> dict[str, str]:
         """The texts, by name, of project files that a window must keep as they were."""

@@ -25,9 +25,10 @@ Show = Callable[[str, bytes], None]
 
 
 @contextmanager
-def rehearse(project: Project, show: Show) -> Iterator[Pipeline]:
-    real = state_of(project)
+def rehearse(project: Project, show: Show, *, afresh: bool = False) -> Iterator[Pipeline]:
+    """`afresh` leaves the project's own state out of it."""
     with temporary_folder(process_folder()) as folder:
+        real = State.in_folder(folder / "none") if afresh else state_of(project)
         copy = State(Ledger(folder / LEDGER_FILE), DiskStore(folder, real.store))
         exists = real.ledger.revision() is not None
         if exists and real.ledger.path:

@@ -12,31 +12,33 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import import_module
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
-from window_pipeline.actions.base import Outcome
+from window_pipeline.actions.base import Outcome, type_of
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.step import Log, Order, perform_here
+from window_pipeline.config.action import Action
 from window_pipeline.errors import PipelineError, StoppedError, TransientError, explained
 from window_pipeline.ledger import temporary
 
 _idle: list[_Worker] = []
 
 
-def warm_up() -> None:
+def warm_up(chain: Iterable[Action]) -> None:
     """Start a worker now, so that it loads its libraries while the caller loads Dagster."""
     if not _idle:
-        _idle.append(_Worker())
+        _idle.append(_Worker(name for action in chain for name in type_of(action).needs_modules()))
 
 
 def perform_in_worker(pipeline: Pipeline, order: Order, log: Log) -> Outcome:
     try:
         worker = _idle.pop()
     except IndexError:
-        worker = _Worker()
+        worker = _Worker(type_of(order.action).needs_modules())
     try:
         answer = worker.ask(pipeline, order, log)
     except BaseException:
@@ -58,11 +60,11 @@ os.register_at_fork(after_in_child=_idle.clear)
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, modules: Iterable[str]) -> None:
         self._pipe, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), *modules],
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
@@ -99,10 +101,10 @@ class _Worker:
         temporary.clear_abandoned_process_folders()
 
 
-def _serve(pipe: Connection) -> None:
+def _serve(pipe: Connection, modules: Iterable[str]) -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    for module in ("ingest", "dispatch"):
-        import_module(f"window_pipeline.actions.{module}")
+    for module in modules:
+        import_module(module)
     sending = threading.Lock()
 
     def log(level: int, message: str) -> None:
@@ -130,4 +132,4 @@ def _die_with_parent() -> None:
 
 if __name__ == "__main__":
     with suppress(EOFError, ConnectionError):
-        _serve(Connection(int(sys.argv[1])))
+        _serve(Connection(int(sys.argv[1])), sys.argv[2:])

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
+from window_pipeline.cli import completion, editors
 from window_pipeline.cli.options import AsJson, ProfileId, ProjectDir, load, parse_time
 from window_pipeline.cli.output import print_json, print_table, say, warn
 from window_pipeline.config.project import Kind
@@ -39,6 +40,10 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     )
     for part in _EXAMPLE_PARTS:
         shutil.copytree(example / part, folder / part, copy_function=shutil.copyfile)
+    editors.write_schemas(folder)
+    for part in _EXAMPLE_PARTS:
+        for file in (folder / part).glob("*.yaml"):
+            editors.point_at_schema(file)
     inbox = shutil.copytree(folder / "samples", folder / "data" / "inbox")
     # A file that has just been written would have to settle first.
     a_minute_ago = Clock().now().timestamp() - 60
@@ -135,7 +140,7 @@ def calendar(
 
 
 def parse(
-    spec_id: Annotated[str, typer.Argument(metavar="SPEC")],
+    spec_id: Annotated[str, typer.Argument(metavar="SPEC", autocompletion=completion.specs)],
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, metavar="FILE")],
     project: ProjectDir = None,
 ) -> None:

@@ -13,6 +13,8 @@ import typer
 
 from window_pipeline.cli import (
     authoring,
+    editors,
+    examples,
     hosting,
     infer,
     operating,
@@ -35,6 +37,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         authoring.calendar,
         authoring.parse,
         infer.infer,
+        editors.schemas,
     ),
     "Run it": (running.tick, running.run, serving.dev, serving.serve, status.status, showing.show),
     "Step in": (
@@ -51,7 +54,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(rich_help_panel=panel)(command)
+        app.command(rich_help_panel=panel, epilog=examples.epilog(command.__name__))(command)
 
 
 @app.callback()

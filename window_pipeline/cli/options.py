@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from window_pipeline.cli import completion
 from window_pipeline.cli.output import warn
 from window_pipeline.errors import UsageError
 from window_pipeline.orchestration.home import PROJECT_VARIABLE
@@ -52,9 +53,19 @@ DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Show the files and messages; change and send nothing.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-ProfileId = Annotated[str, typer.Argument(metavar="PROFILE")]
-WindowId = Annotated[str, typer.Argument(metavar="WINDOW", help="Its id, from `status`.")]
-DeliveryId = Annotated[str, typer.Argument(metavar="DELIVERY", help="Its id, from `status`.")]
+ProfileId = Annotated[str, typer.Argument(metavar="PROFILE", autocompletion=completion.profiles)]
+WindowId = Annotated[
+    str,
+    typer.Argument(
+        metavar="WINDOW", help="Its id, from `status`.", autocompletion=completion.windows
+    ),
+]
+DeliveryId = Annotated[
+    str,
+    typer.Argument(
+        metavar="DELIVERY", help="Its id, from `status`.", autocompletion=completion.deliveries
+    ),
+]
 
 
 def load(folder: Path | None) -> Project:

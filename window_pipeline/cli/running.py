@@ -7,7 +7,10 @@ from typing import Annotated
 
 import typer
 
+from window_pipeline.cli import completion
 from window_pipeline.cli.options import DryRun, Now, ProjectDir, Reason, clock_at, load
+from window_pipeline.cli.output import warn
+from window_pipeline.config.project import Kind
 from window_pipeline.errors import UsageError
 
 
@@ -21,7 +24,9 @@ def tick(now: Now = None, dry_run: DryRun = False, project: ProjectDir = None) -
 
 
 def run(
-    profile_id: Annotated[str | None, typer.Argument(metavar="[PROFILE]")] = None,
+    profile_id: Annotated[
+        str | None, typer.Argument(metavar="[PROFILE]", autocompletion=completion.profiles)
+    ] = None,
     window: Annotated[
         str | None, typer.Option(metavar="ID", help="Backfill or finish this window instead.")
     ] = None,
@@ -56,6 +61,11 @@ def run(
         chosen = {profile.id: None} if partitions else {}
     else:
         raise UsageError("Name a profile, or choose actions with --select.")
+    # No schedule runs a feed, so its author may never have run `validate`.
+    feed_ids = {*chosen, *([profile.id] if profile and profile.is_feed else ())}
+    files = {loaded.places[Kind.PROFILE, feed_id][0] for feed_id in feed_ids}
+    for warning in (warning for warning in loaded.warnings if warning.file in files):
+        warn(str(warning))
     with work.opened(loaded, dry_run=dry_run) as pipeline:
         operator = operations.Operator(pipeline, clock, work.user_name(), reason)
         for feed_id, actions in chosen.items():

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from window_pipeline.cli import completion
 from window_pipeline.cli.options import ProjectDir, load
 from window_pipeline.cli.output import warn
 from window_pipeline.config.problems import choose_from
@@ -27,7 +28,9 @@ _SLICE_ROWS = 10_000
 
 
 def show(
-    name: Annotated[str, typer.Argument(metavar="DATA_OBJECT")],
+    name: Annotated[
+        str, typer.Argument(metavar="DATA_OBJECT", autocompletion=completion.data_objects)
+    ],
     limit: Annotated[int | None, typer.Option(min=0, help="At most this many rows.")] = None,
     project: ProjectDir = None,
 ) -> None:

@@ -2,49 +2,78 @@
 
 from __future__ import annotations
 
+import time
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from window_pipeline.cli import completion
 from window_pipeline.cli.options import AsJson, ProjectDir, load
-from window_pipeline.cli.output import print_json, print_table, say, warn
+from window_pipeline.cli.output import clear_screen, print_json, print_table, say, warn
 from window_pipeline.errors import NotFoundError, PipelineError
 
 if TYPE_CHECKING:
     from window_pipeline.actions.pipeline import Pipeline
 
 
+WATCH_SECONDS = 2
+
+
 def status(
     window: Annotated[
-        str | None, typer.Argument(metavar="[WINDOW]", help="Show one window in full.")
+        str | None,
+        typer.Argument(
+            metavar="[WINDOW]", help="Show one window in full.", autocompletion=completion.windows
+        ),
     ] = None,
     everything: Annotated[
         bool, typer.Option("--all", help="Every window, or every record set aside in one.")
     ] = False,
     as_json: AsJson = False,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Show it again whenever it changes, until Ctrl-C.")
+    ] = False,
     project: ProjectDir = None,
 ) -> None:
     """Show the latest windows and any in trouble. Exits 1 if one has failed or is unbalanced."""
     from window_pipeline.actions import status as ledger_status
     from window_pipeline.actions.pipeline import Pipeline, has_state
+
+    loaded, shown = load(project), None
+    with suppress(*[KeyboardInterrupt] * watch):
+        while True:
+            pipeline = Pipeline(loaded) if has_state(loaded) else None
+            if window and not pipeline:
+                raise NotFoundError(f"Window {window} has not run; no window has yet.")
+            reports = (
+                ledger_status.overview(pipeline, window, everything=everything) if pipeline else []
+            )
+            if reports != shown:
+                if watch and not as_json:
+                    clear_screen()
+                _print(pipeline, shown := reports, as_json, bool(window), everything)
+            if not watch:
+                raise typer.Exit(int(any(report["problems"] for report in reports)))
+            time.sleep(WATCH_SECONDS)
+
+
+def _print(
+    pipeline: Pipeline | None,
+    reports: list[dict[str, Any]],
+    as_json: bool,
+    is_one: bool,
+    everything: bool,
+) -> None:
     from window_pipeline.cli import window_view
 
-    loaded = load(project)
-    if not has_state(loaded):
-        if window:
-            raise NotFoundError(f"Window {window} has not run; no window has yet.")
-        print_json({"windows": [], "lateFiles": []}) if as_json else say("No window has run yet.")
-        return
-    pipeline = Pipeline(loaded)
-    reports = ledger_status.overview(pipeline, window, everything=everything)
-    late = [] if window else _late_files(pipeline)
+    late = _late_files(pipeline) if pipeline and not is_one else []
     if as_json:
         print_json({"windows": reports, "lateFiles": late})
-    elif window:
+    elif pipeline and is_one:
         window_view.print_details(pipeline, reports[0], everything=everything)
     else:
         _print_overview(reports, late)
-    raise typer.Exit(int(any(report["problems"] for report in reports)))
 
 
 def _late_files(pipeline: Pipeline) -> list[dict[str, Any]]:

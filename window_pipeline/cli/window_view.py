@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import UTC
 from itertools import islice
 
 from window_pipeline.actions import status
 from window_pipeline.actions.balance import balance_of
 from window_pipeline.actions.pipeline import Pipeline
-from window_pipeline.cli.output import print_table, say, warn
+from window_pipeline.cli.output import counted, print_table, say, warn
+from window_pipeline.cli.timeline import print_timeline
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.firings import results_of_window
 from window_pipeline.ledger.states import DeliveryState
@@ -17,11 +19,11 @@ from window_pipeline.ledger.windows import WINDOWS
 SHOWN_RECORDS = 20
 
 _FIGURES = (
-    ("count", "rows"),
+    ("count", "row"),
+    ("files_written", "file"),
     ("rows_inserted", "inserted"),
     ("rows_updated", "updated"),
     ("rows_deleted", "deleted"),
-    ("files_written", "files"),
 )
 
 
@@ -51,7 +53,9 @@ def print_summary(pipeline: Pipeline, window_id: str) -> bool:
     loads = {name: load for one in results for name, load in one.details.get("outputs", {}).items()}
     for name, load in loads.items():
         figures = [
-            f"{load['metrics'][key]:,} {word}" for key, word in _FIGURES if key in load["metrics"]
+            f"{number:,} {word}" if word.endswith("ed") else counted(number, word)
+            for key, word in _FIGURES
+            if (number := load["metrics"].get(key)) is not None
         ]
         say(f"Into {name}: {', '.join(figures) or 'done'}")
     if (balance.rejected or balance.duplicates or notices) and not pipeline.is_dry_run:
@@ -69,19 +73,13 @@ def print_details(pipeline: Pipeline, report: status.Json, *, everything: bool) 
         say()
         rows = ((file["name"], file["state"], *file["counts"].values()) for file in files)
         print_table(("file", "state", *files[0]["counts"]), rows)
-    if results := report["actionResults"]:
-        say()
-        keys = ("startedAt", "condition", "actionId", "status", "recordsProcessed", "retryCount")
-        rows = (tuple(result[key] for key in keys) for result in results)
-        print_table(("started", "condition", "action", "status", "records", "retries"), rows)
+    results = report["actionResults"]
+    profile = pipeline.project.profiles.get(report["profileId"])
+    say()
+    print_timeline(report, profile.window.zone if profile else UTC)
     sections = {
         "Errors, mended ones included": (
             f"{one['actionId']}: {one['error']}" for one in results if one["error"]
-        ),
-        "Operations": (
-            f"{one['at']} {one['who']}: {one['operation']}"
-            + (f" ({one['reason']})" if one["reason"] else "")
-            for one in report["operations"]
         ),
     }
     with pipeline.ledger.read() as db:

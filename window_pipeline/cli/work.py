@@ -16,7 +16,8 @@ from window_pipeline.actions.launching import Fate, Launch
 from window_pipeline.actions.operations import Operator
 from window_pipeline.actions.pipeline import Pipeline, has_state
 from window_pipeline.actions.rehearsal import rehearse
-from window_pipeline.cli.output import say, warn
+from window_pipeline.cli.output import counted, say, warn
+from window_pipeline.cli.progress import progress
 from window_pipeline.cli.window_view import print_summary
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile
@@ -97,7 +98,10 @@ class _Runner:
 
     def run(self, launch: Launch) -> None:
         firing = launch.firing
-        self._runner.run(launch)
+        if not self.pipeline.is_dry_run:
+            worker.warm_up(launch.profile.chain(firing.condition))
+        with progress(self.pipeline, firing):
+            self._runner.run(launch)
         with self.pipeline.ledger.read() as db:
             firing = FIRINGS.get(db, firing.id)
             results = RESULTS.all(db, firing_id=firing.id, attempt=firing.attempt)
@@ -105,9 +109,7 @@ class _Runner:
         for result in results:
             note = result.error or result.details.get("warning") or result.details.get("skipped")
             tell: Callable[[str], None] = warn if result.error else say
-            records = (
-                f", {result.records:,} record{'s' * (result.records > 1)}" if result.records else ""
-            )
+            records = f", {counted(result.records, 'record')}" if result.records else ""
             tell(f"  {result.action_id}: {result.status}{records}" + (f". {note}" if note else ""))
         failed = any(result.status.is_failure for result in results)
         self.has_failed |= failed or firing.status.is_failure or not firing.status.is_final
@@ -139,7 +141,6 @@ class _Runner:
     def _runner(self) -> draining.DirectRunner | LocalRunner:
         if self.pipeline.is_dry_run:
             return draining.DirectRunner(self.pipeline, self._clock, lambda level, text: None)
-        worker.warm_up()
         from window_pipeline.orchestration.local import LocalRunner
 
         return LocalRunner(self.pipeline, self._clock, warn)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Sequence
 from typing import Annotated, ClassVar
@@ -12,14 +13,21 @@ from window_pipeline.config.base import Invalid
 from window_pipeline.config.expectations import Text
 from window_pipeline.config.typed import Typed
 
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""")
+
 
 def _check_command(text: str) -> str:
     try:
-        if shlex.split(text):
-            return text
+        is_empty = not shlex.split(text)
     except ValueError:
         raise Invalid("a quote in the command is not closed", "Close it") from None
-    raise Invalid("the command is empty", "Name a program")
+    if is_empty:
+        raise Invalid("the command is empty", "Name a program")
+    for word in _QUOTED.sub("_", text).split():
+        if word in (">", ">>", "<", "|", "||", "&&", "2>&1"):
+            remedy = "Write sh -c '...' around the command, or quote it as an argument"
+            raise Invalid(f"there is no shell to read {word!r}", remedy)
+    return text
 
 
 Command = Annotated[str, AfterValidator(_check_command)]

@@ -157,7 +157,7 @@ class ConvertNullValues(Transformer):
         return self
 
 
-class ValidationRule(Model):
+class RowRule(Model):
     type: str | None = None
     condition: Text
     error_msg: str | None = None
@@ -166,7 +166,7 @@ class ValidationRule(Model):
 class DataValidation(Transformer):
     type_names = ("DATA_VALIDATION",)
 
-    rules: Annotated[tuple[ValidationRule, ...], Field(min_length=1)]
+    rules: Annotated[tuple[RowRule, ...], Field(min_length=1)]
     errors_column: Text = "errors"
 
 

@@ -33,17 +33,17 @@ class Typed(Model):
     @classmethod
     def member(cls, name: str) -> Any:
         wanted = folded(name, cls.suffix)
-        for model in cls._members():
+        for model in cls.members():
             if any(folded(known, cls.suffix) == wanted for known in model.type_names):
                 return model
         return None
 
     @classmethod
-    def _members(cls) -> Iterator[Any]:
+    def members(cls) -> Iterator[Any]:
         if "type_names" in vars(cls):
             yield cls
         for child in cls.__subclasses__():
-            yield from child._members()
+            yield from child.members()
 
     @model_validator(mode="wrap")
     @classmethod
@@ -62,5 +62,5 @@ class Typed(Model):
             if folded(other, cls.suffix) == folded(name, cls.suffix):
                 raise Invalid(f"{other} cannot run here", remedy, "type")
         cause = f"{name!r} is not a type of {cls.noun}" if name else "'type' is missing"
-        known = dict.fromkeys(model.type_names[0] for model in cls._members())
+        known = dict.fromkeys(model.type_names[0] for model in cls.members())
         raise Invalid(cause, choose_from(name, known), "type")

@@ -83,6 +83,9 @@ def validate(located: Located[ModelT], model: type[ModelT], actions: ActionModel
         for detail, (holder, path) in zip(details, faults, strict=True):
             finding = _explain(detail, path, model, located.data, actions)
             is_gone = detail["type"] == "missing" and (id(holder), detail["loc"][-1]) in dropped
+            # A list is not too short for having lost the entries at fault.
+            if detail["type"] == "too_short" and isinstance(given := detail["input"], Items):
+                is_gone = bool(given) or any(owner == id(given) for owner, _ in dropped)
             if not (is_gone or located.is_echo(finding)):
                 problems.append(located.problem(finding))
         paths = {path for _, path in faults}

@@ -20,7 +20,8 @@ def to_pandas(table: pa.Table) -> Any:
 
 def from_pandas(value: Any, like: Sequence[pa.Schema]) -> pa.Table:
     if isinstance(value, pd.DataFrame):
-        value = _as_arrow(value.reset_index(drop=not any(value.index.names)))
+        only_counts = not any(value.index.names) and pd.api.types.is_integer_dtype(value.index)
+        value = _as_arrow(value.reset_index(drop=only_counts))
     if not isinstance(value, pa.Table):
         raise PipelineError(
             f"The Python transformer gave a {type(value).__name__}. Give a pandas DataFrame."
@@ -31,7 +32,8 @@ def from_pandas(value: Any, like: Sequence[pa.Schema]) -> pa.Table:
 
 
 def _as_arrow(frame: Any) -> pa.Table:
-    names = [str(name) for name in frame.columns]
+    levels = (name if isinstance(name, tuple) else (name,) for name in frame.columns)
+    names = ["_".join(filter(None, map(str, name))) for name in levels]
     if len({name.lower() for name in names}) < len(names):
         raise PipelineError("The Python transformer gave two columns one name. Rename one.")
     columns = []

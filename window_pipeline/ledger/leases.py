@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, bindparam, select
 
 from window_pipeline.errors import TransientError
 from window_pipeline.ledger.database import Ledger, database_time
@@ -18,6 +18,7 @@ from window_pipeline.ledger.schema import leases
 
 LEASE_SECONDS = 30.0
 _POLL_SECONDS = 0.05
+_HELD = select(leases.c.name).filter_by(name=bindparam("name"), token=bindparam("token"))
 
 
 class LeaseLostError(TransientError):
@@ -31,7 +32,7 @@ class Lease:
 
     def fence(self, db: Connection) -> None:
         """Call inside every write that rests on the lease."""
-        if db.scalar(select(leases.c.name).where(self.is_held)) is None:
+        if db.scalar(_HELD, vars(self)) is None:
             raise LeaseLostError(
                 f"This worker stalled and another took over {self.name}, so it stored nothing more."
             )

@@ -5,13 +5,36 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from window_pipeline.config.action import Condition
 from window_pipeline.ledger import schema, windows
 from window_pipeline.ledger.firings import FIRINGS, Firing
 from window_pipeline.ledger.states import Origin
 from window_pipeline.ledger.windows import WINDOWS, Progress, WindowRow
+
+_others = schema.windows.alias()
+_latest = (
+    select(_others.c.id)
+    .where(_others.c.profile_key == schema.profiles.c.key)
+    .where(_others.c.opens_at <= bindparam("now"), _others.c.origin != Origin.EXTRA)
+    .order_by(_others.c.opens_at.desc())
+    .limit(1)
+    .scalar_subquery()
+)
+_latest_of_each = WINDOWS.prepared(
+    schema.windows.c.id.in_(select(_latest).select_from(schema.profiles))
+)
+_last_firings = FIRINGS.prepared(
+    schema.firings.c.id.in_(
+        select(func.max(schema.firings.c.id))
+        .where(
+            schema.firings.c.window_id.in_(select(schema.windows.c.id).where(windows.AWAITS_CLOCK))
+        )
+        .group_by(schema.firings.c.window_id, schema.firings.c.condition)
+        .correlate(None)
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -26,27 +49,10 @@ class Outlook:
 
     @staticmethod
     def read(db: Connection, now: datetime) -> Outlook:
-        others, firings = schema.windows.alias(), schema.firings
-        latest = (
-            select(others.c.id)
-            .where(others.c.profile_key == schema.profiles.c.key)
-            .where(others.c.opens_at <= now, others.c.origin != Origin.EXTRA)
-            .order_by(others.c.opens_at.desc())
-            .limit(1)
-            .scalar_subquery()
-        )
-        of_each = schema.windows.c.id.in_(select(latest).select_from(schema.profiles))
-        awaiting = select(schema.windows.c.id).where(windows.AWAITS_CLOCK)
-        last = (
-            select(func.max(firings.c.id))
-            .where(firings.c.window_id.in_(awaiting))
-            .group_by(firings.c.window_id, firings.c.condition)
-            .correlate(None)
-        )
         return Outlook(
             windows.progress(db),
-            {window.profile_key: window for window in WINDOWS.all(db, of_each)},
+            {window.profile_key: window for window in _latest_of_each(db, now=now)},
             [window for window in windows.awaiting_clock(db) if window.opens_at <= now],
             windows.past_deadline(db, now),
-            {(f.window_id, f.condition): f for f in FIRINGS.all(db, firings.c.id.in_(last))},
+            {(firing.window_id, firing.condition): firing for firing in _last_firings(db)},
         )

@@ -26,6 +26,11 @@ class Rows(Generic[RowT]):
         rows = db.execute(query.where(*where) if where else query, equal)
         return [self._row(**row) for row in rows.mappings()]
 
+    def prepared(self, *where: ColumnElement[bool]) -> Callable[..., list[RowT]]:
+        """Like `all`, for a query that runs often. It takes its `bindparam` values by name."""
+        query = self._query({}, only_last=False).where(*where)
+        return lambda db, **values: [self._row(**r) for r in db.execute(query, values).mappings()]
+
     def last(self, db: Connection, *where: ColumnElement[bool], **equal: Any) -> RowT | None:
         query = self._query(equal, only_last=True)
         row = db.execute(query.where(*where) if where else query, equal).mappings().first()

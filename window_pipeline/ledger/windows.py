@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from window_pipeline.ledger.firings import DUE_NOW, FIRINGS, Firing
 from window_pipeline.ledger.rows import Rows
@@ -49,9 +49,23 @@ AWAITS_CLOCK = windows.c.state.in_((WindowState.PENDING, *OPEN_STATES)) & window
 )
 
 
+_unfinished = select(firings.c.id).where(firings.c.watch_at >= DUE_NOW)
+_unfinished_firings = FIRINGS.prepared(firings.c.id.in_(_unfinished))
+_their_windows = WINDOWS.prepared(
+    windows.c.id.in_(_unfinished.with_only_columns(firings.c.window_id))
+)
+_awaiting = WINDOWS.prepared(AWAITS_CLOCK)
+# Through a subquery, or SQLite would read the whole history to save itself a sort.
+_IS_OVERDUE = windows.c.id.in_(
+    select(windows.c.id).where(windows.c.deadline_at <= bindparam("now")).correlate(None)
+)
+_overdue = WINDOWS.prepared(_IS_OVERDUE)
+_PLAN = select(plans.c.body).filter_by(digest=bindparam("digest"))
+
+
 def awaiting_clock(db: Connection, **equal: str) -> list[WindowRow]:
     """The windows that time alone will move on."""
-    return WINDOWS.all(db, AWAITS_CLOCK, **equal)
+    return WINDOWS.all(db, AWAITS_CLOCK, **equal) if equal else _awaiting(db)
 
 
 def has_any(db: Connection) -> bool:
@@ -60,10 +74,8 @@ def has_any(db: Connection) -> bool:
 
 def with_unfinished_firings(db: Connection) -> list[tuple[WindowRow, Firing]]:
     """It reads no finished firing, however many there are."""
-    unfinished = select(firings.c.id).where(firings.c.watch_at >= DUE_NOW)
-    named = unfinished.with_only_columns(firings.c.window_id)
-    by_id = {window.id: window for window in WINDOWS.all(db, windows.c.id.in_(named))}
-    return [(by_id[one.window_id], one) for one in FIRINGS.all(db, firings.c.id.in_(unfinished))]
+    by_id = {window.id: window for window in _their_windows(db)}
+    return [(by_id[one.window_id], one) for one in _unfinished_firings(db)]
 
 
 def of_interest(db: Connection, latest: int) -> list[WindowRow]:
@@ -77,9 +89,7 @@ def of_interest(db: Connection, latest: int) -> list[WindowRow]:
 
 
 def past_deadline(db: Connection, now: datetime, **equal: str) -> list[WindowRow]:
-    # Through a subquery, or SQLite would read the whole history to save itself a sort.
-    overdue = select(windows.c.id).where(windows.c.deadline_at <= now).correlate(None)
-    return WINDOWS.all(db, windows.c.id.in_(overdue), **equal)
+    return WINDOWS.all(db, _IS_OVERDUE.params(now=now), **equal) if equal else _overdue(db, now=now)
 
 
 def opened_from(db: Connection, profile_key: str, moment: datetime) -> list[WindowRow]:
@@ -129,4 +139,4 @@ def read_plans(db: Connection, digests: Collection[str]) -> dict[str, str]:
 
 
 def read_plan(db: Connection, digest: str) -> str:
-    return str(db.execute(select(plans.c.body).filter_by(digest=digest)).scalar_one())
+    return str(db.execute(_PLAN, {"digest": digest}).scalar_one())

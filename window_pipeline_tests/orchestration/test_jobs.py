@@ -168,13 +168,12 @@ def test_continue_on_failure_goes_on_without_on_error_and_the_checks_say_so(site
     assert "still pending" in site.window()["problems"][0]
     op = build_definitions(site.root).get_repository_def().get_job("payroll_on_closing").graph
     assert op.node_defs[0].node_named("send_to_bank").definition.tags == {
-        "dagster/compute_kind": "EVENTS_TO_FILE",
         "window_pipeline/tags": "ach",
     }
 
 
 def test_a_timeout_kills_the_action(site):
-    worker.warm_up()
+    worker.warm_up(())
     process = worker._idle[-1]._process
     alarms = site.add_marker_chain("ON_ERROR")
     site.set_action("final-sweep", timeoutMs=200)

@@ -27,7 +27,7 @@ from window_pipeline_tests.servers.programs import free_port
 
 PATIENCE_SECONDS = 900
 RECORDS = 20
-KILLS_IN_A_ROUND = 5
+KILLS_IN_A_ROUND = 10
 LAST_VICTIMS = ("run", "tree")
 """A round kills actions' processes as they recover, and then a run's, or all of Dagster."""
 STAGES = ("taking", "rendering", "sending", "sending")
@@ -103,10 +103,10 @@ class Rig:
         if self._dev:
             self._dev.wait()
 
-    def round(self, number):
+    def round(self, number, kills=KILLS_IN_A_ROUND):
         """Hand in payments, kill what works on them again and again, and see them through."""
         choices, victim = random.Random(number), LAST_VICTIMS[number % len(LAST_VICTIMS)]
-        stages = sorted(choices.choices(STAGES, k=KILLS_IN_A_ROUND), key=STAGES.index)
+        stages = sorted(choices.choices(STAGES, k=kills), key=STAGES.index)
         doubled, in_doubt = self._doubled(), len(self._doubted)
         during = []
         while len(during) < len(stages):

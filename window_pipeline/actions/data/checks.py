@@ -118,21 +118,3 @@ def _mode(
             yield Finding(
                 (_MODE,), "the main input has no files", "Set `mainInputId` to one that has"
             )
-    yield from _overwritten_increment(action, outputs)
-
-
-def _overwritten_increment(action: DataAction, outputs: list[DataObject]) -> Iterator[Finding]:
-    increments = modes.DataFrameIncremental | modes.StateIncremental | modes.FileIncrementalMove
-    if action.needs != "rows" or not isinstance(action.mode, increments):
-        return
-    if hasattr(action, "cdc_column"):
-        if action.cdc_column is None:
-            cause = "unless the input is change events, each load closes every key that it lacks"
-            yield Finding((_MODE,), cause, "Historize whole snapshots", is_warning=True)
-        return
-    options = getattr(action, "save_options", None)
-    for output in outputs if not getattr(action, "merges", False) else ():
-        mode = (options and options.mode) or output.save_mode
-        if mode.overwrites and "run_id" not in output.partitions:
-            cause = f"each load takes only what is new, and replaces what {output.id!r} has"
-            yield Finding((_MODE,), cause, "Set its `saveMode` to Append or Merge", is_warning=True)

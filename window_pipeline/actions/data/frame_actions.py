@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
-from pydantic import Field, SerializeAsAny
+from pydantic import Field, SerializeAsAny, model_validator
 
 from window_pipeline.actions.data.base import ModalAction, OneToOne
 from window_pipeline.actions.data.user_code import check_transformers, files_of
 from window_pipeline.actions.engine_choice import choose
 from window_pipeline.config.action import Action
-from window_pipeline.config.base import Finding, KeyPath
+from window_pipeline.config.base import Finding, Invalid, KeyPath
 from window_pipeline.config.connections import EngineConnection
 from window_pipeline.config.history_rules import HistorizeRules, UpsertRules
 from window_pipeline.config.profile import Profile
@@ -46,6 +46,14 @@ class FrameAction(ModalAction):
     cache_input: Tolerated = False
     cache_output: Tolerated = False
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_former_key(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "transformer" in data:
+            remedy = "Write `transformers`, as a list such as [{type: SQL, code: ...}]"
+            raise Invalid("`transformer` is an older form", remedy, "transformer")
+        return data
+
     @property
     @abstractmethod
     def steps(self) -> tuple[Transformer | ManyTransformer, ...]: ...
@@ -68,6 +76,10 @@ class FrameAction(ModalAction):
             ((name, project.data_objects.get(name)) for name in names),
             (step.frames for step in steps if isinstance(step, FramePython)),
         )
+
+    def needs_modules(self) -> tuple[str, ...]:
+        merging = ("window_pipeline.tables.delta",) if self.merges else ()
+        return "window_pipeline.actions.data.frame_loads", "pandas", *merging
 
     def captured_files(self, project: Project) -> dict[str, str]:
         return files_of(self.steps, project)
@@ -132,9 +144,18 @@ class Upsert(_OneFrame, UpsertRules):
     def save(
         self, job: Job, target: tables.Rows, frame: Frame, load: tables.Load
     ) -> tables.Metrics:
+        from window_pipeline.tables.queries import Sql
         from window_pipeline.tables.upsert import upsert
 
-        return upsert(job.frames, target, frame, load, self, job.reference_time)
+        metrics = upsert(job.frames, target, frame, load, self, job.reference_time)
+        sql, table = Sql(job.frames), target.settings
+        query = f"SELECT count(*) AS n FROM ({sql.repeated_keys(table.primary_key, 'given')}) AS t"
+        if metrics.get("rows_inserted", 0) > 1 and (twice := sql.row(query, given=frame)[0]):
+            job.warn(
+                f"{twice:,} new keys came in several rows each, and {table.id} now has all of "
+                "those rows. Put a DEDUPLICATE transformer first."
+            )
+        return metrics
 
 
 class Historize(_OneFrame, HistorizeRules):

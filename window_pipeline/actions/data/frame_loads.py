@@ -83,7 +83,10 @@ def _inputs(job: Job, action: FrameAction, load: Load) -> dict[str, Traced]:
     frames = {name: read(job, load, name) for name in action.reads()}
     if all(frame is None or _has_no_file(job, load, name) for name, frame in frames.items()):
         job.loads.forget(load)
-        raise NothingToDoError(f"there is no data in {', '.join(frames)}", has_no_data=True)
+        places = ", ".join(f"{name} ({job.dataset(name, Rows).location})" for name in frames)
+        chosen = " or ".join("/".join(map("=".join, p.items())) for p in load.partition_values)
+        why = f"there is no data in {places}" + f" for {chosen}" * bool(chosen)
+        raise NothingToDoError(why, has_no_data=True)
     model = next(frames[n] for n in (load.main_input or "", *frames) if frames[n] is not None)
     for name in action.own_inputs:
         source = job.dataset(name, Rows).source(Selection())
@@ -143,12 +146,11 @@ def _check_expectations(job: Job, planned: dict[str, tuple[Rows, Traced, tables.
         }
     )
     broken = [(name, v) for name, found in verdicts.items() for v in found if not v.passed]
-    told = [f"{name}, {v.name}: {v.description}" for name, v in broken]
+    told = [f"{name}, {v.name}: {v.description.rstrip('.')}." for name, v in broken]
     if errors := [text for text, (_, v) in zip(told, broken, strict=True) if v.is_error]:
         raise PipelineError(f"Nothing was written. {' '.join(errors)} Mend the input, and rerun.")
     if told:
-        job.step.report(warning=" ".join(told))
-        job.step.log(logging.WARNING, " ".join(told))
+        job.warn(" ".join(told))
 
 
 def _count(frames: Frames, frame: Frame) -> int:

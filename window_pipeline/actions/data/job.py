@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -76,6 +77,11 @@ class Job:
         """The run's start, which a retry does not move."""
         fixed = self.step.plan.profile.globals.reference_timestamp
         return (fixed or self.step.firing.fired_at).astimezone(UTC)
+
+    def warn(self, text: str) -> None:
+        earlier = self.step.result.details.get("warning", "")
+        self.step.report(warning=earlier if text in earlier else f"{earlier} {text}".strip())
+        self.step.log(logging.WARNING, text)
 
     def is_window_input(self, name: str) -> bool:
         return name in WINDOW_RECORDS and not self.step.plan.profile.is_feed

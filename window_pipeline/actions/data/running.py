@@ -147,6 +147,6 @@ def _check_metrics(job: Job, figures: Mapping[str, Mapping[str, str]]) -> None:
     if found := job.context.rows("metricsFailCondition", query, pa.Table.from_pylist(rows)):
         matches = ", ".join("{dataObjectId} {key} = {value}".format(**r) for r in found.to_pylist())
         raise PipelineError(
-            f"MetricsCheckFailed: {matches} meets `metricsFailCondition`. What was written stays. "
-            "Check the input, then start a new run."
+            f"MetricsCheckFailed: {matches} meets `metricsFailCondition`. What was written stays, "
+            "so check the input. A later run that passes clears this one too."
         )

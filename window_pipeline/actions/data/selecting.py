@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from uuid import uuid4
 
@@ -164,11 +165,14 @@ def _rows_above(job: Job, mode: modes.DataFrameIncremental, load: Load, main: st
     ):
         return
     target, load.bounds = mode.alternative_output_id or job.main_output, None
-    newest = _greatest(job, main, read(job, load, main), mode.compare_col)
+    rows = read(job, load, main)
+    newest = _greatest(job, main, rows, mode.compare_col)
     if not newest.is_valid:
         raise NothingToDoError(f"{main} has no row")
     source = job.dataset(target, Rows).source(Selection())
     stored = _greatest(job, target, job.frames.scan(source) if source else None, mode.compare_col)
+    if rows is not None and _family(newest.type) == "string":
+        _refuse_numbers_as_text(job, rows, mode.compare_col, newest, stored)
     load.bounds = Bounds(column=mode.compare_col, above=_text(stored), up_to=_text(newest) or "")
     if not stored.is_valid:
         return
@@ -179,6 +183,19 @@ def _rows_above(job: Job, mode: modes.DataFrameIncremental, load: Load, main: st
         )
     if newest.as_py() <= stored.as_py():
         raise NothingToDoError(f"{main} has no {mode.compare_col} above that of {target}")
+
+
+def _refuse_numbers_as_text(job: Job, rows: Frame, column: str, *greatest: pa.Scalar) -> None:
+    """As text, 10 comes before 9, and would never be taken."""
+    values = [str(value) for value in greatest if value.is_valid]
+    if all(re.fullmatch(r"\d+(\.\d+)?", value) for value in values):
+        query = f"SELECT DISTINCT length({job.frames.quoted(column)}) AS n FROM source"
+        lengths = job.frames.collect(job.frames.portable(query, {"source": rows}))[0].drop_null()
+        if len({*lengths.to_pylist(), *map(len, values)}) > 1:
+            raise PipelineError(
+                f"{column} is text, in which 10 comes before 9. Declare it as a number in the "
+                "input's `schema`."
+            )
 
 
 def _text(value: pa.Scalar) -> str | None:

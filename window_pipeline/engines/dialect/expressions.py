@@ -15,7 +15,7 @@ from window_pipeline.engines.dialect import nested, times
 from window_pipeline.engines.dialect.aggregates import AGGREGATES, Over
 from window_pipeline.engines.dialect.arithmetic import calculate, number
 from window_pipeline.engines.dialect.casts import cast, named_type, unified
-from window_pipeline.engines.dialect.functions import call, case, checked_call
+from window_pipeline.engines.dialect.functions import call, case, checked_call, scalar_names
 from window_pipeline.engines.dialect.values import (
     BOOLEAN,
     DATE,
@@ -248,6 +248,12 @@ class Translator:
                 pairs = [(text(part.alias_or_name), self(part.unalias())) for part in parts]
                 return nested.named_struct(*(value for pair in pairs for value in pair))
         return call(name, [self(part) for part in parts])
+
+
+def function_names() -> list[str]:
+    return sorted(
+        {*scalar_names(), *AGGREGATES, "transform", "filter", "exists", "forall", "struct"}
+    )
 
 
 def _number(digits: str) -> Value:

@@ -129,8 +129,15 @@ def call(name: str, arguments: Sequence[Value]) -> Value:
             )
             return typed(code.format(*given), _TYPES[gives])
     if name not in _FUNCTIONS and not templates:
-        raise unsupported(f"the function {name}()", "Check its name, or use a Python transformer")
+        raise unsupported(
+            f"the function {name}()",
+            "The manual's reference lists those that it has; Python can do the rest",
+        )
     return checked_call(name, _FUNCTIONS.get(name), arguments)
+
+
+def scalar_names() -> set[str]:
+    return {*_FUNCTIONS, *(name for names, *_ in _TEMPLATES for name in names.split())}
 
 
 def checked_call(name: str, function: Callable[..., Value] | None, given: Sequence[Any]) -> Value:

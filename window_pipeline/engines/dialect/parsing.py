@@ -71,7 +71,9 @@ def parse_query(text: str, views: Collection[str] | None) -> exp.Query:
         raise QueryError("The SQL holds a parameter or a script. Use %{name} with `options`.")
     for name in tables_of(query):
         if views is not None and name not in {view.lower() for view in views}:
-            remedy = choose_from(name, views, "It has none")
+            remedy = choose_from(
+                name, (v for v in views if not v.endswith("_sdltemp")), "It has none"
+            )
             raise QueryError(f"The SQL reads {name!r}, which is not among its inputs. {remedy}")
     return query
 

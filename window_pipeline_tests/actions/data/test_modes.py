@@ -182,13 +182,30 @@ def test_an_increment_lands_once_in_each_output_wherever_a_run_dies(
     assert [window["problems"] for window in lake.site.windows()] == [[], []]
 
 
-def test_a_failed_run_stays_a_problem_until_its_own_part_has_reached_every_reader(lake):
+def test_numbers_that_are_text_are_not_compared(lake):
+    lake.define(csv("src") + APPENDED, copy("type = DataFrameIncrementalMode, compareCol = id"))
+    lake.put("src/a.csv", "id\n9\n")
+    lake.run()
+    lake.put("src/a.csv", "id\n10\n")
+    assert lake.run() == {"load": "FAILED"}
+    assert "10 comes before 9" in lake.result("load")["error"]
+
+
+def test_an_upsert_warns_of_a_new_key_that_came_twice(lake):
+    lake.define(csv("src") + delta("tgt"), "load { type = UPSERT, inputId = src, outputId = tgt }")
+    lake.put("src/a.csv", "id\n1\n1\n2\n")
+    lake.run()
+    assert "1 new keys came in several rows" in lake.result("load")["details"]["warning"]
+
+
+@pytest.mark.parametrize("goes_on", ["true", "false"])
+def test_a_failed_run_stays_a_problem_until_its_own_part_has_reached_every_reader(lake, goes_on):
     def define(column):
         query = f'transformers = [{{ type = SQL, code = "select {column} from tgt" }}]'
         lake.define(
             TYPED + APPENDED + delta("end", "saveMode = Append"),
             copy("type = DataFrameIncrementalMode, compareCol = id")
-            + copy("", "next", "tgt", "end", query),
+            + copy("", "next", "tgt", "end", f"{query}, continueOnFailure = {goes_on}"),
         )
 
     define("wrong")

@@ -53,6 +53,8 @@ def through(lake):
         ("{type: SQL, code: 'select id from stg_src where %{rule}', options: {rule: id > 1}}", "id", [2]),
         ("{type: SQL, code: 'select %{f} as f', runtimeOptions: {f: feed}}", "f", ["lake"]),
         ("{type: PYTHON, code: 'setOutputDf(inputDf.assign(n=inputDf.amount * 3))'}", "n", [Decimal("0.15"), Decimal("30.30"), None]),
+        ("{type: PYTHON, code: 'setOutputDf(inputDf[[\"id\"]].agg([\"min\", \"max\"]))'}", "index", ["max", "min"]),
+        ("{type: PYTHON, code: 'setOutputDf(inputDf.groupby(\"id\").agg({\"Größe\": [\"max\"]}))'}", "Größe_max", [3, 4]),
         ("{type: PYTHON, code: 'def transform(df, o): return df[df.id > int(o[\"n\"])]', options: {n: 1}}", "Größe", [4]),
     ],
 )  # fmt: skip

@@ -21,7 +21,7 @@ def copy(name, source, target, more=""):
         (copy("x", "a", "a"), 9, "recursiveInputIds"),
         (copy("x", "aa", "b"), 9, "no data object 'aa'. Did you mean 'a'"),
         (copy("x", "events", "b"), 9, "A feed has no window"),
-        (copy("x", "a", "b", "transformer = []"), 10, "Did you mean 'transformers'"),
+        (copy("x", "a", "b", "transformer = []"), 10, "Write `transformers`"),
         (copy("x", "a", "b", "transformers = [{ type = ScalaClassSparkDfTransformer }]"), 10, "ScalaClassSparkDfTransformer cannot run here.*SQL or PYTHON"),
         ("x { type = CustomFileAction, inputId = a, outputId = b\ntransformer.className = x.Y }", 10, "`className` is Scala.*Python"),
         (copy("x", "a", "b", "executionMode.type = SparkStreamingMode"), 10, "cannot run here"),
@@ -33,6 +33,10 @@ def copy(name, source, target, more=""):
         (copy("x", "a", "b", "executionCondition.expression = \"inputSubFeeds['b'].isSkipped\""), 10, "'b' is not an input"),
         (copy("x", "a", "b", "metricsFailCondition = \"dataObjectId = 'a'\""), 10, "'a' is not an output"),
         (copy("x", "a", "b", "executionMode.type = FileIncrementalMoveMode"), 10, "warning.*replaces what 'b' has"),
+        (copy("x", "a", "c", "executionMode { type = DATA_FRAME_INCREMENTAL, compareCol = id }, saveModeOptions.saveMode = Append") + copy("y", "c", "b"), 11, "warning.*of the step before, and replaces what 'b' has"),
+        (copy("x", "a", "b", "executionMode { type = DATA_FRAME_INCREMENTAL, compareCol = id }, saveModeOptions.saveMode = Append") + "y { type = HISTORIZE, inputId = b, outputId = c }", 11, "warning.*closes every key.*PROCESS_ALL"),
+        (copy("x", "a", "b", "deleteDataAfterRead = true") + copy("y", "a", "c"), 9, "removes the files of 'a', which 'y' reads"),
+        ('x { type = CUSTOM_SCRIPT, outputIds = [b], scripts = [{ type = CMD, linuxCmd = "echo \'>\' > f" }] }', 9, "no shell"),
         ("x { type = HistorizeAction, inputId = a, outputId = b }", 9, "no key to merge by"),
         ("x { type = FileTransferAction, inputId = c, outputId = b }", 9, "has no files"),
     ],
@@ -52,6 +56,11 @@ def test_one_chain_writes_a_data_object_and_profiles_form_no_cycle(lake):
     assert "read each other's outputs in a cycle" in lake.site.problems()[0]
     lake.define(csv("A"), "", "other")
     assert "clashes with 'a'" in lake.site.problems()[0]
+
+
+def test_an_overwrite_may_not_empty_a_folder_that_holds_other_things(lake):
+    lake.define(csv("a") + "all { type = CSV, path = data }", copy("x", "a", "all"))
+    assert "empties a folder that also holds 'a'" in lake.site.problems()[0]
 
 
 def test_hyphenated_keys_and_former_names_load(lake):

@@ -1,0 +1,53 @@
+"""What the shell offers for ids. A project with a fault offers nothing, and says nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from window_pipeline.errors import PipelineError
+from window_pipeline.orchestration.home import PROJECT_VARIABLE
+
+if TYPE_CHECKING:
+    from window_pipeline.config.project import Project
+
+Completer = Callable[[typer.Context, str], list[str]]
+
+
+def _offering(names_in: Callable[[Project], Iterable[str]]) -> Completer:
+    def complete(ctx: typer.Context, incomplete: str) -> list[str]:
+        from window_pipeline.actions.loading import load_project
+
+        folder = ctx.params.get("project") or os.environ.get(PROJECT_VARIABLE, ".")
+        try:
+            return [n for n in names_in(load_project(Path(folder))) if n.startswith(incomplete)]
+        except PipelineError:
+            return []
+
+    return complete
+
+
+def _stored(project: Project, *, deliveries: bool) -> list[str]:
+    from window_pipeline.actions.pipeline import Pipeline, has_state
+    from window_pipeline.actions.status import LATEST_WINDOWS
+    from window_pipeline.ledger.deliveries import DELIVERIES
+    from window_pipeline.ledger.windows import of_interest
+
+    if not has_state(project):
+        return []
+    with Pipeline(project).ledger.read() as db:
+        ids = [window.id for window in of_interest(db, LATEST_WINDOWS)]
+        return (
+            [d.id for id_ in ids for d in DELIVERIES.all(db, window_id=id_)] if deliveries else ids
+        )
+
+
+profiles = _offering(lambda project: project.profiles)
+specs = _offering(lambda project: project.specs)
+data_objects = _offering(lambda project: project.data_objects)
+windows = _offering(lambda project: _stored(project, deliveries=False))
+deliveries = _offering(lambda project: _stored(project, deliveries=True))

@@ -1,0 +1,39 @@
+"""What each command's --help ends with."""
+
+_WINDOW = "payroll_20260302T130000Z"
+_DELIVERY = f"{_WINDOW}-1"
+
+EXAMPLES = {
+    "init": ["init acme"],
+    "validate": ["validate --connect"],
+    "calendar": ["calendar payroll --from 2026-12-21 --count 5"],
+    "parse": ["parse payments samples/payments-1.csv"],
+    "infer": ["infer samples/payments-1.csv"],
+    "schemas": ["schemas"],
+    "tick": ["tick", "tick --now 2030-01-02T17:00:00-05:00 --dry-run"],
+    "run": ["run payroll --dry-run", f"run payroll --window {_WINDOW}", "run --select ids:sum-up"],
+    "dev": ["dev --port 3100"],
+    "serve": ["serve --port 8080"],
+    "status": ["status --watch", f"status {_WINDOW}"],
+    "show": ["show daily-summary --limit 10"],
+    "trigger": [f"trigger {_WINDOW}"],
+    "close": [f"close {_WINDOW} --reason 'Early cut-off'"],
+    "reprocess": [f"reprocess {_WINDOW}", f"reprocess {_WINDOW} --latest-config"],
+    "release": [f"release {_WINDOW} --file a.csv --line 7 --reason 'A second bonus'"],
+    "resolve": [f"resolve {_DELIVERY} --delivered --reason 'The bank has it'"],
+    "export": [f"export {_DELIVERY} --output ."],
+    "approve": [f"approve {_DELIVERY} --sha256 9f86d081884c7d65"],
+    "decline": [f"decline {_DELIVERY} --reason 'The total is wrong'"],
+    "trace": ["trace payroll paymentId=P002"],
+    "audit": ["audit"],
+    "prune": ["prune"],
+    "backup": ["backup /backups/2026-03-02"],
+    "restore": ["restore /backups/2026-03-02"],
+    "move-state": ["move-state"],
+}
+
+
+def epilog(command: str) -> str:
+    lines = EXAMPLES.get(command.replace("_", "-"), [])
+    title = "Examples:" if lines[1:] else "Example:"
+    return "\n\n".join([title, *(f"window-pipeline {line}" for line in lines)])
