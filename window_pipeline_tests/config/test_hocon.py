@@ -90,3 +90,10 @@ def test_a_file_from_windows_reads_like_any(tmp_path, encoding):
 def test_a_fault_has_its_line_and_a_remedy(tmp_path, text, line, told):
     problem = read(tmp_path, text)
     assert problem.startswith(f"lake.conf:{line or ''}") and told in problem, problem
+
+
+def test_an_empty_file_is_pointed_out(site):
+    site.write("profiles/lake.conf", "# nothing yet\n")
+    assert site.problems() == [
+        "profiles/lake.conf:1: warning: defines no profile. Fill it in, or delete it."
+    ]

@@ -43,7 +43,7 @@ class ConfFiles:
                     problems.append(Problem(self._shown(path), line, cause, remedy, True))
         except ConfigError as error:
             return [], error.problems
-        return [profile], problems
+        return [profile] if self._top_keys[path] else [], problems
 
     def _resolver(self, path: Path) -> Resolver:
         def elsewhere(keys: tuple[str, ...], line: int) -> Any:
