@@ -138,7 +138,7 @@ def _history(intake: Intake) -> list[tuple[Segment, pa.Array]]:
             if lost and window.origin is Origin.BACKFILL:
                 raise PipelineError(
                     f"{lost[0].id} has been pruned, so this backfill could not tell its duplicates "
-                    "and took nothing. The current window will take the file."
+                    "and took nothing. Records that were never sent belong in the current window."
                 )
             others = windows.closing_after(db, window.profile_key, since)
             related |= {other.id: other for other in others}

@@ -95,7 +95,7 @@ class _Story:
             whereabouts = Whereabouts(self._db, self._pipeline, self._window, self._hidden)
             places = whereabouts.of([row[POSITION] for row in rows])
         for row in rows:
-            taken = INPUTS.get(self._db, released.get(segment.id, row[INPUT]))
+            taken = INPUTS.get(self._db, released.get(segment.id, int(row[INPUT])))
             own = RETURNS.all(self._db, input_id=taken.id, line=row[LINE]) if places else []
             fields = [name for name in row if not name.startswith("_")]
             yield {
