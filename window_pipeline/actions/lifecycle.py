@@ -12,7 +12,7 @@ from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile, ProfileStatus
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import NotFoundError, WrongStateError
-from window_pipeline.ledger import firings, inputs, windows
+from window_pipeline.ledger import firings, inputs, pruned, windows
 from window_pipeline.ledger.deliveries import DISPATCHES
 from window_pipeline.ledger.firings import FIRINGS, Firing
 from window_pipeline.ledger.states import Origin, WindowState
@@ -103,6 +103,7 @@ def find(
 ) -> WindowRow:
     """The window that opens then. One that only the schedule knows so far is stored as PENDING."""
     if window := stored(db, pipeline, profile, opens_at):
+        pruned.refuse_if_pruned(db, window.id)
         return window
     name = naming.window_id(profile.id, opens_at)
     span = _scheduled(profile, opens_at)

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
-from window_pipeline.actions import lifecycle
+from window_pipeline.actions import lifecycle, matching
 from window_pipeline.actions.ingest import name_in_ledger, records_lease
 from window_pipeline.actions.operations import Operator
+from window_pipeline.actions.sent_payments import spec_by_key
 from window_pipeline.actions.sorting import store_segments
 from window_pipeline.config.problems import choose_from
 from window_pipeline.errors import NotFoundError, UsageError, WrongStateError
-from window_pipeline.ledger import counters, restores
+from window_pipeline.ledger import counters, restores, returns
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
 from window_pipeline.ledger.leases import hold
 from window_pipeline.ledger.operations import OPERATIONS
 from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records import segments
+from window_pipeline.records.changes import before_columns
 from window_pipeline.records.contract import ERROR, LINE
 from window_pipeline.records.segments import INPUT
 
@@ -48,11 +51,11 @@ def release(
     ):
         with operator.changing(window_id) as (db, window, profile):
             released = _released_lines(db, source)
-            stored = SEGMENTS.all(db, window_id=window.id, kind=SegmentKind.DUPLICATES)
-            amounts = pipeline.plan_of(db, window).amount_fields
+            repeats = SEGMENTS.all(db, window_id=window.id, kind=SegmentKind.DUPLICATES)
+            plan = pipeline.plan_of(db, window)
         found: set[int] = set()
-        with closing(segments.SegmentWriter(folder / "released", amounts)) as writer:
-            for segment in stored:
+        with closing(segments.SegmentWriter(folder / "released", plan.amount_fields)) as writer:
+            for segment in repeats:
                 for batch in segments.read(pipeline.store.path(segment.blob)):
                     chosen = _chosen(batch, source, lines, released)
                     found.update(chosen[LINE].to_pylist() if lines else ())
@@ -63,10 +66,12 @@ def release(
         with operator.changing(window_id) as (db, window, profile):
             target = lifecycle.intake(db, pipeline, profile, now) if window.sealed_at else window
         stored = store_segments(pipeline.store, target.id, {SegmentKind.EVENTS: writer})
+        spec, events = spec_by_key(pipeline, plan, source.spec_key), stored[SegmentKind.EVENTS]
+        answers = matching.match(pipeline, plan, spec, events.blob) if spec else []
         with pipeline.ledger.write() as db:
             lease.fence(db)
             counts = dict.fromkeys(("rejected", "duplicates", "conflicts", "warnings"), 0)
-            INPUTS.add(
+            taken = INPUTS.add(
                 db,
                 **vars(source)
                 | counts
@@ -85,6 +90,7 @@ def release(
                     "control_totals": {},
                 },
             )
+            returns.record(db, [replace(one, input_id=taken.id) for one in answers])
             target = name_in_ledger(db, target.id, stored)
             restores.pass_on_doubt(db, window, target)
             lifecycle.fire_thresholds(db, pipeline, target, now)
@@ -126,4 +132,5 @@ def _chosen(
     wanted = pc.and_not(wanted, is_among(released))
     if lines:
         wanted = pc.and_(wanted, is_among(lines))
-    return batch.select([*segments.fields_of(batch.schema).names, LINE, INPUT]).filter(wanted)
+    kept = [*segments.fields_of(batch.schema), *before_columns(batch.schema)]
+    return batch.select([*(column.name for column in kept), LINE, INPUT]).filter(wanted)

@@ -19,6 +19,7 @@ from window_pipeline.ledger.inputs import Segment
 from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.ledger.store import Blob, Store
 from window_pipeline.records import segments
+from window_pipeline.records.changes import before_columns
 from window_pipeline.records.contract import ERROR, LINE, POSITION, WARNING, Totals
 from window_pipeline.records.duplicates import FOUND, ROW, find_duplicates
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
@@ -150,7 +151,8 @@ class Sorter:
     def _write_duplicates(self, file: Staged, batch: pa.RecordBatch) -> None:
         self.counts[file.id]["conflicts"] += batch[CONFLICT].true_count
         self.originals[file.id].update(batch[ORIGINAL_INPUT].unique().to_pylist())
-        batch = segments.conform(batch, self._duplicate_schema)
+        schema = pa.schema([*self._duplicate_schema, *before_columns(batch.schema)])
+        batch = segments.conform(batch, schema)
         self._write(SegmentKind.DUPLICATES, file, "duplicates", batch)
 
     def _write(self, kind: SegmentKind, file: Staged, count: str, batch: pa.RecordBatch) -> None:

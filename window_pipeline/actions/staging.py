@@ -58,7 +58,8 @@ class Staged:
             yield batch
 
     def invalid(self) -> Iterator[pa.RecordBatch]:
-        return self._read("invalid")
+        """They go with the part that is a repeat, so that they count once."""
+        return self._read("invalid") if self.only_lines is None else iter(())
 
     def file(self, part: str) -> str:
         return str(self.folder / f"{self.id}.{part}.arrows")
@@ -88,7 +89,7 @@ def stage(spec: FileSpec, engine: Engine, input_id: int, arrival: Arrival) -> St
 
 
 def _parse(spec: FileSpec, engine: Engine, content: Path, staged: Staged) -> None:
-    parsed, amounts = parse_file(spec, content, engine), amount_fields(spec)
+    parsed, amounts = parse_file(spec, content, engine, notes_changes=True), amount_fields(spec)
     kept = [name for name in parsed.schema.names if name not in (ERROR, ERROR_FIELD, RAW)]
     valid_schema = pa.schema([parsed.schema.field(name) for name in kept])
     with (

@@ -56,10 +56,8 @@ _their_windows = WINDOWS.prepared(
 )
 _awaiting = WINDOWS.prepared(AWAITS_CLOCK)
 # Through a subquery, or SQLite would read the whole history to save itself a sort.
-_IS_OVERDUE = windows.c.id.in_(
-    select(windows.c.id).where(windows.c.deadline_at <= bindparam("now")).correlate(None)
-)
-_overdue = WINDOWS.prepared(_IS_OVERDUE)
+_due = select(windows.c.id).where(windows.c.deadline_at <= bindparam("now")).correlate(None)
+_overdue = WINDOWS.prepared(windows.c.id.in_(_due))
 _PLAN = select(plans.c.body).filter_by(digest=bindparam("digest"))
 
 
@@ -89,7 +87,8 @@ def of_interest(db: Connection, latest: int) -> list[WindowRow]:
 
 
 def past_deadline(db: Connection, now: datetime, **equal: str) -> list[WindowRow]:
-    return WINDOWS.all(db, _IS_OVERDUE.params(now=now), **equal) if equal else _overdue(db, now=now)
+    found = _overdue(db, now=now)
+    return [one for one in found if all(getattr(one, key) == equal[key] for key in equal)]
 
 
 def opened_from(db: Connection, profile_key: str, moment: datetime) -> list[WindowRow]:

@@ -24,6 +24,7 @@ from window_pipeline.records.arrays import (
     totals_of,
     unless,
 )
+from window_pipeline.records.changes import BEFORE, text_before
 from window_pipeline.records.contract import (
     ERROR,
     ERROR_FIELD,
@@ -49,8 +50,11 @@ if TYPE_CHECKING:
     from window_pipeline.engines.embedded import Engine
 
 
-def parse_file(spec: FileSpec, path: Path, engine: Engine) -> ParsedFile:
-    return ParsedFile(_plan_of(spec), Source(path), engine)
+def parse_file(
+    spec: FileSpec, path: Path, engine: Engine, *, notes_changes: bool = False
+) -> ParsedFile:
+    """`notes_changes` adds a column of `changes` for each field that has correction rules."""
+    return ParsedFile(_plan_of(spec, notes_changes), Source(path), engine)
 
 
 class _Field:
@@ -88,6 +92,11 @@ class _Field:
             text = pc.if_else(is_empty, scalar(self._default), text)
         return Cells(values, lambda: text)
 
+    def before(self, batch: TextBatch, cells: Cells) -> pa.Array:
+        read = batch.columns.get(self.field.name)
+        text = text_before(read, cells.text(), is_sensitive=self.field.sensitive)
+        return text if batch.errors is None else unless(batch.errors.is_valid(), text)
+
     def spelled(self, batch: TextBatch) -> pa.Array:
         """The values that show the sender's habits."""
         is_plain = batch.plain.get(self.field.name)
@@ -107,7 +116,7 @@ class _Field:
 class _Plan:
     """What is worked out once for a spec. Threads share it, so it never changes."""
 
-    def __init__(self, spec: FileSpec) -> None:
+    def __init__(self, spec: FileSpec, notes_changes: bool) -> None:
         require_sound(spec, check_reading(spec))
         fields, reader = record_fields(spec), FORMATS[spec.format].reader
         if reader is None or not fields:
@@ -118,6 +127,9 @@ class _Plan:
         self.fields = [_Field(field, spec) for field in fields]
         self.checks = Checks(fields, spec.validation_rules)
         own = [(LINE, pa.int64()), *((n, pa.string()) for n in (ERROR, ERROR_FIELD, RAW, WARNING))]
+        corrected = {rule.field for rule in spec.correction_rules if notes_changes}
+        self.noted = [field for field in self.fields if field.field.name in corrected]
+        own += [(BEFORE + field.field.name, pa.string()) for field in self.noted]
         self.schema = pa.schema([*((field.name, arrow_type(field)) for field in fields), *own])
 
 
@@ -196,6 +208,7 @@ class ParsedFile:
         raw = errors if is_clean else pc.if_else(errors.is_valid(), batch.raw, NO_TEXT)
         values = [cells.values for cells in record.values()]
         own = [batch.lines, errors, fields, raw, warnings]
+        own += [field.before(batch, record[field.field.name]) for field in self._plan.noted]
         return pa.RecordBatch.from_arrays([*values, *own], schema=self.schema)
 
 

@@ -3,9 +3,16 @@ import pytest
 from window_pipeline.actions import releasing
 from window_pipeline.errors import UsageError
 from window_pipeline_tests.actions.test_auditing import run_a_busy_day
-from window_pipeline_tests.answering import ANSWERS
+from window_pipeline_tests.answering import (
+    ANSWERS,
+    WEDNESDAY_CLOSE,
+    answer,
+    read_answers,
+    returned,
+    sent_entries,
+)
 from window_pipeline_tests.commands import Commands
-from window_pipeline_tests.harness import MORNING, WINDOW, payments
+from window_pipeline_tests.harness import CUT_OFF, MORNING, WINDOW, payments
 from window_pipeline_tests.ledger.test_released_state import install_released_state
 
 
@@ -76,3 +83,57 @@ def test_no_match_many_matches_and_a_wrong_field(site, command):
     assert len(command.json("trace", "payroll", "amount=10", "--all")["records"]) == 101
     with pytest.raises(UsageError, match="Did you mean 'paymentId'"):
         command("trace", "payroll", "paymentid=P1")
+
+
+def test_corrections_are_told_for_every_fate_and_a_sensitive_value_is_not_kept(site, command):
+    with site.editing("specs/payments.yaml") as spec:
+        spec["correctionRules"] += [
+            {"field": "accountNumber", "correctionType": "REMOVE_SPECIAL_CHARS"},
+            {"field": "amount", "correctionType": "DEFAULT_IF_EMPTY", "value": "5"},
+        ]
+    rows = ("P1,ann,011000015,55#6677,", "P1,Bob,011000015,1234,1", "P2,eve,011000015,1234,0")
+    rows += ("P3,CLEAN,011000015,1234,1",)
+    site.drop("a.csv", payments(0) + "".join(f"{row},2026-03-03\n" for row in rows))
+    site.tick(MORNING)
+    site.operate(releasing.release, WINDOW, None, [3], now=MORNING)
+    changes = {
+        (one["line"], one["fate"]): [tuple(change.values()) for change in one["corrections"]]
+        for one in traced(command, "routingNumber=011000015")
+    }
+    assert changes == {
+        (2, "ACCEPTED"): [
+            ("name", "ann", "ANN"),
+            ("accountNumber", "****", "****"),
+            ("amount", "", "5.00"),
+        ],
+        (3, "DUPLICATE"): [("name", "Bob", "BOB")],
+        (3, "RELEASED"): [("name", "Bob", "BOB")],
+        (4, "REJECTED"): [("name", "eve", "EVE")],
+        (5, "ACCEPTED"): [],
+    }
+    assert "Corrected name: 'ann' to 'ANN'" in command("trace", "payroll", "name=ann")
+    command("trace", "payroll", "accountNumber=55#6677", exits=1)
+    command("audit")
+
+
+def test_a_released_return_is_matched(site):
+    read_answers(site)
+    with site.editing("profiles/answers.yaml") as profile:
+        profile["window"]["deduplication"] = {"strategy": "FIELD_BASED", "fields": ["returnCode"]}
+    site.drop("a.csv", payments(2))
+    site.tick(MORNING)
+    site.tick(CUT_OFF)
+    assert len(answer(site, "".join(map(returned, sent_entries(site))))) == 1
+    window, _ = site.operate(releasing.release, ANSWERS, None, [3], now=WEDNESDAY_CLOSE)
+    assert site.window(window.id)["returns"][0]["payment"]["key"] == "paymentId=P2"
+
+
+def test_a_file_with_a_reject_is_put_in_again_for_its_withheld_record(site, command):
+    odd = "P7,Bad,011000015,100007,0,2026-03-03\nP8,Big,011000015,100008,1000000000,2026-03-03\n"
+    site.tick(MORNING)
+    for now in (CUT_OFF, "2026-03-03T17:00-05:00"):
+        site.drop("a.csv", payments(1) + odd)
+        site.tick(now)
+    assert site.counts("payroll_20260303T130000Z") == (3, 1, 0, 2)
+    assert [one["fate"] for one in traced(command, "paymentId=P7")] == ["DUPLICATE", "REJECTED"]
+    command("audit")
