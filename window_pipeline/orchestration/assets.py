@@ -18,11 +18,12 @@ from window_pipeline.config.action import Action, Condition, Link
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.config.spec import FieldSpec
-from window_pipeline.orchestration import data_assets, freshness, names, reports
+from window_pipeline.orchestration import data_assets, freshness, names, reports, returns_asset
 from window_pipeline.orchestration.checks import checks_of
 from window_pipeline.orchestration.products import Product
 from window_pipeline.orchestration.translation import Translation
-from window_pipeline.orchestration.wording import as_text
+from window_pipeline.orchestration.wording import as_text, of_column
+from window_pipeline.records.answers import can_answer
 from window_pipeline.records.objects import as_objects
 from window_pipeline.records.specs import output_columns, output_format, record_fields
 
@@ -45,6 +46,7 @@ class ProfileAssets:
             {spec.key: spec for spec in map(self._source, profile.sources())}.values()
         )
         self.products = [] if profile.is_feed else [*self._records(), *self._deliveries()]
+        self.products += self._returns()
         self.products += self._data(Condition.ON_CLOSING)
         self.side_products = [
             product for c in Condition if c is not Condition.ON_CLOSING for product in self._data(c)
@@ -125,6 +127,14 @@ class ProfileAssets:
             )
         ]
 
+    def _returns(self) -> list[Product]:
+        specs = (self.project.specs[link.spec_id or ""] for link in self.profile.sources())
+        if not any(map(can_answer, specs)):
+            return []
+        key = names.asset_key(self.profile, "returns")
+        spec = self._spec(key, returns_asset.DESCRIPTION, deps=[self._events])
+        return [Product(spec, Stage.FINISH, returns_asset.report)]
+
     def _deliveries(self) -> list[Product]:
         """One for each destination. The last step that sends to it is the one that completes it."""
         products = {}
@@ -153,7 +163,11 @@ class ProfileAssets:
             for name, sources in columns.items()
         }
         table = [
-            dg.TableColumn(name, types[deps[0].column_name] if len(deps) == 1 else "string")
+            dg.TableColumn(
+                name,
+                types[deps[0].column_name] if len(deps) == 1 else "string",
+                of_column(f"events.{dep.column_name}" for dep in deps),
+            )
             for name, deps in lineage.items()
         ]
         metadata = {

@@ -47,10 +47,10 @@ def schedule(
     opens, crons = condition is Condition.ON_OPEN, Schedule(profile.window)
     cron = crons.start if opens else crons.end
 
-    def define(expression: str) -> dg.ScheduleDefinition:
+    def define(expression: str, when: str = "") -> dg.ScheduleDefinition:
         return dg.ScheduleDefinition(
             name=names.schedule_name(profile, condition),
-            description=f"{'Opens' if opens else 'Closes'} windows at {' '.join(cron.fields)}. "
+            description=f"{'Opens' if opens else 'Closes'} the windows of {profile.id}{when}. "
             "While it is stopped, nothing else does so unasked.",
             job=job,
             cron_schedule=expression,
@@ -63,7 +63,7 @@ def schedule(
         return define(" ".join(cron.fields[1:]))
     except dg.DagsterInvalidDefinitionError:
         # Dagster lacks some of cron, such as LW. The ledger skips the minutes with nothing due.
-        return define(_EVERY_MINUTE)
+        return define(_EVERY_MINUTE, f", at {' '.join(cron.fields)}")
 
 
 def sensors(
@@ -78,7 +78,8 @@ def sensors(
     """
 
     def targets(conditions: Collection[Condition]) -> list[Any]:
-        profiles = served.values()
+        is_for_feeds = not _OWN_SENSORS.keys() >= set(conditions)
+        profiles = [profile for profile in served.values() if is_for_feeds or not profile.is_feed]
         return [
             jobs[name]
             for name in sorted({names.job_name(p, c) for p in profiles for c in conditions})

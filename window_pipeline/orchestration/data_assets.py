@@ -16,7 +16,7 @@ from window_pipeline.config.project import Project
 from window_pipeline.ledger.states import Status
 from window_pipeline.orchestration import names
 from window_pipeline.orchestration.reports import Facts, Metadata, Verdict
-from window_pipeline.orchestration.wording import as_text
+from window_pipeline.orchestration.wording import as_text, of_column
 from window_pipeline.tables.schemas import declared_columns
 
 
@@ -88,10 +88,14 @@ def report(profile: Profile, name: str, writers: list[Action], facts: Facts) -> 
         metadata["window_pipeline/partitions"] = dg.MetadataValue.json(partitions)
     if columns := loads[-1]["columns"]:
         lineage: dict[str, list[dg.TableColumnDep]] = {}
+        origins: dict[str, list[str]] = {}
         for column, source, origin in dict.fromkeys(_edges(loads)):
+            origins.setdefault(column, []).append(f"{source}.{origin}")
             dependency = dg.TableColumnDep(input_key(profile, source), origin)
             lineage.setdefault(column, []).append(dependency)
-        metadata["dagster/column_schema"] = _schema(columns.items())
+        metadata["dagster/column_schema"] = dg.TableSchema(
+            [dg.TableColumn(n, kind, of_column(origins.get(n, ()))) for n, kind in columns.items()]
+        )
         metadata["dagster/column_lineage"] = dg.TableColumnLineage(
             {column: sources for column, sources in lineage.items() if column in columns}
         )

@@ -65,7 +65,9 @@ def stage_op(
     retry = action.retry_rule if action else Retry()
     profile = assets.profile
     tags = {names.FEED_TAG: profile.id} if profile.is_feed else {}
-    tags |= {"dagster/compute_kind": action.type} if action else {}
+    # On an op that makes an asset, it would hide the asset's own kinds.
+    if action and not any(isinstance(item, Product) for item in outputs):
+        tags["dagster/compute_kind"] = action.type
     tags |= {"window_pipeline/tags": ", ".join(action.tags)} if action and action.tags else {}
 
     has_form = profile.is_feed and is_closing and stage is Stage.BEGIN

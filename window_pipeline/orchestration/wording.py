@@ -72,6 +72,11 @@ def of_stage(project: Project, profile: Profile, stage: Stage | Action) -> str:
     return as_text(" ".join([f"{stage.type}:", summary, *sentences, goes_on]).strip(": "))
 
 
+def of_column(origins: Iterable[str]) -> str | None:
+    """Only Dagster+ draws column lineage, so each column's description says it too."""
+    return as_text(_listed("From", origins)) or None
+
+
 def remedy(facts: Facts, profile: Profile) -> str:
     """What to press or type, now that the chain has failed."""
     window_id = facts.balance.window.id
