@@ -38,7 +38,9 @@ class Connector:
         except sa.exc.DBAPIError as error:
             cause = str(error.orig).strip().partition("\n")[0]
             if isinstance(error, sa.exc.DataError):
-                cause = re.sub('".*"', "a value", cause)
+                # A value may hold a line break, so its closing quote need not be on the first line.
+                whole = getattr(getattr(error.orig, "diag", None), "message_primary", None) or cause
+                cause = re.sub('(?s)".*"', "a value", whole).partition("\n")[0]
             is_passing = isinstance(error, sa.exc.OperationalError) and (
                 any(word in cause for word in _SQLITE_PASSING)
                 if self._engine.name == "sqlite"
