@@ -17,7 +17,9 @@ from window_pipeline.engines.query_errors import QueryError
 
 _OPTION = re.compile(r"%\{([^{}]+)\}")
 _TOKEN = re.compile(
-    r"""--[^\n]*|/\*.*?\*/|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|%\{[^{}]+\}""", re.DOTALL
+    r"""--[^\n]*|/\*.*?\*/|\b[rR](?:'[^']*'|"[^"]*")"""
+    r"""|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|%\{[^{}]+\}""",
+    re.DOTALL,
 )
 
 
@@ -44,6 +46,11 @@ def filled(
         value = known[name]
         if quote == "`":
             return value.replace("`", "``")
+        if quote.startswith(("r", "R")):
+            # Nothing can be escaped in a raw string, so a quote would end it.
+            if quote[1] in value:
+                raise QueryError(f"%{{{name}}} holds a quote. Take it out of the raw string.")
+            return value
         escaped = re.sub(r"""['"\\]""", r"\\\g<0>", value)
         if quote or name not in computed:
             return escaped if quote else value
@@ -52,7 +59,7 @@ def filled(
     def token(found: re.Match[str]) -> str:
         if found[0][0] in "-/":
             return found[0]
-        quote = found[0][0].strip("%")
+        quote = found[0][:2] if found[0][0] in "rR" else found[0][0].strip("%")
         return _OPTION.sub(lambda option: value_of(option[1], quote), found[0])
 
     return _TOKEN.sub(token, query)

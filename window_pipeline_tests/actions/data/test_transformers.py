@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from window_pipeline.actions.data.user_code import filled
+from window_pipeline.engines.query_errors import QueryError
 
 ROWS = "id,firstName,Größe,amount\n1,Ann,,10.10\n1,Bo,3,0.05\n2,,4,\n"
 SCHEMA = "id int, firstName string, `Größe` int, amount decimal(9, 2)"
@@ -102,10 +103,19 @@ def test_a_failure_says_where_and_quotes_no_row(lake, through, transformer, told
     [
         ("select '%{day}'", r"select 'x\' or \'1'"),
         ("select %{day} -- %{other}", r"select 'x\' or \'1' -- %{other}"),
+        (r"select r'\', %{day}, ''", r"select r'\', 'x\' or \'1', ''"),
+        ('select r"%{day}"', """select r"x' or '1\""""),
     ],
 )
 def test_a_computed_option_stays_a_value(query, wanted):
     assert filled(query, ["t"], {}, {"day": "x' or '1"}) == wanted
+
+
+def test_a_computed_option_cannot_end_a_raw_string():
+    query = "select * from t where name rlike r'^%{day}'"
+    assert filled(query, ["t"], {}, {"day": r"\d"}).endswith(r"r'^\d'")
+    with pytest.raises(QueryError, match="holds a quote"):
+        filled(query, ["t"], {}, {"day": "' or true --"})
 
 
 def test_python_and_a_wrapped_transformer_work_on_several_frames(lake):
