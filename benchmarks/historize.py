@@ -10,7 +10,6 @@ from __future__ import annotations
 import argparse
 import json
 import shutil
-import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -18,7 +17,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 from deltalake import DeltaTable
-from run import measure
+from run import measure, print_medians
 
 HERE = Path(__file__).parent
 TIMES = ("2026-03-01T06:00:00+00:00", "2026-03-02T06:00:00+00:00")
@@ -54,10 +53,6 @@ def ours(snapshot: Path, folder: Path, at: str) -> tuple[float, ...]:
     (folder / "profiles" / "lake.json").write_text(json.dumps(feed))
     command = ["-m", "window_pipeline", "run", "lake", "--project", folder, "--now", at]
     return measure([sys.executable, *command])
-
-
-def ours_alone(snapshot: Path, folder: Path, at: str) -> tuple[float, ...]:
-    return scripted("tables", snapshot, folder, at)
 
 
 def direct(snapshot: Path, folder: Path, at: str) -> tuple[float, ...]:
@@ -125,14 +120,7 @@ def main() -> None:
                     sys.exit(f"The history of {name} is wrong")
                 shutil.rmtree(work)
     print(f"{options.rows:,} rows, 1% changed, median of {options.runs}")
-    print(f"{'':22}{'wall s':>8}{'CPU s':>8}{'peak MiB':>10}{'wall ratio':>12}")
-    medians = {
-        name: [statistics.median(column) for column in zip(*runs, strict=True)]
-        for name, runs in results.items()
-    }
-    for name, (wall, cpu, memory) in medians.items():
-        ratio = wall / medians["delta-rs merge"][0]
-        print(f"{name:22}{wall:8.1f}{cpu:8.1f}{memory:10.0f}{ratio:12.2f}")
+    print_medians(results, "delta-rs merge")
 
 
 if __name__ == "__main__":

@@ -40,6 +40,17 @@ def measure(command: list[str | Path]) -> tuple[float, float, float]:
     return wall, sum(after[:2]) - sum(before[:2]), peak / 2**20
 
 
+def print_medians(results: dict[str, list[tuple[float, ...]]], baseline: str) -> None:
+    print(f"{'':22}{'wall s':>8}{'CPU s':>8}{'peak MiB':>10}{'wall ratio':>12}")
+    medians = {
+        name: [statistics.median(column) for column in zip(*runs, strict=True)]
+        for name, runs in results.items()
+    }
+    for name, (wall, cpu, memory) in medians.items():
+        ratio = wall / medians[baseline][0]
+        print(f"{name:22}{wall:8.1f}{cpu:8.1f}{memory:10.0f}{ratio:12.2f}")
+
+
 def ours(source: Path, folder: Path) -> tuple[tuple[float, ...], dict[str, int]]:
     shutil.copytree(SAMPLE, folder, ignore=shutil.ignore_patterns("inbox"))
     shutil.copytree(source, folder / "data" / "inbox")
@@ -91,14 +102,7 @@ def main() -> None:
                     sys.exit(f"{name} gave {totals}, not {expected}")
                 results[name].append(figures)
     print(f"{int(options.rows):,} rows, {options.files} files, median of {options.runs}")
-    print(f"{'':22}{'wall s':>8}{'CPU s':>8}{'peak MiB':>10}{'wall ratio':>12}")
-    medians = {
-        name: [statistics.median(column) for column in zip(*runs, strict=True)]
-        for name, runs in results.items()
-    }
-    for name, (wall, cpu, memory) in medians.items():
-        ratio = wall / medians["best_script.py"][0]
-        print(f"{name:22}{wall:8.1f}{cpu:8.1f}{memory:10.0f}{ratio:12.1f}")
+    print_medians(results, "best_script.py")
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from window_pipeline.ledger.store import Blob, Store
 
 @dataclass(frozen=True)
 class Exchange:
-    """It can be pickled. What a crash leaves behind, the ledger does not name, and `prune` takes."""
+    """It can be pickled. The ledger does not name what a crash leaves, so `prune` takes it."""
 
     store: Store
     folder: str

@@ -29,7 +29,12 @@ from window_pipeline.config.typed import Typed
 
 Schema = dict[str, Any]
 
-ROOTS = {"profiles": Profile, "specs": FileSpec, "integrations": Integration, "settings": Settings}
+ROOTS: dict[str, type[BaseModel]] = {
+    "profiles": Profile,
+    "specs": FileSpec,
+    "integrations": Integration,
+    "settings": Settings,
+}
 
 _VARIABLE = {"type": "string", "pattern": r"\$\{"}
 _SCALARS: dict[Any, tuple[str, Schema]] = {

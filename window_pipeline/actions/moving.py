@@ -39,7 +39,8 @@ def move_state(project: Project, carry_the_rest: Callable[[], None]) -> Copied |
     if move and exists:
         with shared.ledger.read() as db:
             if moved.has_receipt(db, move):
-                return _finish(local)
+                _finish(local)
+                return None
     if move and (move.is_done or move.place != shared.ledger.place):
         raise WrongStateError(
             f"This state has gone to {move.place}, and the ledger at {shared.ledger.place} is not "

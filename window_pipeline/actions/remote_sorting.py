@@ -69,7 +69,7 @@ def _stage(exchange: Exchange, spec: FileSpec, task: tuple[int, Arrival, int, Bl
         file = stage(spec, engine, number, replace(arrival, path=exchange.store.path(blob)))
         parts = () if file.refusal else _PARTS
         blobs = tuple(exchange.store.put(Path(file.file(p)), exchange.folder, p) for p in parts)
-    return _StoredStaged(**vars(file) | {"size": size}, exchange=exchange, blobs=blobs)
+    return _StoredStaged(**vars(replace(file, size=size)), exchange=exchange, blobs=blobs)
 
 
 def sort(frames: Frames, exchange: Exchange, sorting: Sorting) -> Sorted:

@@ -27,13 +27,13 @@ class Adls(BucketIntegration):
     def bucket_url(self) -> str:
         return f"{self.account_url}/{self.bucket_name}"
 
-    def open(self, root: Path) -> FileChannel:
-        def client() -> Bucket:
-            with needs_extra("azure"):
-                from window_pipeline.channels.adls_bucket import AdlsBucket
-            return AdlsBucket(self, root)
+    def client(self, root: Path) -> Bucket:
+        with needs_extra("azure"):
+            from window_pipeline.channels.adls_bucket import AdlsBucket
+        return AdlsBucket(self, root)
 
-        return BucketChannel(self, client)
+    def open(self, root: Path) -> FileChannel:
+        return BucketChannel(self, lambda: self.client(root))
 
     def inbox_location(self, root: Path) -> str:
         return f"{self.bucket_url}/{self.inbox}"

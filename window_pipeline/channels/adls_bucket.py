@@ -67,6 +67,11 @@ class AdlsBucket(Bucket):
                     version = '"' + blob.etag.strip('"') + '"'
                     yield Stored(blob.name, blob.size, blob.last_modified, version)
 
+    def prefixes(self, prefix: str) -> list[str]:
+        with self._trying(f"list {prefix or 'the container'}"):
+            names = (item.name for item in self._container.walk_blobs(prefix, delimiter="/"))
+            return [name for name in names if name.endswith("/")]
+
     def digest(self, key: str) -> str | None:
         with self._trying(f"read {key}", *_GONE):
             properties = self._container.get_blob_client(key).get_blob_properties()
@@ -115,19 +120,25 @@ class AdlsBucket(Bucket):
         return None
 
     def commit(self, key: str, token: str) -> bool:
-        settings, (blocks, sha256) = self._settings, self._drafts.pop(token)
-        tier = settings.storage_class
-        return self._commit(
-            key,
-            blocks,
-            content_settings=ContentSettings(content_type=settings.content_type),
-            metadata={SHA256_KEY: sha256},
-            standard_blob_tier=StandardBlobTier(tier.title()) if tier else None,
-        )
+        blocks, sha256 = self._drafts.pop(token)
+        return self._commit(key, blocks, metadata={SHA256_KEY: sha256}, **self._properties())
 
     def discard(self, key: str, token: str) -> None:
         """Azure drops uncommitted blocks after a week."""
         self._drafts.pop(token, None)
+
+    def replace(self, source: Path, key: str) -> None:
+        blocks = self._stage(source, key, uuid4().hex)
+        with self._trying(f"replace {key}"):
+            blob = self._container.get_blob_client(key)
+            blob.commit_block_list(blocks, **self._properties(), **self._encryption)
+
+    def _properties(self) -> dict[str, Any]:
+        tier = self._settings.storage_class
+        return {
+            "content_settings": ContentSettings(content_type=self._settings.content_type),
+            "standard_blob_tier": StandardBlobTier(tier.title()) if tier else None,
+        }
 
     def _stage(self, source: Path, key: str, token: str) -> list[BlobBlock]:
         blob, blocks = self._container.get_blob_client(key), []

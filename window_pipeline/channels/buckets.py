@@ -37,6 +37,9 @@ class BucketIntegration(FileIntegration):
     @abstractmethod
     def bucket_url(self) -> str: ...
 
+    @abstractmethod
+    def client(self, root: Path) -> Bucket: ...
+
     def inbox_location(self, root: Path) -> str:
         return f"{self.endpoint or ''} {self.bucket_url}/{self.inbox}"
 
@@ -67,7 +70,7 @@ class Mark(Enum):
 
 
 class Bucket(ABC):
-    """No method repeats a request of its own accord, and none overwrites an object."""
+    """No method repeats a request of its own accord, and only `replace` overwrites an object."""
 
     def probe(self) -> None:
         """Raise if the bucket is not as configured, in a way that using it would not show."""
@@ -76,6 +79,10 @@ class Bucket(ABC):
     @abstractmethod
     def objects(self, prefix: str) -> Iterator[Stored]:
         """Those with this prefix and no '/' after it, in the order of their keys."""
+
+    @abstractmethod
+    def prefixes(self, prefix: str) -> list[str]:
+        """Those that are one folder further down."""
 
     def find(self, key: str) -> Stored | None:
         first = next(self.objects(key), None)
@@ -116,6 +123,10 @@ class Bucket(ABC):
     @abstractmethod
     def discard(self, key: str, token: str) -> None:
         """Drop a draft, as far as the store lets one."""
+
+    @abstractmethod
+    def replace(self, source: Path, key: str) -> None:
+        """Overwrite in one step. A data object may need this; a delivery never does."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -30,10 +30,10 @@ class Gcs(BucketIntegration):
     def bucket_url(self) -> str:
         return f"gs://{self.bucket_name}"
 
-    def open(self, root: Path) -> FileChannel:
-        def client() -> Bucket:
-            with needs_extra("gcs"):
-                from window_pipeline.channels.gcs_bucket import GcsBucket
-            return GcsBucket(self, root)
+    def client(self, root: Path) -> Bucket:
+        with needs_extra("gcs"):
+            from window_pipeline.channels.gcs_bucket import GcsBucket
+        return GcsBucket(self, root)
 
-        return BucketChannel(self, client)
+    def open(self, root: Path) -> FileChannel:
+        return BucketChannel(self, lambda: self.client(root))

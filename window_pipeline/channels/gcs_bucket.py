@@ -81,6 +81,11 @@ class GcsBucket(Bucket):
             for blob in self._bucket.list_blobs(prefix=prefix, delimiter="/", **_ONCE):
                 yield Stored(blob.name, blob.size, blob.time_created, str(blob.generation))
 
+    def prefixes(self, prefix: str) -> list[str]:
+        with self._trying(f"list {prefix or 'the bucket'}"):
+            blobs = self._bucket.list_blobs(prefix=prefix, delimiter="/", **_ONCE)
+            return [below for page in blobs.pages for below in page.prefixes]
+
     def digest(self, key: str) -> str | None:
         with self._trying(f"read {key}"):
             blob = self._bucket.get_blob(key, **_ONCE)
@@ -145,6 +150,13 @@ class GcsBucket(Bucket):
     def discard(self, key: str, token: str) -> None:
         """GCS drops an unfinished upload after a week."""
         self._drafts.pop(token, None)
+
+    def replace(self, source: Path, key: str) -> None:
+        settings, blob = self._settings, self._new(key)
+        if settings.storage_class:
+            blob.storage_class = settings.storage_class.upper()
+        with self._trying(f"replace {key}"):
+            blob.upload_from_filename(source, settings.content_type, **_ONCE)
 
     def _new(self, key: str) -> Any:
         return self._bucket.blob(key, kms_key_name=self._settings.server_side_encryption)

@@ -31,11 +31,11 @@ class S3(BucketIntegration):
     def bucket_url(self) -> str:
         return f"s3://{self.bucket_name}"
 
+    def client(self, root: Path) -> Bucket:
+        with needs_extra("aws"):
+            from window_pipeline.channels.s3_bucket import S3Bucket
+
+            return S3Bucket(self, root)
+
     def open(self, root: Path) -> FileChannel:
-        def client() -> Bucket:
-            with needs_extra("aws"):
-                from window_pipeline.channels.s3_bucket import S3Bucket
-
-                return S3Bucket(self, root)
-
-        return BucketChannel(self, client)
+        return BucketChannel(self, lambda: self.client(root))

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import urllib3
 from botocore import exceptions
@@ -57,6 +58,12 @@ class S3Bucket(Bucket):
                     # AWS gives whole seconds, and the same bytes have the same ETag.
                     may_recur = not time.microsecond and time >= now
                     yield Stored(item["Key"], item["Size"], time, item["ETag"], may_recur)
+
+    def prefixes(self, prefix: str) -> list[str]:
+        paginator = self._client.get_paginator("list_objects_v2")
+        with self._trying(f"list {prefix or 'the bucket'}"):
+            pages = paginator.paginate(**self._name, Prefix=prefix, Delimiter="/")
+            return [item["Prefix"] for page in pages for item in page.get("CommonPrefixes", ())]
 
     def digest(self, key: str) -> str | None:
         with self._trying(f"read {key}", *_GONE):
@@ -141,6 +148,13 @@ class S3Bucket(Bucket):
     def discard(self, key: str, token: str) -> None:
         with self._trying(f"remove the unfinished upload of {key}", "NoSuchUpload"):
             self._client.abort_multipart_upload(**self._upload(key, token))
+
+    def replace(self, source: Path, key: str) -> None:
+        token = self.draft(source, key, uuid4().hex, None)
+        with self._trying(f"replace {key}"):
+            self._client.complete_multipart_upload(
+                **self._upload(key, token), MultipartUpload={"Parts": self._parts.pop(token)}
+            )
 
     def _upload(self, key: str, token: str) -> dict[str, str]:
         return self._name | {"Key": key, "UploadId": token}

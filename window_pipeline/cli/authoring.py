@@ -16,7 +16,7 @@ import typer
 
 from window_pipeline.cli import completion, editors
 from window_pipeline.cli.options import AsJson, ProfileId, ProjectDir, load, parse_time
-from window_pipeline.cli.output import print_json, print_table, say, warn
+from window_pipeline.cli.output import counted, print_json, print_table, say, warn
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import FileRefusedError, PipelineError, UsageError
 from window_pipeline.windows.clock import Clock, utc_text
@@ -71,9 +71,7 @@ def validate(
         warn(str(warning))
     counts: dict[str, Sized] = {kind: loaded.of_kind(kind) for kind in Kind}
     counts |= {"data object": loaded.data_objects} if loaded.data_objects else {}
-    say(
-        "Valid: " + ", ".join(f"{len(v)} {k}{'s' * (len(v) != 1)}" for k, v in counts.items()) + "."
-    )
+    say(f"Valid: {', '.join(counted(len(found), noun) for noun, found in counts.items())}.")
     if connect and not _try_integrations(loaded):
         raise typer.Exit(1)
 

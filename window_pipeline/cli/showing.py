@@ -18,8 +18,6 @@ import typer
 from window_pipeline.cli import completion
 from window_pipeline.cli.options import ProjectDir, load
 from window_pipeline.cli.output import warn
-from window_pipeline.config.problems import choose_from
-from window_pipeline.errors import NotFoundError
 
 if TYPE_CHECKING:
     from window_pipeline.tables.base import Dataset
@@ -37,11 +35,7 @@ def show(
     """Print a data object's rows as JSON Lines. One that has no rows lists its files."""
     from window_pipeline.tables.opening import open_dataset
 
-    loaded = load(project)
-    if name not in loaded.data_objects:
-        remedy = choose_from(name, loaded.data_objects, "Add one to a profile's `dataObjects`")
-        raise NotFoundError(f"There is no data object {name!r}. {remedy}")
-    with closing(open_dataset(loaded, name)) as dataset:
+    with closing(open_dataset(load(project), name)) as dataset:
         for row in islice(_rows(dataset), limit):
             sys.stdout.write(json.dumps(_plain(row), ensure_ascii=False) + "\n")
 

@@ -10,11 +10,11 @@ from window_pipeline.cli.output import counted, print_table
 
 
 def print_timeline(report: dict[str, Any], zone: tzinfo) -> None:
-    entries = [(datetime.fromisoformat(at), *rest) for at, *rest in _entries(report) if at]
+    entries = [(datetime.fromisoformat(at), rest) for at, *rest in _entries(report) if at]
     entries.sort(key=lambda entry: entry[0])
     print_table(
         ("when", "what", "status", "detail"),
-        ((f"{at.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}", *rest) for at, *rest in entries),
+        ((f"{at.astimezone(zone):%Y-%m-%d %H:%M:%S %Z}", *rest) for at, rest in entries),
     )
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import shlex
-from collections.abc import Sequence
 from typing import Annotated, ClassVar
 
 from pydantic import AfterValidator
@@ -40,7 +39,7 @@ class Script(Typed):
     name: str | None = None
     description: str | None = None
 
-    def command(self, arguments: Sequence[str]) -> list[str]:
+    def command(self) -> list[str]:
         raise NotImplementedError
 
 
@@ -51,8 +50,8 @@ class CmdScript(Script):
     win_cmd: str | None = None
     """Accepted for SDLB's sake."""
 
-    def command(self, arguments: Sequence[str]) -> list[str]:
-        return [*shlex.split(self.linux_cmd), *arguments]
+    def command(self) -> list[str]:
+        return shlex.split(self.linux_cmd)
 
 
 class DockerRunScript(Script):
@@ -62,5 +61,5 @@ class DockerRunScript(Script):
     linux_docker_cmd: Command = "docker"
     win_docker_cmd: str | None = None
 
-    def command(self, arguments: Sequence[str]) -> list[str]:
-        return [*shlex.split(self.linux_docker_cmd), "run", "--rm", self.image, *arguments]
+    def command(self) -> list[str]:
+        return [*shlex.split(self.linux_docker_cmd), "run", "--rm", self.image]

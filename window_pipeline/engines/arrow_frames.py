@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, cast
-from uuid import uuid4
 
 import duckdb
 import pyarrow as pa
@@ -15,8 +14,7 @@ from window_pipeline.engines import sql
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.engines.frames import Frame, Frames, Source, T
 from window_pipeline.engines.query_errors import explain_duckdb
-
-IN_MEMORY_BYTES = 256 * 2**20
+from window_pipeline.engines.spilling import gathered
 
 
 class ArrowFrames(Frames):
@@ -69,16 +67,4 @@ class ArrowFrames(Frames):
         self._engine.close()
 
     def _held(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Frame:
-        held, size, rest = [], 0, iter(batches)
-        for batch in rest:
-            held.append(batch)
-            if (size := size + batch.nbytes) > IN_MEMORY_BYTES:
-                return self._spilled(schema, chain(held, rest))
-        return cast(Frame, pa.Table.from_batches(held, schema))
-
-    def _spilled(self, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Frame:
-        path = str(self._scratch / f"{uuid4().hex}.arrow")
-        with pa.ipc.new_stream(path, schema) as writer:
-            for batch in batches:
-                writer.write_batch(batch)
-        return cast(Frame, pa.ipc.open_stream(pa.memory_map(path)).read_all())
+        return cast(Frame, gathered(schema, batches, self._scratch))

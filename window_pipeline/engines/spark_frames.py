@@ -17,6 +17,7 @@ from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from window_pipeline.engines.dialect import parsing
 from window_pipeline.engines.frames import Frame, Frames, Native, Source, T
 from window_pipeline.engines.spark_errors import on_an_executor, on_the_driver
+from window_pipeline.engines.sql import spark_identifier, spark_literal
 from window_pipeline.errors import PipelineError
 
 # Results must not depend on how a cluster is set up.
@@ -121,10 +122,10 @@ class SparkFrames(Frames):
         return self._views[frame]
 
     def quoted(self, name: str) -> str:
-        return parsing.quoted(name)
+        return spark_identifier(name)
 
     def literal(self, text: str) -> str:
-        return parsing.literal(text)
+        return spark_literal(text)
 
     def keep(self, frame: Frame) -> Frame:
         if (own := cast(SparkFrame, frame)) not in self._kept:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Collection, Iterable
-from itertools import chain
 from uuid import UUID
 
 import pyarrow as pa
 
 from window_pipeline.config.data_objects import RowObject
 from window_pipeline.config.ddl import parse_columns
+from window_pipeline.engines.spilling import gathered
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables.types import fits, name_of, plain, plain_schema, schema_of
-
-IN_MEMORY_BYTES = 256 * 2**20
 
 
 def field_named(schema: pa.Schema, name: str) -> pa.Field | None:
@@ -118,14 +115,5 @@ def require_values(settings: RowObject, rows: pa.Table | pa.RecordBatch) -> None
 
 
 def held(owner: str, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pa.Table:
-    """All rows, conformed before anything is written. Many are mapped from a nameless file."""
-    kept, size, rest = [], 0, (conformed(owner, batch, schema) for batch in batches)
-    for batch in rest:
-        kept.append(batch)
-        if (size := size + batch.nbytes) > IN_MEMORY_BYTES:
-            with tempfile.NamedTemporaryFile() as file:
-                with pa.ipc.new_stream(file.name, schema) as writer:
-                    for each in chain(kept, rest):
-                        writer.write_batch(each)
-                return pa.ipc.open_stream(pa.memory_map(file.name)).read_all()
-    return pa.Table.from_batches(kept, schema)
+    """All rows, conformed before anything is written."""
+    return gathered(schema, (conformed(owner, batch, schema) for batch in batches))

@@ -58,10 +58,7 @@ class EngineTable(Table):
         frames, columns = self._frames, self.settings.partitions
         if not (columns and (source := self.snapshot(Selection()).source)):
             return []
-        texts = ", ".join(f"{_text(frames, 'stored', c)} AS c{n}" for n, c in enumerate(columns))
-        query = f"SELECT DISTINCT {texts} FROM stored"
-        found = frames.collect(frames.portable(query, {"stored": frames.scan(source)}))
-        return [dict(zip(columns, row.values(), strict=True)) for row in found.to_pylist()]
+        return [*_present(frames, frames.scan(source), columns)]
 
     def receive(self, frames: Frames, frame: Frame, load: Load) -> Metrics:
         now, sql = self.snapshot(Selection()), Sql(frames)
@@ -80,7 +77,6 @@ class EngineTable(Table):
         columns = self.settings.partitions
         if not (load.mode.overwrites and columns):
             return str(load.mode.overwrites).lower()
-        texts = ", ".join(f"{_text(sql.frames, 'given', c)} AS c{n}" for n, c in enumerate(columns))
         if chosen := narrowed(load.partition_values, columns):
             outside = f"NOT ({self._within(sql.frames, 'given', chosen)})"
             if sql.row(f"SELECT count(*) AS n FROM given WHERE {outside}", given=rows)[0]:
@@ -89,8 +85,7 @@ class EngineTable(Table):
                     "replaces. Filter them out, or select their partitions too."
                 )
         else:
-            found = sql.frames.collect(sql(f"SELECT DISTINCT {texts} FROM given", given=rows))
-            chosen = [dict(zip(columns, row.values(), strict=True)) for row in found.to_pylist()]
+            chosen = _present(sql.frames, rows, columns)
         return self._within(sql.frames, "stored", chosen) if chosen else "false"
 
     def _within(self, frames: Frames, view: str, values: Sequence[PartitionValues]) -> str:
@@ -122,6 +117,12 @@ class EngineTable(Table):
                     f"{self.settings.id!r}, which is {name_of(field.type)}. Round or fill it."
                 )
         return sql(f"SELECT {', '.join(columns)} FROM given", given=frame)
+
+
+def _present(frames: Frames, rows: Frame, columns: Sequence[str]) -> list[dict[str, str]]:
+    texts = ", ".join(f"{_text(frames, 'given', c)} AS c{n}" for n, c in enumerate(columns))
+    found = frames.collect(frames.portable(f"SELECT DISTINCT {texts} FROM given", {"given": rows}))
+    return [dict(zip(columns, row.values(), strict=True)) for row in found.to_pylist()]
 
 
 def _text(frames: Frames, view: str, column: str) -> str:

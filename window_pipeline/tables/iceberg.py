@@ -94,7 +94,7 @@ class Iceberg(Reconnecting, Table):
             files = DataFiles(self.settings.id, table.metadata, table.io)
             required(files.schema, self.settings.partitions, self.settings.id, "partitions")
             # Reading needs no catalog, and none of the older snapshots.
-            brief = {"snapshots": [], "snapshot_log": [], "metadata_log": []}
+            brief: dict[str, Any] = {"snapshots": [], "snapshot_log": [], "metadata_log": []}
             read = partial(self._read, table.metadata.model_copy(update=brief), table.io.properties)
             parts = [partial(read, task, wanted) for task in files.tasks(wanted)]
         native = None if wanted else Native(table.metadata_location, "iceberg")

@@ -21,14 +21,14 @@ _UNFINISHED = (".part", ".filepart", ".partial", ".tmp", ".crdownload", "._COPYI
 _LITTER = ("thumbs.db", "desktop.ini")
 
 
-def narrowed(wanted: Sequence[PartitionValues], columns: Sequence[str]) -> list[PartitionValues]:
+def narrowed(wanted: Sequence[PartitionValues], columns: Sequence[str]) -> list[dict[str, str]]:
     """The selection in these columns alone. Empty if that is everything."""
     spelled = {name.lower(): name for name in columns}
     found = [
         {spelled[name.lower()]: str(text) for name, text in one.items() if name.lower() in spelled}
         for one in wanted
     ]
-    return list({tuple(one.items()): one for one in found}.values()) if all(found) else []
+    return list({frozenset(one.items()): one for one in found}.values()) if all(found) else []
 
 
 def is_among(values: PartitionValues, wanted: Sequence[PartitionValues]) -> bool:

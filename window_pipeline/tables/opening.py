@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from window_pipeline.channels.database import Database
 from window_pipeline.channels.extras import needs_extra
@@ -134,7 +134,7 @@ def _lake_opener(
             return Delta(settings, lake)
         with needs_extra("iceberg"):
             from window_pipeline.tables.iceberg import Iceberg
-        return Iceberg(settings, lake, connection)
+        return Iceberg(cast(objects.IcebergTable, settings), lake, connection)
 
     return opened
 

@@ -9,10 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from window_pipeline.engines.frames import Frame, Frames
-
-
-def spark_name(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
+from window_pipeline.engines.sql import spark_identifier
 
 
 def enclosed(expression: str) -> str:
@@ -55,7 +52,7 @@ class Sql:
 
     def __init__(self, frames: Frames, *, has_user_text: bool = False) -> None:
         self.frames = frames
-        self.name = spark_name if has_user_text else frames.quoted
+        self.name = spark_identifier if has_user_text else frames.quoted
         self._run = frames.sql if has_user_text else frames.portable
 
     def __call__(self, query: str, **views: Frame) -> Frame:

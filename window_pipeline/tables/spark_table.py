@@ -15,10 +15,10 @@ from uuid import uuid4
 import pyarrow as pa
 
 from window_pipeline.config.data_objects import SparkTable as Settings
-from window_pipeline.engines.dialect.parsing import literal, quoted
 from window_pipeline.engines.frames import Frame, Frames, Native, Source
 from window_pipeline.engines.spark_errors import on_the_driver
 from window_pipeline.engines.spark_frames import SparkFrame, spark_schema
+from window_pipeline.engines.sql import spark_identifier, spark_literal
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables.base import Metrics, Selection
 from window_pipeline.tables.columns import field_named
@@ -40,7 +40,9 @@ class SparkTable(EngineTable):
 
     def _name(self, name: str | None = None) -> str:
         table = self.settings.table
-        return ".".join(map(quoted, filter(None, (table.catalog, table.db, name or table.name))))
+        return ".".join(
+            map(spark_identifier, filter(None, (table.catalog, table.db, name or table.name)))
+        )
 
     def _state(self) -> dict[str, Any] | None:
         """None if there is no such table, and empty if it is not one of ours."""
@@ -135,7 +137,7 @@ class SparkTable(EngineTable):
             }
             session.sql(
                 f"CREATE OR REPLACE VIEW {self._name()} "
-                f"TBLPROPERTIES ('{_PROPERTY}' = {literal(json.dumps(after))}) "
+                f"TBLPROPERTIES ('{_PROPERTY}' = {spark_literal(json.dumps(after))}) "
                 f"AS SELECT * FROM {self._name(name)}"
             )
             for unused in state["tables"][:-1]:

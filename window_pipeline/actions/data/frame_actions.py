@@ -69,7 +69,9 @@ class FrameAction(ModalAction):
 
     def engine(self, project: Project) -> EngineConnection:
         names = (*self.reads(), *self.own_inputs, *self.writes())
-        steps = (step.transformer if isinstance(step, Wrapper) else step for step in self.steps)
+        steps: list[object] = [
+            step.transformer if isinstance(step, Wrapper) else step for step in self.steps
+        ]
         return choose(
             project,
             self.engine_connection_id,

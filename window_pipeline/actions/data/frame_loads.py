@@ -19,6 +19,7 @@ from window_pipeline.errors import PipelineError
 from window_pipeline.tables import base as tables
 from window_pipeline.tables.base import Files, Rows, Selection
 from window_pipeline.tables.expectations import evaluate
+from window_pipeline.tables.layouts import narrowed
 from window_pipeline.tables.saving import mode_of
 from window_pipeline.tables.types import name_of
 
@@ -35,7 +36,7 @@ def perform(job: Job, action: FrameAction, load: Load) -> dict[str, Written]:
     planned = {}
     for name, result in results.items():
         target = job.dataset(name, Rows)
-        values = selecting.restricted(load.partition_values, target.settings.partitions)
+        values = narrowed(load.partition_values, target.settings.partitions)
         if RUN_ID in target.settings.partitions:
             run_id = job.step.firing.id
             result = with_constant(job.frames, result, RUN_ID, pa.scalar(run_id, pa.int32()))

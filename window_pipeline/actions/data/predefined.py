@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from window_pipeline.config import transformers as kinds
 from window_pipeline.config.problems import choose_from
-from window_pipeline.engines.dialect.parsing import literal, quoted
 from window_pipeline.engines.dialect.values import STRING, is_number, plain
+from window_pipeline.engines.sql import spark_identifier, spark_literal
 from window_pipeline.errors import PipelineError
 
 VIEW = "input"
@@ -29,31 +29,37 @@ def query_of(transformer: kinds.Transformer, schema: pa.Schema, key: Sequence[st
             return f"SELECT * FROM {VIEW} WHERE ({transformer.filter_clause}\n)"
         case kinds.Whitelist():
             wanted = _existing(transformer.column_whitelist, names, "columnWhitelist")
-            return _select(quoted(name) for name in names if name.lower() in wanted)
+            return _select(spark_identifier(name) for name in names if name.lower() in wanted)
         case kinds.Blacklist():
             # A misspelt name would let through the very column that was to be kept out.
             unwanted = _existing(transformer.column_blacklist, names, "columnBlacklist")
-            return _select(quoted(name) for name in names if name.lower() not in unwanted)
+            return _select(spark_identifier(name) for name in names if name.lower() not in unwanted)
         case kinds.Deduplicate():
             return _deduplicated(transformer, schema, transformer.primary_key_columns or key)
         case kinds.StandardizeColNames():
-            return _select(f"{quoted(n)} AS {quoted(_standard(transformer, n))}" for n in names)
+            return _select(
+                f"{spark_identifier(n)} AS {spark_identifier(_standard(transformer, n))}"
+                for n in names
+            )
         case kinds.ConvertNullValues():
             return _without_nulls(transformer, schema)
         case kinds.DataValidation():
-            failures = (
-                f"CASE WHEN NOT ({rule.condition}\n) THEN "
-                f"{literal(rule.error_msg or f'validation rule `{rule.condition}` failed')} END"
-                for rule in transformer.rules
-            )
+            failures = map(_failure, transformer.rules)
             errors = f"filter(array({', '.join(failures)}), message -> message IS NOT NULL)"
             return with_column(schema, transformer.errors_column, errors)
     raise TypeError(f"{transformer.type} has no implementation")
 
 
 def with_column(schema: pa.Schema, name: str, expression: str) -> str:
-    columns = {column.lower(): quoted(column) for column in schema.names}
-    return _select((columns | {name.lower(): f"({expression}\n) AS {quoted(name)}"}).values())
+    columns = {column.lower(): spark_identifier(column) for column in schema.names}
+    return _select(
+        (columns | {name.lower(): f"({expression}\n) AS {spark_identifier(name)}"}).values()
+    )
+
+
+def _failure(rule: kinds.RowRule) -> str:
+    message = rule.error_msg or f"validation rule `{rule.condition}` failed"
+    return f"CASE WHEN NOT ({rule.condition}\n) THEN {spark_literal(message)} END"
 
 
 def _select(columns: Iterable[str]) -> str:
@@ -71,10 +77,14 @@ def _deduplicated(transformer: kinds.Deduplicate, schema: pa.Schema, key: Sequen
     _existing(key, schema.names, "primaryKeyColumns")
     ranking = re.sub(r"(?i)\s+desc\s*$", "", transformer.ranking_expression)
     # Ties go by the other columns, so that every try and every engine keeps the same row.
-    others = (quoted(field.name) for field in schema if not pa.types.is_nested(field.type))
+    others = (
+        spark_identifier(field.name) for field in schema if not pa.types.is_nested(field.type)
+    )
     order = ", ".join([f"({ranking}\n) DESC", *others])
-    rank = f"row_number() OVER (PARTITION BY {', '.join(map(quoted, key))} ORDER BY {order})"
-    columns = ", ".join(map(quoted, schema.names))
+    rank = (
+        f"row_number() OVER (PARTITION BY {', '.join(map(spark_identifier, key))} ORDER BY {order})"
+    )
+    columns = ", ".join(map(spark_identifier, schema.names))
     return f"SELECT {columns} FROM (SELECT *, {rank} AS _rank FROM {VIEW}) ranked WHERE _rank = 1"
 
 
@@ -96,11 +106,11 @@ def _without_nulls(transformer: kinds.ConvertNullValues, schema: pa.Schema) -> s
     excluded = _existing(transformer.exclude_columns, schema.names, "excludeColumns")
 
     def column(field: pa.Field) -> str:
-        name, kind, folded = quoted(field.name), plain(field.type), field.name.lower()
+        name, kind, folded = spark_identifier(field.name), plain(field.type), field.name.lower()
         if folded in excluded or (included and folded not in included):
             return name
         if kind == STRING:
-            return f"coalesce({name}, {literal(transformer.value_for_string)}) AS {name}"
+            return f"coalesce({name}, {spark_literal(transformer.value_for_string)}) AS {name}"
         if pa.types.is_decimal(kind):
             value = (
                 f"CAST({transformer.value_for_number} AS DECIMAL({kind.precision}, {kind.scale}))"

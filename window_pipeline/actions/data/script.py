@@ -47,7 +47,7 @@ class CustomScript(DataAction):
             if done is not None:
                 parameters = _pairs(done.partition(":")[2])
             elif step.pipeline.is_dry_run:
-                step.pipeline.show(f"a call of {title}", " ".join(script.command([])).encode())
+                step.pipeline.show(f"a call of {title}", " ".join(script.command()).encode())
             else:
                 last_line = _call(job, title, script, parameters)
                 parameters = _pairs(last_line)
@@ -57,7 +57,7 @@ class CustomScript(DataAction):
 
 def _call(job: Job, title: str, script: Script, parameters: Mapping[str, str]) -> str:
     """Return the last line that the program printed."""
-    written = script.command([])
+    written = script.command()
     extra = [parameters[key] for key in sorted(parameters) if key.startswith("param")]
     try:
         ended = subprocess.run(

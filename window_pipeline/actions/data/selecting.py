@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from uuid import uuid4
 
 import pyarrow as pa
@@ -18,6 +18,7 @@ from window_pipeline.config import execution_modes as modes
 from window_pipeline.engines.frames import Frame
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables.base import Dataset, FileRef, Files, Rows, Selection
+from window_pipeline.tables.layouts import narrowed
 
 Partitions = list[dict[str, str]]
 
@@ -32,15 +33,8 @@ def given_partitions(job: Job, name: str) -> Partitions:
     """From the step that wrote this input, or else from the command line."""
     upstream = job.upstream[name]
     if upstream.load:
-        return restricted(upstream.load.partition_values, job.partition_columns(name))
+        return narrowed(upstream.load.partition_values, job.partition_columns(name))
     return list(job.step.firing.cause.get(PARTITIONS_CAUSE, ())) if upstream.is_start else []
-
-
-def restricted(values: Iterable[Mapping[str, str]], columns: Sequence[str]) -> Partitions:
-    """Cut down to these columns. One that has none of them stands for all, and so does []."""
-    spelt = {column.lower(): column for column in columns}
-    cut = [{spelt[k.lower()]: v for k, v in one.items() if k.lower() in spelt} for one in values]
-    return list({tuple(sorted(one.items())): one for one in cut}.values()) if all(cut) else []
 
 
 def select(job: Job) -> Load:
@@ -78,7 +72,7 @@ def selection(job: Job, load: Load, name: str) -> Selection:
     state = load.states.get(name)
     if name in job.action.unfiltered:
         return Selection(state=state)
-    values = restricted([*load.partition_values, *load.also_read], job.partition_columns(name))
+    values = narrowed([*load.partition_values, *load.also_read], job.partition_columns(name))
     files = list(load.files) if load.files is not None and name == load.main_input else None
     return Selection(values, files, state)
 
@@ -117,7 +111,7 @@ def _missing_partitions(job: Job, mode: modes.PartitionDiff, load: Load, main: s
     columns = shared_columns(job.partition_columns(main), job.partition_columns(target))
     columns = columns[: mode.partition_col_nb]
     there, here = (
-        restricted(job.dataset(name, Dataset).partitions(), columns) for name in (main, target)
+        narrowed(job.dataset(name, Dataset).partitions(), columns) for name in (main, target)
     )
     missing = sorted((one for one in there if one not in here), key=_in_order)
     chosen = missing[: mode.nb_of_partition_values_per_run]

@@ -17,6 +17,7 @@ from sqlglot.parsers.spark import SparkParser
 
 from window_pipeline.config.problems import choose_from
 from window_pipeline.engines.query_errors import QueryError
+from window_pipeline.engines.sql import spark_identifier
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
@@ -37,14 +38,6 @@ class _Parser(SparkParser):
     }
     ARRAY_CONSTRUCTORS: ClassVar[dict[str, Any]] = {}
     STRICT_CAST = True
-
-
-def quoted(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
 
 
 def parse_query(text: str, views: Collection[str] | None) -> exp.Query:
@@ -114,7 +107,8 @@ def resolved(query: exp.Query, columns: Mapping[str, Sequence[str]]) -> tuple[ex
             select.replace(exp.alias_(select.copy(), name, quoted=True))
     spellings |= {name.lower(): name for name in query.named_selects}
     schema: dict[str, object] = {
-        quoted(view): {quoted(name): "unknown" for name in names} for view, names in columns.items()
+        spark_identifier(view): {spark_identifier(name): "unknown" for name in names}
+        for view, names in columns.items()
     }
     try:
         query = qualify(query, dialect="spark", schema=schema, sql=None)

@@ -134,8 +134,10 @@ class JsonCodec:
                 text = value if value is None or isinstance(value, str) else _as_text(value)
                 if text is not None and not text.isascii():
                     text.encode()
-                is_binary = text is not None and field.type == pa.binary()
-                found.append(b64decode(text, validate=True) if is_binary else text)
+                if text is not None and field.type == pa.binary():
+                    found.append(b64decode(text, validate=True))
+                else:
+                    found.append(text)
         except (TypeError, ValueError):
             raise FileRefusedError(
                 f"the value of {field.name!r} is given twice, or is not valid. Correct it",

@@ -178,7 +178,8 @@ class Sqlite(Dialect):
     def columns(self, relation: str) -> pa.Schema:
         self.run(f"CREATE TEMP VIEW _wp_columns AS SELECT * FROM {relation}")
         fields = []
-        for _, name, declared, *_ in self.run("PRAGMA table_info(_wp_columns)").all():
+        for column in self.run("PRAGMA table_info(_wp_columns)").mappings().all():
+            name, declared = column["name"], column["type"]
             if declared.upper() in ("", "NUM", "BLOB", "ANY"):
                 # An expression has no declared type, so its values decide.
                 kinds = self.run(f"SELECT DISTINCT typeof({identifier(name)}) FROM _wp_columns")

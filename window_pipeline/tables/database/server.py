@@ -63,6 +63,7 @@ class Server(Reconnecting):
             url = url.set(username=user, password=password)
         settings = Database.model_construct(
             id=server.id,
+            type="DATABASE",
             url=url.render_as_string(hide_password=False),
             query_timeout_ms=server.query_timeout_ms,
         )

@@ -4,13 +4,10 @@ from __future__ import annotations
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
-from window_pipeline.channels.buckets import BucketIntegration
-from window_pipeline.channels.extras import needs_extra
+from window_pipeline.channels.buckets import Bucket, BucketIntegration
 from window_pipeline.channels.files import NameTakenError
-from window_pipeline.tables.remote import trees
 from window_pipeline.tables.stores import Store, StoredFile
 
 
@@ -23,29 +20,29 @@ class BucketStore(Store):
         return f"{self._settings.bucket_url}/{path}"
 
     def close(self) -> None:
-        if tree := vars(self).pop("_tree", None):
-            tree.bucket.close()
+        if bucket := vars(self).pop("_bucket", None):
+            bucket.close()
 
     def listing(self, folder: str) -> tuple[list[StoredFile], list[str]]:
         prefix = f"{folder}/".lstrip("/")
-        objects = (found for found in self._tree.bucket.objects(prefix) if found.key != prefix)
-        names = (below.removeprefix(prefix).rstrip("/") for below in self._tree.prefixes(prefix))
+        objects = (found for found in self._bucket.objects(prefix) if found.key != prefix)
+        names = (below.removeprefix(prefix).rstrip("/") for below in self._bucket.prefixes(prefix))
         files = [StoredFile(found.key, found.size, found.modified_at) for found in objects]
         return files, list(filter(None, names))
 
     def find(self, path: str) -> StoredFile | None:
-        found = self._tree.bucket.find(path) if path else None
+        found = self._bucket.find(path) if path else None
         return StoredFile(path, found.size, found.modified_at) if found else None
 
     def download(self, path: str, target: Path) -> bool:
-        found = self._tree.bucket.find(path)
-        return bool(found and self._tree.bucket.download(found, target))
+        found = self._bucket.find(path)
+        return bool(found and self._bucket.download(found, target))
 
     def upload(self, source: Path, path: str, *, overwrite: bool) -> bool:
-        bucket = self._tree.bucket
+        bucket = self._bucket
         if bucket.find(path):
             if overwrite:
-                self._tree.replace(source, path)
+                self._bucket.replace(source, path)
             return overwrite
         try:
             token = bucket.draft(source, path, uuid4().hex, None)
@@ -56,7 +53,7 @@ class BucketStore(Store):
         return is_new
 
     def move(self, source: str, target: str) -> bool:
-        bucket, target = self._tree.bucket, target.lstrip("/")
+        bucket, target = self._bucket, target.lstrip("/")
         if (found := bucket.find(source)) is None or bucket.find(target):
             return False
         if is_copied := bucket.copy(found, target):
@@ -64,12 +61,9 @@ class BucketStore(Store):
         return is_copied
 
     def remove(self, path: str) -> None:
-        if found := self._tree.bucket.find(path):
-            self._tree.bucket.remove(found)
+        if found := self._bucket.find(path):
+            self._bucket.remove(found)
 
     @cached_property
-    def _tree(self) -> trees.Tree:
-        extra, tree = trees.BY_TYPE[self._settings.type]
-        settings: Any = self._settings
-        with needs_extra(extra):
-            return tree(settings, self._root)
+    def _bucket(self) -> Bucket:
+        return self._settings.client(self._root)
