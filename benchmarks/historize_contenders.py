@@ -10,36 +10,6 @@ from pathlib import Path
 FOREVER = datetime(9999, 12, 31, tzinfo=UTC)
 
 
-def tables(snapshot: Path, folder: Path, at: datetime) -> None:
-    """Our history alone, without the ledger and Dagster."""
-    import tempfile
-
-    from window_pipeline.config.data_objects import DataObject, SaveMode
-    from window_pipeline.config.history_rules import HistorizeRules
-    from window_pipeline.config.profile import Profile
-    from window_pipeline.config.project import Project
-    from window_pipeline.config.settings import Settings
-    from window_pipeline.engines.arrow_frames import ArrowFrames
-    from window_pipeline.tables.base import Load, Selection
-    from window_pipeline.tables.history import historize
-    from window_pipeline.tables.opening import open_dataset
-
-    table = {"name": "history", "primaryKey": ["id"]}
-    objects = [
-        DataObject.model_validate({"id": "snapshot", "type": "PARQUET", "path": str(snapshot)}),
-        DataObject.model_validate(
-            {"id": "history", "type": "DELTA", "path": "history", "table": table}
-        ),
-    ]
-    profiles = {"lake": Profile.model_construct(id="lake", data_objects=objects)}
-    project = Project(folder, profiles, {}, {}, frozenset(), {}, (), Settings.model_construct())
-    with tempfile.TemporaryDirectory() as scratch:
-        frames = ArrowFrames(Path(scratch))
-        rows = frames.scan(open_dataset(project, "snapshot").source(Selection()))
-        load = Load(at.isoformat(), SaveMode.MERGE)
-        historize(frames, open_dataset(project, "history"), rows, load, HistorizeRules(), at)
-
-
 def delta(snapshot: Path, folder: Path, at: datetime, *, is_tuned: bool = False) -> None:
     """The usual recipe: merge the snapshot, and each changed row once more under a null key."""
     import duckdb

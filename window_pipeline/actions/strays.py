@@ -24,6 +24,8 @@ from window_pipeline.ledger.inputs import INPUTS, Input
 
 LOOK_BACK = timedelta(days=30)
 """A file's time is its sender's, so it may be well before the moment that it was taken."""
+CLOCKS_APART = timedelta(hours=1)
+"""Or a little after it. A file that is named in error would be put back, and paid again."""
 
 
 @dataclass
@@ -68,20 +70,29 @@ def _unknown(
     known: Sequence[Input],
     copied_at: datetime,
 ) -> Iterator[tuple[str, str]]:
-    digests = {item.sha256 for item in known}
-    taken_at = {(item.name, item.size): item.taken_at for item in known}
+    by_name = {(item.name, item.size): item for item in known}
+    # The inputs for which no file has been found yet, by content.
+    unmatched: dict[str, list[Input]] = {}
+    for item in known:
+        unmatched.setdefault(item.sha256, []).append(item)
     # A name that was taken in the archive has been given a number.
     stem, dot, suffixes = pattern.partition(".")
     with source.model_copy(update={source.inbound_key: folder}).open(root) as archive:
         files = archive.waiting()
         ours = {*matching(source, pattern, files)}
         ours.update(matching(source, f"{stem}_[0-9]*{dot}{suffixes}", files))
-        for file in sorted(ours, key=lambda file: file.name):
-            taken = taken_at.get((printable(file.name), file.size))
-            if file.modified_at < copied_at - LOOK_BACK or (taken and taken > file.modified_at):
+        for file in sorted(ours, key=lambda file: (file.modified_at, file.name)):
+            if file.modified_at < copied_at - LOOK_BACK:
                 continue
-            sha256 = _content_hash(root, source, archive, file)
-            if file.modified_at >= copied_at or sha256 not in digests:
+            namesake = by_name.get((printable(file.name), file.size))
+            if namesake and namesake.taken_at > file.modified_at:
+                sha256 = namesake.sha256
+            else:
+                sha256 = _content_hash(root, source, archive, file)
+            candidates, earliest = unmatched.get(sha256, []), file.modified_at - CLOCKS_APART
+            if own := next((item for item in candidates if item.taken_at >= earliest), None):
+                candidates.remove(own)
+            elif file.modified_at >= copied_at or sha256 not in unmatched:
                 yield file.name, sha256
 
 

@@ -34,6 +34,12 @@ def test_nothing_is_lost_or_doubled_whatever_fails(run):
     assert figures["in doubt by fault"] and figures["in doubt by restore"]
 
 
+@pytest.mark.parametrize("seed", [898, 2087])
+def test_a_file_as_new_as_the_backup_that_knows_it_is_not_put_back(run, seed):
+    verdict = run(seed)
+    assert verdict.violation is None and verdict.figures["restores"]
+
+
 def without_the_fence(patch):
     patch.setattr(Lease, "fence", lambda *_: None)
 

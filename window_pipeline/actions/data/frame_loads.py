@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, cast
 
 import pyarrow as pa
@@ -14,11 +14,12 @@ from window_pipeline.actions.data.loads import Bounds, Load, Written
 from window_pipeline.actions.data.selecting import NothingToDoError
 from window_pipeline.actions.data.transforming import Traced, with_constant
 from window_pipeline.actions.data.window_records import window_source
+from window_pipeline.config.expectations import SqlExpectation
 from window_pipeline.engines.frames import Frame, Frames, Source
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables import base as tables
 from window_pipeline.tables.base import Files, Rows, Selection
-from window_pipeline.tables.expectations import evaluate
+from window_pipeline.tables.expectations import Verdict, evaluate
 from window_pipeline.tables.layouts import narrowed
 from window_pipeline.tables.saving import mode_of
 from window_pipeline.tables.types import name_of
@@ -140,6 +141,10 @@ def _check_expectations(job: Job, planned: dict[str, tuple[Rows, Traced, tables.
     }
     if not verdicts:
         return
+    if job.step.plan.sensitive_fields and any(map(job.is_window_input, job.action.reads())):
+        verdicts = {
+            name: [_hidden(v, job, name) for v in found] for name, found in verdicts.items()
+        }
     job.step.report(
         expectations={
             name: [asdict(verdict) | {"value": str(verdict.value)} for verdict in found]
@@ -152,6 +157,15 @@ def _check_expectations(job: Job, planned: dict[str, tuple[Rows, Traced, tables.
         raise PipelineError(f"Nothing was written. {' '.join(errors)} Mend the input, and rerun.")
     if told:
         job.warn(" ".join(told))
+
+
+def _hidden(verdict: Verdict, job: Job, name: str) -> Verdict:
+    """An aggregate such as max(accountNumber) is itself a record's value."""
+    checks = getattr(job.project.data_objects[name], "expectations", ())
+    if not any(one.name == verdict.name and isinstance(one, SqlExpectation) for one in checks):
+        return verdict
+    text = f"It is {'met' if verdict.passed else 'not met'}. Its value may be sensitive"
+    return replace(verdict, description=text, value=None)
 
 
 def _count(frames: Frames, frame: Frame) -> int:

@@ -12,7 +12,8 @@ def keep(site, order, source, target, kind="COPY", condition="ON_CLOSING"):
 
 
 def test_a_chain_reads_the_windows_events_rejects_and_duplicates(site, lake):
-    lake.define(delta("paid", key="paymentId") + csv("bad") + csv("again"), "")
+    least = 'expectations = [{ type = SQL, name = least, aggExpression = "min(accountNumber)" }]'
+    lake.define(delta("paid", least, key="paymentId") + csv("bad") + csv("again"), "")
     keep(site, 10, "events", "paid", "UpsertAction")
     keep(site, 11, "rejects", "bad")
     keep(site, 12, "duplicates", "again")
