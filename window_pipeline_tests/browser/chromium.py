@@ -1,5 +1,6 @@
 """Debian's Chromium under Playwright. It reaches one server, on 127.0.0.1."""
 
+import re
 from contextlib import contextmanager
 
 from window_pipeline_tests.browser.dev import PATIENCE_SECONDS
@@ -27,5 +28,6 @@ def page_of(chromium, url):
     size = {"width": 1500, "height": 950}
     with chromium.new_context(base_url=url, viewport=size, reduced_motion="reduce") as context:
         context.set_default_timeout(PATIENCE_SECONDS * 1000)
-        context.route(lambda asked: not asked.startswith(f"{url}/"), lambda route: route.abort())
+        # A function would be asked about every request, and so stall the page while a test waits.
+        context.route(re.compile(f"^(?!{re.escape(url)}/)"), lambda route: route.abort())
         yield context.new_page()

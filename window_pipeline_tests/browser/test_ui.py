@@ -111,10 +111,13 @@ def test_a_backfill_of_three_sends_each_its_own_file_and_then_runs_the_feed(
         assert paid(site, day) == [f"P{day * 10 + number}" for number in range(day)]
         assert totals[f"2026-03-0{day}"] == f"{day}0.00"
     page.goto("/assets/payroll/window")
-    see(page, "Freshness policy")
+    see(page, "since last materialization")
     save(page, "overview")
     press(page, "Plots")
-    page.locator("canvas").last.scroll_into_view_if_needed()
+    # By partition, only the newest windows are plotted.
+    press(page, "Events")
+    expect(page.locator("canvas").first).to_be_visible()
+    see(page, "window_pipeline/accepted")
     save(page, "plots")
 
 
@@ -220,5 +223,6 @@ def test_a_stopped_schedule_stays_stopped_through_a_reload(site, dev, page):
     page.goto(schedule)
     expect(switch.get_by_role("checkbox")).not_to_be_checked()
     save(page, "schedule")
-    switch.click()
-    dev.wait_for(lambda: dev.windows("yearly"))
+    with dev.awaiting("SUCCESS"):
+        switch.click()
+    assert [window["state"] for window in dev.windows("yearly").values()] == ["OPEN"]
