@@ -97,11 +97,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--whole-snapshot", action="store_true", help="also merge unchanged rows")
+    parser.add_argument("--no-direct", action="store_true", help="leave out the slowest")
     options = parser.parse_args()
-    contenders = {"delta-rs merge": tuned, "window-pipeline": ours, "dlt scd2": dlt}
-    if options.whole_snapshot:
-        contenders["whole-snapshot merge"] = direct
+    contenders = {"window-pipeline run": ours, "dlt scd2": dlt, "DuckDB, then merge": tuned}
+    if not options.no_direct:
+        contenders["direct delta-rs merge"] = direct
     results: dict[str, list[tuple[float, ...]]] = {name: [] for name in contenders}
     with tempfile.TemporaryDirectory() as scratch:
         work, snapshots = Path(scratch, "work"), [Path(scratch, f"{n}.parquet") for n in (0, 1)]
@@ -120,7 +120,7 @@ def main() -> None:
                     sys.exit(f"The history of {name} is wrong")
                 shutil.rmtree(work)
     print(f"{options.rows:,} rows, 1% changed, median of {options.runs}")
-    print_medians(results, "delta-rs merge")
+    print_medians(results, "window-pipeline run")
 
 
 if __name__ == "__main__":

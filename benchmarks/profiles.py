@@ -28,6 +28,7 @@ from sqlalchemy import Engine, event
 from window_pipeline.actions import attempts, draining
 from window_pipeline.actions.loading import load_project
 from window_pipeline.actions.pipeline import Pipeline
+from window_pipeline.garbage import collect_seldom
 from window_pipeline.ledger import firings
 from window_pipeline.ledger.states import Status
 from window_pipeline.windows.clock import Clock
@@ -52,6 +53,7 @@ def serve(root: Path, pattern: str) -> dict[str, float]:
     from window_pipeline.orchestration.local import open_instance
 
     figures: dict[str, float] = {}
+    collect_seldom()  # As the code locations of `dev` do.
     with timed(figures, "load"):
         repository = build_definitions(root, profiles=[pattern]).get_repository_def()
         repository.load_all_definitions()

@@ -4,7 +4,6 @@ With --resume, each result is logged, and a run that was cut short goes on where
 """
 
 import argparse
-import gc
 import json
 import sys
 import tempfile
@@ -14,6 +13,7 @@ from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from window_pipeline.garbage import collect_seldom
 from window_pipeline_tests.simulation.kills import KILLS_IN_A_ROUND, rig
 from window_pipeline_tests.simulation.simulator import simulator
 
@@ -21,8 +21,7 @@ RESUME_SECONDS = 60
 
 
 def schedules(seeds):
-    # A schedule leaves little garbage, and looking for it takes a good part of the time.
-    gc.set_threshold(50_000)
+    collect_seldom()
     with simulator() as run:
         for seed in seeds:
             verdict = run(seed)

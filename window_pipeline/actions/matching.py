@@ -57,7 +57,7 @@ def _of_payment(row: Return, answer: Answer, sent: Sequence[Payment]) -> Return:
         named = [one for one in sent if one.file.message_id == answer.message_id]
         sent = named or [one for one in sent if one.file.message_id is None]
     if not sent:
-        return replace(row, why="no payment that we sent has this reference")
+        return replace(row, why="no payment in the ledger has this reference")
     # Trace numbers wrap and senders reuse ids, so the rest of the payment must agree too.
     agreeing = [one for one in sent if not answer.terms.differences(one.terms)]
     if len(agreeing) == 1:

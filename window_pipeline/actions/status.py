@@ -165,7 +165,7 @@ def notices(db: Connection, balance: Balance) -> list[str]:
     if restores.awaited(db, **of_profile) and window == WINDOWS.last(db, **of_profile):
         found += [
             f"{stray.location} was taken after the backup, so the ledger lacks its records. "
-            "Until it is back in the inbox, all that the profile takes is in doubt."
+            "Until it is taken again from the inbox, all that the profile takes is in doubt."
             for stray in restores.awaited(db, **of_profile)
         ]
     if closing and closing.run_id and firings.is_unattended(closing, database_time(db)):

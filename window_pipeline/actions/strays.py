@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from window_pipeline.actions.file_to_events import FileToEvents
 from window_pipeline.actions.inbox import matching, printable
+from window_pipeline.actions.reject_reports import SUFFIX as REPORT_SUFFIX
 from window_pipeline.channels import pgp
 from window_pipeline.channels.files import FileChannel, FileIntegration, InboxFile
 from window_pipeline.config.environment import expanded
@@ -78,7 +79,7 @@ def _unknown(
     # A name that was taken in the archive has been given a number.
     stem, dot, suffixes = pattern.partition(".")
     with source.model_copy(update={source.inbound_key: folder}).open(root) as archive:
-        files = archive.waiting()
+        files = [file for file in archive.waiting() if not file.name.endswith(REPORT_SUFFIX)]
         ours = {*matching(source, pattern, files)}
         ours.update(matching(source, f"{stem}_[0-9]*{dot}{suffixes}", files))
         for file in sorted(ours, key=lambda file: (file.modified_at, file.name)):

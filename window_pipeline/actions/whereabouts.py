@@ -17,6 +17,7 @@ from window_pipeline.actions.sent_payments import spec_by_key
 from window_pipeline.actions.status import shown_state
 from window_pipeline.config.project import Kind
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, ONCE, Dispatch
+from window_pipeline.ledger.restores import RESTORES
 from window_pipeline.ledger.returns import RETURNS
 from window_pipeline.ledger.store import Blob
 from window_pipeline.ledger.windows import WindowRow
@@ -76,6 +77,10 @@ class Whereabouts:
         hides_trace = self._hides_trace(dispatch)
         for file in DELIVERIES.all(self._db, dispatch_id=dispatch.id):
             sent = {"fate": shown_state(file).value, "deliveryId": file.id, "file": file.name}
+            if file.by_hand and RESTORES.last(self._db):
+                sent["reason"] = (
+                    "on a person's word; if it went before a restore, under other numbers"
+                )
             if file.manifest is None and file.records:
                 # An archive holds all the rest, and has no manifest.
                 yield from ((position, sent) for position in left)

@@ -23,6 +23,7 @@ from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.step import Log, Order, perform_here
 from window_pipeline.config.action import Action
 from window_pipeline.errors import PipelineError, StoppedError, TransientError, explained
+from window_pipeline.garbage import collect_seldom
 from window_pipeline.ledger import temporary
 
 _idle: list[_Worker] = []
@@ -131,5 +132,6 @@ def _die_with_parent() -> None:
 
 
 if __name__ == "__main__":
+    collect_seldom()
     with suppress(EOFError, ConnectionError):
         _serve(Connection(int(sys.argv[1])), sys.argv[2:])

@@ -26,6 +26,7 @@ from window_pipeline.cli import (
 )
 from window_pipeline.cli.output import warn
 from window_pipeline.errors import DEBUG_VARIABLE, UsageError, explained
+from window_pipeline.garbage import collect_seldom
 from window_pipeline.orchestration.home import PROJECT_VARIABLE
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
@@ -73,6 +74,7 @@ def _options(
 
 
 def main() -> None:
+    collect_seldom()
     # Taken out here so that it may stand anywhere, and so that worker processes see it.
     arguments = [argument for argument in sys.argv[1:] if argument != "--debug"]
     if len(arguments) < len(sys.argv[1:]):

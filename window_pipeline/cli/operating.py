@@ -92,7 +92,10 @@ def release(
     from window_pipeline.actions import releasing
 
     target, count = releasing.release(operator_for(project, now, reason), window, file, line or ())
-    say(f"Released {count:,} into {target.id}, to go out with its next delivery.")
+    say(
+        f"Released {count:,} into {target.id}, to go out with its next delivery. "
+        "An extra `run` before it opens takes them along."
+    )
 
 
 def resolve(

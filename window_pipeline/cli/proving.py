@@ -79,7 +79,7 @@ def _fate(record: dict[str, Any]) -> str:
         place = f"{first['file']}:{first['line']} in {first['windowId']}"
         text += f" of {place if first['file'] else 'a record that has been pruned'}"
         text += ", with other values" * first["isConflict"]
-    return text + (f"; released into {record['releasedInto']}" if record["releasedInto"] else "")
+    return text + ("; released, and received anew" if record["releasedInto"] else "")
 
 
 def _reason(holder: dict[str, Any]) -> str:

@@ -27,7 +27,7 @@ _FIGURES = (
 )
 
 
-def print_summary(pipeline: Pipeline, window_id: str) -> bool:
+def print_summary(pipeline: Pipeline, window_id: str, *, is_all: bool = True) -> bool:
     """Print the balance and the files. Return whether the window needs nobody."""
     with pipeline.ledger.read() as db:
         window = WINDOWS.get(db, window_id)
@@ -58,7 +58,7 @@ def print_summary(pipeline: Pipeline, window_id: str) -> bool:
             if (number := load["metrics"].get(key)) is not None
         ]
         say(f"Into {name}: {', '.join(figures) or 'done'}")
-    if (balance.rejected or balance.duplicates or notices) and not pipeline.is_dry_run:
+    if (balance.rejected or balance.duplicates or notices) and is_all and not pipeline.is_dry_run:
         say(f"For the lines set aside: window-pipeline status {window.id}")
     for note in (*notices, *problems):
         warn(note)
@@ -68,7 +68,7 @@ def print_summary(pipeline: Pipeline, window_id: str) -> bool:
 def print_details(pipeline: Pipeline, report: status.Json, *, everything: bool) -> None:
     from window_pipeline.actions.set_aside import SetAside
 
-    print_summary(pipeline, report["id"])
+    print_summary(pipeline, report["id"], is_all=False)
     if files := report["files"]:
         say()
         rows = ((file["name"], file["state"], *file["counts"].values()) for file in files)

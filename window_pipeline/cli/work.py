@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from window_pipeline.actions import draining, worker
+from window_pipeline.actions.attempts import WAITING_CAUSE
 from window_pipeline.actions.launching import Fate, Launch
 from window_pipeline.actions.operations import Operator
 from window_pipeline.actions.pipeline import Pipeline, has_state
@@ -105,7 +106,8 @@ class _Runner:
         with self.pipeline.ledger.read() as db:
             firing = FIRINGS.get(db, firing.id)
             results = RESULTS.all(db, firing_id=firing.id, attempt=firing.attempt)
-        say(f"{firing.window_id} {firing.condition}: {firing.status}")
+        ending = "waits for approval" if WAITING_CAUSE in firing.cause else firing.status
+        say(f"{firing.window_id} {firing.condition}: {ending}")
         for result in results:
             note = result.error or result.details.get("warning") or result.details.get("skipped")
             tell: Callable[[str], None] = warn if result.error else say

@@ -27,7 +27,7 @@ class SharedComputeLogs(S3ComputeLogManager):
         with _swapping:
             usual, boto3.DEFAULT_SESSION = boto3.DEFAULT_SESSION, session
             try:
-                super().__init__(  # type: ignore[no-untyped-call]
+                super().__init__(
                     place.bucket_name,
                     local_dir=str(process_folder() / "logs"),
                     inst_data=inst_data,

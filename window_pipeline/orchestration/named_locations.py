@@ -3,6 +3,7 @@
 import os
 from functools import cache
 
+from window_pipeline.garbage import collect_seldom
 from window_pipeline.orchestration.definitions import Definitions, compile_location
 from window_pipeline.orchestration.home import LOCATION_PREFIX, PROJECT_VARIABLE
 
@@ -11,4 +12,5 @@ from window_pipeline.orchestration.home import LOCATION_PREFIX, PROJECT_VARIABLE
 def __getattr__(attribute: str) -> Definitions:
     if not attribute.startswith(LOCATION_PREFIX):
         raise AttributeError(attribute)
+    collect_seldom()
     return compile_location(os.environ[PROJECT_VARIABLE], attribute.removeprefix(LOCATION_PREFIX))

@@ -12,7 +12,6 @@ import dagster as dg
 from window_pipeline.actions import attempts, status
 from window_pipeline.actions.balance import Balance, Tally, balance_of
 from window_pipeline.actions.pipeline import Pipeline
-from window_pipeline.actions.set_aside import SetAside
 from window_pipeline.config.action import Link
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.deliveries import Delivery
@@ -145,6 +144,9 @@ def _file(found: Balance, sent: Delivery) -> dict[str, str | int]:
 
 def _preview(facts: Facts, kind: str) -> Metadata:
     """Places and reasons only: in a shifted line, any field may hold a sensitive value."""
+    # It loads Arrow, which a run with nothing to preview does without.
+    from window_pipeline.actions.set_aside import SetAside
+
     try:
         with facts.pipeline.ledger.read() as db:
             every = getattr(SetAside(db, facts.pipeline, facts.balance.window.id), kind)()

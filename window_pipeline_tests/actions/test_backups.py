@@ -72,6 +72,7 @@ def test_a_file_that_was_put_away_after_the_copy_is_named_and_stays_in_doubt(sit
     back_up(site)
     site.drop("a.csv", payments(2, first=3), modified="2026-03-02T13:00-05:00")
     site.tick(CUT_OFF)
+    site.write("data/processed/a.csv.rejects.csv", "our own report")
     (stray,) = restore(site).strays.found
     assert stray["location"] == "data/processed/a_2.csv of inbox"
     site.tick(TUESDAY_OPEN)

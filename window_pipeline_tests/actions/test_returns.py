@@ -58,7 +58,7 @@ def test_returns_and_changes_find_their_payments_and_the_rest_say_why_not(site):
         5: ("REPEATED", "paymentId=P2"),
         7: ("UNMATCHED", f"its amount is not that of {WINDOW}-1 line 5"),
         9: ("UNMATCHED", f"its account is not that of {WINDOW}-1 line 5"),
-        11: ("UNMATCHED", "no payment that we sent has this reference"),
+        11: ("UNMATCHED", "no payment in the ledger has this reference"),
     }
     assert found[3]["payment"] == {
         "windowId": WINDOW,

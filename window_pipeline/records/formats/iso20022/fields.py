@@ -16,8 +16,9 @@ _TYPES = {
     **dict.fromkeys(("executionDate", "bookingDate", "valueDate"), FieldType.DATE),
     **dict.fromkeys(("debtorRoutingNumber", "creditorRoutingNumber"), FieldType.ROUTING_NUMBER),
 }
-# A statement's free text names the other party's account.
-_SENSITIVE = ("debtorAccount", "creditorAccount", "accountNumber", "counterpartyAccount", "details")
+_ACCOUNTS = ("debtorAccount", "creditorAccount", "accountNumber", "counterpartyAccount")
+# A bank's free text names accounts too.
+_SENSITIVE = (*_ACCOUNTS, "details", "reasonText")
 
 WRITTEN = (
     *("endToEndId", "instructionId", "amount", "currency", "executionDate", "creditorName"),
