@@ -9,11 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from window_pipeline.config.spec import FileSpec
-from window_pipeline.records import segments
 from window_pipeline.records.contract import LINE
 from window_pipeline.records.specs import record_fields
 
@@ -63,6 +59,12 @@ def can_answer(spec: FileSpec) -> bool:
 
 def answers_in(spec: FileSpec, segment: Path) -> Iterator[Answer]:
     """NACHA's returns and notifications of change, and pain.002's rejections."""
+    # Compiling a profile asks `can_answer`, and must not wait for Arrow.
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from window_pipeline.records import segments
+
     names = {field.column: field.name for field in record_fields(spec)}
     telling = names[_TELLING[spec.format]]
     if all(batch[telling].null_count == len(batch) for batch in segments.read(segment, [telling])):

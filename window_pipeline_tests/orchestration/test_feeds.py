@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import dagster as dg
 import pytest
@@ -8,7 +10,7 @@ from window_pipeline.actions import operations
 from window_pipeline.actions.operations import Operator
 from window_pipeline.windows.clock import Clock
 from window_pipeline_tests.actions.data.lake import Lake, csv
-from window_pipeline_tests.harness import CUT_OFF, at
+from window_pipeline_tests.harness import CUT_OFF, ROOT, at
 
 COUNT = 'expectations = [{ type = COUNT, name = "has rows", expectation = "> 1" }]'
 
@@ -104,3 +106,11 @@ def test_the_example_has_a_lake_whose_graph_runs_from_the_inbox_to_the_summary(s
     assert graph.get(dg.AssetKey(["payroll", "events"])).parent_keys == {
         dg.AssetKey(["payroll", "sources", "inbox"])
     }
+
+
+def test_loading_the_definitions_loads_no_engine():
+    code = (
+        "import sys, window_pipeline; window_pipeline.build_definitions(sys.argv[1]); "
+        "print(*{'pyarrow', 'duckdb', 'pandas', 'deltalake'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code, ROOT / "example"]).strip() == b""
