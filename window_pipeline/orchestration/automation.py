@@ -99,7 +99,8 @@ def sensors(
 
     def clock(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
         pipeline, now = Pipeline(project), Clock().now()
-        location = context.code_location_origin and context.code_location_origin.location_name
+        origin = context.code_location_origin
+        location = origin.location_name if origin else None
         view = InstanceView(
             context.instance, project.settings, trusts_queue=True, location=location
         )

@@ -195,6 +195,8 @@ def test_a_run_between_processes_is_waited_for_but_not_for_ever(
     tags = tags_of(launch) | {"dagster/sensor_name": "window_pipeline_clock"}
     run = instance.create_run_for_job(job, tags=tags, status=dg.DagsterRunStatus.STARTING)
     instance.report_engine_event("Starting a pod.", run)
+    # The default launcher starts a run at once, so it is not waited for.
+    monkeypatch.setattr(type(instance), "run_launcher", object())
     object.__setattr__(launch.firing, "run_id", run.run_id if has_joined else None)
     view = InstanceView(instance, pipeline.project.settings, trusts_queue=True)
     assert view.fate_of(launch) is fate
