@@ -16,11 +16,14 @@ from window_pipeline.engines.frames import Frame, Frames, Source, T
 from window_pipeline.engines.query_errors import explain_duckdb
 from window_pipeline.engines.spilling import gathered
 
+MEMORY_LIMIT = "1500MB"
+"""More than a window's streaming needs, since whole tables are joined."""
+
 
 class ArrowFrames(Frames):
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
-        self._engine = Engine(scratch)
+        self._engine = Engine(scratch, MEMORY_LIMIT)
 
     def scan(self, source: Source) -> Frame:
         return self._held(source.schema, chain.from_iterable(part() for part in source.parts))

@@ -19,14 +19,14 @@ class Engine:
     Threads may share one engine. Work that outgrows the memory limit spills into `scratch`.
     """
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, memory_limit: str = MEMORY_LIMIT) -> None:
         self.scratch = scratch
         self._database = duckdb.connect(
             config={
                 "autoinstall_known_extensions": False,
                 "autoload_known_extensions": False,
                 "python_enable_replacements": False,
-                "memory_limit": MEMORY_LIMIT,
+                "memory_limit": memory_limit,
                 "temp_directory": str(scratch / "spill"),
             }
         )
