@@ -38,8 +38,7 @@ def scripted(name: str, snapshot: Path, folder: Path, at: str) -> tuple[float, .
     return measure([sys.executable, HERE / "historize_contenders.py", name, snapshot, folder, at])
 
 
-def ours(snapshot: Path, folder: Path, at: str) -> tuple[float, ...]:
-    """One `window-pipeline run`, with Dagster and the ledger."""
+def write_feed(snapshot: Path, folder: Path) -> None:
     table = {"name": "history", "primaryKey": ["id"]}
     feed = {
         "id": "lake",
@@ -51,6 +50,16 @@ def ours(snapshot: Path, folder: Path, at: str) -> tuple[float, ...]:
     }
     (folder / "profiles").mkdir(exist_ok=True)
     (folder / "profiles" / "lake.json").write_text(json.dumps(feed))
+
+
+def ours_alone(snapshot: Path, folder: Path, at: str) -> tuple[float, ...]:
+    write_feed(snapshot, folder)
+    return scripted("action", snapshot, folder, at)
+
+
+def ours(snapshot: Path, folder: Path, at: str) -> tuple[float, ...]:
+    """One `window-pipeline run`, which also starts Dagster."""
+    write_feed(snapshot, folder)
     command = ["-m", "window_pipeline", "run", "lake", "--project", folder, "--now", at]
     return measure([sys.executable, *command])
 
@@ -99,7 +108,12 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--no-direct", action="store_true", help="leave out the slowest")
     options = parser.parse_args()
-    contenders = {"window-pipeline run": ours, "dlt scd2": dlt, "DuckDB, then merge": tuned}
+    contenders = {
+        "HISTORIZE": ours_alone,
+        "window-pipeline run": ours,
+        "dlt scd2": dlt,
+        "DuckDB, then merge": tuned,
+    }
     if not options.no_direct:
         contenders["direct delta-rs merge"] = direct
     results: dict[str, list[tuple[float, ...]]] = {name: [] for name in contenders}
@@ -120,7 +134,7 @@ def main() -> None:
                     sys.exit(f"The history of {name} is wrong")
                 shutil.rmtree(work)
     print(f"{options.rows:,} rows, 1% changed, median of {options.runs}")
-    print_medians(results, "window-pipeline run")
+    print_medians(results, "HISTORIZE")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,21 @@ from pathlib import Path
 FOREVER = datetime(9999, 12, 31, tzinfo=UTC)
 
 
+def action(snapshot: Path, folder: Path, at: datetime) -> None:
+    """The project's feed, with the ledger. Like the other contenders, it has no orchestrator."""
+    from window_pipeline.actions import draining, operations
+    from window_pipeline.actions.loading import load_project
+    from window_pipeline.actions.pipeline import Pipeline
+    from window_pipeline.garbage import collect_seldom
+    from window_pipeline.windows.clock import Clock
+
+    collect_seldom()
+    pipeline, clock = Pipeline(load_project(folder)), Clock(at)
+    operator = operations.Operator(pipeline, clock, "bench")
+    [window] = operations.run(operator, pipeline.project.profile("lake"), None)
+    draining.finish(pipeline, clock, draining.DirectRunner(pipeline, clock, print), [window.id])
+
+
 def delta(snapshot: Path, folder: Path, at: datetime, *, is_tuned: bool = False) -> None:
     """The usual recipe: merge the snapshot, and each changed row once more under a null key."""
     import duckdb

@@ -57,6 +57,7 @@ def serve(root: Path, pattern: str) -> dict[str, float]:
     with timed(figures, "load"):
         repository = build_definitions(root, profiles=[pattern]).get_repository_def()
         repository.load_all_definitions()
+    with timed(figures, "snapshot"):
         snapshot = dg.serialize_value(RepositorySnap.from_def(repository))
     pipeline = Pipeline(load_project(root))
     instance, cursor, queries = open_instance(pipeline.project), None, []

@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,12 +30,14 @@ def measure(command: list[str | Path]) -> tuple[float, float, float]:
     """Wall seconds, CPU seconds and peak MiB."""
     before, started, peak = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter(), 0
     process = psutil.Popen(command, stdout=subprocess.DEVNULL)
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            family = (process, *process.children(recursive=True))
-            peak = max(peak, sum(member.memory_info().rss for member in family))
-        time.sleep(0.02)
-    wall, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+    with ThreadPoolExecutor(1) as pool:
+        ended = pool.submit(lambda: (process.communicate(), time.perf_counter())[1])
+        # Sampling more often would take a core from a contender that uses two.
+        while not wait([ended], timeout=0.1).done:
+            with suppress(psutil.Error):
+                family = (process, *process.children(recursive=True))
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+    wall, after = ended.result() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     if process.returncode:
         sys.exit(f"{command} failed")
     return wall, sum(after[:2]) - sum(before[:2]), peak / 2**20
