@@ -17,6 +17,7 @@ import typer
 from window_pipeline.cli import completion, editors
 from window_pipeline.cli.options import AsJson, ProfileId, ProjectDir, load, parse_time
 from window_pipeline.cli.output import counted, print_json, print_table, say, warn
+from window_pipeline.config.connections import EMBEDDED
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import FileRefusedError, PipelineError, UsageError
 from window_pipeline.windows.clock import Clock, utc_text
@@ -61,8 +62,10 @@ def validate(
     project: ProjectDir = None,
 ) -> None:
     """Check every file of the project, and report all faults at once."""
+    from window_pipeline.actions.engine_choice import default_engine
+
     loaded = load(project)
-    if loaded.state_folder.exists() or loaded.settings.state:
+    if connect if loaded.settings.state else loaded.state_folder.exists():
         from window_pipeline.actions.pipeline import Pipeline, has_state
 
         if has_state(loaded):
@@ -72,6 +75,8 @@ def validate(
     counts: dict[str, Sized] = {kind: loaded.of_kind(kind) for kind in Kind}
     counts |= {"data object": loaded.data_objects} if loaded.data_objects else {}
     say(f"Valid: {', '.join(counted(len(found), noun) for noun, found in counts.items())}.")
+    if (engine := default_engine(loaded)) is not EMBEDDED:
+        say(f"The engine is {engine.id} ({engine.kind}).")
     if connect and not _try_integrations(loaded):
         raise typer.Exit(1)
 

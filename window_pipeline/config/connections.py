@@ -117,7 +117,7 @@ class SparkEngine(EngineConnection):
 class SparkConnection(SparkEngine):
     type_names = ("SPARK", "SparkClassicConnection")
 
-    master: str = "local[*]"
+    master: Annotated[str, Field(pattern=r"^(local(\[.+\])?|yarn|\w+://.+)$")] = "local[*]"
 
 
 class SparkConnectConnection(SparkEngine):

@@ -83,3 +83,9 @@ def test_a_failure_quotes_no_value(ask, query):
     with pytest.raises(QueryError) as caught:
         ask(query)
     assert not any(value in str(caught.value) for value in ("ann lee", "10.05", "7"))
+
+
+@pytest.mark.parametrize(("local", "utc"), [("01:30", "05:30"), ("03:00", "08:00")])
+def test_a_repeated_hour_is_the_first_of_the_two_as_in_spark(ask, local, utc):
+    moment = f"to_utc_timestamp('2026-11-01 {local}:00', 'America/New_York')"
+    assert ask(f"select date_format({moment}, 'HH:mm') as x")[0].to_pylist() == [utc]

@@ -32,7 +32,9 @@ def check_action(action: DataAction, profile: Profile, project: Project) -> Iter
         try:
             action.engine(project)
         except Invalid as error:
-            yield error.finding
+            # A fault in the project's own engine is reported once, at the settings.
+            if not error.finding.path or getattr(action, "engine_connection_id", None):
+                yield error.finding
         known = project.data_objects
         own = () if profile.is_feed else WINDOW_RECORDS
         inputs = [known[name] for name in action.reads() if name not in own]

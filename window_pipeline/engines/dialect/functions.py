@@ -49,6 +49,8 @@ _START = (
     "CASE WHEN {1} > 0 THEN {1} WHEN {1} < 0 THEN length({0}) + {1} + 1 WHEN {1} = 0 THEN 1 END"
 )
 _PAD = "CASE WHEN {2} = '' THEN left({0}, greatest({1}, 0)) ELSE %s({0}, {1}, {2}) END"
+# Of an hour that daylight saving repeats, Spark takes the first and DuckDB the second.
+_AS_YESTERDAY = "(timezone({1}, {0} - INTERVAL 1 DAY) + INTERVAL 24 HOURS)"
 
 # Names, the letters of the arguments' types and of the result's, and the DuckDB for them.
 _TEMPLATES = [
@@ -116,7 +118,12 @@ _TEMPLATES = [
     ("timestamp_seconds", "l t", "make_timestamp({0} * 1000000)"),
     ("timestamp_millis", "l t", "make_timestamp({0} * 1000)"),
     ("from_utc_timestamp", "ts t", "timezone({1}, {0})"),
-    ("to_utc_timestamp", "ns t", "timezone({1}, {0})"),
+    (
+        "to_utc_timestamp",
+        "ns t",
+        f"CASE WHEN timezone({{1}}, {_AS_YESTERDAY}) = {{0}} THEN {_AS_YESTERDAY} "
+        "ELSE timezone({1}, {0}) END",
+    ),
 ]
 
 

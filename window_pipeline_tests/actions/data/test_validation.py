@@ -4,6 +4,7 @@ import re
 import pytest
 
 from window_pipeline.actions.data import selectors
+from window_pipeline.actions.loading import load_project
 from window_pipeline.errors import UsageError
 from window_pipeline_tests.actions.data.lake import csv, delta
 
@@ -102,3 +103,18 @@ def test_selectors(lake, terms, chosen):
         assert len(chosen) > 5 and chosen in str(error)
     else:
         assert " ".join(name for ids in found.values() for name in ids) == chosen
+
+
+def test_with_a_shared_state_a_table_in_the_project_folder_is_pointed_out(lake):
+    lake.define(csv("a") + 'b { type = CSV, path = "/mnt/b" }', "")
+    state = {"ledger": {"url": "postgresql://me@127.0.0.1/x"}, "files": {"bucketName": "b"}}
+    lake.site.write("settings.yaml", {"state": state})
+    [warning] = load_project(lake.site.root).warnings
+    assert "each host would have a 'a' of its own" in warning.cause
+
+
+def test_a_wrong_engine_in_the_settings_is_reported_once(lake):
+    lake.define(OBJECTS, copy("x", "a", "b"))
+    lake.site.write("settings.yaml", {"engineConnectionId": "clustr"})
+    [problem] = lake.site.problems()
+    assert problem.startswith("settings.yaml")
