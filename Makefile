@@ -33,6 +33,7 @@ bench: .venv/installed-dev
 torture: .venv/installed-dev
 	$(BIN)/python benchmarks/torture.py $(ARGS)
 	$(BIN)/python benchmarks/race.py
+	WINDOW_PIPELINE_THOROUGH=1 $(BIN)/pytest window_pipeline_tests/engines/test_engines.py
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:

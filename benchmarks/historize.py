@@ -106,7 +106,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--no-direct", action="store_true", help="leave out the slowest")
+    parser.add_argument("--no-direct", action="store_true", help="it takes a minute and 13 GB")
     options = parser.parse_args()
     contenders = {
         "HISTORIZE": ours_alone,
@@ -126,8 +126,10 @@ def main() -> None:
             work.mkdir()
             contender(snapshots[0], work, TIMES[0])
             work.rename(Path(scratch, name))
-        for _ in range(options.runs):
+        for number in range(options.runs):
             for name, contender in contenders.items():
+                if number and contender is direct:
+                    continue
                 shutil.copytree(Path(scratch, name), work)
                 results[name].append(contender(snapshots[1], work, TIMES[1]))
                 if not is_right(history_in(work), *snapshots):

@@ -30,7 +30,7 @@ def described(shape, definitions):
         return shape["title"]
     if "anyOf" in shape:
         if names := shape["anyOf"][0].get("enum"):
-            return ", ".join(f"`{name}`" for name in names)
+            return ", ".join(f"`{json.dumps(name)[1:-1]}`" for name in names)
         return " or ".join(described(one, definitions) for one in shape["anyOf"])
     if "items" in shape:
         return f"list of {described(shape['items'], definitions)}"

@@ -43,12 +43,10 @@ def variables_of(step: Step) -> Variables:
 
     def described(delivery: Delivery) -> Variables:
         return {
-            "id": delivery.id,
             "name": delivery.name,
             "integrationId": pipeline.ids.shown(Kind.INTEGRATION, delivery.integration_key),
             "records": delivery.records,
             "totals": shown(delivery.totals),
-            "sha256": delivery.blob.sha256,
         }
 
     return {
@@ -68,7 +66,7 @@ def variables_of(step: Step) -> Variables:
             for delivery in balance.deliveries
             if delivery.state is DeliveryState.DELIVERED
         ],
-        "waiting": [described(delivery) for delivery in waiting],
+        "waiting": [described(one) | {"id": one.id, "sha256": one.blob.sha256} for one in waiting],
         "returns": answers[:_RETURNS_NAMED],
         "returnCounts": return_lists.counted(answers),
         **{name: firing.cause.get(name) for name in _CAUSES},
@@ -81,7 +79,7 @@ def example_variables(profile: Profile, project: Project) -> Variables:
     from window_pipeline.actions.plan import event_fields
 
     totals = _zero_totals(event_fields(profile, project.specs))
-    texts = dict.fromkeys(("id", "name", "integrationId", "sha256"), "text")
+    texts = dict.fromkeys(("name", "integrationId"), "text")
     delivery = {**texts, "records": 1, "totals": totals}
     source = {"file": "text", "duplicates": 1, "conflicts": 1, "isRepeatedFile": True}
     originals = [{"file": "text", "windowId": "text"}] * 2
@@ -91,7 +89,7 @@ def example_variables(profile: Profile, project: Project) -> Variables:
         "counts": dict.fromkeys((*_COUNTS, "withheld"), 1),
         "totals": totals,
         "deliveries": [delivery] * 2,
-        "waiting": [delivery] * 2,
+        "waiting": [delivery | {"id": "text", "sha256": "text"}] * 2,
         "returns": [_example_return()] * 2,
         "returnCounts": dict.fromkeys(("unmatched", "matched", "repeated"), 1),
         "sources": [source | {"originals": originals}] * 2,

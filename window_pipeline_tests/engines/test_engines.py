@@ -96,7 +96,12 @@ def test_a_window_keeps_the_same_rules_and_sends_the_same_bytes(lake, tmp_path, 
     assert lake.site.files(lake.site.root / ".state/segments/_exchange") == []
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+# Each takes Spark ten seconds, so only `make torture` runs them all there.
+@pytest.mark.parametrize(
+    "case",
+    CASES if os.environ.get("WINDOW_PIPELINE_THOROUGH") else CASES[::4],
+    ids=lambda c: c["id"],
+)
 def test_the_history_cases(case, frames, tmp_path):
     run_case(case, partial(table_of, "DELTA", frames, tmp_path, None))
 

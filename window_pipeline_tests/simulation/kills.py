@@ -103,10 +103,10 @@ class Rig:
         if self._dev:
             self._dev.wait()
 
-    def round(self, number, kills=KILLS_IN_A_ROUND):
+    def round(self, number):
         """Hand in payments, kill what works on them again and again, and see them through."""
         choices, victim = random.Random(number), LAST_VICTIMS[number % len(LAST_VICTIMS)]
-        stages = sorted(choices.choices(STAGES, k=kills), key=STAGES.index)
+        stages = sorted(choices.choices(STAGES, k=KILLS_IN_A_ROUND), key=STAGES.index)
         doubled, in_doubt = self._doubled(), len(self._doubted)
         during = []
         while len(during) < len(stages):
