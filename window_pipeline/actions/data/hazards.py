@@ -19,10 +19,10 @@ _OF_NEW_FILES = modes.StateIncremental | modes.FileIncrementalMove
 
 
 def hazards(project: Project, profile: Profile) -> Iterator[Finding]:
-    for index, one in enumerate(profile.data_objects if project.settings.state else ()):
-        path = getattr(one, "path", None) or "/"
-        if not (one.connection_id or path.startswith(("/", "${")) or "://" in path):
-            cause = f"the state is shared, but each host would have a {one.id!r} of its own"
+    for index, own in enumerate(profile.data_objects if project.settings.state else ()):
+        path = getattr(own, "path", None) or "/"
+        if not (own.connection_id or path.startswith(("/", "${")) or "://" in path):
+            cause = f"the state is shared, but each host would have a {own.id!r} of its own"
             remedy = "Put it in a bucket, or give the full path of a folder that all hosts mount"
             yield Finding(("dataObjects", index, "path"), cause, remedy, True)
     for condition in dict.fromkeys(action.condition for action in profile.live_actions):
