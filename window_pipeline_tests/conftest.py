@@ -3,7 +3,6 @@ import os
 import pytest
 from hypothesis import settings
 
-from window_pipeline.garbage import collect_seldom
 from window_pipeline_tests.harness import Site
 from window_pipeline_tests.servers import gnupg as gpg
 from window_pipeline_tests.servers import minio, postgres, sftp
@@ -15,7 +14,6 @@ os.environ["DAGSTER_DISABLE_TELEMETRY"] = "1"
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
 
-collect_seldom()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
