@@ -14,9 +14,8 @@ from window_pipeline.config.spec import FileSpec
 from window_pipeline.ledger.returns import CHANGE, MATCHED, REJECTION, RETURN, Return
 from window_pipeline.ledger.store import Blob
 from window_pipeline.records.answers import BLOCK, NACHA, PAYMENT, Answer, answers_in, can_answer
+from window_pipeline.records.contract import MASK
 from window_pipeline.records.specs import record_fields
-
-MASK = "****"
 
 _REFERENCES = ("originalTraceNumber", "endToEndId")
 

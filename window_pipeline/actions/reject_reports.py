@@ -19,11 +19,10 @@ from window_pipeline.ledger.inputs import SEGMENTS, Input
 from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.records import segments
 from window_pipeline.records.archive import write_archive
-from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE
+from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, MASK
 from window_pipeline.records.segments import INPUT
 
 SUFFIX = ".rejects.csv"
-MASK = "****"
 
 _HEADINGS = {LINE: "line", ERROR_FIELD: "field", ERROR: "reason"}
 

@@ -162,11 +162,12 @@ def notices(db: Connection, balance: Balance) -> list[str]:
             f"{restore.caution} So its files will be IN_DOUBT. If the receiver has none of them: "
             f"window-pipeline resolve {window.id} --resend"
         )
-    if restores.awaited(db, **of_profile) and window == WINDOWS.last(db, **of_profile):
+    awaited = restores.awaited(db, **of_profile)
+    if awaited and window == WINDOWS.last(db, **of_profile):
         found += [
             f"{stray.location} was taken after the backup, so the ledger lacks its records. "
             "Until it is taken again from the inbox, all that the profile takes is in doubt."
-            for stray in restores.awaited(db, **of_profile)
+            for stray in awaited
         ]
     if closing and closing.run_id and firings.is_unattended(closing, database_time(db)):
         found.append("Its closing run has stopped part way. `tick` or the daemon looks after it.")

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from sqlalchemy import Connection
 
 from window_pipeline.actions import events, return_lists
-from window_pipeline.actions.matching import MASK
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.plan import Plan
 from window_pipeline.actions.sent_payments import sensitive_fields, spec_by_key
@@ -27,7 +26,7 @@ from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records import segments
 from window_pipeline.records.changes import BEFORE
-from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, POSITION, WARNING
+from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, MASK, POSITION, WARNING
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 
 Json = dict[str, Any]

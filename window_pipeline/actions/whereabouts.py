@@ -11,7 +11,6 @@ from sqlalchemy import Connection
 
 from window_pipeline.actions import return_lists
 from window_pipeline.actions.balance import once_only_destinations
-from window_pipeline.actions.matching import MASK
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.sent_payments import spec_by_key
 from window_pipeline.actions.status import shown_state
@@ -22,7 +21,7 @@ from window_pipeline.ledger.returns import RETURNS
 from window_pipeline.ledger.store import Blob
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records import segments
-from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, POSITION, TRACE
+from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, MASK, POSITION, TRACE
 from window_pipeline.records.specs import output_columns
 
 Json = dict[str, Any]

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
 from window_pipeline.errors import PipelineError
-from window_pipeline.orchestration.home import PROJECT_VARIABLE
+from window_pipeline.orchestration.home import project_folder
 
 if TYPE_CHECKING:
     from window_pipeline.config.project import Project
@@ -22,9 +20,9 @@ def _offering(names_in: Callable[[Project], Iterable[str]]) -> Completer:
     def complete(ctx: typer.Context, incomplete: str) -> list[str]:
         from window_pipeline.actions.loading import load_project
 
-        folder = ctx.params.get("project") or os.environ.get(PROJECT_VARIABLE, ".")
+        folder = project_folder(ctx.params.get("project"))
         try:
-            return [n for n in names_in(load_project(Path(folder))) if n.startswith(incomplete)]
+            return [n for n in names_in(load_project(folder)) if n.startswith(incomplete)]
         except PipelineError:
             return []
 

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import json
-import os
 from pathlib import Path
 
 from window_pipeline.cli.options import ProjectDir
 from window_pipeline.cli.output import say
-from window_pipeline.orchestration.home import PROJECT_VARIABLE
+from window_pipeline.orchestration.home import project_folder
 
 FOLDER = ".schemas"
 
 
 def schemas(project: ProjectDir = None) -> None:
     """Write JSON Schemas for editors into .schemas/. Repeat it after an upgrade or a plug-in."""
-    root = project or Path(os.environ.get(PROJECT_VARIABLE, "."))
+    root = project_folder(project)
     write_schemas(root)
     say(f"Wrote {root / FOLDER}.")
 

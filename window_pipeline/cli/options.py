@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from contextvars import ContextVar
 from datetime import datetime, tzinfo
@@ -14,7 +13,7 @@ import typer
 from window_pipeline.cli import completion
 from window_pipeline.cli.output import warn
 from window_pipeline.errors import UsageError
-from window_pipeline.orchestration.home import PROJECT_VARIABLE
+from window_pipeline.orchestration.home import project_folder
 from window_pipeline.windows.clock import Clock
 
 if TYPE_CHECKING:
@@ -72,7 +71,7 @@ def load(folder: Path | None) -> Project:
     """All of the project, or its sound part for a command that can go on with that."""
     from window_pipeline.actions.loading import load_project
 
-    root, command = folder or Path(os.environ.get(PROJECT_VARIABLE, ".")), _command.get()
+    root, command = project_folder(folder), _command.get()
     if command is None or command.info_name not in _PAST_A_BROKEN_PROFILE:
         return load_project(root)
     from window_pipeline.actions.sound_part import load_sound_part

@@ -69,6 +69,10 @@ class Profile(Identified):
         actions.sort(key=lambda action: action.execution_order)
         return tuple(_by_dependency(actions) if self.is_feed else actions)
 
+    def chains(self) -> Iterator[tuple[Action, ...]]:
+        """Each that has an action."""
+        return map(self.chain, dict.fromkeys(action.condition for action in self.live_actions))
+
     @property
     def before_seal(self) -> tuple[Action, ...]:
         """The leading steps of the closing chain, which may still add or check records."""

@@ -28,8 +28,8 @@ def input_key(profile: Profile, name: str) -> dg.AssetKey:
 def written_by(profile: Profile) -> dict[str, list[Action]]:
     """Each data object that the profile writes, with its writers in their order."""
     found: dict[str, list[Action]] = {}
-    for condition in dict.fromkeys(action.condition for action in profile.live_actions):
-        for action in profile.chain(condition):
+    for chain in profile.chains():
+        for action in chain:
             for name in action.config.writes():
                 found.setdefault(name, []).append(action)
     return found

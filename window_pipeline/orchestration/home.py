@@ -121,3 +121,8 @@ def _write(target: Path, content: bytes) -> None:
         draft.touch(0o600)
         draft.write_bytes(content)
         draft.replace(target)
+
+
+def project_folder(named: str | Path | None) -> Path:
+    """The one that a command names, or else the environment, or else this one."""
+    return Path(named or os.environ.get(PROJECT_VARIABLE, "."))

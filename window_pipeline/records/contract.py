@@ -17,6 +17,9 @@ WARNING = "_warning"  # what the INFO and WARNING rules found; else null
 POSITION = "_position"  # int64: an event's place in its window, from 0
 TRACE = "_trace"  # the reference that a written record was given, such as a trace number
 
+MASK = "****"
+"""What is shown in place of a sensitive value."""
+
 Totals = Mapping[str, Decimal]
 """The sum of each AMOUNT field."""
 

@@ -21,6 +21,7 @@ from window_pipeline.tables import base as tables
 from window_pipeline.tables.base import Files, Rows, Selection
 from window_pipeline.tables.expectations import Verdict, evaluate
 from window_pipeline.tables.layouts import narrowed
+from window_pipeline.tables.queries import Sql
 from window_pipeline.tables.saving import mode_of
 from window_pipeline.tables.types import name_of
 
@@ -169,8 +170,7 @@ def _hidden(verdict: Verdict, job: Job, name: str) -> Verdict:
 
 
 def _count(frames: Frames, frame: Frame) -> int:
-    counted = frames.portable("SELECT count(*) AS n FROM source", {"source": frame})
-    return int(frames.collect(counted)[0][0].as_py())
+    return int(Sql(frames).row("SELECT count(*) AS n FROM source", source=frame)[0])
 
 
 def _stored_columns(job: Job, target: Rows, frame: Frame) -> dict[str, str]:

@@ -23,8 +23,8 @@ def writers(project: Project) -> dict[str, tuple[Profile, Action]]:
     return {
         name: (profile, action)
         for profile in project.profiles.values()
-        for condition in dict.fromkeys(action.condition for action in profile.live_actions)
-        for action in profile.chain(condition)
+        for chain in profile.chains()
+        for action in chain
         for name in action.config.writes()
     }
 

@@ -25,8 +25,8 @@ def hazards(project: Project, profile: Profile) -> Iterator[Finding]:
             cause = f"the state is shared, but each host would have a {own.id!r} of its own"
             remedy = "Put it in a bucket, or give the full path of a folder that all hosts mount"
             yield Finding(("dataObjects", index, "path"), cause, remedy, True)
-    for condition in dict.fromkeys(action.condition for action in profile.live_actions):
-        chain = [action for action in profile.chain(condition) if action.config.works_on_data]
+    for steps in profile.chains():
+        chain = [action for action in steps if action.config.works_on_data]
         handed_on: dict[str, str] = {}
         for number, action in enumerate(chain):
             config = cast(DataAction, action.config)

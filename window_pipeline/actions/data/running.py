@@ -85,14 +85,14 @@ def _why_not(job: Job) -> str | None:
 def _begin(job: Job) -> Load:
     step = job.step
     if left := job.loads.left_by_another_run():
-        # Selecting anew would take the same input again, or pass over an output that lacks it.
         is_incremental = not isinstance(job.action.mode, ProcessAll | None)
-        if (is_incremental or job.action.removes_input) and _has_landed(job, left):
+        if not _has_landed(job, left):
+            job.loads.forget(left)
+        elif is_incremental or job.action.removes_input:
+            # Selecting anew would take the same input again, or pass over an output that lacks it.
             step.log(logging.INFO, f"{step.action.id}: first finishing an earlier run's load.")
             _write(job, left)
             _finish(job, left)
-        elif not _has_landed(job, left):
-            job.loads.forget(left)
     if own := job.loads.of(step.action.id):
         if own.attempt == step.firing.attempt or _has_landed(job, own):
             return own
