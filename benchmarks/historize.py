@@ -17,7 +17,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 from deltalake import DeltaTable
-from run import measure, print_medians
+from measuring import measure, print_medians
 
 HERE = Path(__file__).parent
 TIMES = ("2026-03-01T06:00:00+00:00", "2026-03-02T06:00:00+00:00")

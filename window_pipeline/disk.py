@@ -10,8 +10,10 @@ import stat
 import struct
 import sys
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+_BLOCK_BYTES = 2**20
 _AT_FDCWD = -100
 _RENAME_NOREPLACE = 1
 _RENAME_EXCL = 4
@@ -21,7 +23,11 @@ _OWNER_ONLY = struct.pack("<I" + "HHi" * 3, 2, 0x01, 7, -1, 0x04, 0, -1, 0x20, 0
 
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        digest = hashlib.sha256()
+        # In large blocks, since a busy process makes this thread wait for the GIL after each.
+        while block := file.read(_BLOCK_BYTES):
+            digest.update(block)
+        return digest.hexdigest()
 
 
 def sync(path: Path) -> None:
@@ -69,13 +75,18 @@ def make_private(path: Path) -> None:
                         make_private(entry)
 
 
+@cache
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None, use_errno=True)
+
+
 def rename_new(source: Path, target: Path) -> None:
     """Rename in one step, or raise FileExistsError.
 
     A link and an unlink would not do: after a crash between them, the source would look as if
     it had never been published.
     """
-    libc = ctypes.CDLL(None, use_errno=True)
+    libc = _libc()
     old, new = os.fsencode(source), os.fsencode(target)
     if sys.platform == "darwin":
         failed = libc.renamex_np(old, new, _RENAME_EXCL)

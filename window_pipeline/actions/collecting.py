@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 from sqlalchemy import Connection
@@ -24,7 +25,7 @@ from window_pipeline.ledger.inputs import INPUTS, Input
 from window_pipeline.ledger.states import InputState, Origin
 
 GROUP_FILES = 1_000
-GROUP_BYTES = 128 * 2**20
+GROUP_BYTES = 2**30
 MAX_SETTLING_WAIT_SECONDS = 10
 MAX_NAMED = 20
 
@@ -46,6 +47,7 @@ class Collector:
         self._pattern = inbox.pattern_for(source, step.plan.profile, step.window, settings.spec_id)
         self._any_pattern = source.pattern_of_any_window(step.plan.profile.id, settings.spec_id)
         self._handled: list[Handled] = []
+        self._lines: list[str] = []
         self._faults: list[PipelineError] = []
         self._unready: list[str] = []
         self._untimely: list[str] = []
@@ -76,6 +78,9 @@ class Collector:
 
     def _report(self) -> None:
         """A report is a courtesy, so the payments do not wait for one."""
+        if self._lines:
+            self._step.log(logging.INFO, "\n".join(self._lines))
+            self._lines.clear()
         handled, self._handled = self._handled, []
         try:
             if self._settings.reject_report:
@@ -86,14 +91,23 @@ class Collector:
     def _recover(self) -> list[InboxFile]:
         """Finish with the claims that were committed before a crash, and return the others."""
         ours = inbox.matching(self._source, self._any_pattern, self._channel.claimed())
-        return self._belonging([file for file in ours if not self._put_away_if_taken(file)])
+        return self._belonging(self._not_yet_taken(ours))
 
-    def _put_away_if_taken(self, file: InboxFile) -> bool:
+    def _not_yet_taken(self, claimed: Sequence[InboxFile]) -> list[InboxFile]:
+        """The others are put away."""
         with self._step.pipeline.ledger.read() as db:
-            taken = INPUTS.last(db, claim=file.claim)
-        if taken:
-            self._put_away(file, taken)
-        return taken is not None
+            found = {file: INPUTS.last(db, claim=file.claim) for file in claimed}
+        for file, taken in found.items():
+            if taken:
+                self._put_away(file, taken)
+        return [file for file, taken in found.items() if not taken]
+
+    @contextmanager
+    def _noting_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except PipelineError as error:
+            self._faults.append(error)
 
     def _belonging(self, files: Sequence[InboxFile]) -> list[InboxFile]:
         step = self._step
@@ -142,22 +156,19 @@ class Collector:
         unwrap = partial(pgp.unwrap, keys, root) if keys else None
         with self._step.pipeline.store.scratch() as folder:
             fetched = []
-            for number, waiting in enumerate(group):
-                try:
-                    file = self._claim(waiting)
-                    if file and file.claim and not self._put_away_if_taken(file):
-                        self._channel.fetch(file, folder / str(number))
-                        name = inbox.printable(file.name)
-                        fetched.append(Arrival(file.claim, name, folder / str(number), unwrap))
-                except PipelineError as error:
-                    self._faults.append(error)
+            for number, file in enumerate(self._not_yet_taken(self._claim(group))):
+                with self._noting_faults():
+                    self._channel.fetch(file, folder / str(number))
+                    claim, name = str(file.claim), inbox.printable(file.name)
+                    fetched.append(Arrival(claim, name, folder / str(number), unwrap))
             if not fetched:
                 return
             taken = ingest(self._intake, fetched, partial(self._commit_with, group))
         now_claimed = {file.claim: file for file in self._channel.claimed()}
-        for item in taken:
-            if item.claim in now_claimed:
-                self._put_away(now_claimed[item.claim], item)
+        with self._noting_faults(), self._channel.together():
+            for item in taken:
+                if item.claim in now_claimed:
+                    self._put_away(now_claimed[item.claim], item)
 
     def _commit_with(self, group: Sequence[InboxFile], db: Connection) -> None:
         """A file from before a restore may have been taken, and paid, since the copy.
@@ -172,13 +183,20 @@ class Collector:
         ):
             restores.set_doubt(db, window.id)
 
-    def _claim(self, file: InboxFile) -> InboxFile | None:
-        claimed = file if file.claim else self._channel.claim(file)
-        suffix = self._source.marker_suffix
-        # A marker found beside a newer file of the same name belongs to that one.
-        if claimed and suffix and not (file.claim and self._is_waiting(file.name)):
-            self._channel.remove_marker(file.name + suffix)
-        return claimed
+    def _claim(self, group: Sequence[InboxFile]) -> list[InboxFile]:
+        claims: dict[InboxFile, InboxFile | None] = {}
+        with self._channel.together():
+            for file in group:
+                with self._noting_faults():
+                    claims[file] = file if file.claim else self._channel.claim(file)
+        ours, suffix = [], self._source.marker_suffix
+        for file, claimed in claims.items():
+            with self._noting_faults():
+                # A marker found beside a newer file of the same name belongs to that one.
+                if claimed and suffix and not (file.claim and self._is_waiting(file.name)):
+                    self._channel.remove_marker(file.name + suffix)
+                ours += filter(None, [claimed])
+        return ours
 
     def _is_waiting(self, name: str) -> bool:
         return any(file.name == name for file in self._channel.waiting())
@@ -205,10 +223,9 @@ class Collector:
                 ),
             )
         elif not is_refused:
-            self._step.log(
-                logging.INFO,
+            self._lines.append(
                 f"{taken.name}: {taken.accepted:,} accepted, {taken.rejected:,} rejected, "
-                f"{taken.duplicates:,} duplicates.",
+                f"{taken.duplicates:,} duplicates."
             )
 
 

@@ -168,13 +168,10 @@ class _Destination:
                 f"The output accounts for {placed:,} of {len(span):,} events, so nothing was sent. "
                 "Please report this bug."
             )
-        blobs = [
-            (
-                self._keep(self._wrapped(file.path), "out"),
-                self._keep(file.manifest, "manifest.parquet"),
-            )
-            for file in rendering.files
-        ]
+        outs = [self._wrapped(file.path) for file in rendering.files]
+        labelled = [(out, "out") for out in outs]
+        labelled += [(f.manifest, "manifest.parquet") for f in rendering.files if f.manifest]
+        blobs = step.pipeline.store.put_all(labelled, step.window.id)
         withheld_list = self._keep(rendering.withheld_list, "withheld.parquet")
         filtered_list = self._keep(filtered.path if filtered.records else None, "filtered.parquet")
         with step.write() as db:
@@ -198,7 +195,7 @@ class _Destination:
             )
             numbers, names = count(holds.next_number(db, step.window.id)), self._names(db)
             is_in_doubt = restores.doubt_over(db, step.window)
-            for file, (blob, manifest) in zip(rendering.files, blobs, strict=True):
+            for file, out in zip(rendering.files, outs, strict=True):
                 number = next(numbers)
                 DELIVERIES.add(
                     db,
@@ -211,8 +208,8 @@ class _Destination:
                     name=next(names),
                     records=file.records,
                     totals=file.totals,
-                    blob=blob,
-                    manifest=manifest,
+                    blob=blobs[out],
+                    manifest=file.manifest and blobs[file.manifest],
                     state=DeliveryState.IN_DOUBT if is_in_doubt else DeliveryState.PENDING,
                     confirmed=0,
                     by_hand=False,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,14 +12,14 @@ from window_pipeline.actions.balance import once_only_destinations
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.plan import Plan, source_specs
 from window_pipeline.config.environment import expanded
-from window_pipeline.ledger import pruned
+from window_pipeline.ledger import inputs, pruned
 from window_pipeline.ledger.deliveries import DISPATCHES, ONCE
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input, Segment
 from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.store import Blob, Store
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records import segments
-from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, POSITION, WARNING
+from window_pipeline.records.contract import LINE, POSITION, WARNING
 
 
 def event_segments(db: Connection, window_id: str) -> list[Segment]:
@@ -97,17 +96,14 @@ def _positions(store: Store, lists: Sequence[Blob | None]) -> pa.Array:
 
 
 def set_aside_from(
-    db: Connection, store: Store, batch: Input, kind: SegmentKind
-) -> Iterator[dict[str, Any]]:
-    """The rejects or duplicates of an input that was ingested alone, and so has its own segment."""
-    count = batch.rejected if kind is SegmentKind.REJECTS else batch.duplicates
-    columns = [segments.INPUT, LINE, ERROR, ERROR_FIELD, segments.CONFLICT]
-    for segment in reversed(SEGMENTS.all(db, window_id=batch.window_id, kind=kind, records=count)):
-        rows = [
-            row
-            for part in segments.read(store.path(segment.blob), columns)
-            for row in part.to_pylist()
-        ]
-        if rows[0][segments.INPUT] == batch.id:
-            yield from rows
-            return
+    db: Connection, store: Store, taken: Sequence[Input], kind: SegmentKind, columns: Sequence[str]
+) -> Iterator[pa.RecordBatch]:
+    """The rejects or duplicates of these inputs, which are likely to be the latest."""
+    ids = pa.array([item.id for item in taken], pa.int64())
+    missing = sum(one.rejected if kind is SegmentKind.REJECTS else one.duplicates for one in taken)
+    window_ids, segment = {item.window_id for item in taken}, None
+    while missing and (segment := inputs.segment_before(db, window_ids, kind, segment)):
+        for batch in segments.read(store.path(segment.blob), [segments.INPUT, *columns]):
+            if len(own := batch.filter(pc.is_in(batch[segments.INPUT], ids))):
+                missing -= len(own)
+                yield own

@@ -26,7 +26,7 @@ class FileToEvents(ActionType):
     integration_id: str
     on_success: PostProcessing = PostProcessing.ARCHIVE
     on_failure: PostProcessing = PostProcessing.QUARANTINE
-    parallelism: Annotated[int, Field(ge=1, le=64)] = 1
+    parallelism: Annotated[int, Field(ge=1, le=64)] | None = None
     reject_report: bool = True
 
     def sources(self) -> tuple[Link, ...]:
@@ -36,7 +36,8 @@ class FileToEvents(ActionType):
         source = project.integrations.get(self.integration_id)
         if not isinstance(source, FileIntegration):
             for key in ("on_success", "on_failure", "parallelism", "reject_report"):
-                if source and getattr(self, key) != FileToEvents.model_fields[key].default:
+                harmless = 1 if key == "parallelism" else FileToEvents.model_fields[key].default
+                if source and getattr(self, key) not in (None, harmless):
                     yield Finding((to_camel(key),), f"{source.type} has no files", "Remove it")
             return
         for key, how in (("onSuccess", self.on_success), ("onFailure", self.on_failure)):

@@ -3,37 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
-from functools import partial
-from itertools import count
+from dataclasses import dataclass, field
 
-import pyarrow as pa
 from sqlalchemy import Connection
 
-from window_pipeline.actions import events, lifecycle, matching, remote_sorting
+from window_pipeline.actions import lifecycle, matching, remote_sorting
 from window_pipeline.actions.exchange import exchange_in
+from window_pipeline.actions.lookback import Lookback
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.plan import Plan
 from window_pipeline.actions.repeats import split_repeats
 from window_pipeline.actions.sorting import Sorted, Sorting, StoredSegment
-from window_pipeline.actions.staging import Arrival, Staged, amount_fields, stage
+from window_pipeline.actions.staging import Arrival, Staged, amount_fields, stage_all
 from window_pipeline.config.action import Condition
 from window_pipeline.config.project import Kind
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import PipelineError, WrongStateError
-from window_pipeline.ledger import counters, pruned, returns, windows
-from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input, Segment
+from window_pipeline.ledger import counters, returns
+from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
 from window_pipeline.ledger.leases import Lease
-from window_pipeline.ledger.states import InputState, Origin, SegmentKind
+from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records import segments
 from window_pipeline.windows.clock import Clock
 
 MAX_SOURCES_NAMED = 100
 
+_ON_DUPLICATES = Condition.ON_DUPLICATE_DETECTED
 _COUNTS = ("accepted", "rejected", "duplicates", "conflicts", "warnings")
 
 
@@ -53,9 +51,10 @@ class Intake:
     lease: Lease
     """The profile's `records_lease`."""
     result_id: int | None = None
-    parallelism: int = 1
+    parallelism: int | None = None
     are_files: bool = True
-    """Otherwise there is one batch. Its bytes do not identify it, and its refusal is raised."""
+    """Otherwise they are batches, which their bytes do not identify. A refusal is raised."""
+    lookback: Lookback = field(default_factory=Lookback)
 
 
 def ingest(
@@ -73,11 +72,9 @@ def ingest(
                 done = remote_sorting.sort(frames, exchange, sorting)
         else:
             with pipeline.store.scratch() as folder, closing(Engine(folder)) as engine:
-                with ThreadPoolExecutor(intake.parallelism) as pool:
-                    staging = partial(stage, intake.spec, engine)
-                    files = list(pool.map(staging, count(first_id), arrivals))
+                files = stage_all(intake.spec, engine, first_id, arrivals, intake.parallelism)
                 sorting = _sorting(intake, files)
-                done = sorting.here(engine)
+                done = sorting.here(folder)
     repeats = {file.id: original_id for file, original_id in sorting.repeated}
     answers = _returns_among(intake, done)
     with pipeline.ledger.write() as db:
@@ -113,8 +110,8 @@ def _returns_among(intake: Intake, done: Sorted) -> list[returns.Return]:
 def _sorting(intake: Intake, files: Sequence[Staged]) -> Sorting:
     pipeline, window, spec = intake.pipeline, intake.window, intake.spec
     rule, fields = intake.plan.profile.window.deduplication, segments.schema_of_spec(spec)
-    if not intake.are_files and (refusal := files[0].refusal):
-        raise refusal
+    if not intake.are_files and (refusals := [file.refusal for file in files if file.refusal]):
+        raise refusals[0]
     fresh = [file for file in files if not file.refusal]
     repeated: list[tuple[Staged, int]] = []
     if intake.are_files and rule.is_on:
@@ -122,30 +119,11 @@ def _sorting(intake: Intake, files: Sequence[Staged]) -> Sorting:
     keys = (rule.fields or fields.names) if rule.is_on and fresh else ()
     if missing := set(keys) - set(fields.names):
         raise PipelineError(f"Spec {spec.id!r} lacks the key field {min(missing)!r}.")
-    history = _history(intake) if keys else []
+    with pipeline.ledger.read() as db:
+        history = intake.lookback.read(db, pipeline, window, rule) if keys else []
     return Sorting(
         pipeline.store, window.id, fields, amount_fields(spec), fresh, repeated, keys, history
     )
-
-
-def _history(intake: Intake) -> list[tuple[Segment, pa.Array]]:
-    pipeline, window = intake.pipeline, intake.window
-    related, history = {window.id: window}, []
-    with pipeline.ledger.read() as db:
-        if lookback := intake.plan.profile.window.deduplication.lookback:
-            since = window.opens_at - lookback
-            lost = pruned.closing_after(db, window.profile_key, since)
-            if lost and window.origin is Origin.BACKFILL:
-                raise PipelineError(
-                    f"{lost[0].id} has been pruned, so this backfill could not tell its duplicates "
-                    "and took nothing. Records that were never sent belong in the current window."
-                )
-            others = windows.closing_after(db, window.profile_key, since)
-            related |= {other.id: other for other in others}
-        for other in related.values():
-            freed = events.freed_positions(db, pipeline, other)
-            history += [(segment, freed) for segment in events.event_segments(db, other.id)]
-    return history
 
 
 def _record(
@@ -182,7 +160,8 @@ def _record(
 def _fire_duplicates(
     db: Connection, intake: Intake, window: WindowRow, taken: list[Input], done: Sorted
 ) -> None:
-    if not (having := [item for item in taken if item.duplicates]):
+    having = [item for item in taken if item.duplicates]
+    if not (having and intake.pipeline.plan_of(db, window).profile.chain(_ON_DUPLICATES)):
         return
     sources = []
     for item in having[:MAX_SOURCES_NAMED]:
@@ -201,7 +180,7 @@ def _fire_duplicates(
         db,
         intake.pipeline,
         window,
-        Condition.ON_DUPLICATE_DETECTED,
+        _ON_DUPLICATES,
         str(having[0].id),
         intake.clock.now(),
         duplicates=sum(item.duplicates for item in having),

@@ -104,9 +104,11 @@ class Poller:
             return cursor
         with pipeline.ledger.read() as db:
             (taken,) = INPUTS.all(db, claim=cursor.claim)
+            kind, columns = SegmentKind.REJECTS, [LINE, ERROR_FIELD, ERROR]
             rejected = {
                 row[LINE] - 1: ": ".join(filter(None, (row[ERROR_FIELD], row[ERROR])))
-                for row in events.set_aside_from(db, pipeline.store, taken, SegmentKind.REJECTS)
+                for batch in events.set_aside_from(db, pipeline.store, [taken], kind, columns)
+                for row in batch.to_pylist()
             }
         self._source.acknowledge(cursor.receipt, rejected)
         with self._step.write() as db:

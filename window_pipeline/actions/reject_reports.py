@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from window_pipeline.actions import events
 from window_pipeline.actions.step import Step
-from window_pipeline.channels.files import FileIntegration, PostProcessing
-from window_pipeline.engines.embedded import Engine
+from window_pipeline.channels.files import FileChannel, FileIntegration, PostProcessing
 from window_pipeline.errors import PipelineError
-from window_pipeline.ledger.inputs import SEGMENTS, Input
+from window_pipeline.ledger.inputs import Input
 from window_pipeline.ledger.states import SegmentKind
-from window_pipeline.records import segments
-from window_pipeline.records.archive import write_archive
+from window_pipeline.records.arrays import NO_TEXT, runs_of, text_bytes
 from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, MASK
 from window_pipeline.records.segments import INPUT
+from window_pipeline.records.spreadsheet_csv import csv_line, csv_lines
 
 SUFFIX = ".rejects.csv"
 
@@ -41,58 +42,52 @@ def write_reports(step: Step, source: FileIntegration, files: Sequence[Handled])
     # What came encrypted must not be left beside it in the clear.
     shown = {} if source.pgp else {field.name: field.sensitive for field in step.plan.fields}
     rejects = _rejects(step, [file.taken for file in files], shown)
-    with step.pipeline.store.scratch() as folder, closing(Engine(folder)) as engine:
+    with step.pipeline.store.scratch() as folder, ExitStack() as stack:
+
+        @cache
+        def beside(how: PostProcessing) -> FileChannel:
+            place = {source.outbound_key: source.folder_for(how, source.inbox)}
+            settings = source.model_copy(update=place)
+            return stack.enter_context(settings.open(step.pipeline.project.root))
+
         for file in files:
             path = folder / str(file.taken.id)
-            write_archive(
-                _report(file.taken, rejects, shown).to_reader(), path, "CSV", "NONE", engine
-            )
-            _place(step, source, file, path)
+            path.write_bytes(_refusal(file.taken) if file.taken.error else rejects[file.taken.id])
+            _place(beside(file.how), path, file.place.rpartition("/")[2] + SUFFIX)
 
 
-def _rejects(
-    step: Step, inputs: Sequence[Input], shown: Mapping[str, bool]
-) -> list[pa.RecordBatch]:
-    ids, missing = pa.array([item.id for item in inputs]), sum(item.rejected for item in inputs)
+def _rejects(step: Step, inputs: Sequence[Input], shown: Mapping[str, bool]) -> dict[int, bytes]:
+    store, columns = step.pipeline.store, [*_HEADINGS, *shown]
+    parts: dict[int, list[bytes]] = {}
     with step.pipeline.ledger.read() as db:
-        stored = [
-            segment
-            for window_id in {item.window_id for item in inputs}
-            for segment in SEGMENTS.all(db, window_id=window_id, kind=SegmentKind.REJECTS)
-        ]
-    found = []
-    while missing and stored:
-        path = step.pipeline.store.path(stored.pop().blob)
-        for batch in segments.read(path, [INPUT, *_HEADINGS, *shown]):
-            found.append(batch.filter(pc.is_in(batch[INPUT], ids)))
-            missing -= found[-1].num_rows
-    return found
+        for batch in events.set_aside_from(db, store, inputs, SegmentKind.REJECTS, columns):
+            report = _masked(batch, shown)
+            header, lines = csv_line(report.schema.names), csv_lines(report)
+            for input_id, start, stop in runs_of(batch[INPUT]):
+                parts.setdefault(input_id, [header]).append(text_bytes(lines[start:stop]))
+    return {input_id: b"".join(texts) for input_id, texts in parts.items()}
 
 
-def _report(taken: Input, rejects: Sequence[pa.RecordBatch], shown: Mapping[str, bool]) -> pa.Table:
-    if taken.error:
-        refusal = ["", "", f"The whole file was refused: {taken.error}"]
-        return pa.table([[text] for text in refusal], names=list(_HEADINGS.values()))
-    own = [batch.filter(pc.equal(batch[INPUT], taken.id)) for batch in rejects]
-    table = pa.Table.from_batches([batch for batch in own if batch.num_rows])
-    columns = {heading: table[name] for name, heading in _HEADINGS.items()}
+def _masked(rejects: pa.RecordBatch, shown: Mapping[str, bool]) -> pa.RecordBatch:
+    columns = {heading: rejects[name] for name, heading in _HEADINGS.items()}
     for name, is_sensitive in shown.items():
-        if name in table.schema.names:
-            masked = pc.if_else(table[name].is_valid(), MASK, pa.scalar(None, pa.string()))
-            columns[f"record.{name}"] = masked if is_sensitive else table[name]
-    return pa.table(columns)
+        if name in rejects.schema.names:
+            masked = pc.if_else(rejects[name].is_valid(), MASK, NO_TEXT)
+            columns[f"record.{name}"] = masked if is_sensitive else rejects[name]
+    return pa.record_batch(columns)
 
 
-def _place(step: Step, source: FileIntegration, file: Handled, report: Path) -> None:
-    folder = source.folder_for(file.how, source.inbox)
-    name, token = file.place.rpartition("/")[2] + SUFFIX, uuid4().hex
-    with source.model_copy(update={source.outbound_key: folder}).open(
-        step.pipeline.project.root
-    ) as channel:
-        try:
-            token = channel.upload(report, name, token, None)
-            channel.publish(name, token)
-        except PipelineError:
-            with suppress(PipelineError):
-                channel.withdraw(name, token)
-            raise
+def _refusal(taken: Input) -> bytes:
+    refusal = ["", "", f"The whole file was refused: {taken.error}"]
+    return csv_line(_HEADINGS.values()) + csv_line(refusal)
+
+
+def _place(channel: FileChannel, report: Path, name: str) -> None:
+    token = uuid4().hex
+    try:
+        token = channel.upload(report, name, token, None)
+        channel.publish(name, token)
+    except PipelineError:
+        with suppress(PipelineError):
+            channel.withdraw(name, token)
+        raise

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from window_pipeline.actions.exchange import Exchange
 from window_pipeline.actions.sorting import Sorted, Sorter, Sorting
-from window_pipeline.actions.staging import Arrival, Staged, stage
+from window_pipeline.actions.staging import PARTS, Arrival, Staged, stage
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.disk import sha256_of
 from window_pipeline.engines.embedded import Engine
@@ -26,7 +26,6 @@ from window_pipeline.records.contract import LINE
 from window_pipeline.records.duplicates import FOUND, ROW
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 
-_PARTS = ("valid", "invalid")
 _FILE = "_file"
 _TASKS = 64
 
@@ -39,7 +38,7 @@ class _StoredStaged(Staged):
     def file(self, part: str) -> str:
         if self.exchange is None:
             raise TypeError("the file has not been staged")
-        return str(self.exchange.store.path(self.blobs[_PARTS.index(part)]))
+        return str(self.exchange.store.path(self.blobs[PARTS.index(part)]))
 
 
 def stage_all(
@@ -67,7 +66,7 @@ def _stage(exchange: Exchange, spec: FileSpec, task: tuple[int, Arrival, int, Bl
     number, arrival, size, blob = task
     with exchange.store.scratch() as folder, closing(Engine(folder)) as engine:
         file = stage(spec, engine, number, replace(arrival, path=exchange.store.path(blob)))
-        parts = () if file.refusal else _PARTS
+        parts = () if file.refusal else PARTS
         blobs = tuple(exchange.store.put(Path(file.file(p)), exchange.folder, p) for p in parts)
     return _StoredStaged(**vars(replace(file, size=size)), exchange=exchange, blobs=blobs)
 
@@ -92,8 +91,7 @@ def _duplicates(frames: Frames, sorting: Sorting) -> Frame:
             yield segments.conform(segments.with_constant(batch, _FILE, number, pa.int64()), whole)
 
     def earlier(part: int) -> Iterator[pa.RecordBatch]:
-        one = replace(sorting, history=sorting.history[part : part + 1])
-        return (segments.conform(batch, whole) for batch in one.earlier(whole.names))
+        return (segments.conform(batch, whole) for batch in sorting.history[part].all(whole.names))
 
     parts = [
         *(partial(new, number, file) for number, file in enumerate(sorting.fresh)),

@@ -92,16 +92,18 @@ def _send_file(step: Step, channel: FileChannel, delivery: Delivery) -> Delivery
     delivery = take_over(pipeline, channel, delivery, step.clock.now(), step.fence)
     if delivery.state is not DeliveryState.PENDING:
         return delivery
-    source, token = pipeline.store.verified_path(delivery.blob), uuid4().hex
-    delivery = _change(pipeline, delivery, step.fence, upload=token)
-    try:
-        token = channel.upload(source, delivery.name, token, delivery.retention_days)
-        intent = {"state": DeliveryState.PUBLISHING, "upload": token}
-        delivery = _change(pipeline, delivery, step.fence, **intent)
-    except PipelineError:
-        with suppress(PipelineError):
-            channel.withdraw(delivery.name, token)
-        raise
+    with pipeline.store.verifying(delivery.blob) as (source, await_verdict):
+        token = uuid4().hex
+        delivery = _change(pipeline, delivery, step.fence, upload=token)
+        try:
+            token = channel.upload(source, delivery.name, token, delivery.retention_days)
+            await_verdict()
+            intent = {"state": DeliveryState.PUBLISHING, "upload": token}
+            delivery = _change(pipeline, delivery, step.fence, **intent)
+        except PipelineError:
+            with suppress(PipelineError):
+                channel.withdraw(delivery.name, token)
+            raise
     try:
         channel.publish(delivery.name, token)
     except PipelineError:

@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from window_pipeline.actions import events
+from window_pipeline.actions.lookback import EarlierEvents
 from window_pipeline.actions.staging import Staged
-from window_pipeline.engines.embedded import Engine
-from window_pipeline.ledger.inputs import Segment
+from window_pipeline.engines.embedded import BATCH_ROWS
 from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.ledger.store import Blob, Store
 from window_pipeline.records import segments
+from window_pipeline.records.arrays import runs_of
 from window_pipeline.records.changes import before_columns
-from window_pipeline.records.contract import ERROR, LINE, POSITION, WARNING, Totals
+from window_pipeline.records.contract import ERROR, LINE, WARNING, Totals
 from window_pipeline.records.duplicates import FOUND, ROW, find_duplicates
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
+from window_pipeline.threads import ahead
 
 
 @dataclass(frozen=True)
@@ -38,28 +39,29 @@ class Sorting:
     """Each with the input that it repeats."""
     keys: Sequence[str]
     """Empty if nothing counts as a duplicate."""
-    history: Sequence[tuple[Segment, pa.Array]]
-    """Earlier events, each segment with the positions that have given up their key."""
+    history: Sequence[EarlierEvents]
 
     def compared(self) -> pa.Schema:
-        stored = (segments.schema_of(self.store.path(segment.blob)) for segment, _ in self.history)
-        unified = segments.unify([self.fields, *stored])
+        stored = {id(part.schema): part.schema for part in self.history}
+        unified = segments.unify([self.fields, *stored.values()])
         return pa.schema([unified.field(name) for name in self.fields.names])
 
-    def earlier(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        for segment, freed in self.history:
-            for batch in events.read_events(self.store, [segment], [*columns, INPUT]):
-                is_freed = pc.is_in(batch[POSITION], freed) if len(freed) else None
-                yield batch if is_freed is None else batch.filter(pc.invert(is_freed))
+    def new(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        """The fresh files' valid records, with at least `columns`."""
+        batches = (batch for file in self.fresh for batch in file.valid(columns))
+        if columns is not None:
+            batches = (b.select([n for n in b.schema.names if n in columns]) for b in batches)
+        return ahead(segments.gathered(batches), is_worth_it=self.is_large)
 
-    def here(self, engine: Engine) -> Sorted:
-        def new(_columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-            return (batch for file in self.fresh for batch in file.valid())
+    @property
+    def is_large(self) -> bool:
+        return sum(file.received for file in self.fresh) > BATCH_ROWS
 
+    def here(self, folder: Path) -> Sorted:
         found = FOUND.empty_table()
         if self.keys and self.fresh:
-            found = find_duplicates(engine, self.compared(), self.keys, new, self.earlier)
-        return Sorter.run(self, engine.scratch, found)
+            found = find_duplicates(self.compared(), self.keys, self.new, self.history, folder)
+        return Sorter.run(self, folder, found)
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class Sorter:
     @staticmethod
     def run(sorting: Sorting, folder: Path, found: pa.Table) -> Sorted:
         with closing(Sorter(folder, sorting.fields, sorting.amounts)) as sorter:
-            sorter.add_new(sorting.fresh, found)
+            sorter.add_new(sorting, found)
             for file, original_id in sorting.repeated:
                 sorter.add_repeated(file, original_id)
         stored = store_segments(sorting.store, sorting.window_id, sorter.writers)
@@ -112,49 +114,57 @@ class Sorter:
         own = [(LINE, pa.int64()), (ERROR, pa.string()), (INPUT, pa.int64())]
         self._duplicate_schema = pa.schema([*fields, *own, *FOUND.remove(0)])
 
-    def add_new(self, files: Sequence[Staged], found: pa.Table) -> None:
+    def add_new(self, sorting: Sorting, found: pa.Table) -> None:
         """`found` lists the duplicates among the files' valid records, in order."""
-        first, found_rows = 0, found[ROW].combine_chunks()
-        for file in files:
-            for batch in file.invalid():
-                self._write(SegmentKind.REJECTS, file, "rejected", batch)
-            for batch in file.valid():
-                start, stop = (
-                    bisect_left(found_rows, row, key=lambda scalar: scalar.as_py())
-                    for row in (first, first + batch.num_rows)
-                )
-                self._split(file, batch, found.slice(start, stop - start), first)
-                first += batch.num_rows
+        for batch in segments.gathered(b for file in sorting.fresh for b in file.invalid()):
+            self._write(SegmentKind.REJECTS, "rejected", batch)
+        accepted = self._without_duplicates(sorting.new(), found)
+        for batch in ahead(accepted, is_worth_it=sorting.is_large):
+            self.writers[SegmentKind.EVENTS].write(batch)
 
     def add_repeated(self, file: Staged, original_id: int) -> None:
         for batches in (file.valid(), file.invalid()):
             for batch in batches:
                 batch = segments.with_constant(batch, ORIGINAL_INPUT, original_id, pa.int64())
                 batch = segments.with_constant(batch, CONFLICT, False, pa.bool_())
-                self._write_duplicates(file, batch.append_column(ORIGINAL_LINE, batch[LINE]))
+                self._write_duplicates(batch.append_column(ORIGINAL_LINE, batch[LINE]))
 
     def close(self) -> None:
         for writer in self.writers.values():
             writer.close()
 
-    def _split(self, file: Staged, batch: pa.RecordBatch, found: pa.Table, first: int) -> None:
-        if found.num_rows:
-            rows = pc.subtract(found[ROW], first).combine_chunks()
-            duplicates = batch.take(rows)
-            for name in (ORIGINAL_INPUT, ORIGINAL_LINE, CONFLICT):
-                duplicates = duplicates.append_column(name, found[name].combine_chunks())
-            self._write_duplicates(file, duplicates)
-            batch = batch.filter(pc.invert(pc.is_in(pa.arange(0, batch.num_rows), rows)))
-        self.counts[file.id]["warnings"] += batch.num_rows - batch[WARNING].null_count
-        self._write(SegmentKind.EVENTS, file, "accepted", batch)
+    def _without_duplicates(
+        self, batches: Iterable[pa.RecordBatch], found: pa.Table
+    ) -> Iterator[pa.RecordBatch]:
+        first, found_rows = 0, found[ROW].to_numpy()
+        for batch in batches:
+            start, stop = found_rows.searchsorted([first, first + len(batch)])
+            rows, first = found_rows[start:stop] - first, first + len(batch)
+            if len(rows):
+                duplicates = batch.take(rows)
+                for name in (ORIGINAL_INPUT, ORIGINAL_LINE, CONFLICT):
+                    own = found[name][start:stop].combine_chunks()
+                    duplicates = duplicates.append_column(name, own)
+                self._write_duplicates(duplicates)
+                is_new = np.ones(len(batch), np.bool_)
+                is_new[rows] = False
+                batch = batch.filter(pa.array(is_new))
+            self._count("accepted", batch[INPUT])
+            self._count("warnings", batch[INPUT].filter(batch[WARNING].is_valid()))
+            yield batch
 
-    def _write_duplicates(self, file: Staged, batch: pa.RecordBatch) -> None:
-        self.counts[file.id]["conflicts"] += batch[CONFLICT].true_count
-        self.originals[file.id].update(batch[ORIGINAL_INPUT].unique().to_pylist())
+    def _write_duplicates(self, batch: pa.RecordBatch) -> None:
+        self._count("conflicts", batch[INPUT].filter(batch[CONFLICT]))
+        for own in batch[INPUT].unique():
+            originals = batch[ORIGINAL_INPUT].filter(pc.equal(batch[INPUT], own))
+            self.originals[own.as_py()].update(originals.unique().to_pylist())
         schema = pa.schema([*self._duplicate_schema, *before_columns(batch.schema)])
-        batch = segments.conform(batch, schema)
-        self._write(SegmentKind.DUPLICATES, file, "duplicates", batch)
+        self._write(SegmentKind.DUPLICATES, "duplicates", segments.conform(batch, schema))
 
-    def _write(self, kind: SegmentKind, file: Staged, count: str, batch: pa.RecordBatch) -> None:
-        self.counts[file.id][count] += batch.num_rows
+    def _write(self, kind: SegmentKind, count: str, batch: pa.RecordBatch) -> None:
+        self._count(count, batch[INPUT])
         self.writers[kind].write(batch)
+
+    def _count(self, name: str, inputs: pa.Array) -> None:
+        for input_id, start, stop in runs_of(inputs):
+            self.counts[input_id][name] += stop - start

@@ -12,11 +12,13 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from typing import TypeVar, cast
 
 from window_pipeline.actions.base import Outcome, type_of
 from window_pipeline.actions.pipeline import Pipeline
@@ -25,6 +27,10 @@ from window_pipeline.config.action import Action
 from window_pipeline.errors import PipelineError, StoppedError, TransientError, explained
 from window_pipeline.garbage import collect_seldom
 from window_pipeline.ledger import temporary
+
+T = TypeVar("T")
+
+_READING_MS = 60_000
 
 _idle: list[_Worker] = []
 
@@ -36,12 +42,30 @@ def warm_up(chain: Iterable[Action]) -> None:
 
 
 def perform_in_worker(pipeline: Pipeline, order: Order, log: Log) -> Outcome:
+    modules, task = type_of(order.action).needs_modules(), partial(perform_here, order=order)
+    return _in_worker(modules, pipeline, task, order.action.timeout_ms, log)
+
+
+def read_in_worker(pipeline: Pipeline, task: Callable[..., T]) -> T:
+    """`task` takes the pipeline and a `log`. An idle worker has the libraries that it needs."""
+    if not _idle:
+        return task(pipeline, log=_unlogged)
+    return _in_worker((), pipeline, task, _READING_MS, _unlogged)
+
+
+def _in_worker(
+    modules: Iterable[str],
+    pipeline: Pipeline,
+    task: Callable[..., T],
+    timeout_ms: int,
+    log: Log,
+) -> T:
     try:
         worker = _idle.pop()
     except IndexError:
-        worker = _Worker(type_of(order.action).needs_modules())
+        worker = _Worker(modules)
     try:
-        answer = worker.ask(pipeline, order, log)
+        answer = worker.ask(pipeline, task, timeout_ms, log)
     except BaseException:
         worker.kill()
         raise
@@ -49,6 +73,10 @@ def perform_in_worker(pipeline: Pipeline, order: Order, log: Log) -> Outcome:
     if isinstance(answer, PipelineError):
         raise answer
     return answer
+
+
+def _unlogged(level: int, message: str) -> None:
+    return
 
 
 @atexit.register
@@ -72,24 +100,26 @@ class _Worker:
                 start_new_session=True,
             )
 
-    def ask(self, pipeline: Pipeline, order: Order, log: Log) -> Outcome | PipelineError:
+    def ask(
+        self, pipeline: Pipeline, task: Callable[..., T], timeout_ms: int, log: Log
+    ) -> T | PipelineError:
         try:
-            self._pipe.send((pipeline.project, order, dict(os.environ)))
+            self._pipe.send((pipeline.project, task, dict(os.environ)))
             # The worker's start-up is not charged to the action.
             self._pipe.recv()
-            deadline = time.monotonic() + order.action.timeout_ms / 1000
+            deadline = time.monotonic() + timeout_ms / 1000
             while self._pipe.poll(max(0, deadline - time.monotonic())):
-                message = self._pipe.recv()
-                if isinstance(message, Outcome | PipelineError):
-                    return message
-                log(*message)
+                level, message = self._pipe.recv()
+                if level is None:
+                    return cast("T | PipelineError", message)
+                log(level, message)
         except (EOFError, ConnectionError):
             raise TransientError(
                 f"The action's process ended with status {self._process.wait()}. "
                 "If this repeats, check whether the machine ran out of memory."
             ) from None
         raise StoppedError(
-            f"The action was stopped after {order.action.timeout_ms:,} ms. "
+            f"The action was stopped after {timeout_ms:,} ms. "
             "Find what it waited for, or raise its `timeoutMs`."
         )
 
@@ -113,16 +143,15 @@ def _serve(pipe: Connection, modules: Iterable[str]) -> None:
             pipe.send((level, message))
 
     while True:
-        project, order, environment = pipe.recv()
+        project, task, environment = pipe.recv()
         os.environ.clear()
         os.environ.update(environment)
         pipe.send(None)
-        answer: Outcome | PipelineError
         try:
-            answer = perform_here(Pipeline(project), order, log)
+            answer = task(Pipeline(project), log=log)
         except Exception as error:
             answer = explained(error)
-        pipe.send(answer)
+        pipe.send((None, answer))
 
 
 def _die_with_parent() -> None:

@@ -128,11 +128,10 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
         """Add events to the open window, or else to the next. They are stored before the reply."""
 
         def post(body: bytes) -> Any:
-            pipeline = service.pipeline()
-            profile = pipeline.project.profile(profile_id)
+            desk = service.desk(profile_id)
             posted = posting.Posting(bodies.read_events(body), spec_id, idempotency_key)
-            receipt = posting.post(pipeline, profile, posted, clock)
-            service.carry_on(pipeline, receipt["windowId"])
+            receipt = desk.post(posted, clock)
+            service.carry_on(desk.pipeline, receipt["windowId"])
             return receipt
 
         return await run_in_threadpool(post, await request.body())

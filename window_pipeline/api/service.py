@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.portion import Portion
+from window_pipeline.actions.posting import PostingDesk
 from window_pipeline.actions.sound_part import load_sound_part
 from window_pipeline.config.problems import ConfigError
 from window_pipeline.config.profile import Profile
@@ -27,6 +30,19 @@ class _ForClients(Portion):
             raise TransientError(f"Profile {profile_id!r} has errors:\n{error}") from None
 
 
+def _last_changes(root: Path) -> dict[str, int]:
+    """Asked at every request, so it keeps clear of pathlib."""
+    paths = [f"{root}/{SETTINGS_FILE}"]
+    for name in (*Kind, "template"):
+        for folder, _, files in os.walk(f"{root}/{name}s"):
+            paths += [f"{folder}/{file}" for file in files]
+    changes = {}
+    for path in paths:
+        with suppress(OSError):
+            changes[path] = os.stat(path).st_mtime_ns  # noqa: PTH116
+    return changes
+
+
 class Service:
     def __init__(self, root: Path, *, runs_work: bool) -> None:
         """Beside Dagster's daemon, `runs_work` is false: its clock sensor launches what is due."""
@@ -34,15 +50,12 @@ class Service:
         self._runs_work = runs_work
         self._lock = threading.Lock()
         self._loaded: tuple[object, Pipeline] | None = None
+        self._desks: dict[str, PostingDesk] = {}
         self._queued: set[str] = set()
         self._is_working = False
 
     def pipeline(self) -> Pipeline:
-        files = [
-            path for name in (*Kind, "template") for path in (self._root / f"{name}s").rglob("*")
-        ]
-        files.append(self._root / SETTINGS_FILE)
-        version = [(path, path.stat().st_mtime_ns) for path in sorted(files) if path.exists()]
+        version = _last_changes(self._root)
         with self._lock:
             if self._loaded is None or self._loaded[0] != version:
                 try:
@@ -50,6 +63,15 @@ class Service:
                 except ConfigError as error:
                     raise TransientError(f"The project has errors:\n{error}") from None
             return self._loaded[1]
+
+    def desk(self, profile_id: str) -> PostingDesk:
+        pipeline = self.pipeline()
+        with self._lock:
+            desk = self._desks.get(profile_id)
+            if desk is None or desk.pipeline is not pipeline:
+                desk = PostingDesk(pipeline, pipeline.project.profile(profile_id))
+                self._desks[profile_id] = desk
+            return desk
 
     def carry_on(self, pipeline: Pipeline, window_id: str) -> None:
         """Have the window's due chains run, after the reply."""

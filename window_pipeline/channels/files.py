@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from enum import auto
@@ -150,6 +151,10 @@ class FileChannel(Channel):
     @abstractmethod
     def claim(self, file: InboxFile) -> InboxFile | None:
         """Take the file out of its sender's reach. None if it has gone or changed since."""
+
+    def together(self) -> AbstractContextManager[object]:
+        """Claims and moves made in this block need not be durable before it ends."""
+        return nullcontext()
 
     @abstractmethod
     def remove_marker(self, name: str) -> None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import errno
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from uuid import uuid4
@@ -46,6 +47,7 @@ class LocalChannel(FileChannel):
         self._settings = settings
         self._root = root
         self._has_put_away = False
+        self._unsynced: dict[Path, None] | None = None
 
     def close(self) -> None:
         if self._has_put_away:
@@ -82,7 +84,8 @@ class LocalChannel(FileChannel):
             try:
                 if _describe(source) != file:
                     return None
-                make_folder(target.parent)
+                make_folder(target.parent.parent)
+                target.parent.mkdir()
                 source.rename(target)
             except FileNotFoundError:
                 # Another profile may have tidied the claims folder away just now.
@@ -90,9 +93,21 @@ class LocalChannel(FileChannel):
                     raise
                 return None
             # Were the rename lost in a power cut, the file would be read a second time.
-            sync(target.parent)
-            sync(source.parent)
+            for folder in (target.parent, target.parent.parent, source.parent):
+                self._sync(folder)
         return claimed
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """One flush of a journal then serves many renames."""
+        self._unsynced = changed = {}
+        try:
+            yield
+        finally:
+            self._unsynced = None
+            with self._trying("flush the inbox"):
+                for folder in changed:
+                    sync(folder)
 
     def remove_marker(self, name: str) -> None:
         with self._trying(f"remove {name}"):
@@ -109,7 +124,7 @@ class LocalChannel(FileChannel):
             if folder is None:
                 source.unlink()
             else:
-                target = _move_into(source, _resolve(self._root, folder))
+                target = _move_into(source, _resolve(self._root, folder), self._sync)
             with suppress(OSError):
                 source.parent.rmdir()
         self._has_put_away = True
@@ -158,7 +173,13 @@ class LocalChannel(FileChannel):
     def location(self, name: str) -> str:
         return str(self._outbox / name)
 
-    @property
+    def _sync(self, folder: Path) -> None:
+        if self._unsynced is None:
+            sync(folder)
+        else:
+            self._unsynced[folder] = None
+
+    @cached_property
     def _inbox(self) -> Path:
         return _resolve(self._root, self._settings.inbox)
 
@@ -208,7 +229,7 @@ def _files_in(folder: Path, *, may_be_gone: bool = False) -> list[InboxFile]:
     return files
 
 
-def _move_into(source: Path, folder: Path) -> Path:
+def _move_into(source: Path, folder: Path, sync_soon: Callable[[Path], None]) -> Path:
     make_folder(folder)
     moving = source
     if source.stat().st_dev != folder.stat().st_dev:
@@ -219,6 +240,9 @@ def _move_into(source: Path, folder: Path) -> Path:
         with suppress(FileExistsError):
             rename_new(moving, target)
             break
-    sync(folder)
-    source.unlink(missing_ok=True)
+    if moving is source:
+        sync_soon(folder)
+    else:
+        sync(folder)
+        source.unlink(missing_ok=True)
     return target

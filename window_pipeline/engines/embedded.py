@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import duckdb
 import pyarrow as pa
+
+if TYPE_CHECKING:
+    import duckdb
 
 BATCH_ROWS = 131_072
 MEMORY_LIMIT = "400MB"
@@ -21,20 +25,9 @@ class Engine:
 
     def __init__(self, scratch: Path, memory_limit: str = MEMORY_LIMIT) -> None:
         self.scratch = scratch
-        self._database = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "python_enable_replacements": False,
-                "memory_limit": memory_limit,
-                "temp_directory": str(scratch / "spill"),
-            }
-        )
-        self._database.execute(
-            "SET GLOBAL TimeZone = 'UTC';"
-            "SET enable_external_access = false;"
-            "SET lock_configuration = true"
-        )
+        self._memory_limit = memory_limit
+        self._database: duckdb.DuckDBPyConnection | None = None
+        self._starting = threading.Lock()
 
     def query(self, sql: str, **inputs: pa.Table | pa.RecordBatchReader) -> pa.Table:
         """Run `sql`, in which each keyword names a table. A reader can be scanned only once."""
@@ -55,11 +48,35 @@ class Engine:
             yield cursor.sql(sql).to_arrow_reader(BATCH_ROWS)
 
     def close(self) -> None:
-        self._database.close()
+        if self._database is not None:
+            self._database.close()
+
+    def _started(self) -> duckdb.DuckDBPyConnection:
+        """Not before the first query: most files need none, and DuckDB is slow to load."""
+        with self._starting:
+            if self._database is None:
+                import duckdb
+
+                database = duckdb.connect(
+                    config={
+                        "autoinstall_known_extensions": False,
+                        "autoload_known_extensions": False,
+                        "python_enable_replacements": False,
+                        "memory_limit": self._memory_limit,
+                        "temp_directory": str(self.scratch / "spill"),
+                    }
+                )
+                database.execute(
+                    "SET GLOBAL TimeZone = 'UTC';"
+                    "SET enable_external_access = false;"
+                    "SET lock_configuration = true"
+                )
+                self._database = database
+            return self._database
 
     @contextmanager
     def _cursor(self, inputs: Mapping[str, pa.Table]) -> Iterator[duckdb.DuckDBPyConnection]:
-        with self._database.cursor() as cursor:
+        with self._started().cursor() as cursor:
             for name, table in inputs.items():
                 cursor.register(name, table)
             yield cursor

@@ -28,6 +28,8 @@ class Database(Protocol):
 
     def write(self) -> AbstractContextManager[Connection]: ...
 
+    def kept_open(self) -> AbstractContextManager[None]: ...
+
     def build(self) -> AbstractContextManager[Connection]:
         """A write in which tables can be created."""
 
@@ -52,6 +54,10 @@ class Ledger:
         """One transaction, on disk when the block ends. Writers take turns from its start."""
         with self._database.write() as db:
             yield db
+
+    def kept_open(self) -> AbstractContextManager[None]:
+        """This thread's transactions in the block share a connection. It must not fork."""
+        return self._database.kept_open()
 
     def revision(self) -> str | None:
         """None if there is no ledger yet. One from a newer release is refused."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from window_pipeline.ledger import restores
 from window_pipeline.ledger.column_types import Amounts
@@ -58,19 +59,40 @@ INPUTS = Rows(inputs, Input)
 SEGMENTS = Rows(segments, Segment)
 
 
+_with_content = INPUTS.prepared(
+    select(windows.c.id)
+    .where(windows.c.id == inputs.c.window_id, windows.c.profile_key == bindparam("profile_key"))
+    .exists(),
+    inputs.c.taken_at >= bindparam("since"),
+    inputs.c.accepted > 0,
+    inputs.c.sha256 == bindparam("sha256"),
+    inputs.c.state == InputState.TAKEN,
+)
+
+
 def same_content(db: Connection, profile_key: str, sha256: str, since: datetime) -> Input | None:
     """The input that brought these bytes to the profile, if any record of it was accepted."""
-    of_profile = select(windows.c.id).where(
-        windows.c.id == inputs.c.window_id, windows.c.profile_key == profile_key
-    )
-    return INPUTS.last(
-        db,
-        of_profile.exists(),
-        inputs.c.taken_at >= since,
-        inputs.c.accepted > 0,
-        sha256=sha256,
-        state=InputState.TAKEN,
-    )
+    found = _with_content(db, profile_key=profile_key, sha256=sha256, since=since)
+    return found[-1] if found else None
+
+
+_earlier_segments = SEGMENTS.prepared(
+    segments.c.id
+    == select(func.max(segments.c.id))
+    .where(segments.c.window_id.in_(bindparam("window_ids", expanding=True)))
+    .where(segments.c.kind == bindparam("kind"), segments.c.id < bindparam("before"))
+    .correlate(None)
+    .scalar_subquery()
+)
+
+
+def segment_before(
+    db: Connection, window_ids: Collection[str], kind: SegmentKind, later: Segment | None
+) -> Segment | None:
+    """With no `later` one, these windows' last."""
+    before = later.id if later else 2**31 - 1
+    found = _earlier_segments(db, window_ids=list(window_ids), kind=kind, before=before)
+    return found[0] if found else None
 
 
 def hand_over(db: Connection, giver: WindowRow, empty: WindowRow) -> WindowRow:

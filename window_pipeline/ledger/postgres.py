@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from sqlalchemy import Connection, Engine, create_engine, event, make_url, text
@@ -73,6 +73,9 @@ class PostgresDatabase:
             f"SET LOCAL tcp_user_timeout = {stall}",
             f"SELECT pg_advisory_xact_lock({self._lock})",
         )
+
+    def kept_open(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     @contextmanager
     def build(self) -> Iterator[Connection]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import fcntl
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,21 @@ class SqliteDatabase:
         self.place = str(path)
         self._path = path
         self._engine = _engine(URL.create("sqlite", database=str(path)))
+        self._kept = threading.local()
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """A new connection reads the schema, and closing the last one folds the WAL in."""
+        if getattr(self._kept, "idle", None) is not None:
+            yield
+            return
+        self._kept.idle = idle = list[Connection]()
+        try:
+            yield
+        finally:
+            self._kept.idle = None
+            for db in idle:
+                db.close()
 
     def read(self) -> AbstractContextManager[Connection]:
         return self._transaction(self._engine, "BEGIN")
@@ -64,9 +81,23 @@ class SqliteDatabase:
             return str(db.scalar(text("SELECT version_num FROM alembic_version")))
 
     @contextmanager
+    def _connection(self, engine: Engine) -> Iterator[Connection]:
+        idle = getattr(self._kept, "idle", None) if engine is self._engine else None
+        db = idle.pop() if idle else engine.connect()
+        try:
+            yield db
+        except BaseException:
+            db.close()
+            raise
+        if idle is None:
+            db.close()
+        else:
+            idle.append(db)
+
+    @contextmanager
     def _transaction(self, engine: Engine, begin: str) -> Iterator[Connection]:
         try:
-            with engine.connect() as db:
+            with self._connection(engine) as db:
                 db.exec_driver_sql(begin)
                 yield db
                 db.commit()
@@ -89,8 +120,10 @@ class SqliteDatabase:
             ) from error
 
 
+@lru_cache(maxsize=8)
 def _engine(url: URL) -> Engine:
     # No pool: a connection kept across Dagster's forks would corrupt SQLite's locks.
+    # One engine for each file, since it remembers the SQL that it has compiled.
     engine = create_engine(
         url,
         poolclass=NullPool,

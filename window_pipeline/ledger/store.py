@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -15,6 +15,10 @@ from uuid import uuid4
 from window_pipeline.disk import make_folder, sha256_of, sync
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.temporary import temporary_folder
+from window_pipeline.threads import MOST_THREADS, map_at_once, meanwhile
+
+LARGE_BYTES = 2**22
+"""Hashing this much is worth a thread."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,16 @@ class Store(ABC):
         self._keep(source, blob)
         return blob
 
+    def put_all(self, labelled: Sequence[tuple[Path, str]], window_id: str) -> dict[Path, Blob]:
+        are_large = sum(path.stat().st_size for path, _ in labelled) >= LARGE_BYTES
+        return dict(
+            map_at_once(
+                lambda one: (one[0], self.put(one[0], window_id, one[1])),
+                labelled,
+                MOST_THREADS if are_large else 1,
+            )
+        )
+
     def copy_in(self, source: Path, blob: Blob) -> None:
         """Store another store's file under the key that it has there."""
         with self.scratch() as folder:
@@ -63,6 +77,11 @@ class Store(ABC):
     @abstractmethod
     def verified_path(self, blob: Blob) -> Path:
         """The same, after reading all that the store holds for it now. Use it at once."""
+
+    @contextmanager
+    def verifying(self, blob: Blob) -> Iterator[tuple[Path, Callable[[], object]]]:
+        """A file to read, and a call that must return before what was read is relied on."""
+        yield self.verified_path(blob), lambda: None
 
     @abstractmethod
     def scratch(self) -> AbstractContextManager[Path]:
@@ -103,6 +122,14 @@ class DiskStore(Store):
         if sha256_of(path) != blob.sha256:
             raise BlobChangedError.at(path)
         return path
+
+    @contextmanager
+    def verifying(self, blob: Blob) -> Iterator[tuple[Path, Callable[[], object]]]:
+        if blob.size < LARGE_BYTES:
+            yield self.verified_path(blob), lambda: None
+            return
+        with meanwhile(lambda: self.verified_path(blob)) as verdict:
+            yield self.path(blob), verdict
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:

@@ -126,14 +126,15 @@ def _advance(
     stage: Stage | Action,
 ) -> tuple[Facts, str | None]:
     pipeline, clock = Pipeline(assets.project), _clock(context.run)
-    firing = launching.join(pipeline, _run(context, assets, condition), clock.now())
-    chain = Chain(pipeline, firing.id, clock, worker.perform_in_worker, context.log.log)
-    failure = None
-    try:
-        chain.advance(stage.id if isinstance(stage, Action) else stage)
-    except ChainFailedError as error:
-        failure = str(error)
-    return Facts.read(pipeline, firing), failure
+    with pipeline.ledger.kept_open():
+        firing = launching.join(pipeline, _run(context, assets, condition), clock.now())
+        chain = Chain(pipeline, firing.id, clock, worker.perform_in_worker, context.log.log)
+        failure = None
+        try:
+            chain.advance(stage.id if isinstance(stage, Action) else stage)
+        except ChainFailedError as error:
+            failure = str(error)
+        return Facts.read(pipeline, firing), failure
 
 
 def _clock(run: dg.DagsterRun) -> Clock:

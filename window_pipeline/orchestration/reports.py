@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any
 
 import dagster as dg
@@ -12,6 +11,7 @@ import dagster as dg
 from window_pipeline.actions import attempts, status
 from window_pipeline.actions.balance import Balance, Tally, balance_of
 from window_pipeline.actions.pipeline import Pipeline
+from window_pipeline.actions.previews import first_notes
 from window_pipeline.config.action import Link
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.deliveries import Delivery
@@ -144,17 +144,12 @@ def _file(found: Balance, sent: Delivery) -> dict[str, str | int]:
 
 def _preview(facts: Facts, kind: str) -> Metadata:
     """Places and reasons only: in a shifted line, any field may hold a sensitive value."""
-    # It loads Arrow, which a run with nothing to preview does without.
-    from window_pipeline.actions.set_aside import SetAside
-
     try:
-        with facts.pipeline.ledger.read() as db:
-            every = getattr(SetAside(db, facts.pipeline, facts.balance.window.id), kind)()
-            notes = list(islice(every, PREVIEW_ROWS))
+        notes = first_notes(facts.pipeline, facts.balance.window.id, kind, PREVIEW_ROWS)
     except PipelineError as error:
         # A preview must not hold up a delivery.
         return {f"window_pipeline/first_{kind}": str(error)}
-    return _table(f"first_{kind}", (vars(note) | {"field": note.field or ""} for note in notes))
+    return _table(f"first_{kind}", (note | {"field": note["field"] or ""} for note in notes))
 
 
 def _table(name: str, rows: Iterable[Mapping[str, Any]]) -> Metadata:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gzip
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
@@ -16,6 +16,8 @@ import pyarrow as pa
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.engines.sql import literal
 from window_pipeline.errors import UsageError
+from window_pipeline.records.arrays import text_bytes
+from window_pipeline.records.spreadsheet_csv import csv_line, csv_lines
 
 _FORMATS = ("JSONL", "PARQUET", "AVRO", "CSV")
 _SUFFIXES = {"NONE": "", "GZIP": ".gz", "ZSTD": ".zst", "SNAPPY": ".sz"}
@@ -56,9 +58,8 @@ def write_archive(
             elif format == "JSONL":
                 _write_text((json_lines(chunk, engine) for chunk in chunks()), file, compression)
             else:
-                header = pa.record_batch([[name] for name in schema.names], names=schema.names)
-                lines = (_csv_lines(chunk, engine) for chunk in chain([header], chunks()))
-                _write_text(lines, file, compression)
+                lines = (text_bytes(csv_lines(chunk)) for chunk in chunks())
+                _write_text(chain([csv_line(schema.names)], lines), file, compression)
     except BaseException:
         # Several of these formats would read as whole when cut short.
         target.unlink()
@@ -68,13 +69,26 @@ def write_archive(
 
 def json_lines(batch: pa.RecordBatch, engine: Engine) -> bytes:
     """One UTF-8 JSON object a line, with decimals as strings and dates in ISO form."""
+    if not batch.num_rows:
+        return b""
 
     def member(column: str, field: pa.Field) -> str:
         key = literal(json.dumps(field.name, ensure_ascii=False) + ":")
         value = f"CAST(to_json({_portable(column, field.type)}) AS VARCHAR)"
         return f"{key}, coalesce({value}, 'null')"
 
-    return _lines(batch, engine, member, start="{", end="}\n")
+    # The engine would confuse names that differ only in case, and write zones its own way.
+    names = [f"c{index}" for index in range(batch.num_columns)]
+    columns = [
+        column.cast(pa.timestamp(column.type.unit))
+        if pa.types.is_timestamp(column.type)
+        else column
+        for column in batch.columns
+    ]
+    members, end = ", ',', ".join(map(member, names, batch.schema)), literal("}\n")
+    sql = f"SELECT concat('{{', {members}, {end}) FROM events"
+    lines = engine.query(sql, events=pa.table(columns, names=names))[0].cast(pa.large_binary())
+    return b"".join(map(_joined, lines.chunks))
 
 
 def _check(format: str, compression: str) -> None:
@@ -98,27 +112,6 @@ def in_even_chunks(events: pa.RecordBatchReader) -> Iterator[pa.RecordBatch]:
         yield pa.concat_batches(held)
 
 
-def _csv_lines(batch: pa.RecordBatch, engine: Engine) -> bytes:
-    def cell(column: str, field: pa.Field) -> str:
-        text = f"CAST({_portable(column, field.type)} AS VARCHAR)"
-        if pa.types.is_string(field.type) or pa.types.is_large_string(field.type):
-            text = _csv_text(column)
-        # Readers skip an empty line, so a lone null is written as empty text.
-        return text if batch.num_columns > 1 else f"coalesce({text}, '\"\"')"
-
-    return _lines(batch, engine, cell, start="", end="\r\n")
-
-
-def _csv_text(column: str) -> str:
-    """Always quoted, and behind one more apostrophe if a spreadsheet would run it."""
-    is_formula = (
-        rf"regexp_matches({column}, '^''*[-=+@\t\r]')"
-        f" AND NOT regexp_full_match({column}, '[-+][0-9.]*')"
-    )
-    opening = f"""CASE WHEN {is_formula} THEN '"''' ELSE '"' END"""
-    return f"""{opening} || replace({column}, '"', '""') || '"'"""
-
-
 def _portable(column: str, type: pa.DataType) -> str:
     """SQL that turns decimals and timestamps into exact text, and leaves the rest."""
     text = f"CAST({column} AS VARCHAR)"
@@ -128,29 +121,6 @@ def _portable(column: str, type: pa.DataType) -> str:
     if pa.types.is_timestamp(type):
         return f"replace({text}, ' ', 'T')" + (" || 'Z'" if type.tz else "")
     return column
-
-
-def _lines(
-    batch: pa.RecordBatch,
-    engine: Engine,
-    cell: Callable[[str, pa.Field], str],
-    start: str,
-    end: str,
-) -> bytes:
-    if not batch.num_rows:
-        return b""
-    # The engine would confuse names that differ only in case, and write zones its own way.
-    names = [f"c{index}" for index in range(batch.num_columns)]
-    columns = [
-        column.cast(pa.timestamp(column.type.unit))
-        if pa.types.is_timestamp(column.type)
-        else column
-        for column in batch.columns
-    ]
-    cells = ", ',', ".join(map(cell, names, batch.schema))
-    sql = f"SELECT concat({literal(start)}, {cells}, {literal(end)}) FROM events"
-    lines = engine.query(sql, events=pa.table(columns, names=names))[0].cast(pa.large_binary())
-    return b"".join(map(_joined, lines.chunks))
 
 
 def _joined(lines: pa.LargeBinaryArray) -> memoryview:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -56,7 +58,7 @@ def blank_to_null(text: pa.Array) -> pa.Array:
 def as_it_looks(text: pa.Array) -> pa.Array:
     """Text that looks the same is the same: accents are composed, and no-break spaces plain."""
     data = text.buffers()[2]
-    if data is None or data.to_pybytes().isascii():
+    if not data or np.frombuffer(data, np.uint8).max() < 0x80:
         return text
     return pc.utf8_normalize(pc.replace_substring(text, "\u00a0", " "), "NFC")
 
@@ -66,12 +68,52 @@ def joined(*parts: pa.Array | str, separator: str = "") -> pa.Array:
     return pc.binary_join_element_wise(*arguments, scalar(separator))
 
 
+def of_width(ascii_text: pa.Array, width: int) -> pa.Array:
+    """Bytes of one size, padded with spaces or cut. A null becomes all spaces."""
+    text = pc.fill_null(ascii_text, scalar("")) if ascii_text.null_count else ascii_text
+    shortest, longest = pc.min_max(pc.binary_length(text)).as_py().values()
+    if shortest is not None and shortest < width:
+        text = pc.ascii_rpad(text, width)
+    if longest is not None and longest > width:
+        text = cut(text, 0, width)
+    return pa.Array.from_buffers(pa.binary(width), len(text), [None, text_bytes(text)])
+
+
+def side_by_side(*parts: pa.Array | str) -> pa.Array:
+    """Like `joined` for what `of_width` gives, and several times as fast."""
+    cells = [
+        np.frombuffer(part.encode(), f"V{len(part.encode())}")
+        if isinstance(part, str)
+        else np.frombuffer(part.buffers()[1], f"V{part.type.byte_width}", part.offset + len(part))[
+            part.offset :
+        ]
+        for part in parts
+    ]
+    size = next(len(part) for part in parts if not isinstance(part, str))
+    rows = np.empty(size, [(f"f{n}", cell.dtype) for n, cell in enumerate(cells)])
+    for n, cell in enumerate(cells):
+        rows[f"f{n}"] = cell
+    data = pa.py_buffer(rows.view(np.uint8))
+    return pa.Array.from_buffers(pa.binary(rows.itemsize), size, [None, data])
+
+
+def as_text(ascii_bytes: pa.Array) -> pa.Array:
+    return ascii_bytes.cast(pa.binary()).view(pa.string())
+
+
 def zero_filled(numbers: pa.Array, width: int) -> pa.Array:
     return pc.ascii_lpad(numbers.cast(pa.string()), width, "0")
 
 
 def cut(ascii_text: pa.Array, start: int, stop: int) -> pa.Array:
     return pc.binary_slice(ascii_text.view(pa.binary()), start, stop).view(pa.string())
+
+
+def runs_of(values: pa.Array) -> Iterator[tuple[Any, int, int]]:
+    """Each stretch of equal values: the value, and where it starts and stops."""
+    runs = pc.run_end_encode(values)
+    ends = runs.run_ends.to_pylist()
+    return zip(runs.values.to_pylist(), [0, *ends], ends, strict=False)
 
 
 def text_bytes(text: pa.Array) -> pa.Buffer:

@@ -7,94 +7,162 @@ windows. A throwaway hash only narrows the comparison down to the few records th
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from functools import reduce
+from pathlib import Path
+from typing import Protocol
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from window_pipeline.engines.embedded import Engine
-from window_pipeline.engines.sql import identifier
 from window_pipeline.records.contract import LINE
+from window_pipeline.records.key_hashes import Hashes, HashSet, hashes_of, repeated_among
 from window_pipeline.records.segments import (
     CONFLICT,
     INPUT,
     ORIGINAL_INPUT,
     ORIGINAL_LINE,
     conform,
-    numbered,
 )
+from window_pipeline.threads import map_at_once
 
 ROW = "_row"
+COMPARED_AT_ONCE = 500_000
 
 Scan = Callable[[Sequence[str]], Iterable[pa.RecordBatch]]
 """Reads records afresh, with at least the columns named, as far as they have them."""
+
+Rows = NDArray[np.intp]
 
 FOUND = pa.schema(
     {ROW: pa.int64(), ORIGINAL_INPUT: pa.int64(), ORIGINAL_LINE: pa.int64(), CONFLICT: pa.bool_()}
 )
 
 
+class Earlier(Protocol):
+    """Some records that were accepted before."""
+
+    @property
+    def is_large(self) -> bool: ...
+
+    def hashes(self, keys: pa.Schema) -> Iterable[Hashes]: ...
+
+    def take(self, rows: Rows, columns: Sequence[str]) -> Iterable[pa.RecordBatch]:
+        """Those of `rows` that still hold their key."""
+
+
 def find_duplicates(
-    engine: Engine, fields: pa.Schema, keys: Sequence[str], new: Scan, earlier: Scan
+    fields: pa.Schema, keys: Sequence[str], new: Scan, history: Sequence[Earlier], scratch: Path
 ) -> pa.Table:
     """Return a FOUND row for each new record, counted from 0, that repeats one before it.
 
     A record whose key is wholly empty repeats nothing. One whose other fields differ from its
     original's is a conflict.
     """
-    key = ", ".join(map(identifier, keys))
-    has_key = " OR ".join(f"{identifier(name)} IS NOT NULL" for name in keys)
     key_schema = pa.schema([fields.field(name) for name in keys])
-    failures: list[Exception] = []
-
-    def reader(batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> pa.RecordBatchReader:
-        def conformed() -> Iterator[pa.RecordBatch]:
-            # The engine would turn our own error into one of its kind, and lose the remedy.
-            try:
-                yield from (conform(batch, schema) for batch in batches)
-            except Exception as error:
-                failures.append(error)
-
-        return pa.RecordBatchReader.from_batches(schema, conformed())
-
-    def query(sql: str, **inputs: pa.Table) -> pa.Table:
-        result = engine.query(sql, **inputs)
-        if failures:
-            raise failures[0]
-        return result
-
-    hashed = f"SELECT hash({key}) AS hash FROM records WHERE {has_key}"
-    hashes = query(hashed, records=reader(new(keys), key_schema))
-    repeated = query("SELECT hash FROM hashes GROUP BY hash HAVING count(*) > 1", hashes=hashes)
-    known = query(
-        f"SELECT DISTINCT hash FROM (SELECT hash({key}) AS hash FROM records) "
-        "WHERE hash IN (SELECT hash FROM hashes)",
-        records=reader(earlier(keys), key_schema),
-        hashes=hashes,
-    )
-    if not (repeated.num_rows or known.num_rows):
+    new_rows, old_rows = _suspects(key_schema, new, history)
+    if not len(new_rows):
         return FOUND.empty_table()
-    whole = pa.schema([*fields, *(pa.field(name, pa.int64()) for name in (INPUT, LINE, ROW))])
-    values = ", ".join(map(identifier, fields.names))
-    return query(
-        f"""
-        WITH suspects AS (
-            SELECT * FROM earlier WHERE hash({key}) IN (SELECT hash FROM known)
-            UNION ALL
-            SELECT * FROM fresh WHERE ({has_key})
-                AND hash({key}) IN (SELECT hash FROM known UNION ALL SELECT hash FROM repeated)
-        ), digests AS (
-            SELECT {key}, {ROW}, {INPUT}, {LINE}, hash({values}) AS _values FROM suspects
-        )
-        SELECT {ROW},
-            first({INPUT}) OVER same AS {ORIGINAL_INPUT},
-            first({LINE}) OVER same AS {ORIGINAL_LINE},
-            first(_values) OVER same <> _values AS {CONFLICT}
-        FROM digests
-        WINDOW same AS (PARTITION BY {key} ORDER BY {ROW} NULLS FIRST, {INPUT}, {LINE})
-        QUALIFY row_number() OVER same > 1 AND {ROW} IS NOT NULL
-        ORDER BY {ROW}
-        """,
-        earlier=reader(earlier(whole.names) if known.num_rows else (), whole),
-        fresh=reader(numbered(new(whole.names), ROW, 0), whole),
-        known=known,
-        repeated=repeated,
-    )
+    whole = pa.schema([*fields, *((name, pa.int64()) for name in (INPUT, LINE, ROW))])
+
+    def suspects() -> Iterator[pa.RecordBatch]:
+        for part, rows in zip(history, old_rows, strict=True):
+            if len(rows):
+                yield from (conform(batch, whole) for batch in part.take(rows, whole.names))
+        yield from (conform(batch, whole) for batch in rows_of(new(whole.names), new_rows, ROW))
+
+    heaps = -(-(len(new_rows) + sum(map(len, old_rows))) // COMPARED_AT_ONCE)
+    found = [
+        _compare(heap, keys, fields.names) for heap in _in_heaps(suspects(), keys, heaps, scratch)
+    ]
+    return pa.Table.from_batches(found, FOUND).sort_by(ROW)
+
+
+def rows_of(batches: Iterable[pa.RecordBatch], rows: Rows, name: str) -> Iterator[pa.RecordBatch]:
+    """The records at ascending `rows`, each with its row in a column of this name."""
+    first = 0
+    for batch in batches:
+        start, stop = rows.searchsorted([first, first + len(batch)])
+        if start < stop:
+            own = rows[start:stop]
+            yield batch.take(own - first).append_column(name, pa.array(own, pa.int64()))
+        if stop == len(rows):
+            return
+        first += len(batch)
+
+
+def _suspects(keys: pa.Schema, new: Scan, history: Sequence[Earlier]) -> tuple[Rows, list[Rows]]:
+    """The rows of the new records, and of each part of the history, that share a hash."""
+    none = np.empty(0, np.uint64)
+    hashes = np.concatenate([none, *(hashes_of(conform(b, keys)) for b in new(keys.names))])
+    shared, old_rows = [repeated_among(hashes)], []
+    if history:
+        among_new = HashSet(hashes)
+
+        def matches(part: Earlier) -> Rows:
+            first, rows = 0, [np.empty(0, np.intp)]
+            for theirs in part.hashes(keys):
+                if len(at := among_new.find(theirs)):
+                    rows.append(at + first)
+                    shared.append(theirs[at])
+                first += len(theirs)
+            return np.concatenate(rows)
+
+        are_large = sum(part.is_large for part in history) > 1
+        old_rows = map_at_once(matches, history, None if are_large else 1)
+    return HashSet(np.concatenate(shared)).find(hashes), old_rows
+
+
+def _in_heaps(
+    batches: Iterable[pa.RecordBatch], keys: Sequence[str], count: int, scratch: Path
+) -> Iterator[pa.RecordBatch]:
+    """Each heap fits in memory, and holds all the records of its keys."""
+    if count == 1:
+        yield pa.concat_batches(list(batches))
+        return
+    paths = [str(scratch / f"suspects-{number}.arrows") for number in range(count)]
+    with ExitStack() as stack:
+        writers: list[pa.RecordBatchStreamWriter] = []
+        for batch in batches:
+            writers = writers or [
+                stack.enter_context(pa.ipc.new_stream(path, batch.schema)) for path in paths
+            ]
+            heaps = (hashes_of(batch.select(keys)) >> np.uint64(32)) % np.uint64(count)
+            for number, writer in enumerate(writers):
+                writer.write_batch(batch.take(np.flatnonzero(heaps == number)))
+    for path in paths:
+        with pa.OSFile(path) as file:
+            yield pa.concat_batches(list(pa.ipc.open_stream(file)))
+
+
+def _compare(records: pa.RecordBatch, keys: Sequence[str], fields: Sequence[str]) -> pa.RecordBatch:
+    """An earlier record has no ROW. The first with a key is the original of the others."""
+    records = records.filter(reduce(pc.or_, (records[name].is_valid() for name in keys)))
+    rows = pc.fill_null(records[ROW], -1).to_numpy()
+    order = np.lexsort((records[LINE].to_numpy(), records[INPUT].to_numpy(), rows))
+    groups = _groups(records.select(keys))
+    firsts = np.full(len(records), len(records))
+    np.minimum.at(firsts, groups[order], np.arange(len(records)))
+    originals = order[firsts[groups]]
+    at = np.flatnonzero((originals != np.arange(len(records))) & (rows >= 0))
+    later, earlier = records.take(at), records.take(originals[at])
+    is_conflict = reduce(pc.or_, (_differ(later[name], earlier[name]) for name in fields))
+    return pa.record_batch([later[ROW], earlier[INPUT], earlier[LINE], is_conflict], schema=FOUND)
+
+
+def _groups(keys: pa.RecordBatch) -> NDArray[np.int64]:
+    """A number below the count of records for each key."""
+
+    def codes(values: pa.Array) -> pa.Array:
+        return values.dictionary_encode(null_encoding="encode").indices.cast(pa.int64())
+
+    groups, *others = map(codes, keys.columns)
+    for other in others:
+        groups = codes(pc.add(pc.multiply(groups, len(keys)), other))
+    return np.asarray(groups)
+
+
+def _differ(one: pa.Array, other: pa.Array) -> pa.Array:
+    return pc.coalesce(pc.not_equal(one, other), pc.xor(one.is_null(), other.is_null()))

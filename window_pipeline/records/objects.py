@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.config.spec_outbound import Outbound
 from window_pipeline.records.specs import record_fields
 
+_ENCODER = json.JSONEncoder(default=str)
 _JSON = ("JSON", "JSONL")
 _PLACE_IN_A_FILE: dict[str, Any] = dict.fromkeys(
     ("column_name", "column_index", "start_position", "length", "path", "xml_attribute")
 ) | {"implied_decimal": False}
 
 
+@lru_cache(maxsize=64)
 def object_spec(spec: FileSpec) -> FileSpec:
     """The spec's fields and rules, for reading what `as_json_lines` writes."""
     fields = record_fields(spec)
@@ -32,12 +35,9 @@ def as_json_lines(spec: FileSpec, objects: Iterable[Mapping[str, Any]]) -> bytes
         for field in record_fields(spec)
         if field.column_name and spec.format not in _JSON
     }
-    lines = (
-        json.dumps(
-            {names.get(key, key): value for key, value in item.items()} | dict(item), default=str
-        )
-        for item in objects
-    )
+    if names:
+        objects = ({names.get(k, k): v for k, v in item.items()} | dict(item) for item in objects)
+    lines = (_ENCODER.encode(dict(item)) for item in objects)
     return "".join(f"{line}\n" for line in lines).encode()
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from pkgutil import resolve_name
@@ -38,16 +39,21 @@ from window_pipeline.records.corrections import corrections_of
 from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats import FORMATS
 from window_pipeline.records.formats.base import Reader, TextBatch, Unproven
+from window_pipeline.records.formats.rows import end_to_end
 from window_pipeline.records.literals import is_text
-from window_pipeline.records.source import Source
+from window_pipeline.records.source import CHUNK_BYTES, Source
 from window_pipeline.records.specs import check_reading, record_fields, require_sound
 from window_pipeline.records.totals import add
 from window_pipeline.records.validation import Cells, Checks, typed_scalar
 from window_pipeline.records.values.habits import Habits
 from window_pipeline.records.values.parsing import PLAIN_NUMBER, parser_of
+from window_pipeline.threads import ahead
 
 if TYPE_CHECKING:
     from window_pipeline.engines.embedded import Engine
+
+
+_SMALL_TEXT_BYTES = 256 * 1024
 
 
 def parse_file(
@@ -55,6 +61,35 @@ def parse_file(
 ) -> ParsedFile:
     """`notes_changes` adds a column of `changes` for each field that has correction rules."""
     return ParsedFile(_plan_of(spec, notes_changes), Source(path), engine)
+
+
+def type_together(files: Sequence[ParsedFile]) -> None:
+    """Type small files of one spec as one batch, and leave each its share to yield.
+
+    If any value needs its own file's habits, or refuses its file, each is left to itself.
+    """
+    small = [(file, *read) for file in files if (read := file._read_if_small())]
+    if not small:
+        return
+    try:
+        records = files[0]._typed(end_to_end([text for _, text, _ in small]), _NoHabits())
+    except (FileRefusedError, _NeedsHabits):
+        if len(small) > 1:
+            for half in (small[: len(small) // 2], small[len(small) // 2 :]):
+                type_together([file for file, _, _ in half])
+        return
+    for file, text, control in small:
+        file._records, file.control = records[: len(text.lines)], control
+        records = records[len(text.lines) :]
+
+
+class _NeedsHabits(Exception):
+    pass
+
+
+class _NoHabits(Habits):
+    def _texts(self, names: list[str]) -> Iterable[tuple[str, pa.Array]]:
+        raise _NeedsHabits
 
 
 class _Field:
@@ -148,22 +183,46 @@ class ParsedFile:
         self._plan = plan
         self._source = source
         self._engine = engine
+        self._small: tuple[TextBatch, Control | None] | None = None
+        self._records: pa.RecordBatch | None = None
         self._free = [field for field in plan.fields if field.is_spelled_freely]
 
+    @property
+    def is_in_memory(self) -> bool:
+        return self._records is not None
+
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        spec = self._plan.spec
+        tally = _Tally(self._plan.spec)
+        for records in self._batches() if self._records is None else [self._records]:
+            tally.add(records)
+            yield records
+        tally.verify(self.control)
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
         habits = Habits(self._survey, [field.field for field in self._free])
-        tally = _Tally(spec)
-        for item in self._plan.read(spec, self._source):
+        is_large = self._source.path.stat().st_size > 2 * CHUNK_BYTES
+        for item in ahead(self._plan.read(self._plan.spec, self._source), is_worth_it=is_large):
             if isinstance(item, Control):
                 self.control = item
             elif isinstance(item, Unproven):
                 self._refuse_if_record(item, habits)
             elif len(item.lines):
-                records = self._typed(item, habits)
-                tally.add(records)
-                yield records
-        tally.verify(self.control)
+                yield self._typed(item, habits)
+
+    def _read_if_small(self) -> tuple[TextBatch, Control | None] | None:
+        """A packed file shows its size only as it is read."""
+        if self._small is None:
+            text, control = None, None
+            with suppress(FileRefusedError):
+                for item in self._plan.read(self._plan.spec, self._source):
+                    if isinstance(item, Control):
+                        control = item
+                    elif text or isinstance(item, Unproven) or item.raw.nbytes > _SMALL_TEXT_BYTES:
+                        return None
+                    elif len(item.lines):
+                        text = item
+                self._small = text and (text, control)
+        return self._small
 
     def _refuse_if_record(self, line: Unproven, habits: Habits) -> None:
         # Where every field is text or optional, any line reads as a record.

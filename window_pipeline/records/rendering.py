@@ -9,12 +9,11 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.sql import identifier
-from window_pipeline.records.arrays import totals_of
+from window_pipeline.records.arrays import runs_of, totals_of
 from window_pipeline.records.contract import (
     ERROR,
     ERROR_FIELD,
@@ -32,6 +31,7 @@ from window_pipeline.records.formats.base import Output, Writer
 from window_pipeline.records.mapping import Mapper
 from window_pipeline.records.targets import outbound_of, output_format
 from window_pipeline.records.totals import add
+from window_pipeline.threads import ahead
 
 if TYPE_CHECKING:
     from window_pipeline.engines.embedded import Engine
@@ -51,13 +51,19 @@ def render(
     key = outbound_of(spec).aggregation_key
     kept = [*request.amount_fields, *filter(None, [key])]
     withheld, withheld_totals = 0, zero
+
+    def stage(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Mapping[str, pa.Array], Faults]:
+        faults = Faults(len(batch))
+        return batch, writer.stage(mapper.map(batch, faults, engine), faults), faults
+
+    lead = getattr(writer, "batches_staged_ahead", 0)
+    stages = ahead(map(stage, _batches(events, key, engine)), by=lead, is_worth_it=lead > 0)
     with (
         closing(_Files(writer, request, zero)) as files,
         closing(_List(request.folder / "withheld.parquet", _WITHHELD)) as withheld_list,
+        closing(stages),
     ):
-        for batch in _batches(events, key, engine):
-            faults = Faults(len(batch))
-            staged = writer.stage(mapper.map(batch, faults, engine), faults)
+        for batch, staged, faults in stages:
             staged = pa.record_batch({**staged, POSITION: batch[POSITION]})
             batch = batch.select(list(dict.fromkeys([POSITION, *kept])))
             errors, fields = faults.columns()
@@ -68,7 +74,7 @@ def render(
                 withheld += is_bad.true_count
                 withheld_totals = add([withheld_totals, more])
                 staged, batch = staged.filter(is_good), batch.filter(is_good)
-            for start, stop, group in _groups(batch, key):
+            for group, start, stop in runs_of(batch[key]) if key else [(None, 0, len(batch))]:
                 files.add(staged[start:stop], batch[start:stop], group)
         files.finish()
     return Rendering(
@@ -110,16 +116,6 @@ def _batches(
     for batch in batches:
         for start in range(0, len(batch), _MOST_ROWS):
             yield batch.slice(start, _MOST_ROWS)
-
-
-def _groups(events: pa.RecordBatch, key: str | None) -> Iterator[tuple[int, int, object]]:
-    """The stretches of events that share their aggregation key."""
-    if key is None:
-        yield 0, len(events), None
-    elif len(events):
-        runs = pc.run_end_encode(events[key])
-        ends = runs.run_ends.to_pylist()
-        yield from zip([0, *ends], ends, runs.values.to_pylist(), strict=False)
 
 
 class _List:

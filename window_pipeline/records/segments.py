@@ -88,13 +88,14 @@ def unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
 
 
 def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
-    columns = [
-        batch[column.name].cast(column.type)
-        if column.name in batch.schema.names
-        else pa.nulls(batch.num_rows, column.type)
-        for column in schema
-    ]
-    return pa.record_batch(columns, schema=schema)
+    own = dict(zip(batch.schema.names, batch.columns, strict=True))
+
+    def typed(name: str, kind: pa.DataType) -> pa.Array:
+        if name not in own:
+            return pa.nulls(batch.num_rows, kind)
+        return own[name] if own[name].type == kind else own[name].cast(kind)
+
+    return pa.RecordBatch.from_arrays(list(map(typed, schema.names, schema.types)), schema=schema)
 
 
 def read(path: Path, columns: Collection[str] | None = None) -> Iterator[pa.RecordBatch]:
@@ -102,9 +103,23 @@ def read(path: Path, columns: Collection[str] | None = None) -> Iterator[pa.Reco
     try:
         with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
             names = [name for name in file.schema_arrow.names if columns is None or name in columns]
-            yield from file.iter_batches(BATCH_ROWS, columns=names)
+            is_large = file.metadata.num_rows > BATCH_ROWS
+            yield from file.iter_batches(BATCH_ROWS, columns=names, use_threads=is_large)
     except (pa.ArrowInvalid, OSError) as error:
         raise _damaged(path) from error
+
+
+def gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Small batches of one schema are joined, since work on a batch has a fixed cost."""
+    held, rows = [], 0
+    for batch in batches:
+        held.append(batch)
+        rows += len(batch)
+        if rows >= BATCH_ROWS // 8:
+            yield pa.concat_batches(held) if len(held) > 1 else batch
+            held, rows = [], 0
+    if rows:
+        yield pa.concat_batches(held)
 
 
 def numbered(batches: Iterable[pa.RecordBatch], name: str, first: int) -> Iterator[pa.RecordBatch]:

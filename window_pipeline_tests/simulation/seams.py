@@ -6,7 +6,7 @@ import random
 import sys
 import uuid
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -37,6 +37,9 @@ class _InTurn:
         pass
 
     map = staticmethod(map)
+
+    def submit(self, work, *arguments):
+        return SimpleNamespace(result=partial(work, *arguments))
 
 
 class Seams:
@@ -146,7 +149,7 @@ class Seams:
     def _share_duckdb(self):
         """Starting DuckDB would take longer than all else in a step."""
         shared = Engine(self._folder)
-        self._patches.callback(shared._database.close)
+        self._patches.callback(shared._started().close)
 
         def join(engine, scratch):
             vars(engine).update(vars(shared), scratch=scratch)

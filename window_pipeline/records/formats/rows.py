@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from window_pipeline.config.spec import FieldSpec
+from window_pipeline.records.arrays import NO_TEXT, scalar
 from window_pipeline.records.formats.base import TextBatch
 
 _MOST_ROWS = 16_384
@@ -70,22 +71,41 @@ def _batch(fields: Sequence[FieldSpec], rows: list[Row]) -> TextBatch:
     )
 
 
-def in_line_order(batches: Sequence[TextBatch]) -> TextBatch:
-    """As one batch. Each must have the same columns."""
+def end_to_end(batches: Sequence[TextBatch]) -> TextBatch:
     if len(batches) == 1:
         return batches[0]
-    order = pc.sort_indices(pa.concat_arrays([batch.lines for batch in batches]))
 
-    def merged(parts: Iterable[pa.Array]) -> pa.Array:
-        return pa.concat_arrays(list(parts)).take(order)
+    def joined(parts: Iterable[pa.Array | None], absent: pa.Scalar) -> pa.Array:
+        return pa.concat_arrays(
+            [
+                pa.repeat(absent, len(batch.lines)) if part is None else part
+                for batch, part in zip(batches, parts, strict=True)
+            ]
+        )
 
-    errors = [
-        pa.nulls(len(b.lines), pa.string()) if b.errors is None else b.errors for b in batches
-    ]
+    def by_name(parts: list[Mapping[str, pa.Array]], absent: pa.Scalar) -> dict[str, pa.Array]:
+        names = dict.fromkeys(name for part in parts for name in part)
+        return {name: joined((part.get(name) for part in parts), absent) for name in names}
+
+    errors = [batch.errors for batch in batches]
     return TextBatch(
-        merged(batch.lines for batch in batches),
-        {name: merged(batch.columns[name] for batch in batches) for name in batches[0].columns},
-        merged(batch.raw for batch in batches),
-        merged(errors) if any(batch.errors is not None for batch in batches) else None,
-        {name: merged(batch.plain[name] for batch in batches) for name in batches[0].plain},
+        pa.concat_arrays([batch.lines for batch in batches]),
+        by_name([batch.columns for batch in batches], NO_TEXT),
+        pa.concat_arrays([batch.raw for batch in batches]),
+        joined(errors, NO_TEXT) if any(part is not None for part in errors) else None,
+        by_name([batch.plain for batch in batches], scalar(False)),
+    )
+
+
+def in_line_order(batches: Sequence[TextBatch]) -> TextBatch:
+    whole = end_to_end(batches)
+    if len(batches) == 1:
+        return whole
+    order = pc.sort_indices(whole.lines)
+    return TextBatch(
+        whole.lines.take(order),
+        {name: column.take(order) for name, column in whole.columns.items()},
+        whole.raw.take(order),
+        None if whole.errors is None else whole.errors.take(order),
+        {name: column.take(order) for name, column in whole.plain.items()},
     )

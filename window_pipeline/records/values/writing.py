@@ -23,7 +23,7 @@ def to_text(values: pa.Array, field: FieldSpec) -> pa.Array:
         return values.cast(pa.string())
     if field.implied_decimal:
         return _unscaled(values).cast(pa.string())
-    text = _plain_numbers(values)
+    text = plain_numbers(values)
     if field.format:
         return _in_pattern(text, number_pattern(field.format))
     if field.type is FieldType.DECIMAL and field.scale is None:
@@ -35,7 +35,7 @@ def _unscaled(values: pa.Array) -> pa.Array:
     return values.view(pa.decimal128(values.type.precision, 0))
 
 
-def _plain_numbers(values: pa.Array) -> pa.Array:
+def plain_numbers(values: pa.Array) -> pa.Array:
     scale = getattr(values.type, "scale", 0)
     if scale <= 6:
         return values.cast(pa.string())

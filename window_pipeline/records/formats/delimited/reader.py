@@ -90,11 +90,7 @@ def _batch(lines: Lines, layout: Layout, end: str, *, is_last: bool) -> tuple[Te
         is_regular = _is_well_quoted(text, layout, end)
     else:
         is_regular = pc.equal(pc.list_value_length(cells), scalar(layout.width))
-    is_odd = pc.match_substring_regex(text, rf'^[\s\pZ"{escape(delimiter)}]*$')
-    if layout.header is not None:
-        is_odd = pc.or_(is_odd, pc.equal(text, pa.scalar(layout.header, pa.string())))
-    if layout.header_regex:
-        is_odd = pc.or_(is_odd, pc.match_substring_regex(text, layout.header_regex))
+    is_odd = _may_be_no_record(text, layout)
     if spare := layout.empty_tail:
         tail = rf'(?:{escape(delimiter)} *(?:"")?){{{min(spare, _WIDEST_REGULAR)}}}$'
         is_odd = pc.or_(is_odd, pc.invert(pc.match_substring_regex(text, tail)))
@@ -122,6 +118,16 @@ def _batch(lines: Lines, layout: Layout, end: str, *, is_last: bool) -> tuple[Te
         merged(text.take(regular), list(odd.raw)),
         merged(pa.nulls(len(regular), pa.string()), odd.errors) if any(odd.errors) else None,
     ), odd.used
+
+
+def _may_be_no_record(text: pa.Array, layout: Layout) -> pa.Array:
+    """Blank lines and repeated headers. One search is as slow as either would be."""
+    blank = rf'^[\s\pZ"{escape(layout.delimiter)}]*$'
+    regex = f"{blank}|(?:{layout.header_regex})" if layout.header_regex else blank
+    is_odd = pc.match_substring_regex(text, regex)
+    if layout.header is None:
+        return is_odd
+    return pc.or_(is_odd, pc.equal(text, pa.scalar(layout.header, pa.string())))
 
 
 def _is_well_quoted(text: pa.Array, layout: Layout, end: str) -> pa.Array:

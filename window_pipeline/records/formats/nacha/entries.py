@@ -8,11 +8,21 @@ from datetime import date
 from decimal import Decimal
 from functools import cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from window_pipeline.config.spec_outbound import NachaSettings, SecCode
-from window_pipeline.records.arrays import cut, joined, scalar, unless, where, zero_filled
+from window_pipeline.records.arrays import (
+    cut,
+    joined,
+    of_width,
+    scalar,
+    side_by_side,
+    unless,
+    where,
+    zero_filled,
+)
 from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.nacha.codes import LIVE, PURPOSES, REMITTANCE
 from window_pipeline.windows.calendars import banking_day_after, banking_day_from
@@ -21,6 +31,7 @@ from window_pipeline.windows.calendars import banking_day_after, banking_day_fro
 ENTRY = "entry"  # the record, up to its trace number
 ADDENDA = "addenda"  # null for an entry without
 HEIGHT = "height"  # the number of records: the entry and its addenda
+IS_DEBIT = "is_debit"  # also true of a debit of nothing
 DEBIT, CREDIT = "debit", "credit"  # cents
 BANK = "bank"  # what the entry adds to the hash
 DAY = "day"  # the effective date
@@ -52,14 +63,14 @@ class Entries:
         addenda, count = _addenda(columns["addenda"], classes, faults)
         code = columns["transactionCode"]
         is_debit = _check_codes(code, cents, count, classes, faults)
-        entry = joined(
+        entry = side_by_side(
             "6",
-            code,
-            columns["routingNumber"],
+            of_width(code, 2),
+            of_width(columns["routingNumber"], 9),
             _whole(columns["accountNumber"], "accountNumber", 17, faults),
-            zero_filled(cents, 10),
+            of_width(zero_filled(cents, 10), 10),
             _whole(columns["individualId"], "individualId", 15, faults),
-            _names(columns["individualName"], count, classes, faults),
+            of_width(_names(columns["individualName"], count, classes, faults), 22),
             self._tail(count, classes),
         )
         company = pc.coalesce(columns["companyId"], scalar(self._settings.company_id))
@@ -67,17 +78,20 @@ class Entries:
             ENTRY: entry,
             ADDENDA: addenda,
             HEIGHT: pc.add(count, scalar(1)),
+            IS_DEBIT: is_debit,
             DEBIT: pc.if_else(is_debit, cents, scalar(0)),
             CREDIT: pc.if_else(is_debit, scalar(0), cents),
             BANK: pc.divide(columns["routingNumber"].cast(pa.int64()), scalar(10)),
             DAY: self._days(columns["effectiveDate"], faults),
-            COMPANY: joined(_whole(company, "companyId", 10, faults), classes.text),
+            COMPANY: side_by_side(
+                _whole(company, "companyId", 10, faults), of_width(classes.text, 3)
+            ),
         }
 
     def _tail(self, count: pa.Array, classes: _Classes) -> pa.Array:
         """Discretionary data, which WEB and TEL use for the payment type, and the addenda flag."""
         kind = self._settings.payment_type[0]
-        tails = pa.array(["  0", "  1", f"{kind} 0", f"{kind} 1"])
+        tails = pa.array(["  0", "  1", f"{kind} 0", f"{kind} 1"], pa.binary(3))
         has_type = pc.or_(classes.are(SecCode.WEB), classes.are(SecCode.TEL))
         has_addenda = pc.greater(count, scalar(0)).cast(pa.int64())
         return tails.take(pc.add(pc.multiply(has_type.cast(pa.int64()), scalar(2)), has_addenda))
@@ -139,21 +153,27 @@ def _check_codes(
 
 def _whole(text: pa.Array, field: str, width: int, faults: Faults) -> pa.Array:
     """A value that identifies something is written unchanged, or not at all."""
-    text = pc.ascii_rpad(pc.coalesce(text, scalar("")), width)
     reason = "holds a character that is not plain ASCII, and is never changed"
-    faults.reject(pc.invert(pc.ascii_is_printable(text)), field, reason)
+    faults.reject(_is_foreign(text), field, reason)
     reason = f"is longer than {width} characters, and is never shortened"
     faults.reject(pc.greater(pc.binary_length(text), scalar(width)), field, reason)
-    return text
+    return of_width(text, width)
+
+
+def _is_foreign(text: pa.Array) -> pa.Array:
+    data = np.frombuffer(text.buffers()[2] or b" ", np.uint8)
+    if ord(" ") <= data.min() and data.max() <= ord("~"):
+        return pa.repeat(scalar(False), len(text))
+    return pc.invert(pc.ascii_is_printable(text))
 
 
 def _names(names: pa.Array, count: pa.Array, classes: _Classes, faults: Faults) -> pa.Array:
     names = pc.ascii_ltrim(_in_ascii(names, "individualName", faults), " ")
-    names = pc.ascii_rpad(cut(pc.coalesce(names, scalar("")), 0, 22), 22)
     is_ctx = classes.are(SecCode.CTX)
     if not is_ctx.true_count:
         return names
-    return pc.if_else(is_ctx, joined(zero_filled(count, 4), cut(names, 0, 16), "  "), names)
+    shortened = cut(pc.coalesce(names, scalar("")), 0, 16)
+    return pc.if_else(is_ctx, joined(zero_filled(count, 4), shortened), names)
 
 
 def _addenda(text: pa.Array, classes: _Classes, faults: Faults) -> tuple[pa.Array, pa.Array]:
@@ -171,7 +191,7 @@ def _addenda(text: pa.Array, classes: _Classes, faults: Faults) -> tuple[pa.Arra
 
 
 def _in_ascii(text: pa.Array, field: str, faults: Faults) -> pa.Array:
-    is_foreign = pc.invert(pc.ascii_is_printable(text))
+    is_foreign = _is_foreign(text)
     if not is_foreign.true_count:
         return text
     at = where(is_foreign)

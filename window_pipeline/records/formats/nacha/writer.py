@@ -10,12 +10,23 @@ from datetime import date
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from window_pipeline.config.spec_outbound import AccountType, NachaSettings, SecCode
 from window_pipeline.errors import PipelineError
-from window_pipeline.records.arrays import joined, scalar, text_bytes, where, zero_filled
+from window_pipeline.records.arrays import (
+    as_text,
+    joined,
+    of_width,
+    scalar,
+    side_by_side,
+    text_bytes,
+    where,
+    zero_filled,
+)
 from window_pipeline.records.contract import POSITION, Totals
 from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import Manifest, Output
@@ -29,6 +40,7 @@ from window_pipeline.records.formats.nacha.entries import (
     DEBIT,
     ENTRY,
     HEIGHT,
+    IS_DEBIT,
     LARGEST_AMOUNT,
     Entries,
 )
@@ -50,6 +62,9 @@ _SPARE_BATCHES = 110
 
 
 class NachaWriter:
+    batches_staged_ahead = 4
+    """Enough to go on staging while all that is held is written."""
+
     def __init__(self, output: Output) -> None:
         outbound = outbound_of(output.spec)
         if outbound.nacha is None:
@@ -173,11 +188,9 @@ class _NachaFile:
             return
         held = pa.concat_batches(self._held)
         self._held, self._held_records, self._held_entries = [], 0, 0
-        companies = held[COMPANY].dictionary_encode()
-        days = held[DAY].view(pa.int32()).cast(pa.int64())
-        keys = pc.add(pc.multiply(days, len(companies.dictionary)), companies.indices)
-        order = pc.sort_indices(keys)
-        ends = pc.run_end_encode(keys.take(order)).run_ends.to_pylist()
+        keys = _batch_keys(held)
+        order = keys.argsort(kind="stable")
+        ends = [*(np.flatnonzero(np.diff(keys[order])) + 1).tolist(), len(held)]
         first = self._take(f"nacha-trace:{self._bank}", len(held))
         # Traces ascend within a batch, so one ends where they start again.
         wraps = range(-first % LAST_TRACE, len(held), LAST_TRACE)
@@ -188,19 +201,19 @@ class _NachaFile:
 
     def _write_batches(self, entries: pa.RecordBatch, bounds: list[int], first: int) -> None:
         numbers = pc.modulo(pa.arange(first, first + len(entries)), scalar(LAST_TRACE))
-        sequence = zero_filled(pc.add(numbers, scalar(1)), 7)
-        traces = joined(self._bank, sequence)
-        text = joined(entries[ENTRY], traces, self._line_end)
+        sequence = of_width(zero_filled(pc.add(numbers, scalar(1)), 7), 7)
+        text = as_text(side_by_side(entries[ENTRY], self._bank, sequence, self._line_end))
         if entries[ADDENDA].null_count < len(entries):
-            text = joined(text, self._addenda(entries, sequence))
-        is_debit = pc.match_substring_regex(entries[ENTRY], "^..[5-9]")
-        opened = self._lines
-        for start, stop in pairwise(bounds):
-            part, debits = entries[start:stop], is_debit[start:stop].true_count
-            service_class = 220 if not debits else 225 if debits == len(part) else 200
-            batch = _Batch(
-                part[DAY][0].as_py(), part[COMPANY][0].as_py(), service_class, _sums(part)
-            )
+            text = joined(text, self._addenda(entries, as_text(sequence)))
+        opened, starts = self._lines, bounds[:-1]
+        columns = (np.asarray(entries[name]) for name in (IS_DEBIT, HEIGHT, BANK, DEBIT, CREDIT))
+        totals = (np.add.reduceat(column, starts, dtype=np.int64).tolist() for column in columns)
+        heads = (entries[name].take(starts).to_pylist() for name in (DAY, COMPANY))
+        for (start, stop), day, company, debits, *sums in zip(
+            pairwise(bounds), *heads, *totals, strict=True
+        ):
+            service_class = 220 if not debits else 225 if debits == stop - start else 200
+            batch = _Batch(day, company.decode(), service_class, Sums(*sums))
             self._write_batch(batch, text_bytes(text[start:stop]))
             if self._settings.offset:
                 key = batch.day, batch.company[:10]
@@ -209,6 +222,7 @@ class _NachaFile:
         framing = pa.arange(opened + 2, opened + 2 + 2 * len(ends), 2)
         framing = pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(ends, framing))
         above = pc.subtract(pc.cumulative_sum(entries[HEIGHT]), entries[HEIGHT])
+        traces = as_text(side_by_side(self._bank, sequence))
         self._manifest(entries[POSITION], pc.add(above, framing), traces)
 
     def _addenda(self, entries: pa.RecordBatch, sequence: pa.Array) -> pa.Array:
@@ -265,6 +279,16 @@ class _NachaFile:
                 sums = Sums(1, int(offset.routing_number[:8]), *sides)
                 batch = _Batch(day, company_id + SecCode.CCD, 225 if balance > 0 else 220, sums)
                 self._write_batch(batch, (entry + self._line_end).encode("ascii"))
+
+
+def _batch_keys(entries: pa.RecordBatch) -> NDArray[np.integer]:
+    """In the order of day, and then of each company's first entry. Small numbers sort fastest."""
+    keys = np.asarray(entries[DAY].view(pa.int32())).astype(np.int64)
+    if pc.not_equal(entries[COMPANY], entries[COMPANY][0]).true_count:
+        companies = entries[COMPANY].dictionary_encode()
+        keys = keys * len(companies.dictionary) + np.asarray(companies.indices)
+    keys -= keys.min()
+    return keys.astype(np.min_scalar_type(keys.max()))
 
 
 def _grouped(bounds: list[int]) -> Iterator[list[int]]:

@@ -1,0 +1,80 @@
+"""Throwaway hashes of keys. They are never stored, and only narrow a comparison down."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+Hashes = NDArray[np.uint64]
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+_FIRST_BYTES = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
+_MOST_WORDS = 64
+_NO_BYTES = pa.scalar(b"", pa.binary())
+
+
+def hashes_of(keys: pa.RecordBatch) -> Hashes:
+    hashes = np.zeros(len(keys), np.uint64)
+    for column in keys.columns if len(keys) else ():
+        _mix_in(hashes, _as_bytes(column))
+    return hashes
+
+
+def repeated_among(hashes: Hashes) -> Hashes:
+    ordered = np.sort(hashes)
+    return np.asarray(ordered[1:][ordered[1:] == ordered[:-1]])
+
+
+class HashSet:
+    """A table by the leading bits rules most hashes out, since a search for each is slow."""
+
+    def __init__(self, hashes: Hashes) -> None:
+        bits = min(len(hashes).bit_length() + 5, 26)
+        self._shift = np.uint64(64 - bits)
+        self._sorted = np.sort(hashes)
+        self._may_have = np.zeros(2**bits, np.bool_)
+        self._may_have[self._slots(self._sorted)] = True
+
+    def find(self, hashes: Hashes) -> NDArray[np.intp]:
+        """The indices of those that are in the set."""
+        at = np.flatnonzero(self._may_have[self._slots(hashes)])
+        nearest = self._sorted.take(self._sorted.searchsorted(hashes[at]), mode="clip")
+        return np.asarray(at[nearest == hashes[at]])
+
+    def _slots(self, hashes: Hashes) -> NDArray[np.int64]:
+        return (hashes >> self._shift).view(np.int64)
+
+
+def _as_bytes(column: pa.Array) -> pa.Array:
+    if pa.types.is_boolean(column.type):
+        column = column.cast(pa.int8())
+    if not pa.types.is_string(column.type):
+        column = column.view(pa.binary(column.type.byte_width))
+    column = column.cast(pa.binary())
+    return pc.fill_null(column, _NO_BYTES) if column.null_count else column
+
+
+def _mix_in(hashes: Hashes, values: pa.Array) -> None:
+    """Eight bytes at a time, of every value that has any left."""
+    _, offsets, data = values.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(values) + 1, 4 * values.offset).astype(np.intp)
+    padded = b"".join([data[ends[0] : ends[-1]] if data else b"", bytes(8)])
+    words: Hashes = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
+    starts, left = ends[:-1] - ends[0], np.diff(ends)
+    hashes += left.view(np.uint64)
+    rows: slice | NDArray[np.intp] = slice(None)
+    for _ in range(_MOST_WORDS):
+        mixed = (hashes[rows] ^ (words[starts] & _FIRST_BYTES.take(left, mode="clip"))) * _ODD
+        hashes[rows] = (mixed ^ (mixed >> np.uint64(32))) * _ODD
+        goes_on = left > 8
+        if not goes_on.any():
+            return
+        if not goes_on.all():
+            rows, starts, left = (
+                np.arange(len(hashes))[rows][goes_on],
+                starts[goes_on],
+                left[goes_on],
+            )
+        starts, left = starts + 8, left - 8
