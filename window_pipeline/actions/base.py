@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from window_pipeline.actions.worker import FOR_RECORDS
 from window_pipeline.config.action import Action, ActionSettings
 from window_pipeline.config.base import Finding
 from window_pipeline.config.profile import Profile
@@ -15,9 +16,6 @@ from window_pipeline.errors import PipelineError
 
 if TYPE_CHECKING:
     from window_pipeline.actions.step import Step
-
-# pyarrow imports pandas, if it is there, at its first conversion.
-_FOR_RECORDS = ("window_pipeline.actions.ingest", "window_pipeline.actions.dispatch", "pandas")
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ class ActionType(ActionSettings, ABC):
     def needs_modules(self) -> tuple[str, ...]:
         """Slow to import, so a worker loads them ahead, and not within the action's timeout."""
         moves_records = self.sources() or self.destinations()
-        return _FOR_RECORDS if moves_records else ()
+        return FOR_RECORDS if moves_records else ()
 
     def captured_files(self, project: Project) -> dict[str, str]:
         """The texts, by name, of project files that a window must keep as they were."""

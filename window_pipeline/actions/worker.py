@@ -1,6 +1,7 @@
 """Actions run in a child process, because killing it is the one sure way to stop one.
 
-A worker serves one step after another, and dies with its parent.
+A worker serves one step after another, and dies with its parent. This module is quick to import,
+so that a worker can be started before all else is loaded.
 """
 
 from __future__ import annotations
@@ -18,30 +19,41 @@ from functools import partial
 from importlib import import_module
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar, cast
 
-from window_pipeline.actions.base import Outcome, type_of
-from window_pipeline.actions.pipeline import Pipeline
-from window_pipeline.actions.step import Log, Order, perform_here
-from window_pipeline.config.action import Action
 from window_pipeline.errors import PipelineError, StoppedError, TransientError, explained
 from window_pipeline.garbage import collect_seldom
 from window_pipeline.ledger import temporary
 
+if TYPE_CHECKING:
+    from window_pipeline.actions.base import Outcome
+    from window_pipeline.actions.pipeline import Pipeline
+    from window_pipeline.actions.step import Log, Order
+
 T = TypeVar("T")
+
+FOR_RECORDS = (
+    "window_pipeline.actions.taking",
+    "window_pipeline.actions.dispatch",
+    # pyarrow imports it, if it is there, at its first conversion.
+    "pandas",
+)
 
 _READING_MS = 60_000
 
 _idle: list[_Worker] = []
 
 
-def warm_up(chain: Iterable[Action]) -> None:
+def warm_up(modules: Iterable[str]) -> None:
     """Start a worker now, so that it loads its libraries while the caller loads Dagster."""
     if not _idle:
-        _idle.append(_Worker(name for action in chain for name in type_of(action).needs_modules()))
+        _idle.append(_Worker(modules))
 
 
 def perform_in_worker(pipeline: Pipeline, order: Order, log: Log) -> Outcome:
+    from window_pipeline.actions.base import type_of
+    from window_pipeline.actions.step import perform_here
+
     modules, task = type_of(order.action).needs_modules(), partial(perform_here, order=order)
     return _in_worker(modules, pipeline, task, order.action.timeout_ms, log)
 
@@ -134,6 +146,8 @@ class _Worker:
 
 def _serve(pipe: Connection, modules: Iterable[str]) -> None:
     threading.Thread(target=_die_with_parent, daemon=True).start()
+    from window_pipeline.actions.pipeline import Pipeline
+
     for module in modules:
         import_module(module)
     sending = threading.Lock()

@@ -13,6 +13,7 @@ import typer
 
 from window_pipeline.actions import draining, worker
 from window_pipeline.actions.attempts import WAITING_CAUSE
+from window_pipeline.actions.base import type_of
 from window_pipeline.actions.launching import Fate, Launch
 from window_pipeline.actions.operations import Operator
 from window_pipeline.actions.pipeline import Pipeline, has_state
@@ -100,7 +101,8 @@ class _Runner:
     def run(self, launch: Launch) -> None:
         firing = launch.firing
         if not self.pipeline.is_dry_run:
-            worker.warm_up(launch.profile.chain(firing.condition))
+            chain = launch.profile.chain(firing.condition)
+            worker.warm_up(name for action in chain for name in type_of(action).needs_modules())
         with progress(self.pipeline, firing):
             self._runner.run(launch)
         with self.pipeline.ledger.read() as db:

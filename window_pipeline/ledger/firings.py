@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from window_pipeline.config.action import Condition
 from window_pipeline.ledger.database import database_time
@@ -75,9 +75,12 @@ def fire(
     )
 
 
+_unfinished = FIRINGS.prepared(firings.c.watch_at >= DUE_NOW)
+
+
 def unfinished(db: Connection) -> list[Firing]:
     """The firings that wait for a run, or are in one."""
-    return FIRINGS.all(db, firings.c.watch_at >= DUE_NOW)
+    return _unfinished(db)
 
 
 def is_unattended(firing: Firing, database_now: float) -> bool:
@@ -104,6 +107,9 @@ def register_run(db: Connection, run_id: str, firing_id: int) -> None:
     db.execute(runs.insert().values(run_id=run_id, firing_id=firing_id))
 
 
+_of_window = select(firings.c.id).filter_by(window_id=bindparam("window_id"))
+_results_of_window = RESULTS.prepared(results.c.firing_id.in_(_of_window))
+
+
 def results_of_window(db: Connection, window_id: str) -> list[Result]:
-    of_window = select(firings.c.id).filter_by(window_id=window_id)
-    return RESULTS.all(db, results.c.firing_id.in_(of_window))
+    return _results_of_window(db, window_id=window_id)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
 from window_pipeline.ledger.rows import Rows
@@ -35,9 +35,14 @@ def add(db: Connection, delivery: Delivery, state: HoldState, why: str | None) -
     return HOLDS.add(db, **place, state=state, why=why)
 
 
+_held = select(holds.c.id).filter_by(window_id=bindparam("window_id"), state=HoldState.WAITING)
+_waiting = DELIVERIES.prepared(
+    deliveries.c.id.in_(_held), deliveries.c.state == DeliveryState.PENDING
+)
+
+
 def waiting(db: Connection, window_id: str) -> list[Delivery]:
-    held = select(holds.c.id).filter_by(window_id=window_id, state=HoldState.WAITING)
-    return DELIVERIES.all(db, deliveries.c.id.in_(held), state=DeliveryState.PENDING)
+    return _waiting(db, window_id=window_id)
 
 
 def next_number(db: Connection, window_id: str) -> int:

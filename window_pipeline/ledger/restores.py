@@ -92,6 +92,8 @@ def forget_verdicts(db: Connection) -> None:
 
 def awaited(db: Connection, **equal: str) -> list[Stray]:
     """The strays that have not been taken again."""
+    if not STRAYS.last(db, **equal):
+        return []
     taken = select(inputs.c.id).where(
         inputs.c.sha256 == strays.c.sha256, inputs.c.id > strays.c.last_input
     )

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.schema import deliveries, inputs, returns
@@ -61,15 +61,19 @@ def record(db: Connection, found: Sequence[Return]) -> None:
         db.execute(returns.insert(), rows)
 
 
+_taken = select(inputs.c.id).filter_by(window_id=bindparam("window_id"))
+_sent = select(deliveries.c.id).filter_by(window_id=bindparam("window_id"))
+_taken_by = RETURNS.prepared(returns.c.input_id.in_(_taken))
+_against = RETURNS.prepared(returns.c.delivery_id.in_(_sent), returns.c.state == MATCHED)
+
+
 def taken_by(db: Connection, window_id: str) -> list[Return]:
-    of_window = select(inputs.c.id).filter_by(window_id=window_id)
-    return RETURNS.all(db, returns.c.input_id.in_(of_window))
+    return _taken_by(db, window_id=window_id)
 
 
 def against(db: Connection, window_id: str) -> list[Return]:
     """Those that are matched to what the window sent."""
-    of_window = select(deliveries.c.id).filter_by(window_id=window_id)
-    return RETURNS.all(db, returns.c.delivery_id.in_(of_window), state=MATCHED)
+    return _against(db, window_id=window_id)
 
 
 def linked_windows(db: Connection) -> set[tuple[str, str]]:

@@ -1,0 +1,25 @@
+"""What the code locations of `dev` share. Dagster loads one anew for each run."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+from typing import TYPE_CHECKING
+
+from window_pipeline.actions import worker
+from window_pipeline.garbage import collect_seldom
+from window_pipeline.orchestration.home import PROJECT_VARIABLE
+
+if TYPE_CHECKING:
+    from window_pipeline.orchestration.definitions import Definitions
+
+
+def load_location(name: str | None = None) -> Definitions:
+    collect_seldom()
+    # The code server starts a run's process with multiprocessing, and is not itself started so.
+    if multiprocessing.parent_process():
+        worker.warm_up(worker.FOR_RECORDS)
+    from window_pipeline.config.settings import DEFAULT_LOCATION
+    from window_pipeline.orchestration.definitions import compile_location
+
+    return compile_location(os.environ[PROJECT_VARIABLE], name or DEFAULT_LOCATION)
