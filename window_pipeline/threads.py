@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -35,6 +35,18 @@ def ahead(items: Iterable[T], *, by: int = 1, is_worth_it: bool = True) -> Gener
                 yield box.pop()
     finally:
         boxed.close()
+
+
+def map_ahead(work: Callable[[T], ResultT], items: Iterable[T]) -> Iterator[ResultT]:
+    """In order, on all cores, and without taking many more items than are being worked on."""
+    threads = usable_cores()
+    with ThreadPoolExecutor(threads) as pool:
+        coming: deque[Future[ResultT]] = deque()
+        for item in items:
+            coming.append(pool.submit(work, item))
+            if len(coming) > threads:
+                yield coming.popleft().result()
+        yield from (future.result() for future in coming)
 
 
 @contextmanager

@@ -189,7 +189,8 @@ class Collector:
             for file in group:
                 with self._noting_faults():
                     claims[file] = file if file.claim else self._channel.claim(file)
-        ours, suffix = [], self._source.marker_suffix
+        ours: list[InboxFile] = []
+        suffix = self._source.marker_suffix
         for file, claimed in claims.items():
             with self._noting_faults():
                 # A marker found beside a newer file of the same name belongs to that one.

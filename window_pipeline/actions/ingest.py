@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -88,23 +88,23 @@ def ingest(
     return taken
 
 
-def name_in_ledger(
-    db: Connection, window_id: str, stored: Mapping[SegmentKind, StoredSegment]
-) -> WindowRow:
+def name_in_ledger(db: Connection, window_id: str, stored: Sequence[StoredSegment]) -> WindowRow:
     window = WINDOWS.get(db, window_id)
     if window.sealed_at:
         raise WrongStateError(f"Window {window_id} was sealed meanwhile, so it took nothing.")
-    for kind, segment in stored.items():
-        first = window.accepted if kind is SegmentKind.EVENTS else None
-        SEGMENTS.add(db, window_id=window_id, kind=kind, first=first, **vars(segment))
-    added = stored[SegmentKind.EVENTS].records if SegmentKind.EVENTS in stored else 0
-    return WINDOWS.set(db, window_id, accepted=window.accepted + added)
+    accepted = window.accepted
+    for segment in stored:
+        first = accepted if segment.kind is SegmentKind.EVENTS else None
+        SEGMENTS.add(db, window_id=window_id, first=first, **vars(segment))
+        accepted += 0 if first is None else segment.records
+    return WINDOWS.set(db, window_id, accepted=accepted)
 
 
 def _returns_among(intake: Intake, done: Sorted) -> list[returns.Return]:
     # Posted events are read with a spec that has lost its format.
-    spec, accepted = intake.plan.specs[intake.spec.id], done.segments.get(SegmentKind.EVENTS)
-    return matching.match(intake.pipeline, intake.plan, spec, accepted.blob) if accepted else []
+    spec = intake.plan.specs[intake.spec.id]
+    accepted = [one.blob for one in done.segments if one.kind is SegmentKind.EVENTS]
+    return matching.match(intake.pipeline, intake.plan, spec, accepted)
 
 
 def _sorting(intake: Intake, files: Sequence[Staged]) -> Sorting:

@@ -20,9 +20,10 @@ from window_pipeline.records.specs import record_fields
 _REFERENCES = ("originalTraceNumber", "endToEndId")
 
 
-def match(pipeline: Pipeline, plan: Plan, spec: FileSpec, events: Blob) -> list[Return]:
+def match(pipeline: Pipeline, plan: Plan, spec: FileSpec, events: Sequence[Blob]) -> list[Return]:
     """One for each return among newly accepted events, which were read with `spec`."""
-    if not (can_answer(spec) and (answers := list(answers_in(spec, pipeline.store.path(events))))):
+    paths = map(pipeline.store.path, events if can_answer(spec) else ())
+    if not (answers := [answer for path in paths for answer in answers_in(spec, path)]):
         return []
     hidden = {f.column for f in record_fields(spec) if f.name in plan.sensitive_fields}
     traces = {one.reference for one in answers if one.level == PAYMENT and one.reference}

@@ -47,6 +47,7 @@ class Pipeline:
         self.project = project
         self.state = state or open_state(project)
         self.ledger, self.store = self.state.ledger, self.state.store
+        self._plans: dict[str, Plan] = {}
         with self.ledger.read() as db:
             self.ids = Identities(db, project)
         self._check_identities()
@@ -111,7 +112,9 @@ class Pipeline:
         )
 
     def plan_of(self, db: Connection, window: WindowRow) -> Plan:
-        return Plan.from_text(windows.read_plan(db, window.plan))
+        if window.plan not in self._plans:
+            self._plans[window.plan] = Plan.from_text(windows.read_plan(db, window.plan))
+        return self._plans[window.plan]
 
     def freeze_plan(self, db: Connection, profile: Profile) -> str:
         """Store the profile as it is now. From here on, the ids that it uses have history."""

@@ -6,7 +6,7 @@ import hashlib
 import json
 import threading
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,6 +36,8 @@ from window_pipeline.windows.clock import Clock
 
 SOURCE = "(api)"
 """Stands for the integration; no id can be spelt so."""
+
+GATHERING_SECONDS = 0.03
 
 _COUNTS = ("received", "accepted", "rejected", "duplicates")
 _KEY_REUSED = "This Idempotency-Key was used for other events. Use a new one."
@@ -68,13 +70,19 @@ class _Request:
 class PostingDesk:
     """One profile's requests. Those that come while others are stored share the next commit."""
 
-    def __init__(self, pipeline: Pipeline, profile: Profile) -> None:
+    def __init__(
+        self, pipeline: Pipeline, profile: Profile, after_commit: Callable[[str], None]
+    ) -> None:
+        """`after_commit` is given the id of each window that took something."""
         self.pipeline = pipeline
+        self._after_commit = after_commit
         self._profile = profile
         self._key = pipeline.key_of(profile)
         self._lookback = Lookback()
         self._waiting: deque[_Request] = deque()
         self._turn = threading.Lock()
+        self._arrival = threading.Condition()
+        self._expected = 1
 
     def post(self, posting: Posting, clock: Clock) -> dict[str, Any]:
         """Store the events, and say what became of each. A repeated key gets the same answer."""
@@ -82,15 +90,22 @@ class PostingDesk:
         request = _Request(
             posting, f"{SOURCE} {self._key} {posting.idempotency_key or uuid4().hex}"
         )
-        self._waiting.append(request)
+        with self._arrival:
+            self._waiting.append(request)
+            self._arrival.notify()
         with self._turn:
             while request.answer is None:
-                self._answer(self._next_group(), clock)
+                group = self._next_group()
+                self._answer(group, clock)
+                self._expected = len(group) + len(self._waiting)
         if isinstance(request.answer, Exception):
             raise request.answer
         return request.answer
 
     def _next_group(self) -> list[_Request]:
+        """Clients that were just answered are likely to post again, and are waited for."""
+        with self._arrival:
+            self._arrival.wait_for(lambda: len(self._waiting) >= self._expected, GATHERING_SECONDS)
         group = [self._waiting.popleft()]
         while self._waiting and self._waiting[0].posting.spec_id == group[0].posting.spec_id:
             group.append(self._waiting.popleft())
@@ -102,6 +117,8 @@ class PostingDesk:
                 taken = self._take(group, clock)
                 with self.pipeline.ledger.read() as db:
                     receipts = _receipts(db, self.pipeline, list(taken.values()))
+                for window_id in {item.window_id for item in taken.values()}:
+                    self._after_commit(window_id)
         except Exception as error:
             for request in group:
                 # One request's fault is not another's.

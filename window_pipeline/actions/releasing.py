@@ -66,8 +66,8 @@ def release(
         with operator.changing(window_id) as (db, window, profile):
             target = lifecycle.intake(db, pipeline, profile, now) if window.sealed_at else window
         stored = store_segments(pipeline.store, target.id, {SegmentKind.EVENTS: writer})
-        spec, events = spec_by_key(pipeline, plan, source.spec_key), stored[SegmentKind.EVENTS]
-        answers = matching.match(pipeline, plan, spec, events.blob) if spec else []
+        spec, events = spec_by_key(pipeline, plan, source.spec_key), stored[0]
+        answers = matching.match(pipeline, plan, spec, [events.blob]) if spec else []
         with pipeline.ledger.write() as db:
             lease.fence(db)
             counts = dict.fromkeys(("rejected", "duplicates", "conflicts", "warnings"), 0)

@@ -23,7 +23,10 @@ from window_pipeline.records.changes import before_columns
 from window_pipeline.records.contract import ERROR, LINE, WARNING, Totals
 from window_pipeline.records.duplicates import FOUND, ROW, find_duplicates
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
-from window_pipeline.threads import ahead
+from window_pipeline.threads import ahead, map_ahead
+
+SEGMENT_BYTES = 24 * 2**20
+"""Of events, as they are in memory."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Sorting:
 
 @dataclass(frozen=True)
 class StoredSegment:
+    kind: SegmentKind
     blob: Blob
     records: int
     totals: Totals
@@ -73,7 +77,7 @@ class StoredSegment:
 
 @dataclass(frozen=True)
 class Sorted:
-    segments: Mapping[SegmentKind, StoredSegment]
+    segments: Sequence[StoredSegment]
     counts: Mapping[int, Counter[str]]
     originals: Mapping[int, set[int]]
     """By input: those whose records it repeats."""
@@ -81,46 +85,73 @@ class Sorted:
 
 def store_segments(
     store: Store, window_id: str, writers: Mapping[SegmentKind, segments.SegmentWriter]
-) -> dict[SegmentKind, StoredSegment]:
+) -> list[StoredSegment]:
     """Durable, but they count only once the ledger names them."""
-    return {
-        kind: StoredSegment(
+    return [
+        StoredSegment(
+            kind,
             store.put(writer.path, window_id, f"{kind.lower()}.parquet"),
             writer.records,
             writer.totals,
         )
         for kind, writer in writers.items()
         if writer.records
-    }
+    ]
+
+
+def _store_events(
+    sorting: Sorting, folder: Path, accepted: Iterable[pa.RecordBatch]
+) -> list[StoredSegment]:
+    """In several segments if they are many, since only one core can write each."""
+
+    def store(numbered: tuple[int, list[pa.RecordBatch]]) -> list[StoredSegment]:
+        number, batches = numbered
+        writer = segments.SegmentWriter(folder / f"events-{number}", sorting.amounts)
+        with closing(writer):
+            while batches:
+                writer.write(batches.pop(0))
+        return store_segments(sorting.store, sorting.window_id, {SegmentKind.EVENTS: writer})
+
+    parts = enumerate(_in_parts(accepted))
+    stored = map_ahead(store, parts) if sorting.is_large else map(store, parts)
+    return [segment for part in stored for segment in part]
+
+
+def _in_parts(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
+    part, size = [], 0
+    for batch in batches:
+        part.append(batch)
+        if (size := size + batch.get_total_buffer_size()) >= SEGMENT_BYTES:
+            yield part
+            part, size = [], 0
+    yield part
 
 
 class Sorter:
     @staticmethod
     def run(sorting: Sorting, folder: Path, found: pa.Table) -> Sorted:
+        """`found` lists the duplicates among the fresh files' valid records, in order."""
         with closing(Sorter(folder, sorting.fields, sorting.amounts)) as sorter:
-            sorter.add_new(sorting, found)
+            sorter.add_rejects(sorting.fresh)
+            stored = _store_events(sorting, folder, sorter.accepted_of(sorting.new(), found))
             for file, original_id in sorting.repeated:
                 sorter.add_repeated(file, original_id)
-        stored = store_segments(sorting.store, sorting.window_id, sorter.writers)
+        stored += store_segments(sorting.store, sorting.window_id, sorter.writers)
         return Sorted(stored, sorter.counts, sorter.originals)
 
     def __init__(self, folder: Path, fields: pa.Schema, amounts: Sequence[str]) -> None:
         self.writers = {
             kind: segments.SegmentWriter(folder / f"{kind}.parquet", amounts)
-            for kind in SegmentKind
+            for kind in (SegmentKind.REJECTS, SegmentKind.DUPLICATES)
         }
         self.counts: dict[int, Counter[str]] = defaultdict(Counter)
         self.originals: dict[int, set[int]] = defaultdict(set)
         own = [(LINE, pa.int64()), (ERROR, pa.string()), (INPUT, pa.int64())]
         self._duplicate_schema = pa.schema([*fields, *own, *FOUND.remove(0)])
 
-    def add_new(self, sorting: Sorting, found: pa.Table) -> None:
-        """`found` lists the duplicates among the files' valid records, in order."""
-        for batch in segments.gathered(b for file in sorting.fresh for b in file.invalid()):
+    def add_rejects(self, files: Sequence[Staged]) -> None:
+        for batch in segments.gathered(batch for file in files for batch in file.invalid()):
             self._write(SegmentKind.REJECTS, "rejected", batch)
-        accepted = self._without_duplicates(sorting.new(), found)
-        for batch in ahead(accepted, is_worth_it=sorting.is_large):
-            self.writers[SegmentKind.EVENTS].write(batch)
 
     def add_repeated(self, file: Staged, original_id: int) -> None:
         for batches in (file.valid(), file.invalid()):
@@ -133,7 +164,7 @@ class Sorter:
         for writer in self.writers.values():
             writer.close()
 
-    def _without_duplicates(
+    def accepted_of(
         self, batches: Iterable[pa.RecordBatch], found: pa.Table
     ) -> Iterator[pa.RecordBatch]:
         first, found_rows = 0, found[ROW].to_numpy()

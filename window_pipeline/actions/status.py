@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from contextlib import ExitStack
 from datetime import datetime
 from typing import Any
 
@@ -15,12 +17,13 @@ from window_pipeline.config.project import Kind
 from window_pipeline.errors import NotFoundError
 from window_pipeline.ledger import firings, holds, restores, returns, windows
 from window_pipeline.ledger.database import database_time
-from window_pipeline.ledger.deliveries import Delivery
+from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
 from window_pipeline.ledger.firings import FIRINGS, Firing, Result
 from window_pipeline.ledger.holds import HOLDS
-from window_pipeline.ledger.inputs import Input
+from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
 from window_pipeline.ledger.operations import OPERATIONS
 from window_pipeline.ledger.pruned import PRUNED
+from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.states import DeliveryState, Origin, Status
 from window_pipeline.ledger.windows import OPEN_STATES, WINDOWS, WindowRow
 from window_pipeline.records.contract import Totals
@@ -30,6 +33,7 @@ Json = dict[str, Any]
 
 LATEST_WINDOWS = 100
 
+_READ_AT_ONCE = 500
 _INBOUND = ("received", "accepted", "rejected", "duplicates")
 _OUTBOUND = ("delivered", "filtered", "withheld", "pending")
 
@@ -45,7 +49,21 @@ def overview(
             rows = WINDOWS.all(db)
         else:
             rows = windows.of_interest(db, LATEST_WINDOWS)
-            rows = [row for row in rows if not PRUNED.last(db, id=row.id)]
+        reports = [
+            report
+            for start in range(0, len(rows), _READ_AT_ONCE)
+            for report in _describe_all(db, pipeline, rows[start : start + _READ_AT_ONCE])
+        ]
+    return [report for report in reports if window_id or everything or not report["prunedAt"]]
+
+
+def _describe_all(db: Connection, pipeline: Pipeline, rows: Sequence[WindowRow]) -> list[Json]:
+    ids = [row.id for row in rows]
+    tables: list[Rows[Any]] = [INPUTS, SEGMENTS, DISPATCHES, DELIVERIES, FIRINGS, HOLDS, OPERATIONS]
+    with ExitStack() as stack:
+        stack.enter_context(PRUNED.reading_ahead(db, "id", ids))
+        for table in tables:
+            stack.enter_context(table.reading_ahead(db, "window_id", ids))
         return [describe(db, pipeline, row) for row in rows]
 
 

@@ -35,6 +35,8 @@ T = TypeVar("T")
 FOR_RECORDS = (
     "window_pipeline.actions.taking",
     "window_pipeline.actions.dispatch",
+    "window_pipeline.actions.outputs",
+    "holidays.financial",
     # pyarrow imports it, if it is there, at its first conversion.
     "pandas",
 )

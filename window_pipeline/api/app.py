@@ -130,9 +130,7 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
         def post(body: bytes) -> Any:
             desk = service.desk(profile_id)
             posted = posting.Posting(bodies.read_events(body), spec_id, idempotency_key)
-            receipt = desk.post(posted, clock)
-            service.carry_on(desk.pipeline, receipt["windowId"])
-            return receipt
+            return desk.post(posted, clock)
 
         return await run_in_threadpool(post, await request.body())
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from window_pipeline.actions.pipeline import Pipeline
@@ -69,7 +70,8 @@ class Service:
         with self._lock:
             desk = self._desks.get(profile_id)
             if desk is None or desk.pipeline is not pipeline:
-                desk = PostingDesk(pipeline, pipeline.project.profile(profile_id))
+                profile = pipeline.project.profile(profile_id)
+                desk = PostingDesk(pipeline, profile, partial(self.carry_on, pipeline))
                 self._desks[profile_id] = desk
             return desk
 

@@ -100,7 +100,8 @@ class LocalChannel(FileChannel):
     @contextmanager
     def together(self) -> Iterator[None]:
         """One flush of a journal then serves many renames."""
-        self._unsynced = changed = {}
+        changed: dict[Path, None] = {}
+        self._unsynced = changed
         try:
             yield
         finally:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection
 
 from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
 from window_pipeline.ledger.rows import Rows
-from window_pipeline.ledger.schema import deliveries, holds
+from window_pipeline.ledger.schema import holds
 from window_pipeline.ledger.states import DeliveryState, HoldState
 
 
@@ -35,14 +35,10 @@ def add(db: Connection, delivery: Delivery, state: HoldState, why: str | None) -
     return HOLDS.add(db, **place, state=state, why=why)
 
 
-_held = select(holds.c.id).filter_by(window_id=bindparam("window_id"), state=HoldState.WAITING)
-_waiting = DELIVERIES.prepared(
-    deliveries.c.id.in_(_held), deliveries.c.state == DeliveryState.PENDING
-)
-
-
 def waiting(db: Connection, window_id: str) -> list[Delivery]:
-    return _waiting(db, window_id=window_id)
+    held = {hold.id for hold in HOLDS.all(db, window_id=window_id, state=HoldState.WAITING)}
+    unsent = DELIVERIES.all(db, window_id=window_id, state=DeliveryState.PENDING) if held else []
+    return [delivery for delivery in unsent if delivery.id in held]
 
 
 def next_number(db: Connection, window_id: str) -> int:

@@ -7,9 +7,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
+from typing import Any
 from uuid import uuid4
 
-from sqlalchemy import ColumnElement, Connection, bindparam, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, select
 
 from window_pipeline.errors import TransientError
 from window_pipeline.ledger.database import Ledger, database_time
@@ -19,6 +21,9 @@ from window_pipeline.ledger.schema import leases
 LEASE_SECONDS = 30.0
 _POLL_SECONDS = 0.05
 _HELD = select(leases.c.name).filter_by(name=bindparam("name"), token=bindparam("token"))
+_GRANT = leases.insert()
+_CLEAR = leases.delete().filter_by(name=bindparam("name"))
+_RELEASE = _CLEAR.filter_by(token=bindparam("token"))
 
 
 class LeaseLostError(TransientError):
@@ -61,7 +66,7 @@ def hold(ledger: Ledger, name: str) -> Iterator[Lease]:
     finally:
         # It expires by itself if the ledger is out of reach.
         with suppress(TransientError), ledger.write() as db:
-            db.execute(leases.delete().where(lease.is_held))
+            db.execute(_RELEASE, vars(lease))
 
 
 @contextmanager
@@ -83,9 +88,14 @@ def heartbeat(ledger: Ledger, beat: Callable[[Connection], None]) -> Iterator[No
 
 
 def in_force(db: Connection, **equal: str) -> list[str]:
-    held = db.execute(select(leases).filter_by(**equal)).all()
+    held = db.execute(_of(*equal), equal).all()
     now = database_time(db) if held else 0
     return [row.name for row in held if row.expires_at > now and not has_died(row.owner)]
+
+
+@cache
+def _of(*columns: str) -> Select[Any]:
+    return select(leases).filter_by(**{name: bindparam(name) for name in columns})
 
 
 def forget_all(db: Connection) -> None:
@@ -103,10 +113,7 @@ def _acquire(ledger: Ledger, lease: Lease) -> bool:
         if in_force(db, name=lease.name):
             return False
         now = database_time(db)
-        db.execute(leases.delete().where(leases.c.name == lease.name))
-        db.execute(
-            leases.insert().values(
-                **vars(lease), owner=this_process(), expires_at=now + LEASE_SECONDS
-            )
-        )
+        db.execute(_CLEAR, {"name": lease.name})
+        expiry = now + LEASE_SECONDS
+        db.execute(_GRANT, {**vars(lease), "owner": this_process(), "expires_at": expiry})
     return True

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, Generic, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, select
@@ -18,10 +19,13 @@ class Rows(Generic[RowT]):
         self._row = row
         self._order = order or (table.c.id,)
         self._queries: dict[tuple[object, ...], Select[Any]] = {}
+        self._ahead: dict[Connection, tuple[str, dict[Any, list[RowT]]]] = {}
         self._insert = table.insert().returning(table)
         self._update = table.update().where(table.c.id == bindparam("row_id")).returning(table)
 
     def all(self, db: Connection, *where: ColumnElement[bool], **equal: Any) -> list[RowT]:
+        if not where and (known := self._read_ahead(db, equal)) is not None:
+            return known
         query = self._query(equal, only_last=False)
         rows = db.execute(query.where(*where) if where else query, equal)
         return [self._row(**row) for row in rows.mappings()]
@@ -32,6 +36,8 @@ class Rows(Generic[RowT]):
         return lambda db, **values: [self._row(**r) for r in db.execute(query, values).mappings()]
 
     def last(self, db: Connection, *where: ColumnElement[bool], **equal: Any) -> RowT | None:
+        if not where and (known := self._read_ahead(db, equal)) is not None:
+            return known[-1] if known else None
         query = self._query(equal, only_last=True)
         row = db.execute(query.where(*where) if where else query, equal).mappings().first()
         return self._row(**row) if row else None
@@ -45,6 +51,24 @@ class Rows(Generic[RowT]):
 
     def set(self, db: Connection, row_id: str | int, **values: Any) -> RowT:
         return self._row(**db.execute(self._update, {"row_id": row_id, **values}).mappings().one())
+
+    @contextmanager
+    def reading_ahead(self, db: Connection, column: str, values: Collection[Any]) -> Iterator[None]:
+        """In a read, one query then answers each `all` or `last` that names one of these values."""
+        by_value: dict[Any, list[RowT]] = {value: [] for value in values}
+        for row in self.all(db, self._table.c[column].in_(values)):
+            by_value[getattr(row, column)].append(row)
+        self._ahead[db] = column, by_value
+        try:
+            yield
+        finally:
+            del self._ahead[db]
+
+    def _read_ahead(self, db: Connection, equal: Mapping[str, Any]) -> list[RowT] | None:
+        column, by_value = self._ahead.get(db, ("", {}))
+        if (rows := by_value.get(equal.get(column))) is None:
+            return None
+        return [row for row in rows if all(getattr(row, key) == equal[key] for key in equal)]
 
     def _query(self, equal: Mapping[str, Any], *, only_last: bool) -> Select[Any]:
         """Built once for each shape, since building takes longer than running."""

@@ -58,6 +58,11 @@ _awaiting = WINDOWS.prepared(AWAITS_CLOCK)
 # Through a subquery, or SQLite would read the whole history to save itself a sort.
 _due = select(windows.c.id).where(windows.c.deadline_at <= bindparam("now")).correlate(None)
 _overdue = WINDOWS.prepared(windows.c.id.in_(_due))
+_holding_events = WINDOWS.prepared(
+    windows.c.profile_key == bindparam("profile_key"),
+    windows.c.closes_at > bindparam("moment"),
+    windows.c.accepted > 0,
+)
 _PLAN = select(plans.c.body).filter_by(digest=bindparam("digest"))
 
 
@@ -103,9 +108,7 @@ def latest_scheduled_before(db: Connection, profile_key: str, moment: datetime) 
 
 def closing_after(db: Connection, profile_key: str, moment: datetime) -> list[WindowRow]:
     """The profile's windows that hold events and close after `moment`."""
-    return WINDOWS.all(
-        db, windows.c.closes_at > moment, windows.c.accepted > 0, profile_key=profile_key
-    )
+    return _holding_events(db, profile_key=profile_key, moment=moment)
 
 
 def progress(db: Connection) -> dict[str, Progress]:

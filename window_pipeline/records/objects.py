@@ -11,7 +11,7 @@ from window_pipeline.config.spec import FileSpec
 from window_pipeline.config.spec_outbound import Outbound
 from window_pipeline.records.specs import record_fields
 
-_ENCODER = json.JSONEncoder(default=str)
+_ENCODER = json.JSONEncoder(default=str, check_circular=False)
 _JSON = ("JSON", "JSONL")
 _PLACE_IN_A_FILE: dict[str, Any] = dict.fromkeys(
     ("column_name", "column_index", "start_position", "length", "path", "xml_attribute")
@@ -35,9 +35,14 @@ def as_json_lines(spec: FileSpec, objects: Iterable[Mapping[str, Any]]) -> bytes
         for field in record_fields(spec)
         if field.column_name and spec.format not in _JSON
     }
-    if names:
-        objects = ({names.get(k, k): v for k, v in item.items()} | dict(item) for item in objects)
-    lines = (_ENCODER.encode(dict(item)) for item in objects)
+    names = {column: name for column, name in names.items() if column != name}
+
+    def by_name(item: Mapping[str, Any]) -> dict[str, Any]:
+        if names.keys().isdisjoint(item):
+            return dict(item)
+        return {names.get(key, key): value for key, value in item.items()} | dict(item)
+
+    lines = map(_ENCODER.encode, map(by_name, objects))
     return "".join(f"{line}\n" for line in lines).encode()
 
 

@@ -221,7 +221,7 @@ class ParsedFile:
                         return None
                     elif len(item.lines):
                         text = item
-                self._small = text and (text, control)
+                self._small = (text, control) if text else None
         return self._small
 
     def _refuse_if_record(self, line: Unproven, habits: Habits) -> None:

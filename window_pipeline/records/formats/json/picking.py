@@ -72,6 +72,8 @@ class Picker:
         self.fields = fields
         self._paths = [path_of(field) for field in fields]
         self._claimed = {step for path in self._paths for step in path}
+        is_flat = all(len(path) == 1 for path in self._paths)
+        self._keys = [path[0] for path in self._paths] if is_flat else [None]
         self._spellings = lru_cache(maxsize=256)(self._other_spellings)
 
     def decoded_row(self, line: int, text: str) -> Row:
@@ -87,10 +89,14 @@ class Picker:
             return Row(line, text, error="is not a JSON object")
         if DAMAGE in text or _is_too_deep(text):
             return Row(line, text, error=DAMAGED if DAMAGE in text else TOO_DEEP)
+        is_escaped = "\\u" in text
+        # Most records have each field as plain text, under its own key.
+        plain = list(map(record.get, self._keys))
+        if not is_escaped and set(map(type, plain)) == {str}:
+            return Row(line, text, plain)
         found = [self._at(record, path) for path in self._paths]
         if found.count(_Flaw.ABSENT) == len(found):
             return Row(line, text, error=_NO_FIELD)
-        is_escaped = "\\u" in text
         values: list[str | None] = []
         for field, value in zip(self.fields, found, strict=True):
             cell = value if type(value) is str and not is_escaped else _cell(value, field)
