@@ -27,8 +27,8 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py $(ARGS)
-	$(BIN)/python benchmarks/historize.py
-	$(BIN)/python benchmarks/profiles.py
+	$(if $(ARGS),,$(BIN)/python benchmarks/historize.py)
+	$(if $(ARGS),,$(BIN)/python benchmarks/profiles.py)
 
 torture: .venv/installed-dev
 	$(BIN)/python benchmarks/torture.py $(ARGS)
