@@ -17,6 +17,7 @@ from window_pipeline.records.faults import Faults
 from window_pipeline.records.literals import is_text
 from window_pipeline.records.patterns import escape, split_replacement
 from window_pipeline.records.rule_checks import DEFAULTS
+from window_pipeline.records.values.capitals import upper
 from window_pipeline.records.values.codes import SCIENTIFIC
 from window_pipeline.records.values.habits import Habits
 from window_pipeline.records.values.parsing import PLAIN_NUMBER, parser_of
@@ -32,7 +33,7 @@ _KERNELS: dict[CorrectionType, Step] = {
     CorrectionType.TRIM: pc.utf8_trim_whitespace,
     CorrectionType.TRIM_LEADING: pc.utf8_ltrim_whitespace,
     CorrectionType.TRIM_TRAILING: pc.utf8_rtrim_whitespace,
-    CorrectionType.UPPERCASE: pc.utf8_upper,
+    CorrectionType.UPPERCASE: upper,
     CorrectionType.LOWERCASE: pc.utf8_lower,
     CorrectionType.TITLE_CASE: pc.utf8_title,
 }

@@ -141,6 +141,16 @@ def test_names_become_ascii(outbox):
     ]
 
 
+def test_names_in_capitals_stay_so(outbox):
+    rule = {"field": "individualName", "correctionType": "UPPERCASE"}
+    spec = spec_of([], format="NACHA", outbound={"nacha": BANK, "correctionRules": [rule]})
+    names = ["Straße", None, "Ærø", "al", "Ж. Щукин"]
+    (file,) = outbox.render(spec, [payment(individualName=name) for name in names]).files
+    assert [record["individualName"] for record in checked(file)[1]] == [
+        *("STRASSE", None, "AERO", "AL", "ZH. SHCHUKIN")
+    ]
+
+
 @pytest.mark.parametrize(
     ("closing", "asked", "effective"),
     [

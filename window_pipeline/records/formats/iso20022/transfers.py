@@ -16,6 +16,7 @@ from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.iso20022 import identifiers
 from window_pipeline.records.formats.iso20022.payments import ADDRESS, US_ROUTING
 from window_pipeline.records.formats.xml.markup import branch, leaf, reject_forbidden, together
+from window_pipeline.records.values.capitals import keeping_capitals
 from window_pipeline.windows.calendars import banking_day_after
 
 # The staged columns.
@@ -57,7 +58,8 @@ def account(text: pa.Array) -> tuple[pa.Array, pa.Array]:
 def in_sepa_letters(text: str) -> str:
     from anyascii import anyascii
 
-    return _OUTSIDE_SEPA.sub(".", anyascii(text).replace("&", "+")).strip() or "."
+    spelled = keeping_capitals(anyascii, text).replace("&", "+")
+    return _OUTSIDE_SEPA.sub(".", spelled).strip() or "."
 
 
 class Transfers:

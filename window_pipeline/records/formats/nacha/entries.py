@@ -25,6 +25,7 @@ from window_pipeline.records.arrays import (
 )
 from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.nacha.codes import LIVE, PURPOSES, REMITTANCE
+from window_pipeline.records.values.capitals import keeping_capitals
 from window_pipeline.windows.calendars import banking_day_after, banking_day_from
 
 # The staged columns.
@@ -204,7 +205,7 @@ def _in_ascii(text: pa.Array, field: str, faults: Faults) -> pa.Array:
 
 def _transliterated(text: str) -> str | None:
     try:
-        return text.translate(_SPELLINGS)
+        return keeping_capitals(lambda part: part.translate(_SPELLINGS), text)
     except _NoSpelling:
         return None
 
