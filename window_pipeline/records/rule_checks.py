@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from difflib import get_close_matches
 
 from window_pipeline.config.base import Finding, Invalid
 from window_pipeline.config.environment import has_variable
+from window_pipeline.config.problems import nearest
 from window_pipeline.config.spec import FieldSpec, FieldType
 from window_pipeline.config.spec_fields import (
     CorrectionRule,
@@ -42,11 +42,8 @@ def is_known(text: str | tuple[str, ...] | None) -> bool:
 
 def require_name(name: str, known: Collection[str], owner: str, *path: str | int) -> None:
     if name not in known:
-        by_folded = {other.casefold(): other for other in known}
-        close = get_close_matches(name.casefold(), by_folded, n=1)
-        remedy = (
-            f"Did you mean {by_folded[close[0]]}?" if close else f"Use one of {', '.join(known)}"
-        )
+        close = nearest(name, known)
+        remedy = f"Did you mean {close}?" if close else f"Use one of {', '.join(known)}"
         raise Invalid(f"{owner} no field {name}", remedy if known else "Declare it", *path)
 
 

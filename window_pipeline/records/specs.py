@@ -21,7 +21,7 @@ from window_pipeline.records.rule_checks import (
     is_known,
     require_name,
 )
-from window_pipeline.records.targets import fixed_targets, output_format, plan_targets
+from window_pipeline.records.targets import EVENTS_HAVE, fixed_targets, output_format, plan_targets
 from window_pipeline.records.templates import check_template
 
 __all__ = [
@@ -104,7 +104,7 @@ def check_outbound(spec: FileSpec, fields: Collection[FieldSpec]) -> list[Findin
             require_name(name, written, _OUTPUT_HAS)
     if outbound.aggregation_key:
         with findings.at("outbound", "aggregationKey"):
-            require_name(outbound.aggregation_key, [f.name for f in fields], "the events have")
+            require_name(outbound.aggregation_key, [f.name for f in fields], EVENTS_HAVE)
     amounts = [field.name for field in fields if field.type is FieldType.AMOUNT]
     for key in ("header_template", "footer_template"):
         with findings.at("outbound", to_camel(key)):

@@ -7,14 +7,14 @@ from decimal import Context, Decimal
 
 from window_pipeline.records.contract import Totals
 
-_EXACT = Context(prec=80)
+EXACT = Context(prec=80)
 
 
 def add(parts: Iterable[Totals]) -> dict[str, Decimal]:
     total: dict[str, Decimal] = {}
     for part in parts:
         for name, amount in part.items():
-            total[name] = _EXACT.add(total.get(name, Decimal(0)), amount)
+            total[name] = EXACT.add(total.get(name, Decimal(0)), amount)
     return total
 
 

@@ -6,10 +6,10 @@ from decimal import Context, Decimal
 
 from window_pipeline.config.spec import FieldSpec
 from window_pipeline.records.literals import digits_of
+from window_pipeline.records.totals import EXACT
 
 DOUBLE_DIGITS = 15
 SINGLE_DIGITS = 7
-_EXACT = Context(prec=80)
 _CONTEXTS = {digits: Context(prec=digits) for digits in (DOUBLE_DIGITS, SINGLE_DIGITS)}
 # What arithmetic on floats leaves behind, as in 100.1 - 100 = 0.0999999999999943.
 _DUST = Decimal("1e-9")
@@ -34,7 +34,7 @@ def decimal_text(value: float, field: FieldSpec, digits: int = DOUBLE_DIGITS) ->
             "Export it as text"
         )
     if field.type.is_number and scale <= _FINEST_SWEPT:
-        swept = _EXACT.quantize(number, Decimal(1).scaleb(-scale))
+        swept = EXACT.quantize(number, Decimal(1).scaleb(-scale))
         if abs(swept - number) < _DUST:
-            number = _EXACT.normalize(swept)
+            number = EXACT.normalize(swept)
     return f"{number:f}"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from decimal import Context, Decimal
+from decimal import Decimal
 from typing import NamedTuple, NoReturn
 
 from window_pipeline.config.spec import FileSpec
@@ -14,11 +14,11 @@ from window_pipeline.records.decoding import DAMAGE, DAMAGED
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.iso20022.fields import MESSAGE_TYPE, Messages
 from window_pipeline.records.formats.rows import Row, batches_of
+from window_pipeline.records.totals import EXACT
 
 Values = Mapping[str, str | None]
 # Every record repeats its headings, so a huge one would fill the memory.
 _MOST_SHARED = 4_000
-_EXACT = Context(prec=80)
 
 
 class Entry(NamedTuple):
@@ -34,11 +34,11 @@ class Sum:
     total: Decimal = Decimal(0)
 
     def __add__(self, other: Sum) -> Sum:
-        return Sum(self.count + other.count, _EXACT.add(self.total, other.total))
+        return Sum(self.count + other.count, EXACT.add(self.total, other.total))
 
     def __sub__(self, other: Sum) -> Sum:
         """Debits count as entries too."""
-        return Sum(self.count + other.count, _EXACT.subtract(self.total, other.total))
+        return Sum(self.count + other.count, EXACT.subtract(self.total, other.total))
 
 
 class Reading:
