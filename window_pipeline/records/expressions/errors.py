@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
+from window_pipeline.config import problems
 from window_pipeline.errors import UsageError
 
 
@@ -37,6 +37,5 @@ def too_complex() -> Refusal:
 
 def nearest(name: str, known: Iterable[str]) -> str:
     """A clause that names the likeliest spelling of `name`, or nothing."""
-    by_folded = {candidate.casefold(): candidate for candidate in known}
-    close = get_close_matches(name.casefold(), by_folded, n=1)
-    return f" (the nearest is {by_folded[close[0]]!r})" if close else ""
+    close = problems.nearest(name, known)
+    return f" (the nearest is {close!r})" if close else ""

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import ExitStack
 from decimal import Decimal
-from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
@@ -15,7 +14,7 @@ import pyarrow.compute as pc
 
 from window_pipeline.config.spec_iso20022 import Iso20022Settings
 from window_pipeline.errors import PipelineError
-from window_pipeline.records.arrays import joined, text_bytes
+from window_pipeline.records.arrays import joined, runs_of, text_bytes
 from window_pipeline.records.contract import POSITION, TRACE, RenderRequest, Totals
 from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import Manifest, Output
@@ -76,9 +75,8 @@ class _File:
         text = joined(staged[transfers.OPENING], escaped(traces), staged[transfers.REST])
         order = pc.sort_indices(staged[BLOCK])
         records = pa.record_batch([staged[POSITION], traces, text], schema=_SPOOL).take(order)
-        amounts, runs = staged[AMOUNT].take(order), pc.run_end_encode(staged[BLOCK].take(order))
-        bounds = pairwise([0, *runs.run_ends.to_pylist()])
-        for block, (start, stop) in zip(runs.values.to_pylist(), bounds, strict=True):
+        amounts = staged[AMOUNT].take(order)
+        for block, start, stop in runs_of(staged[BLOCK].take(order)):
             at = self._spool.tell()
             self._parts[block].append((at, self._spool.write(records[start:stop].serialize())))
             more = Sum(stop - start, pc.sum(amounts[start:stop]).as_py())
