@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 
 from sqlalchemy import Connection
@@ -156,7 +156,7 @@ class Collector:
         unwrap = partial(pgp.unwrap, keys, root) if keys else None
         with self._step.pipeline.store.scratch() as folder:
             fetched = []
-            for number, file in enumerate(self._not_yet_taken(self._claim(group))):
+            for number, file in enumerate(self._not_yet_taken(self._claim_all(group))):
                 with self._noting_faults():
                     self._channel.fetch(file, folder / str(number))
                     claim, name = str(file.claim), inbox.printable(file.name)
@@ -183,21 +183,22 @@ class Collector:
         ):
             restores.set_doubt(db, window.id)
 
-    def _claim(self, group: Sequence[InboxFile]) -> list[InboxFile]:
-        claims: dict[InboxFile, InboxFile | None] = {}
-        with self._channel.together():
+    def _claim_all(self, group: Sequence[InboxFile]) -> list[InboxFile]:
+        ours: list[InboxFile] = []
+        # A marker must go right after a durable claim: later, it may be that of a newer file.
+        with nullcontext() if self._source.marker_suffix else self._channel.together():
             for file in group:
                 with self._noting_faults():
-                    claims[file] = file if file.claim else self._channel.claim(file)
-        ours: list[InboxFile] = []
-        suffix = self._source.marker_suffix
-        for file, claimed in claims.items():
-            with self._noting_faults():
-                # A marker found beside a newer file of the same name belongs to that one.
-                if claimed and suffix and not (file.claim and self._is_waiting(file.name)):
-                    self._channel.remove_marker(file.name + suffix)
-                ours += filter(None, [claimed])
+                    ours += filter(None, [self._claim(file)])
         return ours
+
+    def _claim(self, file: InboxFile) -> InboxFile | None:
+        claimed = file if file.claim else self._channel.claim(file)
+        suffix = self._source.marker_suffix
+        # A marker found beside a newer file of the same name belongs to that one.
+        if claimed and suffix and not (file.claim and self._is_waiting(file.name)):
+            self._channel.remove_marker(file.name + suffix)
+        return claimed
 
     def _is_waiting(self, name: str) -> bool:
         return any(file.name == name for file in self._channel.waiting())

@@ -55,10 +55,15 @@ def blank_to_null(text: pa.Array) -> pa.Array:
     return unless(pc.or_(pc.equal(text, scalar("")), pc.utf8_is_space(text)), text)
 
 
+def is_ascii(text: pa.Array) -> bool:
+    """It may say no for a slice of an array that is not."""
+    data = text.buffers()[2]
+    return not data or bool(np.frombuffer(data, np.uint8).max() < 0x80)
+
+
 def as_it_looks(text: pa.Array) -> pa.Array:
     """Text that looks the same is the same: accents are composed, and no-break spaces plain."""
-    data = text.buffers()[2]
-    if not data or np.frombuffer(data, np.uint8).max() < 0x80:
+    if is_ascii(text):
         return text
     return pc.utf8_normalize(pc.replace_substring(text, "\u00a0", " "), "NFC")
 

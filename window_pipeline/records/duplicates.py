@@ -25,6 +25,7 @@ from window_pipeline.records.segments import (
     ORIGINAL_INPUT,
     ORIGINAL_LINE,
     conform,
+    gathered,
 )
 from window_pipeline.threads import map_at_once
 
@@ -75,7 +76,9 @@ def find_duplicates(
 
     heaps = -(-(len(new_rows) + sum(map(len, old_rows))) // COMPARED_AT_ONCE)
     found = [
-        _compare(heap, keys, fields.names) for heap in _in_heaps(suspects(), keys, heaps, scratch)
+        duplicates
+        for heap in _in_heaps(suspects(), keys, heaps, scratch)
+        for duplicates in _compare_in_turn(heap, keys, fields.names)
     ]
     return pa.Table.from_batches(found, FOUND).sort_by(ROW)
 
@@ -117,10 +120,10 @@ def _suspects(keys: pa.Schema, new: Scan, history: Sequence[Earlier]) -> tuple[R
 
 def _in_heaps(
     batches: Iterable[pa.RecordBatch], keys: Sequence[str], count: int, scratch: Path
-) -> Iterator[pa.RecordBatch]:
-    """Each heap fits in memory, and holds all the records of its keys."""
+) -> Iterator[Iterable[pa.RecordBatch]]:
+    """Each heap holds all the records of its keys, in order, and its keys fit in memory."""
     if count == 1:
-        yield pa.concat_batches(list(batches))
+        yield batches
         return
     paths = [str(scratch / f"suspects-{number}.arrows") for number in range(count)]
     with ExitStack() as stack:
@@ -134,11 +137,24 @@ def _in_heaps(
                 writer.write_batch(batch.take(np.flatnonzero(heaps == number)))
     for path in paths:
         with pa.OSFile(path) as file:
-            yield pa.concat_batches(list(pa.ipc.open_stream(file)))
+            yield pa.ipc.open_stream(file)
 
 
-def _compare(records: pa.RecordBatch, keys: Sequence[str], fields: Sequence[str]) -> pa.RecordBatch:
-    """An earlier record has no ROW. The first with a key is the original of the others."""
+def _compare_in_turn(
+    heap: Iterable[pa.RecordBatch], keys: Sequence[str], fields: Sequence[str]
+) -> Iterator[pa.RecordBatch]:
+    """One key may have any number of records, so only the originals are carried along."""
+    originals: list[pa.RecordBatch] = []
+    for batch in gathered(heap, COMPARED_AT_ONCE):
+        found, firsts = _compare(pa.concat_batches([*originals, batch]), keys, fields)
+        originals = [firsts]
+        yield found
+
+
+def _compare(
+    records: pa.RecordBatch, keys: Sequence[str], fields: Sequence[str]
+) -> tuple[pa.RecordBatch, pa.RecordBatch]:
+    """The duplicates, and the first record with each key. An earlier record has no ROW."""
     records = records.filter(reduce(pc.or_, (records[name].is_valid() for name in keys)))
     rows = pc.fill_null(records[ROW], -1).to_numpy()
     order = np.lexsort((records[LINE].to_numpy(), records[INPUT].to_numpy(), rows))
@@ -146,10 +162,12 @@ def _compare(records: pa.RecordBatch, keys: Sequence[str], fields: Sequence[str]
     firsts = np.full(len(records), len(records))
     np.minimum.at(firsts, groups[order], np.arange(len(records)))
     originals = order[firsts[groups]]
-    at = np.flatnonzero((originals != np.arange(len(records))) & (rows >= 0))
+    is_original = originals == np.arange(len(records))
+    at = np.flatnonzero(~is_original & (rows >= 0))
     later, earlier = records.take(at), records.take(originals[at])
     is_conflict = reduce(pc.or_, (_differ(later[name], earlier[name]) for name in fields))
-    return pa.record_batch([later[ROW], earlier[INPUT], earlier[LINE], is_conflict], schema=FOUND)
+    found = pa.record_batch([later[ROW], earlier[INPUT], earlier[LINE], is_conflict], schema=FOUND)
+    return found, records.take(np.flatnonzero(is_original))
 
 
 def _groups(keys: pa.RecordBatch) -> NDArray[np.int64]:

@@ -109,13 +109,15 @@ def read(path: Path, columns: Collection[str] | None = None) -> Iterator[pa.Reco
         raise _damaged(path) from error
 
 
-def gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def gathered(
+    batches: Iterable[pa.RecordBatch], least: int | None = None
+) -> Iterator[pa.RecordBatch]:
     """Small batches of one schema are joined, since work on a batch has a fixed cost."""
     held, rows = [], 0
     for batch in batches:
         held.append(batch)
         rows += len(batch)
-        if rows >= BATCH_ROWS // 8:
+        if rows >= (least or BATCH_ROWS // 8):
             yield pa.concat_batches(held) if len(held) > 1 else batch
             held, rows = [], 0
     if rows:

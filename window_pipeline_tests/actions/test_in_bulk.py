@@ -169,3 +169,24 @@ def test_a_refused_request_takes_no_other_with_it(site):
     assert "No event was taken, because of the one at index 1" in str(refused)
     assert before["counts"]["accepted"] == after["counts"]["accepted"] == 1
     assert site.counts() == (2, 2, 0, 0)
+
+
+def test_the_marker_of_a_file_that_comes_during_the_claims_stays(site, monkeypatch):
+    site.set_integration("inbox", markerSuffix=".done")
+    claim = local.LocalChannel.claim
+
+    def hand_in(name, first):
+        site.drop(name, payments(1, first), modified=MORNING)
+        site.drop(f"{name}.done", "")
+
+    def claim_while_another_comes(channel, file):
+        if file.name == "b.csv":
+            hand_in("a.csv", 3)
+        return claim(channel, file)
+
+    monkeypatch.setattr(local.LocalChannel, "claim", claim_while_another_comes)
+    hand_in("a.csv", 1)
+    hand_in("b.csv", 2)
+    site.tick(MORNING)
+    site.tick(CUT_OFF)
+    assert site.paid() == ["P1", "P2", "P3"]

@@ -162,3 +162,18 @@ def test_other_types_and_constraints(field, good, bad):
     found = column([*good, *bad], field)
     assert found[: len(good)] == list(good.values())
     assert [str(value)[0] for value in found[len(good) :]] == ["!"] * len(bad)
+
+
+@pytest.mark.parametrize(
+    ("text", "hour"),
+    [("2026-03-02T17Z", 17), ("2026-03-02 17", 17), ("2026-03-02T17-05:00", 22)],
+)
+def test_a_moment_reads_the_same_beside_one_that_is_not_iso(text, hour):
+    expected = datetime(2026, 3, 2, hour, tzinfo=UTC)
+    assert column([text], MOMENT)[0] == column([text, "never"], MOMENT)[0] == expected
+
+
+def test_a_zone_that_does_not_exist_is_rejected_even_alone():
+    text = "2026-03-02T17:00:00+19:00"
+    assert column([text], MOMENT)[0] == column([text, "never"], MOMENT)[0]
+    assert not isinstance(column([text], MOMENT)[0], datetime)

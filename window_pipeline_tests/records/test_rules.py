@@ -17,7 +17,7 @@ OPTIONAL = {"nullable": True}
         ("TRIM_LEADING", None, {}, " a ", "a "),
         ("TRIM_TRAILING", None, {}, " a ", " a"),
         ("UPPERCASE", None, {}, "é", "É"),
-        ("UPPERCASE", None, {}, "Straße \ufb01x", "STRASSE FIX"),
+        ("UPPERCASE", None, {}, "Straße", "STRAẞE"),
         ("LOWERCASE", None, {}, "É", "é"),
         ("TITLE_CASE", None, {}, "jo DOE", "Jo Doe"),
         ("DATE_FORMAT_COERCE", "dd/MM/yyyy", {"type": "DATE"}, "03/04/2026", date(2026, 4, 3)),

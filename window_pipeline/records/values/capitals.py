@@ -8,17 +8,14 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from window_pipeline.records.arrays import is_ascii
+
 _BETWEEN_WORDS = re.compile(r"([\s,./-]+)")
 
 
 def upper(text: pa.Array) -> pa.Array:
-    """Arrow gives one letter for one, and so makes ẞ of ß, which few encodings have."""
-    capitals = pc.ascii_upper(text)
-    is_foreign = pc.invert(pc.string_is_ascii(text))
-    if not is_foreign.true_count:
-        return capitals
-    foreign = [value.upper() for value in text.filter(is_foreign).to_pylist()]
-    return pc.replace_with_mask(capitals, is_foreign, pa.array(foreign, pa.string()))
+    """One letter for one, so ß becomes ẞ. Stored keys are spelt so, and must go on matching."""
+    return pc.ascii_upper(text) if is_ascii(text) else pc.utf8_upper(text)
 
 
 def keeping_capitals(spell: Callable[[str], str], text: str) -> str:

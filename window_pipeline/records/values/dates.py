@@ -22,6 +22,8 @@ _DAY = 86_400 * _SECOND
 _EPOCH = date(1970, 1, 1)
 _FIRST, _LAST = (date.min - _EPOCH).days * _DAY, ((date.max - _EPOCH).days + 1) * _DAY - 1
 _SERIAL = r"^[0-9]{5}(?:[.,][0-9]+)?$"
+_HOUR_ALONE = r"^([0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2})(Z|[-+][0-9:]+|)$"
+_NO_SUCH_ZONE = r"[T ].*[-+](?:19|2[0-9])"
 _IN_DOUBT = (
     "is a date such as 03/04/2026, and the file does not settle the order of day and month. "
     "Set the field's format, such as MM/dd/yyyy or dd/MM/yyyy"
@@ -55,6 +57,8 @@ class DateParser:
             days = pa.array(read, pa.date32()).take(coded.indices)
             values = pc.coalesce(values, self._with_time(days, parts, is_declared=True))
         if values.null_count and not any(pattern.contradicts_iso for pattern in self._patterns):
+            if self._has_time:
+                distinct = pc.replace_substring_regex(distinct, _HOUR_ALONE, r"\1:00\2")
             parts = spellings.moment_parts(distinct)
             days, in_doubt = self._days(parts.field("day"), habits)
             faults.doubt(in_doubt.take(encoded.indices), self._field.name, _IN_DOUBT)
@@ -67,6 +71,9 @@ class DateParser:
         return values.take(encoded.indices)
 
     def _iso(self, text: pa.Array) -> pa.Array | None:
+        """It takes no value that would be rejected among others that are not ISO."""
+        if self._has_time and pc.match_substring_regex(text, _NO_SUCH_ZONE).true_count:
+            return None
         for kind in (self._type, pa.timestamp("us")) if self._has_time else (self._type,):
             with suppress(pa.ArrowInvalid):
                 # A cast that fails on every value is slow, so a few go first.
