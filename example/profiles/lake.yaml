@@ -20,7 +20,7 @@ dataObjects:
   daily-summary:
     type: PARQUET
     path: data/lake/~{id}
-    metadata: {description: "What was sent each day, and to how many who have changed banks.", layer: reports}
+    metadata: {description: "What was accepted each day, and for how many who have changed banks.", layer: reports}
 
 actions:
   follow-payees:
@@ -28,7 +28,7 @@ actions:
     inputId: payments
     outputId: payee-history
     transformers:
-      - {type: DEDUPLICATE, rankingExpression: sentAt}
+      - {type: DEDUPLICATE, rankingExpression: closedAt}
       - {type: WHITELIST, columnWhitelist: [name, routingNumber]}
 
   sum-up:
@@ -40,7 +40,7 @@ actions:
         code:
           banks: select name, count(*) as banks from payee_history group by name
           daily-summary: |
-            select to_date(from_utc_timestamp(sentAt, 'America/New_York')) as day,
+            select to_date(from_utc_timestamp(closedAt, 'America/New_York')) as day,
                    count(*) as payments,
                    sum(amount) as total,
                    count_if(banks > 1) as toChangedBanks

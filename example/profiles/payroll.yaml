@@ -47,4 +47,4 @@ actions:
       outputId: payments
       transformers:
         - {type: BLACKLIST, columnBlacklist: [accountNumber]}
-        - {type: ADDITIONAL_COLUMNS, additionalColumns: {sentAt: windowClosesAt}}
+        - {type: ADDITIONAL_COLUMNS, additionalColumns: {closedAt: windowClosesAt}}

@@ -14,7 +14,8 @@ from window_pipeline.actions import approving, operations, resolving
 from window_pipeline.actions.operations import Operator
 from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.config.project import Project
-from window_pipeline.errors import PipelineError
+from window_pipeline.errors import PipelineError, UsageError
+from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.windows.clock import Clock
 
 
@@ -24,7 +25,9 @@ class _Request(dg.Config):
 
 
 class OnWindow(_Request):
-    window: str = Field(description="The window's id, such as payroll_20260302T130000Z.")
+    window: str = Field(
+        description="The window's id, such as payroll_20260302T130000Z, or its partition's key."
+    )
 
 
 class Reprocess(OnWindow):
@@ -44,12 +47,15 @@ class OnDelivery(_Request):
 
 
 class Resolve(OnDelivery):
-    delivered: bool = Field(description="True if the receiver has it; false to send it again.")
+    # Optional, or the launchpad would scaffold the answer `true`.
+    delivered: bool | None = Field(
+        None, description="Needed: true if the receiver has it, false to send it again."
+    )
 
 
 class Export(OnDelivery):
     output: str = Field(
-        description="A folder or new file on the server, from the project's folder."
+        description="An existing folder or a new file on the server, from the project's folder."
     )
 
 
@@ -58,32 +64,46 @@ class Decide(_Request):
     sha256: list[str] = Field([], description="What was shown for each file. Others are refused.")
 
 
+def _window_id(operator: Operator, config: OnWindow) -> str:
+    with operator.pipeline.ledger.read() as db:
+        ids = [window.id for window in WINDOWS.all(db, partition_key=config.window)]
+    if len(ids) > 1:
+        raise UsageError(f"Several profiles have that partition. Give one of {', '.join(ids)}.")
+    return ids[0] if ids else config.window
+
+
 def _trigger(operator: Operator, config: OnWindow) -> str:
     """Run a window's ON_MANUAL_TRIGGER chain."""
-    return f"Triggered {operations.trigger(operator, config.window).id}."
+    return f"Triggered {operations.trigger(operator, _window_id(operator, config)).id}."
 
 
 def _close(operator: Operator, config: OnWindow) -> str:
     """Close an open window now."""
-    return f"Closing {operations.close(operator, config.window).id}."
+    return f"Closing {operations.close(operator, _window_id(operator, config)).id}."
 
 
 def _reprocess(operator: Operator, config: Reprocess) -> str:
     """Finish what a window left unfinished."""
     options = config.model_dump(exclude={"who", "reason", "window"})
-    return f"Reprocessing {resolving.reprocess(operator, config.window, **options).id}."
+    window = resolving.reprocess(operator, _window_id(operator, config), **options)
+    return f"Reprocessing {window.id}."
 
 
 def _release(operator: Operator, config: Release) -> str:
     """Admit duplicates that are real records."""
     from window_pipeline.actions.releasing import release
 
-    window, count = release(operator, config.window, config.file, config.lines)
+    window, count = release(operator, _window_id(operator, config), config.file, config.lines)
     return f"Released {count:,} into {window.id}."
 
 
 def _resolve(operator: Operator, config: Resolve) -> str:
-    """Settle a delivery that is IN_DOUBT or was sent by hand."""
+    """Settle a delivery that is IN_DOUBT or was sent by hand. Add `delivered` to the form."""
+    if config.delivered is None:
+        raise UsageError(
+            "Ask the receiver. Then add `delivered: true` to the form if they have the file, "
+            "or `delivered: false` to send it again."
+        )
     window = resolving.resolve(operator, config.delivery, delivered=config.delivered)
     return f"Resolved, so {window.id} goes on."
 
@@ -117,6 +137,8 @@ def _job(project: Project, work: Callable[[Operator, Any], str]) -> dg.JobDefini
     def ask(context: dg.OpExecutionContext, config: request) -> None:  # type: ignore[valid-type]
         asked: _Request = config
         try:
+            if not asked.who.strip():
+                raise UsageError("Give your name as `who`. It is recorded with what you do.")
             operator = Operator(Pipeline(project), Clock(), f"{asked.who} (UI)", asked.reason)
             context.log.info(work(operator, config))
         except PipelineError as error:

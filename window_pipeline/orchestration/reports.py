@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,7 @@ from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.actions.previews import first_notes
 from window_pipeline.config.action import Link
 from window_pipeline.errors import PipelineError
+from window_pipeline.ledger import holds
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.firings import Firing, Result
 from window_pipeline.ledger.states import Status
@@ -86,15 +87,19 @@ def window(facts: Facts) -> Metadata:
     found, pipeline = facts.balance, facts.pipeline
     with pipeline.ledger.read() as db:
         notes = [*status.problems(db, pipeline, found), *status.notices(db, found)]
+        held = [file.id for file in holds.waiting(db, found.window.id)]
+    if any("window-pipeline " in note for note in notes):
+        notes.append("A command that changes something is also a job here, as in operator_approve.")
     tallies = ("received", "accepted", "rejected", "duplicates")
     shown = {
         "id": found.window.id,
         "state": found.window.state.value,
+        **({"waits_for_approval": ", ".join(held)} if held else {}),
         **({"needs_attention": "\n".join(notes)} if notes else {}),
         "balance": _sums(found),
         **{name: getattr(found, name).records for name in tallies},
     }
-    files = (_file(found, sent) for sent in found.deliveries[-PREVIEW_ROWS:])
+    files = (_file(found, sent, held) for sent in found.deliveries[-PREVIEW_ROWS:])
     return (
         {f"window_pipeline/{name}": value for name, value in shown.items()}
         | _totals(found.accepted)
@@ -136,9 +141,9 @@ def _sums(found: Balance) -> str:
     )
 
 
-def _file(found: Balance, sent: Delivery) -> dict[str, str | int]:
+def _file(found: Balance, sent: Delivery, held: Sequence[str]) -> dict[str, str | int]:
     totals = Tally(sent.records, sent.totals, found.accepted.sensitive)
-    state = status.shown_state(sent).value
+    state = status.shown_state(sent).value + " (held)" * (sent.id in held)
     return {"delivery": sent.id, "name": sent.name, "state": state, "records": str(totals)}
 
 

@@ -44,8 +44,10 @@ def test_a_window_that_waits_for_approval_is_not_green_and_says_so(site):
     result = launch(site)
     assert CLOSED not in {event.asset_key for event in result.get_asset_materialization_events()}
     (seen,) = (e for e in result.get_asset_observation_events() if e.asset_key == CLOSED)
-    note = seen.event_specific_data.asset_observation.metadata["window_pipeline/needs_attention"]
-    assert f"window-pipeline approve {WINDOW}-1" in note.value
+    shown = seen.event_specific_data.asset_observation.metadata
+    assert f"window-pipeline approve {WINDOW}-1" in shown["window_pipeline/needs_attention"].value
+    assert shown["window_pipeline/waits_for_approval"].value == f"{WINDOW}-1"
+    assert shown["window_pipeline/latest_deliveries"].records[0].data["state"] == "PENDING (held)"
 
 
 @pytest.mark.parametrize(
