@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo dev test lint bench torture constraints
+.PHONY: demo dev test lint bench torture constraints bytecode
 
 # Each demo starts afresh, or its payments would be duplicates of the last one's.
 demo: .venv/installed
@@ -16,7 +16,7 @@ dev: .venv/installed
 	test -d example/.state || cp example/samples/* example/data/inbox/
 	exec $(BIN)/window-pipeline dev --project example $(ARGS)
 
-test: .venv/installed-dev
+test: bytecode
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
 
 lint: .venv/installed-dev
@@ -25,15 +25,19 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-dev
+bench: bytecode
 	$(BIN)/python benchmarks/run.py $(ARGS)
 	$(if $(ARGS),,$(BIN)/python benchmarks/historize.py)
 	$(if $(ARGS),,$(BIN)/python benchmarks/profiles.py)
 
-torture: .venv/installed-dev
+torture: bytecode
 	$(BIN)/python benchmarks/torture.py $(ARGS)
 	$(BIN)/python benchmarks/race.py
 	WINDOW_PIPELINE_THOROUGH=1 $(BIN)/pytest window_pipeline_tests/engines/test_engines.py
+
+# Where PYTHONDONTWRITEBYTECODE is set, each of many processes would compile the package anew.
+bytecode: .venv/installed-dev
+	$(BIN)/python -m compileall -q window_pipeline
 
 # Pins the newest versions that pyproject.toml allows.
 constraints:
