@@ -33,9 +33,9 @@ CASES = {
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("cases", nargs="*", help=f"some of {', '.join(CASES)}; default: all")
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=3, help="turns of each; default: 3")
     parser.add_argument("--rows", type=int, help="only race the script, on this many rows")
-    parser.add_argument("--files", type=int, help="the same, in this many files")
+    parser.add_argument("--files", type=int, help="only race the script, on this many files")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the races here")
     options = parser.parse_args()
     if unknown := set(options.cases) - CASES.keys():
