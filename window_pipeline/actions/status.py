@@ -49,22 +49,27 @@ def overview(
             rows = WINDOWS.all(db)
         else:
             rows = windows.of_interest(db, LATEST_WINDOWS)
-        reports = [
+        with_pruned = bool(window_id) or everything
+        return [
             report
             for start in range(0, len(rows), _READ_AT_ONCE)
-            for report in _describe_all(db, pipeline, rows[start : start + _READ_AT_ONCE])
+            for report in _describe_all(
+                db, pipeline, rows[start : start + _READ_AT_ONCE], with_pruned=with_pruned
+            )
         ]
-    return [report for report in reports if window_id or everything or not report["prunedAt"]]
 
 
-def _describe_all(db: Connection, pipeline: Pipeline, rows: Sequence[WindowRow]) -> list[Json]:
+def _describe_all(
+    db: Connection, pipeline: Pipeline, rows: Sequence[WindowRow], *, with_pruned: bool
+) -> list[Json]:
     ids = [row.id for row in rows]
     tables: list[Rows[Any]] = [INPUTS, SEGMENTS, DISPATCHES, DELIVERIES, FIRINGS, HOLDS, OPERATIONS]
     with ExitStack() as stack:
         stack.enter_context(PRUNED.reading_ahead(db, "id", ids))
         for table in tables:
             stack.enter_context(table.reading_ahead(db, "window_id", ids))
-        return [describe(db, pipeline, row) for row in rows]
+        shown = (row for row in rows if with_pruned or not PRUNED.last(db, id=row.id))
+        return [describe(db, pipeline, row) for row in shown]
 
 
 def shown_state(delivery: Delivery) -> DeliveryState:

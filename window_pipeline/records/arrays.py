@@ -56,7 +56,7 @@ def blank_to_null(text: pa.Array) -> pa.Array:
 
 
 def is_ascii(text: pa.Array) -> bool:
-    """It may say no for a slice of an array that is not."""
+    """It judges the whole buffer, so it may say no to an ASCII slice of other text."""
     data = text.buffers()[2]
     return not data or bool(np.frombuffer(data, np.uint8).max() < 0x80)
 

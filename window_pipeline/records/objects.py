@@ -33,9 +33,8 @@ def as_json_lines(spec: FileSpec, objects: Iterable[Mapping[str, Any]]) -> bytes
     names = {
         field.column_name: field.name
         for field in record_fields(spec)
-        if field.column_name and spec.format not in _JSON
+        if field.column_name and field.column_name != field.name and spec.format not in _JSON
     }
-    names = {column: name for column, name in names.items() if column != name}
 
     def by_name(item: Mapping[str, Any]) -> dict[str, Any]:
         if names.keys().isdisjoint(item):

@@ -66,7 +66,8 @@ def parse_file(
 def type_together(files: Sequence[ParsedFile]) -> None:
     """Type small files of one spec as one batch, and leave each its share to yield.
 
-    If any value needs its own file's habits, or refuses its file, each is left to itself.
+    If any value needs its own file's habits, or refuses its file, halves are tried until that
+    file is left to itself.
     """
     small = [(file, *read) for file in files if (read := file._read_if_small())]
     if not small:
