@@ -12,8 +12,8 @@ from functools import partial
 from measuring import COMMAND, Goal, measure, take_turns
 from projects import SAMPLE, scratch
 
-from window_pipeline.actions.loading import load_project
-from window_pipeline.actions.pipeline import Pipeline
+from window_pipeline.project.load import load_project
+from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline_tests.many import add_history
 
 EVENING = datetime(2026, 3, 2, 23, tzinfo=UTC)

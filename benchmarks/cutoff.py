@@ -18,9 +18,9 @@ import workloads
 from measuring import Goal
 from projects import editing, entry_totals, new_project, require, scratch
 
-from window_pipeline.actions.loading import load_project
-from window_pipeline.actions.pipeline import Pipeline
-from window_pipeline.orchestration.home import dev_command
+from window_pipeline.orchestration.instance_home import dev_command
+from window_pipeline.project.load import load_project
+from window_pipeline.runtime.pipeline import Pipeline
 
 START_SECONDS = 45
 EMPTY_JOB = """

@@ -19,7 +19,7 @@ from samples import CASES, spec_of, write_sample
 
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.records.contract import ERROR
-from window_pipeline.records.reading import parse_file
+from window_pipeline.records.read.parse import parse_file
 
 
 def parse(name: str, path: Path) -> None:

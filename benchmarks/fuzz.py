@@ -38,8 +38,8 @@ def expressions(work: Path) -> Target:
     from window_pipeline.config.base import Invalid
     from window_pipeline.config.spec import FieldSpec
     from window_pipeline.engines.embedded import Engine
-    from window_pipeline.records import conditions
-    from window_pipeline.records.validation import evaluate, typed_scalar
+    from window_pipeline.records.rules import conditions
+    from window_pipeline.records.rules.validation import evaluate, typed_scalar
 
     resolve_name("window_pipeline.records.expressions")
     for n, text in enumerate(_EXPRESSIONS):
@@ -68,7 +68,7 @@ def files(work: Path, arguments: argparse.Namespace) -> Target:
     from window_pipeline.records.contract import LINE
     from window_pipeline.records.formats import FORMATS
     from window_pipeline.records.formats.json import reader as json_reader
-    from window_pipeline.records.reading import parse_file
+    from window_pipeline.records.read.parse import parse_file
 
     if arguments.spec:
         spec = FileSpec.model_validate(yaml.load(arguments.spec.read_text(), yaml.BaseLoader))

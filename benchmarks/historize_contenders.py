@@ -12,17 +12,21 @@ FOREVER = datetime(9999, 12, 31, tzinfo=UTC)
 
 def action(snapshot: Path, folder: Path, at: datetime) -> None:
     """The project's feed, with the ledger. Like the other contenders, it has no orchestrator."""
-    from window_pipeline.actions import draining, operations
-    from window_pipeline.actions.loading import load_project
-    from window_pipeline.actions.pipeline import Pipeline
     from window_pipeline.garbage import collect_seldom
+    from window_pipeline.operations import windows
+    from window_pipeline.operations.operator import Operator
+    from window_pipeline.project.load import load_project
+    from window_pipeline.runtime import run_until_idle
+    from window_pipeline.runtime.pipeline import Pipeline
     from window_pipeline.windows.clock import Clock
 
     collect_seldom()
     pipeline, clock = Pipeline(load_project(folder)), Clock(at)
-    operator = operations.Operator(pipeline, clock, "bench")
-    [window] = operations.run(operator, pipeline.project.profile("lake"), None)
-    draining.finish(pipeline, clock, draining.DirectRunner(pipeline, clock, print), [window.id])
+    operator = Operator(pipeline, clock, "bench")
+    [window] = windows.run(operator, pipeline.project.profile("lake"), None)
+    run_until_idle.finish(
+        pipeline, clock, run_until_idle.DirectRunner(pipeline, clock, print), [window.id]
+    )
 
 
 def delta(snapshot: Path, folder: Path, at: datetime, *, is_tuned: bool = False) -> None:

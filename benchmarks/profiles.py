@@ -25,12 +25,12 @@ from pathlib import Path
 
 from sqlalchemy import Engine, event
 
-from window_pipeline.actions import attempts, draining
-from window_pipeline.actions.loading import load_project
-from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.garbage import collect_seldom
 from window_pipeline.ledger import firings
 from window_pipeline.ledger.states import Status
+from window_pipeline.project.load import load_project
+from window_pipeline.runtime import attempts, run_until_idle
+from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
 from window_pipeline_tests.many import add_history, write_profiles
 
@@ -50,7 +50,7 @@ def serve(root: Path, pattern: str) -> dict[str, float]:
     from dagster._core.remote_representation.external_data import RepositorySnap
 
     from window_pipeline import build_definitions
-    from window_pipeline.orchestration.local import open_instance
+    from window_pipeline.orchestration.local_runner import open_instance
 
     figures: dict[str, float] = {}
     collect_seldom()  # As the code locations of `dev` do.
@@ -108,7 +108,9 @@ def history(folder: Path, windows: int, runs: int) -> None:
     now, commands, calls = NOON.isoformat(), {}, {}
     write_profiles(folder / "new", 1)
     pipeline, clock = Pipeline(load_project(folder / "new")), Clock(NOON)
-    draining.tick(pipeline, clock, draining.DirectRunner(pipeline, clock, lambda *_: None))
+    run_until_idle.tick(
+        pipeline, clock, run_until_idle.DirectRunner(pipeline, clock, lambda *_: None)
+    )
     shutil.copytree(folder / "new", folder / "old")
     projects = {name: load_project(folder / name) for name in ("new", "old")}
     add_history(Pipeline(projects["old"]), windows, NOON - timedelta(days=1))
@@ -122,7 +124,9 @@ def history(folder: Path, windows: int, runs: int) -> None:
             commands.setdefault(name, []).append(spent)
             for _ in range(10):
                 before, pipeline = time.process_time(), Pipeline(project)
-                draining.tick(pipeline, clock, draining.DirectRunner(pipeline, clock, print))
+                run_until_idle.tick(
+                    pipeline, clock, run_until_idle.DirectRunner(pipeline, clock, print)
+                )
                 calls.setdefault(name, []).append(time.process_time() - before)
     print(f"\nAn idle tick, in CPU ms: new project, after {windows:,} windows, ratio")
     for title, times in (("the command", commands), ("in a running process", calls)):

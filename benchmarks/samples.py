@@ -18,7 +18,7 @@ from gen_payments import FIRST, LAST, routing_number
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.records.contract import POSITION, RenderRequest
-from window_pipeline.records.rendering import render
+from window_pipeline.records.write.render import render
 
 CASES = yaml.safe_load(Path(__file__).with_name("formats.yaml").read_text())
 _NOW = datetime(2026, 3, 2, 17, tzinfo=UTC)

@@ -4,8 +4,8 @@ import json
 import textwrap
 from pathlib import Path
 
-from window_pipeline.actions.json_schemas import ROOTS, json_schema
 from window_pipeline.engines.dialect.expressions import function_names
+from window_pipeline.project.json_schema import ROOTS, json_schema
 
 HEAD = """\
 # Configuration reference

@@ -10,17 +10,20 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from window_pipeline.actions import draining, operations, status
-from window_pipeline.actions.loading import load_project
-from window_pipeline.actions.pipeline import Pipeline
-from window_pipeline.actions.rehearsal import rehearse
-from window_pipeline.actions.set_aside import SetAside
 from window_pipeline.channels.files import FileIntegration
-from window_pipeline.channels.local import Local
+from window_pipeline.channels.files.local import Local
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind, Project
 from window_pipeline.errors import UsageError
 from window_pipeline.ledger.deliveries import DELIVERIES
+from window_pipeline.operations import windows
+from window_pipeline.operations.operator import Operator
+from window_pipeline.project.load import load_project
+from window_pipeline.reports import status
+from window_pipeline.reports.problem_records import ProblemRecords
+from window_pipeline.runtime import run_until_idle
+from window_pipeline.runtime.dry_run import dry_run_pipeline
+from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
 
 __all__ = ["Trial", "trial"]
@@ -60,11 +63,13 @@ def trial(
 
     with (
         tempfile.TemporaryDirectory() as folder,
-        rehearse(_on_folders(project, profile, files, Path(folder)), show, afresh=True) as pipeline,
+        dry_run_pipeline(
+            _on_folders(project, profile, files, Path(folder)), show, afresh=True
+        ) as pipeline,
     ):
-        [window] = operations.run(operations.Operator(pipeline, clock, "trial"), profile, None)
-        runner = draining.DirectRunner(pipeline, clock, lambda level, text: None)
-        draining.finish(pipeline, clock, runner, [window.id])
+        [window] = windows.run(Operator(pipeline, clock, "trial"), profile, None)
+        runner = run_until_idle.DirectRunner(pipeline, clock, lambda level, text: None)
+        run_until_idle.finish(pipeline, clock, runner, [window.id])
         return _outcome(pipeline, window.id, messages)
 
 
@@ -99,7 +104,7 @@ def _on_folders(
 def _outcome(pipeline: Pipeline, window_id: str, messages: list[str]) -> Trial:
     sent: dict[str, dict[str, bytes]] = {}
     with pipeline.ledger.read() as db:
-        rejected = [str(note) for note in SetAside(db, pipeline, window_id).rejected()]
+        rejected = [str(note) for note in ProblemRecords(db, pipeline, window_id).rejected()]
         for file in DELIVERIES.all(db, window_id=window_id):
             files = sent.setdefault(pipeline.ids.shown(Kind.INTEGRATION, file.integration_key), {})
             files[file.name] = pipeline.store.path(file.blob).read_bytes()

@@ -4,9 +4,9 @@ import json
 
 from typer.testing import CliRunner
 
-from window_pipeline.actions.draining import DirectRunner
-from window_pipeline.cli import work
+from window_pipeline.cli import runner
 from window_pipeline.cli.main import app
+from window_pipeline.runtime.run_until_idle import DirectRunner
 from window_pipeline.windows.clock import Clock
 from window_pipeline_tests.harness import at
 
@@ -17,7 +17,7 @@ class Commands:
         monkeypatch.chdir(site.root)
         monkeypatch.setattr(Clock, "now", lambda clock: clock.fixed or at(self.now))
         direct = property(lambda own: DirectRunner(own.pipeline, own._clock, lambda *_: None))
-        monkeypatch.setattr(work._Runner, "_runner", direct)
+        monkeypatch.setattr(runner._Runner, "_runner", direct)
 
     def __call__(self, *arguments, exits=0):
         result = CliRunner().invoke(app, list(arguments), catch_exceptions=False)

@@ -14,11 +14,12 @@ from pathlib import Path
 
 import yaml
 
-from window_pipeline.actions import draining, status
-from window_pipeline.actions.loading import load_project
-from window_pipeline.actions.operations import Operator
-from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.config.problems import ConfigError
+from window_pipeline.operations.operator import Operator
+from window_pipeline.project.load import load_project
+from window_pipeline.reports import status
+from window_pipeline.runtime import run_until_idle
+from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
 
 ROOT = Path(__file__).parents[1]
@@ -131,14 +132,14 @@ class Site:
 
     def tick(self, now):
         pipeline, clock = self.pipeline(), Clock(at(now))
-        return draining.tick(pipeline, clock, self._direct(pipeline, clock))
+        return run_until_idle.tick(pipeline, clock, self._direct(pipeline, clock))
 
     def tick_on_dagster(self, now):
-        from window_pipeline.orchestration.local import LocalRunner
+        from window_pipeline.orchestration.local_runner import LocalRunner
 
         pipeline, clock = self.pipeline(), Clock(at(now))
         runner = LocalRunner(pipeline, clock, self.log.append)
-        draining.tick(pipeline, clock, runner)
+        run_until_idle.tick(pipeline, clock, runner)
         return runner.instance
 
     def operate(self, operation, *arguments, now=CUT_OFF, reason="a test", **options):
@@ -146,7 +147,7 @@ class Site:
         pipeline, clock = self.pipeline(), Clock(at(now))
         answer = operation(Operator(pipeline, clock, "tester", reason), *arguments, **options)
         window_ids = [window["id"] for window in self.windows()]
-        draining.finish(pipeline, clock, self._direct(pipeline, clock), window_ids)
+        run_until_idle.finish(pipeline, clock, self._direct(pipeline, clock), window_ids)
         return answer
 
     def cli(self, *arguments, **environment):
@@ -180,4 +181,4 @@ class Site:
         return [entry[39:54].strip() for path in self.files() for entry in entries(path)]
 
     def _direct(self, pipeline, clock):
-        return draining.DirectRunner(pipeline, clock, lambda _, text: self.log.append(text))
+        return run_until_idle.DirectRunner(pipeline, clock, lambda _, text: self.log.append(text))

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from window_pipeline.actions import moving
-from window_pipeline.actions.loading import load_project
+from window_pipeline.operations import move_state
+from window_pipeline.project.load import load_project
 from window_pipeline_tests.servers.minio import ACCESS_KEY, Minio
 from window_pipeline_tests.servers.postgres import Postgres
 
@@ -54,4 +54,4 @@ class Places:
 
 def move(site):
     """`move-state` without Dagster's part, which is slow."""
-    return moving.move_state(load_project(site.root), lambda: None)
+    return move_state.move_state(load_project(site.root), lambda: None)

@@ -1,9 +1,9 @@
 import re
 import runpy
 
-from window_pipeline.actions.base import ActionType
-from window_pipeline.actions.registry import ACTION_TYPES
 from window_pipeline.config.action import Action, Condition
+from window_pipeline.runtime.action_registry import ACTION_TYPES
+from window_pipeline.runtime.action_type import ActionType
 from window_pipeline_tests.harness import ROOT
 
 PAGES = ("actions", "data-actions", "history", "engines")

@@ -9,7 +9,7 @@ import achkit
 import polars as pl
 import pytest
 
-from window_pipeline_tests.channels.records.ends import payment
+from window_pipeline_tests.channels.streams.ends import payment
 from window_pipeline_tests.harness import CUT_OFF, MORNING, ROOT, WINDOW, entries, payments
 from window_pipeline_tests.servers import minio, sftp, smtp
 from window_pipeline_tests.servers.gnupg import PASSPHRASE

@@ -10,13 +10,13 @@ from string import Template
 
 import pytest
 
-from window_pipeline.channels.local import LocalChannel
+from window_pipeline.channels.files.local import LocalChannel
 from window_pipeline_tests.actions.data.lake import Lake, csv
-from window_pipeline_tests.actions.test_completeness import add_check
-from window_pipeline_tests.actions.test_crashes import restart
+from window_pipeline_tests.actions.ingest.test_validate_completeness import add_check
 from window_pipeline_tests.answering import ANSWERS, answer, read_answers, returned, sent_entries
 from window_pipeline_tests.commands import Commands
 from window_pipeline_tests.harness import CUT_OFF, MORNING, ROOT, WINDOW, Crash, payments
+from window_pipeline_tests.runtime.test_crashes import restart
 
 SECTIONS = {
     section.partition("\n")[0]: re.findall(r"(?m)^    (.*)", section)

@@ -11,13 +11,16 @@ from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 
-from window_pipeline.actions import approving, operations, posting, resolving, status
-from window_pipeline.actions.operations import Operator
+from window_pipeline.actions.ingest import posted_events
 from window_pipeline.api import bodies, metrics
 from window_pipeline.api.gate import MAX_BODY_BYTES, Gate
 from window_pipeline.api.service import Service
 from window_pipeline.errors import NotFoundError, PipelineError, UsageError, WrongStateError
 from window_pipeline.ledger.windows import WindowRow
+from window_pipeline.operations import approvals, windows
+from window_pipeline.operations.operator import Operator
+from window_pipeline.operations.reprocess import reprocess as reprocess_window
+from window_pipeline.reports import status
 from window_pipeline.windows.clock import Clock
 
 _STATUSES: dict[type[PipelineError], int] = {
@@ -85,29 +88,29 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
     @guarded.post("/windows/{window_id}/trigger", status_code=202, response_model=bodies.Window)
     def trigger(window_id: str, body: bodies.Operation | None = None) -> Any:
         """Fire ON_MANUAL_TRIGGER."""
-        return operate(body, lambda operator: operations.trigger(operator, window_id))
+        return operate(body, lambda operator: windows.trigger(operator, window_id))
 
     @guarded.post("/windows/{window_id}/close", status_code=202, response_model=bodies.Window)
     def close(window_id: str, body: bodies.Operation | None = None) -> Any:
         """Close an open window now."""
-        return operate(body, lambda operator: operations.close(operator, window_id))
+        return operate(body, lambda operator: windows.close(operator, window_id))
 
     @guarded.post("/windows/{window_id}/reprocess", status_code=202, response_model=bodies.Window)
     def reprocess(window_id: str, body: bodies.Reprocess | None = None) -> Any:
         """Finish what the window left unfinished. Only `resend` sends anything a second time."""
         options = body.model_dump(exclude={"reason", "who"}) if body else {}
-        return operate(body, lambda operator: resolving.reprocess(operator, window_id, **options))
+        return operate(body, lambda operator: reprocess_window(operator, window_id, **options))
 
     @guarded.post("/deliveries/{target}/approve", status_code=202, response_model=bodies.Window)
     def approve(target: str, body: bodies.Decision | None = None) -> Any:
         """Send a delivery that waits for approval. A window's id stands for all that wait in it."""
         digests = body.digests if body else []
-        return operate(body, lambda operator: approving.approve(operator, target, digests))
+        return operate(body, lambda operator: approvals.approve(operator, target, digests))
 
     @guarded.post("/deliveries/{target}/decline", status_code=202, response_model=bodies.Window)
     def decline(target: str, body: bodies.Decision) -> Any:
         """Never send it. Its records count as withheld."""
-        return operate(body, lambda operator: approving.decline(operator, target, body.digests))
+        return operate(body, lambda operator: approvals.decline(operator, target, body.digests))
 
     @guarded.post(
         "/profiles/{profile_id}/events",
@@ -129,7 +132,7 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
 
         def post(body: bytes) -> Any:
             desk = service.desk(profile_id)
-            posted = posting.Posting(bodies.read_events(body), spec_id, idempotency_key)
+            posted = posted_events.Posting(bodies.read_events(body), spec_id, idempotency_key)
             return desk.post(posted, clock)
 
         return await run_in_threadpool(post, await request.body())

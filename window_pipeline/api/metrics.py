@@ -9,15 +9,15 @@ from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from window_pipeline.actions.pipeline import Pipeline
-from window_pipeline.actions.portion import Portion
 from window_pipeline.config.project import Kind
-from window_pipeline.ledger import figures
+from window_pipeline.ledger import metrics
+from window_pipeline.runtime.partial_project import PartialProject
+from window_pipeline.runtime.pipeline import Pipeline
 
 _GAUGES = (
-    ("windows", "Windows, by state.", "state", figures.windows_by_state),
-    ("deliveries", "Deliveries, by state.", "state", figures.deliveries_by_state),
-    ("action_results", "Steps, by status.", "status", figures.results_by_status),
+    ("windows", "Windows, by state.", "state", metrics.windows_by_state),
+    ("deliveries", "Deliveries, by state.", "state", metrics.deliveries_by_state),
+    ("action_results", "Steps, by status.", "status", metrics.results_by_status),
 )
 
 
@@ -31,7 +31,7 @@ class _LedgerCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         profile = partial(self._pipeline.ids.shown, Kind.PROFILE)
-        errors = len(Portion.of(self._pipeline.project).errors)
+        errors = len(PartialProject.of(self._pipeline.project).errors)
         yield GaugeMetricFamily("window_pipeline_project_errors", "Errors in the files.", errors)
         with self._pipeline.ledger.read() as db:
             for name, about, label, query in _GAUGES:
@@ -45,13 +45,13 @@ class _LedgerCollector(Collector):
                 "window_pipeline_records", "Records received.", labels=["profile", "outcome"]
             )
             for outcome in ("accepted", "rejected", "duplicates"):
-                for key, count in figures.records(db, outcome):
+                for key, count in metrics.records(db, outcome):
                     records.add_metric([profile(key), outcome], count)
             yield records
             withheld = CounterMetricFamily(
                 "window_pipeline_withheld", "Records withheld.", labels=["profile"]
             )
-            for key, count in figures.withheld(db):
+            for key, count in metrics.withheld(db):
                 withheld.add_metric([profile(key)], count)
             yield withheld
             closed = GaugeMetricFamily(
@@ -59,6 +59,6 @@ class _LedgerCollector(Collector):
                 "When a window was last CLOSED.",
                 labels=["profile"],
             )
-            for key, moment in figures.last_closed(db):
+            for key, moment in metrics.last_closed(db):
                 closed.add_metric([profile(key)], moment.timestamp())
             yield closed

@@ -10,19 +10,19 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from window_pipeline.actions.pipeline import Pipeline
-from window_pipeline.actions.portion import Portion
-from window_pipeline.actions.posting import PostingDesk
-from window_pipeline.actions.sound_part import load_sound_part
+from window_pipeline.actions.ingest.posted_events import PostingDesk
 from window_pipeline.config.problems import ConfigError
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind
 from window_pipeline.config.settings import SETTINGS_FILE
 from window_pipeline.errors import TransientError
 from window_pipeline.ledger import firings
+from window_pipeline.project.load_partial import load_partial
+from window_pipeline.runtime.partial_project import PartialProject
+from window_pipeline.runtime.pipeline import Pipeline
 
 
-class _ForClients(Portion):
+class _ForClients(PartialProject):
     def profile(self, profile_id: str) -> Profile:
         """A broken profile is not the client's fault, and the client should try again."""
         try:
@@ -60,7 +60,7 @@ class Service:
         with self._lock:
             if self._loaded is None or self._loaded[0] != version:
                 try:
-                    self._loaded = version, Pipeline(_ForClients.of(load_sound_part(self._root)))
+                    self._loaded = version, Pipeline(_ForClients.of(load_partial(self._root)))
                 except ConfigError as error:
                     raise TransientError(f"The project has errors:\n{error}") from None
             return self._loaded[1]

@@ -7,9 +7,9 @@ import secrets
 import tempfile
 from contextlib import suppress
 
-from window_pipeline.actions.places import bucket_store
 from window_pipeline.config.project import Project
 from window_pipeline.errors import UsageError
+from window_pipeline.runtime.state_location import bucket_store
 
 TOKEN_VARIABLE = "WINDOW_PIPELINE_API_TOKEN"
 TOKEN_FILE = "api-token"

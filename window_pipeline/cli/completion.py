@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from window_pipeline.errors import PipelineError
-from window_pipeline.orchestration.home import project_folder
+from window_pipeline.orchestration.instance_home import project_folder
 
 if TYPE_CHECKING:
     from window_pipeline.config.project import Project
@@ -18,7 +18,7 @@ Completer = Callable[[typer.Context, str], list[str]]
 
 def _offering(names_in: Callable[[Project], Iterable[str]]) -> Completer:
     def complete(ctx: typer.Context, incomplete: str) -> list[str]:
-        from window_pipeline.actions.loading import load_project
+        from window_pipeline.project.load import load_project
 
         folder = project_folder(ctx.params.get("project"))
         try:
@@ -30,10 +30,10 @@ def _offering(names_in: Callable[[Project], Iterable[str]]) -> Completer:
 
 
 def _stored(project: Project, *, deliveries: bool) -> list[str]:
-    from window_pipeline.actions.pipeline import Pipeline, has_state
-    from window_pipeline.actions.status import LATEST_WINDOWS
     from window_pipeline.ledger.deliveries import DELIVERIES
     from window_pipeline.ledger.windows import of_interest
+    from window_pipeline.reports.status import LATEST_WINDOWS
+    from window_pipeline.runtime.pipeline import Pipeline, has_state
 
     if not has_state(project):
         return []

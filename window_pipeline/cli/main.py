@@ -11,23 +11,23 @@ from typing import Annotated
 
 import typer
 
-from window_pipeline.cli import (
+from window_pipeline.cli import examples
+from window_pipeline.cli.commands import (
     authoring,
-    editors,
-    examples,
-    hosting,
     infer,
-    operating,
-    running,
+    move_state,
+    operate,
+    run,
     safeguards,
-    serving,
-    showing,
+    schemas,
+    serve,
+    show,
     status,
 )
 from window_pipeline.cli.output import warn
 from window_pipeline.errors import DEBUG_VARIABLE, UsageError, explained
 from window_pipeline.garbage import collect_seldom
-from window_pipeline.orchestration.home import PROJECT_VARIABLE
+from window_pipeline.orchestration.instance_home import PROJECT_VARIABLE
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -38,20 +38,20 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         authoring.calendar,
         authoring.parse,
         infer.infer,
-        editors.schemas,
+        schemas.schemas,
     ),
-    "Run it": (running.tick, running.run, serving.dev, serving.serve, status.status, showing.show),
+    "Run it": (run.tick, run.run, serve.dev, serve.serve, status.status, show.show),
     "Step in": (
-        operating.trigger,
-        operating.close,
-        operating.reprocess,
-        operating.release,
-        operating.resolve,
-        operating.export,
-        operating.prune,
+        operate.trigger,
+        operate.close,
+        operate.reprocess,
+        operate.release,
+        operate.resolve,
+        operate.export,
+        operate.prune,
         *safeguards.COMMANDS,
     ),
-    "Look after the state": hosting.COMMANDS,
+    "Look after the state": move_state.COMMANDS,
 }
 for panel, commands in _PANELS.items():
     for command in commands:

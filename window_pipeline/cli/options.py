@@ -13,7 +13,7 @@ import typer
 from window_pipeline.cli import completion
 from window_pipeline.cli.output import warn
 from window_pipeline.errors import UsageError
-from window_pipeline.orchestration.home import project_folder
+from window_pipeline.orchestration.instance_home import project_folder
 from window_pipeline.windows.clock import Clock
 
 if TYPE_CHECKING:
@@ -69,14 +69,14 @@ DeliveryId = Annotated[
 
 def load(folder: Path | None) -> Project:
     """All of the project, or its sound part for a command that can go on with that."""
-    from window_pipeline.actions.loading import load_project
+    from window_pipeline.project.load import load_project
 
     root, command = project_folder(folder), _command.get()
     if command is None or command.info_name not in _PAST_A_BROKEN_PROFILE:
         return load_project(root)
-    from window_pipeline.actions.sound_part import load_sound_part
+    from window_pipeline.project.load_partial import load_partial
 
-    project = load_sound_part(root)
+    project = load_partial(root)
     if project.errors:
         warn(project.report)
         if command.info_name in _FOR_ALL_PROFILES:

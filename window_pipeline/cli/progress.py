@@ -8,13 +8,13 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from window_pipeline.actions import attempts
-from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.firings import Firing
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.states import Status
+from window_pipeline.runtime import attempts
+from window_pipeline.runtime.pipeline import Pipeline
 
 REFRESH_SECONDS = 0.5
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from datetime import UTC
 from itertools import islice
 
-from window_pipeline.actions import status
-from window_pipeline.actions.balance import balance_of
-from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.cli.output import counted, print_table, say, warn
 from window_pipeline.cli.timeline import print_timeline
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.firings import results_of_window
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
+from window_pipeline.reports import status
+from window_pipeline.runtime.balance import balance_of
+from window_pipeline.runtime.pipeline import Pipeline
 
 SHOWN_RECORDS = 20
 
@@ -66,7 +66,7 @@ def print_summary(pipeline: Pipeline, window_id: str, *, is_all: bool = True) ->
 
 
 def print_details(pipeline: Pipeline, report: status.Json, *, everything: bool) -> None:
-    from window_pipeline.actions.set_aside import SetAside
+    from window_pipeline.reports.problem_records import ProblemRecords
 
     print_summary(pipeline, report["id"], is_all=False)
     if files := report["files"]:
@@ -83,7 +83,7 @@ def print_details(pipeline: Pipeline, report: status.Json, *, everything: bool) 
         ),
     }
     with pipeline.ledger.read() as db:
-        records = SetAside(db, pipeline, report["id"])
+        records = ProblemRecords(db, pipeline, report["id"])
         for title, lines in {
             "Rejected": records.rejected(),
             "Duplicates": records.duplicates(),

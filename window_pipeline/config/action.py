@@ -29,6 +29,9 @@ class Condition(Choice):
     ON_ERROR = auto()
 
 
+WHILE_OPEN = (Condition.ON_OPEN, Condition.RECURRING_WHILE_OPEN, Condition.ON_THRESHOLD_REACHED)
+
+
 class Scope(Choice):
     NEW = auto()
     ALL = auto()

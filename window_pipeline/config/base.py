@@ -125,3 +125,8 @@ class Identified(Model):
     id: Identifier
     renamed_from: Identifier | None = None
     retired: bool = False
+
+
+def plain_name(object_id: str) -> str:
+    """An id as Dagster can spell it."""
+    return object_id.replace("-", "_").replace(".", "_")

@@ -11,8 +11,8 @@ from pydantic import AfterValidator, AwareDatetime, Field
 
 from window_pipeline.config.action import Action, Condition, Link
 from window_pipeline.config.base import Choice, Identified, Invalid, Model
-from window_pipeline.config.connections import Connection
-from window_pipeline.config.data_objects import DataObject
+from window_pipeline.config.data.connections import Connection
+from window_pipeline.config.data.data_objects import DataObject
 from window_pipeline.config.window import Frequency, Window
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from window_pipeline.config.base import Finding, Identified
-from window_pipeline.config.connections import Connection
-from window_pipeline.config.data_objects import DataObject
+from window_pipeline.config.data.connections import Connection
+from window_pipeline.config.data.data_objects import DataObject
 from window_pipeline.config.document import Keys, read_objects
 from window_pipeline.config.hocon import HOCON_SUFFIX, ConfFiles
 from window_pipeline.config.integration import Integration

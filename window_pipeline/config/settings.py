@@ -12,7 +12,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from pydantic import AfterValidator, Field, model_validator
 
 from window_pipeline.config.base import Identifier, Invalid, Model
-from window_pipeline.config.connections import Connection
+from window_pipeline.config.data.connections import Connection
 from window_pipeline.config.document import read_objects
 from window_pipeline.config.integration import CredentialRef
 from window_pipeline.config.problems import Problem

@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import JSON, DateTime, Dialect, TypeDecorator
 
-from window_pipeline.ledger.store import Blob
+from window_pipeline.ledger.blobs.disk import Blob
 
 Amounts = Mapping[str, Decimal]
 

@@ -11,11 +11,17 @@ from pathlib import Path
 from sqlalchemy import Connection, Table, func, select
 
 from window_pipeline.errors import PipelineError, UsageError, WrongStateError
+from window_pipeline.ledger.blobs.disk import (
+    Blob,
+    BlobChangedError,
+    BlobMissingError,
+    BlobStore,
+    DiskBlobStore,
+)
 from window_pipeline.ledger.column_types import BlobReference
 from window_pipeline.ledger.database import Ledger
 from window_pipeline.ledger.postgres import storable
 from window_pipeline.ledger.schema import REVISION, metadata
-from window_pipeline.ledger.store import Blob, BlobChangedError, BlobMissingError, DiskStore, Store
 
 LEDGER_FILE = "ledger.sqlite"
 
@@ -25,12 +31,12 @@ _ROWS_AT_ONCE = 1_000
 @dataclass(frozen=True)
 class State:
     ledger: Ledger
-    store: Store
+    store: BlobStore
 
     @staticmethod
     def in_folder(folder: Path) -> State:
         """Nothing is created or opened yet."""
-        return State(Ledger(folder / LEDGER_FILE), DiskStore(folder))
+        return State(Ledger(folder / LEDGER_FILE), DiskBlobStore(folder))
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,7 @@ def copy_state(
     return Copied(rows, len(files), sum(blob.size for blob in files))
 
 
-def copy_blobs(source: Store, target: Store, blobs: Iterable[Blob]) -> None:
+def copy_blobs(source: BlobStore, target: BlobStore, blobs: Iterable[Blob]) -> None:
     """Afterwards, each has been read back from `target` and has its hash."""
     for blob in sorted(blobs, key=lambda blob: blob.key):
         with suppress(BlobMissingError, BlobChangedError):

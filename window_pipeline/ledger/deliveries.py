@@ -9,11 +9,11 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from window_pipeline.errors import TransientError
+from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.column_types import Amounts
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.schema import deliveries, dispatches
 from window_pipeline.ledger.states import DeliveryState
-from window_pipeline.ledger.store import Blob
 
 ONCE = ""
 """The lane in which each event goes to a destination once."""

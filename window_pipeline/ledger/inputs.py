@@ -9,11 +9,11 @@ from datetime import datetime
 from sqlalchemy import Connection, bindparam, func, select
 
 from window_pipeline.ledger import restores
+from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.column_types import Amounts
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.schema import inputs, segments, windows
 from window_pipeline.ledger.states import InputState, SegmentKind
-from window_pipeline.ledger.store import Blob
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 
 

@@ -10,12 +10,12 @@ from sqlalchemy import Connection, select
 from window_pipeline.config.action import Condition
 from window_pipeline.errors import WrongStateError
 from window_pipeline.ledger import restores, schema
+from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS
 from window_pipeline.ledger.restores import STRAYS
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.states import Status, WindowState
-from window_pipeline.ledger.store import Blob
 from window_pipeline.ledger.windows import WINDOWS
 
 COUNTS = ("received", "accepted", "rejected", "duplicates")

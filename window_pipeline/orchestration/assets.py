@@ -8,24 +8,29 @@ from typing import Any
 
 import dagster as dg
 
-from window_pipeline.actions.chain import Stage
-from window_pipeline.actions.engine_choice import window_engine
-from window_pipeline.actions.loading import plain_name
-from window_pipeline.actions.plan import event_fields
-from window_pipeline.actions.profile_checks import WHILE_OPEN
+from window_pipeline.actions.returns.bank_answers import can_answer
 from window_pipeline.channels.streams import RecordIntegration
-from window_pipeline.config.action import Action, Condition, Link
+from window_pipeline.config.action import WHILE_OPEN, Action, Condition, Link
+from window_pipeline.config.base import plain_name
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.config.spec import FieldSpec
-from window_pipeline.orchestration import data_assets, freshness, names, reports, returns_asset
+from window_pipeline.orchestration import (
+    data_assets,
+    freshness,
+    names,
+    returns_asset,
+    window_metadata,
+)
 from window_pipeline.orchestration.checks import checks_of
+from window_pipeline.orchestration.descriptions import as_text, of_column
 from window_pipeline.orchestration.products import Product
 from window_pipeline.orchestration.translation import Translation
-from window_pipeline.orchestration.wording import as_text, of_column
-from window_pipeline.records.answers import can_answer
-from window_pipeline.records.objects import as_objects
+from window_pipeline.records.read.objects import as_objects
 from window_pipeline.records.specs import output_columns, output_format, record_fields
+from window_pipeline.runtime.chain import Stage
+from window_pipeline.runtime.engine_choice import window_engine
+from window_pipeline.runtime.plan import event_fields
 
 
 class ProfileAssets:
@@ -118,7 +123,7 @@ class ProfileAssets:
                     metadata=metadata,
                 ),
                 Stage.SEAL,
-                partial(reports.records, tally),
+                partial(window_metadata.records, tally),
             )
             for name, tally, description in (
                 ("events", "accepted", "The records that each window accepted."),
@@ -178,7 +183,7 @@ class ProfileAssets:
         return Product(
             self._spec(key, description, deps=[self._events], kinds=kinds, metadata=metadata),
             action.id if action.condition is Condition.ON_CLOSING else Stage.FINISH,
-            partial(reports.delivery, link),
+            partial(window_metadata.delivery, link),
         )
 
     def _window_product(self) -> Product:
@@ -198,7 +203,7 @@ class ProfileAssets:
         spec = self._spec(
             self._window, description, deps=deps, metadata=metadata, freshness_policy=policy
         )
-        return Product(spec, Stage.FINISH, reports.window)
+        return Product(spec, Stage.FINISH, window_metadata.window)
 
 
 def _schema(fields: Iterable[FieldSpec]) -> dg.TableSchema:

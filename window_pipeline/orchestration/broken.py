@@ -5,13 +5,13 @@ from textwrap import indent
 
 import dagster as dg
 
-from window_pipeline.actions.loading import plain_name
-from window_pipeline.actions.portion import Portion
+from window_pipeline.config.base import plain_name
 from window_pipeline.orchestration.translation import Translation
+from window_pipeline.runtime.partial_project import PartialProject
 
 
 def broken_definitions(
-    project: Portion, profile_ids: Iterable[str], translation: Translation
+    project: PartialProject, profile_ids: Iterable[str], translation: Translation
 ) -> dg.Definitions:
     """A sensor whose every tick fails, and an asset where each broken profile's would be."""
     # Indented, Markdown shows it as it is.

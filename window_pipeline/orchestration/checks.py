@@ -9,15 +9,15 @@ from functools import partial
 
 import dagster as dg
 
-from window_pipeline.actions.base import type_of
-from window_pipeline.actions.chain import Stage
-from window_pipeline.actions.loading import plain_name
 from window_pipeline.config.action import Condition
+from window_pipeline.config.base import plain_name
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
-from window_pipeline.orchestration import data_assets, freshness, names, reports
+from window_pipeline.orchestration import data_assets, freshness, names, window_metadata
+from window_pipeline.orchestration.descriptions import as_text
 from window_pipeline.orchestration.products import Check, Product
-from window_pipeline.orchestration.wording import as_text
+from window_pipeline.runtime.action_type import type_of
+from window_pipeline.runtime.chain import Stage
 
 _BALANCE = (
     "received = accepted + rejected + duplicates, and for each destination "
@@ -43,7 +43,7 @@ def checks_of(
     if profile.is_feed:
         # It also lets the feed's last op be part of the graph, which needs an output of it.
         own = [
-            Check(spec("clean_run", last.spec.key, _CLEAN), Stage.FINISH, reports.clean_run)
+            Check(spec("clean_run", last.spec.key, _CLEAN), Stage.FINISH, window_metadata.clean_run)
             for last in products[-1:]
         ]
     else:
@@ -53,8 +53,8 @@ def checks_of(
 
 def _of_window(profile: Profile, spec: _Specify) -> Iterator[Check]:
     window, events = names.asset_key(profile, "window"), names.asset_key(profile, "events")
-    yield Check(spec("balance", window, _BALANCE), Stage.FINISH, reports.balance)
-    yield Check(spec("clean_run", window, _CLEAN), Stage.FINISH, reports.clean_run)
+    yield Check(spec("balance", window, _BALANCE), Stage.FINISH, window_metadata.balance)
+    yield Check(spec("clean_run", window, _CLEAN), Stage.FINISH, window_metadata.clean_run)
     if deadline := profile.window.deadline:
         on_time = spec(freshness.CHECK, window, f"CLOSED within {deadline} of the close.")
         yield Check(on_time, Stage.FINISH, partial(freshness.verdict, deadline))
@@ -62,7 +62,9 @@ def _of_window(profile: Profile, spec: _Specify) -> Iterator[Check]:
         if type_of(action).is_check:
             name, about = f"check_{plain_name(action.id)}", f"The {action.type} step {action.id}."
             asset = events if action in profile.before_seal else window
-            yield Check(spec(name, asset, about), action.id, partial(reports.step, action.id))
+            yield Check(
+                spec(name, asset, about), action.id, partial(window_metadata.step, action.id)
+            )
 
 
 def _expectations(project: Project, profile: Profile, spec: _Specify) -> Iterator[Check]:

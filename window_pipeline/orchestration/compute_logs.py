@@ -11,7 +11,7 @@ import boto3
 import dagster as dg
 from dagster_aws.s3 import S3ComputeLogManager
 
-from window_pipeline.channels.aws import aws_session
+from window_pipeline.channels.net.aws import aws_session
 from window_pipeline.config.settings import SharedFiles
 from window_pipeline.ledger.temporary import process_folder
 

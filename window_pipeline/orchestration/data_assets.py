@@ -10,13 +10,13 @@ import dagster as dg
 
 from window_pipeline.actions.data.base import WINDOW_RECORDS, DataAction
 from window_pipeline.config.action import Action
-from window_pipeline.config.data_objects import DataObject
+from window_pipeline.config.data.data_objects import DataObject
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.ledger.states import Status
 from window_pipeline.orchestration import names
-from window_pipeline.orchestration.reports import Facts, Metadata, Verdict
-from window_pipeline.orchestration.wording import as_text, of_column
+from window_pipeline.orchestration.descriptions import as_text, of_column
+from window_pipeline.orchestration.window_metadata import Facts, Metadata, Verdict
 from window_pipeline.tables.schemas import declared_columns
 
 

@@ -9,23 +9,23 @@ from typing import Any
 
 from dagster import Definitions, in_process_executor
 
-from window_pipeline.actions.portion import Portion
-from window_pipeline.actions.sound_part import load_sound_part
 from window_pipeline.config.action import Condition
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.config.settings import DEFAULT_LOCATION, SETTINGS_FILE, is_among
 from window_pipeline.errors import NotFoundError
-from window_pipeline.orchestration import automation, jobs, names, ops
+from window_pipeline.orchestration import jobs, names, ops, schedules_sensors
 from window_pipeline.orchestration.broken import broken_definitions
-from window_pipeline.orchestration.operations import operation_jobs
+from window_pipeline.orchestration.operator_jobs import operation_jobs
 from window_pipeline.orchestration.translation import SpecHook, Translation
+from window_pipeline.project.load_partial import load_partial
+from window_pipeline.runtime.partial_project import PartialProject
 
 __all__ = ["Definitions", "compile_location", "compile_project", "definitions_of"]
 
 
-class _Operated(Portion):
+class _Operated(PartialProject):
     """For the operator jobs. This location's copy of another's profile may be out of date."""
 
     def profile(self, profile_id: str) -> Profile:
@@ -43,7 +43,7 @@ def compile_project(
     hook: SpecHook | None = None,
 ) -> Definitions:
     """With no executor or resource of its own, so that it merges with anyone's definitions."""
-    project = load_sound_part(Path(project_dir))
+    project = load_partial(Path(project_dir))
     translation = Translation(key_prefix, hook, jobs.own_specs(project))
     if profiles is None:
         return definitions_of(project, None, translation)
@@ -61,7 +61,7 @@ def compile_project(
 
 def compile_location(project_dir: str | PathLike[str], name: str) -> Definitions:
     """The profiles that settings.yaml puts in this code location."""
-    project = load_sound_part(Path(project_dir))
+    project = load_partial(Path(project_dir))
     settings = project.settings
     if name not in (DEFAULT_LOCATION, *settings.code_locations):
         raise NotFoundError(f"{SETTINGS_FILE} has no code location {name!r}. Restart `dev`.")
@@ -83,7 +83,7 @@ def definitions_of(
         if profile_ids is None or name in profile_ids
     }
     is_split = len(served) < len(project.profiles)
-    project = Portion.of(project, served=frozenset(served) if is_split else None)
+    project = PartialProject.of(project, served=frozenset(served) if is_split else None)
     hook = ops.failure_hook(project)
     all_assets: list[Any] = []
     all_jobs: dict[str, Any] = {}
@@ -94,7 +94,7 @@ def definitions_of(
         for condition, job in chains.items():
             all_jobs[job.name] = job
             if condition in (Condition.ON_OPEN, Condition.ON_CLOSING) and not profile.is_feed:
-                schedules.append(automation.schedule(project, profile, condition, job))
+                schedules.append(schedules_sensors.schedule(project, profile, condition, job))
     timed = {
         name: translation.key(names.asset_key(profile, "window"))
         for name, profile in served.items()
@@ -104,7 +104,7 @@ def definitions_of(
         assets=all_assets,
         jobs=[*all_jobs.values(), *operation_jobs(_Operated.of(project))],
         schedules=schedules,
-        sensors=automation.sensors(project, served, all_jobs, timed),
+        sensors=schedules_sensors.sensors(project, served, all_jobs, timed),
     )
     if not project.errors:
         return definitions

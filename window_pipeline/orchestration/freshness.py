@@ -12,12 +12,12 @@ from itertools import islice, pairwise
 
 import dagster as dg
 
-from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.config.profile import Profile, ProfileStatus
 from window_pipeline.config.window import Window
 from window_pipeline.ledger import windows
 from window_pipeline.ledger.states import Origin
-from window_pipeline.orchestration.reports import Facts, Verdict
+from window_pipeline.orchestration.window_metadata import Facts, Verdict
+from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.cron import SECOND
 from window_pipeline.windows.schedule import Schedule
 

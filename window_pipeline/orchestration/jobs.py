@@ -10,15 +10,15 @@ from typing import Any
 
 import dagster as dg
 
-from window_pipeline.actions.chain import Stage, stages
 from window_pipeline.actions.data.graph import writers
-from window_pipeline.actions.loading import plain_name
 from window_pipeline.config.action import Action, Condition
+from window_pipeline.config.base import plain_name
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
-from window_pipeline.orchestration import names, ops, wording
+from window_pipeline.orchestration import descriptions, names, ops
 from window_pipeline.orchestration.assets import ProfileAssets
 from window_pipeline.orchestration.translation import Translation
+from window_pipeline.runtime.chain import Stage, stages
 
 _RESERVED = {
     *keyword.kwlist,
@@ -55,7 +55,7 @@ def chain_job(
 ) -> dg.JobDefinition:
     profile = assets.profile
     return _graph(assets, condition, hook, names.job_name(profile, condition), []).to_job(
-        description=wording.of_job(profile, condition),
+        description=descriptions.of_job(profile, condition),
         partitions_def=assets.partitions,
         executor_def=dg.in_process_executor,
     )
@@ -66,7 +66,7 @@ def closing_job(assets: ProfileAssets) -> Any:
     return dg.define_asset_job(
         names.job_name(profile, Condition.ON_CLOSING),
         [product.spec.key for product in assets.products],
-        description=wording.of_job(profile, Condition.ON_CLOSING),
+        description=descriptions.of_job(profile, Condition.ON_CLOSING),
         executor_def=dg.in_process_executor,
     )
 
@@ -127,7 +127,7 @@ def _graph(
             outputs += [dg.OutputMapping(output, alias, output) for output in produced]
     return dg.GraphDefinition(
         name,
-        description=wording.of_job(profile, condition),
+        description=descriptions.of_job(profile, condition),
         node_defs=nodes,
         dependencies=dependencies,
         input_mappings=[

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from window_pipeline.orchestration.home import LOCATION_PREFIX
+from window_pipeline.orchestration.instance_home import LOCATION_PREFIX
 from window_pipeline.orchestration.serving import load_location
 
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dagster import AssetKey
 
-from window_pipeline.actions.loading import plain_name
 from window_pipeline.config.action import Condition, Link
+from window_pipeline.config.base import plain_name
 from window_pipeline.config.profile import Profile
 
 WINDOW_TAG = "window_pipeline/window"

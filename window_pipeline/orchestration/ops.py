@@ -8,19 +8,19 @@ from typing import Any
 
 import dagster as dg
 
-from window_pipeline.actions import feeds, launching, worker
-from window_pipeline.actions.chain import Chain, ChainFailedError, RetryLaterError, Stage
-from window_pipeline.actions.launching import Run
-from window_pipeline.actions.loading import plain_name
-from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.config.action import Action, Condition, Retry
+from window_pipeline.config.base import plain_name
 from window_pipeline.config.project import Project
 from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline.ledger.states import WindowState
-from window_pipeline.orchestration import names, wording
+from window_pipeline.orchestration import descriptions, names
 from window_pipeline.orchestration.assets import ProfileAssets
 from window_pipeline.orchestration.products import Check, Product
-from window_pipeline.orchestration.reports import Facts
+from window_pipeline.orchestration.window_metadata import Facts
+from window_pipeline.runtime import feeds, launcher, worker
+from window_pipeline.runtime.chain import Chain, ChainFailedError, RetryLaterError, Stage
+from window_pipeline.runtime.launcher import Run
+from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
 from window_pipeline.windows.naming import opening_of, split_window_id
 
@@ -51,7 +51,7 @@ def failure_hook(project: Project) -> dg.HookDefinition:
         if not isinstance(context.op_exception, _Interrupted):
             error = f"{context.op.name} failed: {context.op_exception}"
             now, feed_id = Clock().now(), context.op.tags.get(names.FEED_TAG)
-            launching.report_failure(Pipeline(project), context.run_id, error, now, feed_id)
+            launcher.report_failure(Pipeline(project), context.run_id, error, now, feed_id)
 
     return fire_on_error
 
@@ -74,7 +74,7 @@ def stage_op(
 
     @dg.op(
         name=f"{plain_name(profile.id)}__{condition.lower()}__{name}",
-        description=wording.of_stage(assets.project, profile, stage),
+        description=descriptions.of_stage(assets.project, profile, stage),
         config_schema={"partitions": _PARTITIONS} if has_form else None,
         ins={input_name: dg.In(dg.Nothing) for input_name in inputs},
         out={
@@ -106,7 +106,9 @@ def stage_op(
         if has_window and (failure or (stage is Stage.FINISH and not (is_closing and is_complete))):
             _observe(context, assets.products[-1:] if failure else assets.products, facts)
         if failure:
-            raise dg.Failure(f"{failure}\n\n{wording.remedy(facts, profile)}", allow_retries=False)
+            raise dg.Failure(
+                f"{failure}\n\n{descriptions.remedy(facts, profile)}", allow_retries=False
+            )
         if action and (result := facts.results.get(action.id)):
             why = f", since {result.details['skipped']}" if "skipped" in result.details else ""
             context.log.info(f"{action.id}: {result.status}{why}. Records: {result.records:,}.")
@@ -127,7 +129,7 @@ def _advance(
 ) -> tuple[Facts, str | None]:
     pipeline, clock = Pipeline(assets.project), _clock(context.run)
     with pipeline.ledger.kept_open():
-        firing = launching.join(pipeline, _run(context, assets, condition), clock.now())
+        firing = launcher.join(pipeline, _run(context, assets, condition), clock.now())
         chain = Chain(pipeline, firing.id, clock, worker.perform_in_worker, context.log.log)
         failure = None
         try:

@@ -8,12 +8,12 @@ from itertools import takewhile
 
 import dagster as dg
 
-from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.config.profile import Profile
 from window_pipeline.errors import NotFoundError
 from window_pipeline.ledger import windows
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.orchestration.names import partitions_name
+from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.cron import SECOND
 from window_pipeline.windows.naming import opening_of, partition_key
 from window_pipeline.windows.schedule import Schedule

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import dagster as dg
 
-from window_pipeline.actions.chain import Stage
-from window_pipeline.orchestration.reports import Facts, Metadata, Verdict
+from window_pipeline.orchestration.window_metadata import Facts, Metadata, Verdict
+from window_pipeline.runtime.chain import Stage
 
 
 @dataclass(frozen=True)

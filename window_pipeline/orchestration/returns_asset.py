@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import dagster as dg
 
-from window_pipeline.actions import return_lists
+from window_pipeline.actions.returns import listing
 from window_pipeline.ledger import returns
-from window_pipeline.orchestration.reports import ROWS, Facts, Metadata
+from window_pipeline.orchestration.window_metadata import ROWS, Facts, Metadata
 
 DESCRIPTION = "The returns, changes and rejections that each window took, matched or not."
 
@@ -15,7 +15,7 @@ _LISTED = 1_000
 
 def report(facts: Facts) -> Metadata:
     with facts.pipeline.ledger.read() as db:
-        found = return_lists.listed(db, returns.taken_by(db, facts.balance.window.id))
-    counts = {f"window_pipeline/{state}": n for state, n in return_lists.counted(found).items()}
+        found = listing.listed(db, returns.taken_by(db, facts.balance.window.id))
+    counts = {f"window_pipeline/{state}": n for state, n in listing.counted(found).items()}
     listed = dg.MetadataValue.json(found[:_LISTED])
     return {ROWS: len(found), **counts, "window_pipeline/returns": listed}

@@ -6,9 +6,9 @@ import multiprocessing
 import os
 from typing import TYPE_CHECKING
 
-from window_pipeline.actions import worker
 from window_pipeline.garbage import collect_seldom
-from window_pipeline.orchestration.home import PROJECT_VARIABLE
+from window_pipeline.orchestration.instance_home import PROJECT_VARIABLE
+from window_pipeline.runtime import worker
 
 if TYPE_CHECKING:
     from window_pipeline.orchestration.definitions import Definitions

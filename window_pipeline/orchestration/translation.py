@@ -10,7 +10,7 @@ import dagster as dg
 
 from window_pipeline.errors import UsageError
 from window_pipeline.orchestration.products import Check, Product
-from window_pipeline.orchestration.reports import Facts, Metadata
+from window_pipeline.orchestration.window_metadata import Facts, Metadata
 
 SpecHook = Callable[[dg.AssetSpec], dg.AssetSpec]
 _Move = Callable[[dg.AssetKey], dg.AssetKey]

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from window_pipeline.config.spec import FieldSpec, FieldType
 from window_pipeline.records.contract import Totals
-from window_pipeline.records.literals import INTEGER_BITS, digits_of
+from window_pipeline.records.rules.literals import INTEGER_BITS, digits_of
 
 NO_TEXT = pa.scalar(None, pa.string())
 _TYPES = {

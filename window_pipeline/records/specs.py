@@ -13,16 +13,21 @@ from window_pipeline.config.spec import FieldSpec, FieldType, FileEnd, FileSpec
 from window_pipeline.errors import UsageError
 from window_pipeline.records.formats import FORMATS
 from window_pipeline.records.formats.base import Format
-from window_pipeline.records.patterns import check_regex
-from window_pipeline.records.rule_checks import (
+from window_pipeline.records.rules.java_patterns import check_regex
+from window_pipeline.records.rules.rule_checks import (
     Findings,
     check_field,
     check_rules,
     is_known,
     require_name,
 )
-from window_pipeline.records.targets import EVENTS_HAVE, fixed_targets, output_format, plan_targets
-from window_pipeline.records.templates import check_template
+from window_pipeline.records.write.header_templates import check_template
+from window_pipeline.records.write.targets import (
+    EVENTS_HAVE,
+    fixed_targets,
+    output_format,
+    plan_targets,
+)
 
 __all__ = [
     "check_outbound",

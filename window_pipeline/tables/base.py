@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from window_pipeline.config.data_objects import DataObject, SaveMode
+from window_pipeline.config.data.data_objects import DataObject, SaveMode
 
 if TYPE_CHECKING:
     import pyarrow as pa

@@ -5,8 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from window_pipeline.channels.credentials import read_secret
-from window_pipeline.config.auth_modes import reference_in
+from window_pipeline.channels.net.credentials import read_secret
+from window_pipeline.config.data.auth_modes import reference_in
 
 
 class Reconnecting:

@@ -7,14 +7,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from window_pipeline.channels.database import Database
 from window_pipeline.channels.extras import needs_extra
-from window_pipeline.channels.rest_api import RestApi
-from window_pipeline.channels.s3 import S3
-from window_pipeline.channels.urls import is_url
-from window_pipeline.config import data_objects as objects
-from window_pipeline.config.auth_modes import BasicAuth, PublicKeyAuth
-from window_pipeline.config.connections import (
+from window_pipeline.channels.files.s3 import S3
+from window_pipeline.channels.net.urls import is_url
+from window_pipeline.channels.streams.database import Database
+from window_pipeline.channels.streams.rest_api import RestApi
+from window_pipeline.config.data import data_objects as objects
+from window_pipeline.config.data.auth_modes import BasicAuth, PublicKeyAuth
+from window_pipeline.config.data.connections import (
     DatabaseConnection,
     DeltaConnection,
     IcebergConnection,
@@ -22,19 +22,19 @@ from window_pipeline.config.connections import (
     SnowflakeConnection,
     SparkEngine,
 )
+from window_pipeline.config.data.expectations import UniqueKeyExpectation
 from window_pipeline.config.environment import expanded, has_variable
-from window_pipeline.config.expectations import UniqueKeyExpectation
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.project import Project
 from window_pipeline.errors import NotFoundError, UsageError
 from window_pipeline.tables.base import Dataset
-from window_pipeline.tables.lakes import Lake
-from window_pipeline.tables.layouts import layout_fault
-from window_pipeline.tables.places import Fault, Place, Resolver
+from window_pipeline.tables.files.location import Fault, Place, Resolver
+from window_pipeline.tables.files.partition_paths import layout_fault
+from window_pipeline.tables.lake.location import Lake
 from window_pipeline.tables.schemas import declared_columns
 
 if TYPE_CHECKING:
-    from window_pipeline.tables.stores import Store
+    from window_pipeline.tables.files.filesystem import FileSystem
 
 _EXTRAS = {
     "S3": ("aws", "boto3"),
@@ -129,11 +129,11 @@ def _lake_opener(
 
     def opened() -> Dataset:
         if isinstance(settings, objects.DeltaTable):
-            from window_pipeline.tables.delta import Delta
+            from window_pipeline.tables.lake.delta import Delta
 
             return Delta(settings, lake)
         with needs_extra("iceberg"):
-            from window_pipeline.tables.iceberg import Iceberg
+            from window_pipeline.tables.lake.iceberg import Iceberg
         return Iceberg(cast(objects.IcebergTable, settings), lake, connection)
 
     return opened
@@ -151,9 +151,9 @@ def _engine_opener(
     def opened() -> Dataset:
         if isinstance(settings, objects.SparkTable):
             with needs_extra("spark"):
-                from window_pipeline.tables.spark_table import SparkTable
+                from window_pipeline.tables.warehouse.spark_table import SparkTable
             return SparkTable(settings, connection, root)
-        from window_pipeline.tables.snowflake_table import SnowflakeTable
+        from window_pipeline.tables.warehouse.snowflake_table import SnowflakeTable
 
         return SnowflakeTable(settings, connection, root)
 
@@ -185,23 +185,23 @@ def _require_login(mode: object, *kinds: type[BasicAuth | PublicKeyAuth]) -> Non
         raise Fault(f"its connection cannot log in with that `authMode`. Use {names}")
 
 
-def _store(place: Place, root: Path) -> Store:
+def _store(place: Place, root: Path) -> FileSystem:
     if place.server is None:
-        from window_pipeline.tables.stores import LocalStore
+        from window_pipeline.tables.files.filesystem import LocalFileSystem
 
-        return LocalStore()
-    from window_pipeline.tables.remote.stores import store_of
+        return LocalFileSystem()
+    from window_pipeline.tables.files.remote.servers import file_system_of
 
-    return store_of(place.server, root)
+    return file_system_of(place.server, root)
 
 
-def _files(settings: objects.FileObject, store: Store, path: str) -> Dataset:
+def _files(settings: objects.FileObject, store: FileSystem, path: str) -> Dataset:
     if not isinstance(settings, objects.RowFile):
-        from window_pipeline.tables.files import FileSet
+        from window_pipeline.tables.files.folder import FileSet
 
         return FileSet(settings, store, path)
-    from window_pipeline.tables.codecs import codec_of
-    from window_pipeline.tables.row_files import RowFiles
+    from window_pipeline.tables.files.codecs import codec_of
+    from window_pipeline.tables.files.row_files import RowFiles
 
     return RowFiles(settings, store, path, codec_of(settings))
 
@@ -215,6 +215,6 @@ def _database(
 
 
 def _webservice(settings: objects.Webservice, api: RestApi | None, root: Path) -> Dataset:
-    from window_pipeline.tables.remote.webservice import Webservice
+    from window_pipeline.tables.files.remote.webservice import Webservice
 
     return Webservice(settings, api, root)

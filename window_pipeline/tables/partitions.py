@@ -9,12 +9,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from window_pipeline.config.data_objects import DataObject
+from window_pipeline.config.data.data_objects import DataObject
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables.base import Load, PartitionValues
-from window_pipeline.tables.columns import required
-from window_pipeline.tables.layouts import NO_VALUE, narrowed
+from window_pipeline.tables.files.partition_paths import NO_VALUE, narrowed
 from window_pipeline.tables.types import name_of
+from window_pipeline.tables.write.fit_columns import required
 
 EVERYTHING: Sequence[PartitionValues] = ({},)
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from window_pipeline.config.data_objects import DataObject, RowFile, RowObject
-from window_pipeline.config.ddl import parse_columns
+from window_pipeline.config.data.data_objects import DataObject, RowFile, RowObject
+from window_pipeline.config.data.ddl import parse_columns
 
 
 def declared_columns(settings: DataObject) -> list[tuple[str, str]]:

@@ -10,12 +10,13 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from window_pipeline.config.data_objects import SaveMode, TableObject
+from window_pipeline.config.data.data_objects import SaveMode, TableObject
 from window_pipeline.engines.frames import Frame, Frames, Source
 from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline.tables import partitions
 from window_pipeline.tables.base import Load, Metrics, PartitionValues, Rows, Selection
-from window_pipeline.tables.columns import (
+from window_pipeline.tables.types import plain_schema, schema_of
+from window_pipeline.tables.write.fit_columns import (
     evolved,
     held,
     require_minimum,
@@ -23,7 +24,6 @@ from window_pipeline.tables.columns import (
     required,
     without,
 )
-from window_pipeline.tables.types import plain_schema, schema_of
 
 OPERATION = "_wp_operation"
 INSERT, UPDATE, DELETE = "insert", "update", "delete"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pyarrow as pa
 
-from window_pipeline.config.ddl import Type, parse_columns
+from window_pipeline.config.data.ddl import Type, parse_columns
 
 INSTANT = pa.timestamp("us", "UTC")
 

@@ -9,10 +9,10 @@ import httpx
 import pytest
 from fastapi.testclient import TestClient
 
-from window_pipeline.actions import operations
 from window_pipeline.api.app import create_app
 from window_pipeline.api.gate import MAX_BODY_BYTES
 from window_pipeline.api.service import Service
+from window_pipeline.operations import windows
 from window_pipeline.windows.clock import Clock
 from window_pipeline_tests.harness import CUT_OFF, MORNING, WINDOW, at, payments
 
@@ -188,7 +188,7 @@ def test_schemathesis_finds_no_server_error(site):
 def test_an_extra_window_takes_the_events_that_wait(site):
     sunday = "2026-03-01T12:00Z"
     client(site, sunday).post(EVENTS, json=[event(1), event(2)])
-    site.operate(operations.run, site.pipeline().project.profile("payroll"), None, now=sunday)
+    site.operate(windows.run, site.pipeline().project.profile("payroll"), None, now=sunday)
     assert site.paid() == ["P1", "P2"]
     client(site).post(EVENTS, json=[event(2), event(3)])
     site.tick(CUT_OFF)

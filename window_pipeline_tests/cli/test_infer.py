@@ -2,8 +2,8 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from window_pipeline.cli import authoring
-from window_pipeline.cli.infer import infer
+from window_pipeline.cli.commands import authoring
+from window_pipeline.cli.commands.infer import infer
 from window_pipeline.errors import PipelineError
 
 app = typer.Typer()

@@ -3,12 +3,12 @@ from datetime import timedelta
 import pytest
 from pydantic import ValidationError
 
-from window_pipeline.config.auth_modes import AuthMode
-from window_pipeline.config.connections import Connection
-from window_pipeline.config.data_objects import CsvFile, DataObject
-from window_pipeline.config.ddl import DdlError, parse_columns
-from window_pipeline.config.history_rules import HistorizeRules
-from window_pipeline.config.save_modes import SaveMode, SaveModeOptions
+from window_pipeline.config.data.auth_modes import AuthMode
+from window_pipeline.config.data.connections import Connection
+from window_pipeline.config.data.data_objects import CsvFile, DataObject
+from window_pipeline.config.data.ddl import DdlError, parse_columns
+from window_pipeline.config.data.history_rules import HistorizeRules
+from window_pipeline.config.data.save_modes import SaveMode, SaveModeOptions
 
 CSV = {"id": "teas", "type": "CSV", "path": "teas"}
 SFTP = {"id": "far", "type": "SFTP", "host": "h", "authMode": {"type": "PUBLIC_KEY", "user": "u"}}

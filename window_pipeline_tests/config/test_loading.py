@@ -3,9 +3,9 @@ import json
 import pytest
 import yaml
 
-from window_pipeline.actions.loading import load_project
-from window_pipeline.actions.plan import Plan
 from window_pipeline.config import globs
+from window_pipeline.project.load import load_project
+from window_pipeline.runtime.plan import Plan
 from window_pipeline_tests.harness import CUT_OFF, MORNING, payments
 
 PROFILE = "profiles/payroll.yaml"

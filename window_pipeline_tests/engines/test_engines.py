@@ -12,10 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from window_pipeline.config.connections import Connection, SparkConnectConnection, SparkConnection
+from window_pipeline.config.data.connections import (
+    Connection,
+    SparkConnectConnection,
+    SparkConnection,
+)
 from window_pipeline.engines.arrow_frames import ArrowFrames
 from window_pipeline.engines.frames import Native, Source
-from window_pipeline.tables import sessions
+from window_pipeline.tables.warehouse import sessions
 from window_pipeline_tests.actions.data.lake import Lake, csv, delta
 from window_pipeline_tests.harness import CUT_OFF, HEADER, MORNING, SAMPLE, Site, payments
 from window_pipeline_tests.servers import spark
@@ -90,7 +94,7 @@ def test_a_window_keeps_the_same_rules_and_sends_the_same_bytes(lake, tmp_path, 
         site.set_action("final-sweep", continueOnFailure=True)
     wanted = a_day_of_payments(embedded)
     monkeypatch.setattr("window_pipeline.records.segments.read", refuse)
-    monkeypatch.setattr("window_pipeline.actions.staging.parse_file", refuse)
+    monkeypatch.setattr("window_pipeline.actions.ingest.parse.parse_file", refuse)
     assert a_day_of_payments(lake.site) == wanted
     assert len(wanted[2]) == 1 and sum(counts["conflicts"] for *_, counts in wanted[0]) == 2
     assert lake.site.files(lake.site.root / ".state/segments/_exchange") == []

@@ -4,10 +4,10 @@ from decimal import Decimal
 
 import pytest
 
-from window_pipeline.config.connections import SnowflakeConnection
+from window_pipeline.config.data.connections import SnowflakeConnection
 from window_pipeline.errors import PipelineError
-from window_pipeline.tables import sessions
-from window_pipeline.tables.snowflake_table import LOADS, SnowflakeTable
+from window_pipeline.tables.warehouse import sessions
+from window_pipeline.tables.warehouse.snowflake_table import LOADS, SnowflakeTable
 from window_pipeline_tests.actions.data.lake import Lake, csv
 from window_pipeline_tests.servers.programs import library
 

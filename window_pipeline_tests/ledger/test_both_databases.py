@@ -12,12 +12,12 @@ from alembic import command
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from window_pipeline.actions import draining, launching, timekeeping
-from window_pipeline.actions.loading import load_project
-from window_pipeline.actions.places import state_of
 from window_pipeline.errors import UsageError
 from window_pipeline.ledger import counters, leases, schema
 from window_pipeline.ledger.migrations import alembic_config
+from window_pipeline.project.load import load_project
+from window_pipeline.runtime import launcher, run_until_idle, scheduler
+from window_pipeline.runtime.state_location import state_of
 from window_pipeline.windows.clock import Clock
 from window_pipeline_tests.harness import CUT_OFF, MORNING, at, payments
 
@@ -149,9 +149,9 @@ def test_another_hosts_lease_is_taken_once_it_lapses_and_that_host_is_fenced_out
 def test_rival_clocks_record_one_firing_and_one_launcher_gets_it(site, ledger):
     pipeline, now = site.pipeline(), at(MORNING)
     profiles = pipeline.project.profiles.values()
-    at_once(lambda: timekeeping.advance(pipeline, profiles, now, lambda *_: False))
-    (launch,) = launching.due(pipeline, now, None, lambda _: True)
-    assert at_once(lambda: launching.claim(pipeline, launch)).count(True) == 1
+    at_once(lambda: scheduler.advance(pipeline, profiles, now, lambda *_: False))
+    (launch,) = launcher.due(pipeline, now, None, lambda _: True)
+    assert at_once(lambda: launcher.claim(pipeline, launch)).count(True) == 1
 
 
 def test_rival_ticks_pay_everyone_once(site, ledger):
@@ -159,8 +159,8 @@ def test_rival_ticks_pay_everyone_once(site, ledger):
     site.tick(MORNING)
     site.drop("a.csv", payments(5), MORNING)
     pipeline, clock = site.pipeline(), Clock(at(CUT_OFF))
-    runner = draining.DirectRunner(pipeline, clock, lambda *_: None)
-    at_once(lambda: draining.tick(pipeline, clock, runner))
+    runner = run_until_idle.DirectRunner(pipeline, clock, lambda *_: None)
+    at_once(lambda: run_until_idle.tick(pipeline, clock, runner))
     assert sorted(site.paid()) == ["P1", "P2", "P3", "P4", "P5"]
     assert (site.window()["state"], site.window()["problems"]) == ("CLOSED", [])
     with pytest.raises(sa.exc.IntegrityError), ledger.write() as db:

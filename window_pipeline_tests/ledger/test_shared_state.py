@@ -4,12 +4,12 @@ import time
 
 import pytest
 
-from window_pipeline.actions.loading import load_project
-from window_pipeline.actions.places import state_of
 from window_pipeline.config.problems import ConfigError
 from window_pipeline.errors import PipelineError, TransientError, UsageError
 from window_pipeline.ledger import counters, postgres, schema
-from window_pipeline.ledger.store import BlobChangedError, BlobMissingError
+from window_pipeline.ledger.blobs.disk import BlobChangedError, BlobMissingError
+from window_pipeline.project.load import load_project
+from window_pipeline.runtime.state_location import state_of
 from window_pipeline_tests.servers.proxy import Proxy
 from window_pipeline_tests.shared_state import KEYS, PASSWORD, move
 

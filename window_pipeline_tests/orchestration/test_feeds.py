@@ -6,8 +6,8 @@ import dagster as dg
 import pytest
 
 from window_pipeline import build_definitions
-from window_pipeline.actions import operations
-from window_pipeline.actions.operations import Operator
+from window_pipeline.operations import windows
+from window_pipeline.operations.operator import Operator
 from window_pipeline.windows.clock import Clock
 from window_pipeline_tests.actions.data.lake import Lake, csv
 from window_pipeline_tests.harness import CUT_OFF, ROOT, at
@@ -73,7 +73,7 @@ def test_a_broken_expectation_fails_its_check_and_fires_on_error(site, lake):
     )
     lake.put("a/1.csv", "id\n1\n")
     operator = Operator(site.pipeline(), Clock(at(CUT_OFF)), "tester")
-    operations.run(operator, operator.pipeline.project.profile("lake"), None)
+    windows.run(operator, operator.pipeline.project.profile("lake"), None)
     instance = site.tick_on_dagster(CUT_OFF)
     check = dg.AssetCheckKey(dg.AssetKey("b"), "has_rows")
     assert instance.get_latest_asset_check_evaluation_record(check).status.value == "FAILED"

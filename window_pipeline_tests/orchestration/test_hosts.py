@@ -6,8 +6,8 @@ import stat
 from dagster._core.scheduler import instigation
 
 from window_pipeline.api.token import api_token
-from window_pipeline.orchestration.home import dagster_home
-from window_pipeline.orchestration.local import open_instance
+from window_pipeline.orchestration.instance_home import dagster_home
+from window_pipeline.orchestration.local_runner import open_instance
 from window_pipeline_tests.harness import CUT_OFF, MORNING, ROOT, payments
 
 

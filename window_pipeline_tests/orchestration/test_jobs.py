@@ -5,12 +5,13 @@ import dagster as dg
 import pytest
 
 from window_pipeline import build_definitions
-from window_pipeline.actions import operations, worker
-from window_pipeline.actions.base import Outcome
-from window_pipeline.actions.ingest import records_lease
+from window_pipeline.actions.ingest.commit import records_lease
 from window_pipeline.errors import TransientError
 from window_pipeline.ledger.leases import hold
-from window_pipeline.orchestration.local import open_instance
+from window_pipeline.operations.reprocess import reprocess
+from window_pipeline.orchestration.local_runner import open_instance
+from window_pipeline.runtime import worker
+from window_pipeline.runtime.action_type import Outcome
 from window_pipeline_tests.harness import CUT_OFF, MORNING, ROOT, WINDOW, payments
 
 KEY = "2026-03-02T08:00-0500"
@@ -142,7 +143,7 @@ def test_the_hook_records_a_failure_that_the_chain_did_not_see(site, monkeypatch
     alarms = site.add_marker_chain("ON_ERROR")
     site.set_action("final-sweep", retry={"maxAttempts": 1})
     site.tick(MORNING)
-    monkeypatch.setattr("window_pipeline.actions.worker.perform_in_worker", lambda *_: 1 / 0)
+    monkeypatch.setattr("window_pipeline.runtime.worker.perform_in_worker", lambda *_: 1 / 0)
     assert not launch(site).success
     site.tick(CUT_OFF)
     assert (site.window()["state"], len(site.files(alarms))) == ("ERROR", 1)
@@ -205,7 +206,7 @@ def test_a_blocked_check_keeps_the_file_back_even_from_materializing_the_deliver
     assert not launch(site, [BANK]).success
     assert (site.window()["state"], site.files()) == ("CLOSING", [])
     site.drop("b.csv", payments(2, first=4))
-    site.operate(operations.reprocess, WINDOW)
+    site.operate(reprocess, WINDOW)
     assert (len(site.files()), len(site.paid()), site.window()["state"]) == (1, 5, "CLOSED")
 
 

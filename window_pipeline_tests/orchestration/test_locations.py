@@ -10,16 +10,16 @@ import pytest
 from sqlalchemy import Engine, event
 
 from window_pipeline import build_definitions
-from window_pipeline.actions import draining, launching, timekeeping
-from window_pipeline.actions.launching import Fate
-from window_pipeline.actions.loading import load_project
-from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.config.problems import ConfigError
 from window_pipeline.errors import NotFoundError
 from window_pipeline.ledger import schema
 from window_pipeline.orchestration.definitions import compile_location
-from window_pipeline.orchestration.local import open_instance
-from window_pipeline.orchestration.runs import InstanceView, tags_of
+from window_pipeline.orchestration.local_runner import open_instance
+from window_pipeline.orchestration.run_state import InstanceView, tags_of
+from window_pipeline.project.load import load_project
+from window_pipeline.runtime import launcher, run_until_idle, scheduler
+from window_pipeline.runtime.launcher import Fate
+from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
 from window_pipeline_tests.harness import CUT_OFF, MORNING, at, payments
 from window_pipeline_tests.many import add_history, write_profiles
@@ -60,7 +60,9 @@ def run_directly(root, now):
     pipeline, clock = Pipeline(load_project(root)), Clock(at(now))
     with pipeline.ledger.write() as db:
         db.execute(schema.firings.update().where(schema.firings.c.watch_at > 0).values(watch_at=0))
-    return draining.tick(pipeline, clock, draining.DirectRunner(pipeline, clock, lambda *_: None))
+    return run_until_idle.tick(
+        pipeline, clock, run_until_idle.DirectRunner(pipeline, clock, lambda *_: None)
+    )
 
 
 @contextmanager
@@ -190,8 +192,8 @@ def test_a_run_between_processes_is_waited_for_but_not_for_ever(
     def job(): ...
 
     pipeline, now = site.pipeline(), at(MORNING)
-    timekeeping.advance(pipeline, pipeline.project.profiles.values(), now, lambda *_: False)
-    (launch,) = launching.due(pipeline, at(CUT_OFF), None, lambda _: True)
+    scheduler.advance(pipeline, pipeline.project.profiles.values(), now, lambda *_: False)
+    (launch,) = launcher.due(pipeline, at(CUT_OFF), None, lambda _: True)
     tags = tags_of(launch) | {"dagster/sensor_name": "window_pipeline_clock"}
     run = instance.create_run_for_job(job, tags=tags, status=dg.DagsterRunStatus.STARTING)
     instance.report_engine_event("Starting a pod.", run)

@@ -8,9 +8,9 @@ from contextlib import suppress
 import httpx
 import yaml
 
-from window_pipeline.actions import status
-from window_pipeline.actions.pipeline import Pipeline
-from window_pipeline.actions.sound_part import load_sound_part
+from window_pipeline.project.load_partial import load_partial
+from window_pipeline.reports import status
+from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline_tests.harness import payments
 from window_pipeline_tests.servers.programs import free_port
 from window_pipeline_tests.shared_state import move
@@ -63,7 +63,7 @@ def test_each_location_runs_its_own_and_a_reload_takes_a_mended_profile(site, pl
         ("rent_on_open", "window_pipeline"),
         ("payroll_on_open", "wages"),
     ]
-    windows = status.overview(Pipeline(load_sound_part(site.root)))
+    windows = status.overview(Pipeline(load_partial(site.root)))
     assert [window["counts"]["accepted"] for window in windows] == [2, 0]
     assert any(key.startswith("logs/") and runs[1]["id"] in key for key in places.objects())
     assert not (site.root / ".state").exists()

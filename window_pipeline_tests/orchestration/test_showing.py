@@ -7,13 +7,13 @@ import pytest
 from markdown_it import MarkdownIt
 
 from window_pipeline import build_definitions
-from window_pipeline.actions import launching
-from window_pipeline.orchestration.runs import fate_of_failed
-from window_pipeline.orchestration.wording import as_text
+from window_pipeline.orchestration.descriptions import as_text
+from window_pipeline.orchestration.run_state import fate_of_failed
+from window_pipeline.runtime import launcher
 from window_pipeline_tests.actions.data.lake import Lake, csv
 from window_pipeline_tests.harness import CUT_OFF, MORNING, WINDOW, at, payments
-from window_pipeline_tests.orchestration.test_automation import Daemon
 from window_pipeline_tests.orchestration.test_jobs import BANK, CLOSED, KEY, launch
+from window_pipeline_tests.orchestration.test_schedules_sensors import Daemon
 
 
 def metadata_of(result, name):
@@ -117,10 +117,8 @@ def test_the_run_failure_sensor_sees_a_killed_feed(site, monkeypatch):
     )
     daemon, pipeline = Daemon(site, monkeypatch), site.pipeline()
     run = daemon.instance.create_run_for_job(daemon.definitions.resolve_job_def("lake_feed"))
-    feed, closing = pipeline.project.profile("lake"), launching.Condition.ON_CLOSING
-    launching.join(
-        pipeline, launching.Run(run.run_id, feed, closing, None, None, True), at(CUT_OFF)
-    )
+    feed, closing = pipeline.project.profile("lake"), launcher.Condition.ON_CLOSING
+    launcher.join(pipeline, launcher.Run(run.run_id, feed, closing, None, None, True), at(CUT_OFF))
     name, event = "window_pipeline_run_failures", daemon.instance.report_run_failed(run)
     context = dg.build_run_status_sensor_context(name, event, daemon.instance, run)
     daemon.definitions.resolve_sensor_def(name)(context.for_run_failure())

@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, POSITION, RenderRequest
-from window_pipeline.records.reading import parse_file
-from window_pipeline.records.rendering import render
+from window_pipeline.records.read.parse import parse_file
+from window_pipeline.records.write.render import render
 
 NOW = datetime(2026, 3, 2, 17, 0, tzinfo=ZoneInfo("America/New_York"))
 PAYMENT_FIELDS = [

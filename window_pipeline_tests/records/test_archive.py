@@ -18,7 +18,7 @@ from avro.io import DatumReader
 
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import UsageError
-from window_pipeline.records.archive import archive_extension, json_lines, write_archive
+from window_pipeline.records.write.archive import archive_extension, json_lines, write_archive
 
 # The avro package leaves a local timestamp as its number, and says so.
 pytestmark = pytest.mark.filterwarnings("ignore:Unknown local-timestamp")

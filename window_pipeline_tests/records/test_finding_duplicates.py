@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from window_pipeline.records import duplicates
-from window_pipeline.records.key_hashes import hashes_of
+from window_pipeline.records.dedupe import find
+from window_pipeline.records.dedupe.key_hashes import hashes_of
 
 COLUMNS = {
     "text": (pa.string(), ["", "a", "a\0", "é" * 4, "12345678", "123456789", "x" * 600, "x" * 601]),
@@ -29,10 +29,10 @@ class Part:
         self.batches = batches_of(rows)
 
     def hashes(self, keys):
-        return [duplicates.hashes_of(batch.select(keys.names)) for batch in self.batches]
+        return [find.hashes_of(batch.select(keys.names)) for batch in self.batches]
 
     def take(self, rows, columns):
-        return duplicates.rows_of(self.batches, rows, "_unused")
+        return find.rows_of(self.batches, rows, "_unused")
 
 
 def batches_of(rows):
@@ -63,15 +63,15 @@ def by_a_plain_loop(old, new, keys):
 @pytest.mark.parametrize("how", ["as usual", "in heaps", "with every hash alike"])
 def test_it_finds_what_a_plain_loop_finds(how, tmp_path, monkeypatch):
     if how == "in heaps":
-        monkeypatch.setattr(duplicates, "COMPARED_AT_ONCE", 20)
+        monkeypatch.setattr(find, "COMPARED_AT_ONCE", 20)
     if how == "with every hash alike":
-        monkeypatch.setattr(duplicates, "hashes_of", lambda keys: np.ones(len(keys), np.uint64))
+        monkeypatch.setattr(find, "hashes_of", lambda keys: np.ones(len(keys), np.uint64))
     for seed in range(25):
         choices = random.Random(seed)
         keys = choices.sample(list(COLUMNS), choices.randint(1, 3))
         first, second, new = (records(choices, n, size) for n, size in enumerate((10, 10, 40)))
         history, batches = [Part(first), Part(second)], batches_of(new)
-        found = duplicates.find_duplicates(FIELDS, keys, lambda _, b=batches: b, history, tmp_path)
+        found = find.find_duplicates(FIELDS, keys, lambda _, b=batches: b, history, tmp_path)
         expected = by_a_plain_loop(first + second, new, keys)
         assert expected
         assert [tuple(row.values()) for row in found.to_pylist()] == expected, seed

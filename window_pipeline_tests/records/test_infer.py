@@ -225,7 +225,7 @@ def test_nacha_is_known_and_missing_controls_are_marked(infer, tmp_path):
 
 def test_a_late_misfit_and_a_broken_line_are_reported(infer, monkeypatch):
     monkeypatch.setattr(drafting, "_MOST_VALUES", 10)
-    monkeypatch.setattr("window_pipeline.records.lines._MOST_LINES", 200)
+    monkeypatch.setattr("window_pipeline.records.read.lines._MOST_LINES", 200)
     content = "a,b\n" + "".join(f"x,{n}\n" for n in range(500)) + "x,many\nx,1,2\n"
     text, _, records = infer(content, rejects=1)
     assert "Would be LONG, but for line 502" in text

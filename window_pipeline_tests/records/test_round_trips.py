@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from window_pipeline.records.arrays import arrow_type
 from window_pipeline.records.contract import LINE, POSITION
-from window_pipeline.records.rendering import render_empty
+from window_pipeline.records.write.render import render_empty
 from window_pipeline_tests.records.support import (
     Outbox,
     accepted,

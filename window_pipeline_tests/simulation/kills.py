@@ -147,7 +147,7 @@ class Rig:
             return during
         with suppress(psutil.NoSuchProcess):
             actions = [
-                p for p in self._processes() if "window_pipeline.actions.worker" in p.cmdline()
+                p for p in self._processes() if "window_pipeline.runtime.worker" in p.cmdline()
             ]
             victims = actions if victim == "action" else [action.parent() for action in actions]
             victims = [process for process in self._processes() if process in victims]

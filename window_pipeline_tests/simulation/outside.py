@@ -8,7 +8,7 @@ import sys
 from collections import Counter
 from posixpath import basename, dirname
 
-from window_pipeline.channels.folders import Entry, Folders, Kind
+from window_pipeline.channels.files.folder_channel import Entry, Folders, Kind
 from window_pipeline.errors import TransientError
 from window_pipeline_tests.harness import HEADER
 from window_pipeline_tests.simulation.scheduler import Violation

@@ -1,10 +1,10 @@
 """What the daemon, `tick` and a run do, with Dagster's part in it played by a few lines."""
 
-from window_pipeline.actions import launching
-from window_pipeline.actions.chain import Chain, ChainFailedError, RetryLaterError, Stage
-from window_pipeline.actions.launching import Fate, Run
-from window_pipeline.actions.step import perform_here
 from window_pipeline.errors import PipelineError, TransientError
+from window_pipeline.runtime import launcher
+from window_pipeline.runtime.chain import Chain, ChainFailedError, RetryLaterError, Stage
+from window_pipeline.runtime.launcher import Fate, Run
+from window_pipeline.runtime.step import perform_here
 
 OP_TRIES = 3
 
@@ -27,7 +27,7 @@ class Runner:
         tries = OP_TRIES
         while True:
             try:
-                firing = launching.join(pipeline, run, clock.now())
+                firing = launcher.join(pipeline, run, clock.now())
                 chain = Chain(pipeline, firing.id, clock, perform_here, self._log)
                 return chain.advance(Stage.FINISH)
             except RetryLaterError as retry:
@@ -37,7 +37,7 @@ class Runner:
             except PipelineError as error:
                 tries -= 1
                 if not (tries and isinstance(error, TransientError)):
-                    launching.report_failure(pipeline, run_id, str(error), clock.now())
+                    launcher.report_failure(pipeline, run_id, str(error), clock.now())
                     raise
                 scheduler.sleep(1)
 

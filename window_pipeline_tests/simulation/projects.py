@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import yaml
 
-from window_pipeline.actions.loading import load_project
+from window_pipeline.project.load import load_project
 from window_pipeline_tests.harness import SAMPLE
 from window_pipeline_tests.simulation.outside import ARCHIVE, INBOX, OUTBOXES
 

@@ -12,15 +12,24 @@ from unittest.mock import patch
 
 from sqlalchemy import QueuePool, create_engine, event
 
-from window_pipeline.channels.folders import FolderChannel
-from window_pipeline.channels.local import Local
+from window_pipeline.channels.files.folder_channel import FolderChannel
+from window_pipeline.channels.files.local import Local
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import TransientError
 from window_pipeline.ledger import leases, processes, sqlite
+from window_pipeline.ledger.blobs.disk import DiskBlobStore
 from window_pipeline.ledger.database import Ledger
-from window_pipeline.ledger.store import DiskStore
 
-_LOADED_LATE = ("taking", "dispatch", "outputs", "route", "backups", "approving", "releasing")
+_LOADED_LATE = (
+    "actions.ingest.poll",
+    "actions.deliver.prepare",
+    "actions.deliver.outputs",
+    "actions.deliver.resend",
+    "actions.deliver.transform_and_route",
+    "operations.backup_restore",
+    "operations.approvals",
+    "operations.duplicates",
+)
 _JULIAN_1970 = 2440587.5
 
 
@@ -61,7 +70,7 @@ class Seams:
 
     def __enter__(self):
         for name in _LOADED_LATE:
-            importlib.import_module(f"window_pipeline.actions.{name}")
+            importlib.import_module(f"window_pipeline.{name}")
         self._everywhere(uuid.uuid4, lambda: uuid.UUID(int=self._ids.getrandbits(128)))
         self._everywhere(processes.this_process, self._this_process)
         self._everywhere(processes.has_died, self._has_died)
@@ -118,7 +127,7 @@ class Seams:
         self._set(leases, "time", SimpleNamespace())
 
     def _fail_at_writes(self):
-        write, keep = Ledger.write, DiskStore._keep
+        write, keep = Ledger.write, DiskBlobStore._keep
 
         @contextmanager
         def faulty_write(ledger):
@@ -139,7 +148,7 @@ class Seams:
             self.scheduler.point("after storing a file", full)
 
         self._set(Ledger, "write", faulty_write)
-        self._set(DiskStore, "_keep", faulty_keep)
+        self._set(DiskBlobStore, "_keep", faulty_keep)
 
     @property
     def _is_full(self):

@@ -4,14 +4,15 @@ import hashlib
 from functools import partial
 from posixpath import basename
 
-from window_pipeline.actions import approving, operations, releasing, resolving
-from window_pipeline.actions.operations import Operator
 from window_pipeline.config.action import Condition
 from window_pipeline.ledger import holds
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
+from window_pipeline.operations import approvals, deliveries, duplicates
+from window_pipeline.operations.operator import Operator
+from window_pipeline.operations.reprocess import reprocess
 from window_pipeline_tests.simulation.outside import INBOX, payments_in
 from window_pipeline_tests.simulation.processes import Runner
 
@@ -42,13 +43,11 @@ class Staff:
         earlier = f"{profile.id}_20260302T07{'10' if world.variant.is_edited else '00'}00Z"
         pick(
             [
-                partial(self.do, operations.close, window.id),
-                partial(self.do, operations.trigger, window.id),
-                partial(self.do, operations.trigger, window.id),
-                partial(self.do, operations.run, profile, pick([None, window.id, earlier])),
-                partial(
-                    self.do, operations.reprocess, window.id, latest_config=pick([True, False])
-                ),
+                partial(self.do, windows.close, window.id),
+                partial(self.do, windows.trigger, window.id),
+                partial(self.do, windows.trigger, window.id),
+                partial(self.do, windows.run, profile, pick([None, window.id, earlier])),
+                partial(self.do, reprocess, window.id, latest_config=pick([True, False])),
                 partial(self.do, _materialize, profile, window.opens_at),
             ]
         )()
@@ -69,11 +68,11 @@ class Staff:
             if not is_calm and self._scheduler.chance(0.5):
                 self.do(_export, delivery.id, world.folder)
             elif not is_calm and unpaid == ids:
-                self.do(resolving.resolve, delivery.id, delivered=False)
+                self.do(deliveries.resolve, delivery.id, delivered=False)
         elif not unpaid or unpaid == ids:
-            self.do(resolving.resolve, delivery.id, delivered=not unpaid)
+            self.do(deliveries.resolve, delivery.id, delivered=not unpaid)
         elif is_calm:
-            self.do(resolving.resolve, delivery.id, delivered=True)
+            self.do(deliveries.resolve, delivery.id, delivered=True)
             self._sent_again.append(f"rest-{len(self._scheduler.history)}.csv")
             world.server.put(f"{INBOX}/{self._sent_again[-1]}", model.file_of(unpaid))
 
@@ -83,7 +82,7 @@ class Staff:
             if taken.name in self._sent_again:
                 self._sent_again.remove(taken.name)
                 if taken.duplicates:
-                    self.do(releasing.release, taken.window_id, taken.name, ())
+                    self.do(duplicates.release, taken.window_id, taken.name, ())
 
     def put_back(self, strays):
         server = self._world.server
@@ -99,10 +98,10 @@ class Staff:
         digest = hashlib.sha256(content).hexdigest()
         if self._scheduler.has_faults and self._scheduler.chance(0.2):
             self._model.declined.update(ids)
-            self.do(approving.decline, delivery.id, [digest])
+            self.do(approvals.decline, delivery.id, [digest])
         else:
             self._model.approved.add(digest)
-            self.do(approving.approve, delivery.id, [digest])
+            self.do(approvals.approve, delivery.id, [digest])
 
     def _operator(self):
         return Operator(self._world.pipeline(), self._scheduler.clock, "staff", "a reason")
@@ -115,5 +114,5 @@ def _materialize(operator, profile, opens_at):
 
 def _export(operator, delivery_id, folder):
     target = folder / f"export-{len(operator.clock.scheduler.history)}"
-    resolving.export(operator, delivery_id, target)
+    deliveries.export(operator, delivery_id, target)
     target.unlink()

@@ -2,8 +2,9 @@ from collections import Counter
 
 import pytest
 
-from window_pipeline.actions import holding, ingest, sending
-from window_pipeline.channels.folders import FolderChannel
+from window_pipeline.actions.deliver import approval_holds, send_files
+from window_pipeline.actions.ingest import commit
+from window_pipeline.channels.files.folder_channel import FolderChannel
 from window_pipeline.ledger import restores
 from window_pipeline.ledger.leases import Lease
 from window_pipeline.ledger.states import DeliveryState
@@ -45,16 +46,16 @@ def without_the_fence(patch):
 
 
 def without_the_intent_record(patch):
-    change = sending.change
+    change = send_files.change
 
     def forgetful(db, seen, **values):
         return seen if DeliveryState.PUBLISHING in values.values() else change(db, seen, **values)
 
-    patch.setattr(sending, "change", forgetful)
+    patch.setattr(send_files, "change", forgetful)
 
 
 def without_the_content_check(patch):
-    patch.setattr(ingest, "split_repeats", lambda _pipeline, _key, files, _now: (files, []))
+    patch.setattr(commit, "split_repeats", lambda _pipeline, _key, files, _now: (files, []))
 
 
 def without_the_withdrawal(patch):
@@ -69,7 +70,7 @@ def without_the_doubt_after_a_restore(patch):
 
 
 def without_the_hold(patch):
-    patch.setattr(holding, "why_held", lambda *_: None)
+    patch.setattr(approval_holds, "why_held", lambda *_: None)
 
 
 @pytest.mark.parametrize(

@@ -3,14 +3,17 @@
 import shutil
 from functools import partial
 
-from window_pipeline.actions import backups, draining, operations, status
-from window_pipeline.actions.pipeline import Pipeline
 from window_pipeline.ledger import firings
 from window_pipeline.ledger.copying import State
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.firings import FIRINGS, RESULTS
 from window_pipeline.ledger.states import DeliveryState, Status
 from window_pipeline.ledger.windows import WINDOWS, awaiting_clock
+from window_pipeline.operations import backup_restore
+from window_pipeline.operations.reprocess import reprocess
+from window_pipeline.reports import status
+from window_pipeline.runtime import run_until_idle
+from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline_tests.simulation.outside import INBOX, Model, Server, payments_in
 from window_pipeline_tests.simulation.processes import Runner
 from window_pipeline_tests.simulation.projects import Variant
@@ -114,7 +117,7 @@ class World:
     def _tick(self):
         def tick():
             pipeline = self.pipeline()
-            draining.tick(pipeline, self.scheduler.clock, Runner(pipeline, self.scheduler))
+            run_until_idle.tick(pipeline, self.scheduler.clock, Runner(pipeline, self.scheduler))
 
         self.scheduler.start("tick", tick)
 
@@ -136,7 +139,7 @@ class World:
 
     def _back_up(self):
         def back_up():
-            backups.backup(self.project, self.folder / "backup", self.scheduler.now, "staff")
+            backup_restore.backup(self.project, self.folder / "backup", self.scheduler.now, "staff")
             self._has_backup = True
 
         self.scheduler.start("backup", back_up)
@@ -152,7 +155,7 @@ class World:
             self._seams.disconnect()
             shutil.rmtree(self.project.state_folder)
         self.scheduler.note(f"restore, and the state is {'lost' if is_lost else 'replaced'}")
-        restore = partial(backups.restore, self.project, self.folder / "backup")
+        restore = partial(backup_restore.restore, self.project, self.folder / "backup")
         restored = restore(self.scheduler.now, "staff", "a reason", replace=True)
         self.is_restored = True
         self.staff.put_back(restored.strays.found)
@@ -197,7 +200,7 @@ class World:
             reports = status.overview(self.pipeline(), everything=True)
             troubled = [window for window in reports if window["problems"]]
             for window in troubled:
-                self.staff.do(operations.reprocess, window["id"])
+                self.staff.do(reprocess, window["id"])
             is_waiting = any(path.startswith(f"{INBOX}/") for path in self.server.files)
             is_open = any(w.accepted for w in self.read(awaiting_clock))
             is_closing = any(window["state"] == "CLOSING" for window in reports)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from window_pipeline.tables.history import TimeOrderError
+from window_pipeline.tables.write.history import TimeOrderError
 from window_pipeline_tests.tables.support import unordered
 
 CASES = json.loads(Path(__file__).with_name("scd-cases.json").read_text())["cases"]

@@ -8,15 +8,15 @@ from itertools import count
 import pyarrow as pa
 
 from window_pipeline.channels.registry import INTEGRATION_TYPES
-from window_pipeline.config.history_rules import HistorizeRules, UpsertRules
+from window_pipeline.config.data.history_rules import HistorizeRules, UpsertRules
+from window_pipeline.config.data.save_modes import SaveMode, SaveModeOptions
 from window_pipeline.config.project import read_project
-from window_pipeline.config.save_modes import SaveMode, SaveModeOptions
 from window_pipeline.engines.frames import Source
 from window_pipeline.tables.base import Load, Selection
-from window_pipeline.tables.history import historize
 from window_pipeline.tables.opening import open_dataset
-from window_pipeline.tables.saving import mode_of, save
-from window_pipeline.tables.upsert import upsert
+from window_pipeline.tables.write.history import historize
+from window_pipeline.tables.write.save import mode_of, save
+from window_pipeline.tables.write.upsert import upsert
 
 FOREVER = datetime(9999, 12, 31, tzinfo=UTC)
 TICK = timedelta(milliseconds=1)

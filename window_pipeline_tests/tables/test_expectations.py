@@ -3,7 +3,7 @@ from decimal import Decimal
 import pytest
 
 from window_pipeline.errors import PipelineError
-from window_pipeline.tables.expectations import evaluate
+from window_pipeline.tables.write.expectations import evaluate
 
 pytestmark = pytest.mark.parametrize("kind", ["DELTA"])
 

@@ -8,7 +8,7 @@ from itertools import count
 import pytest
 
 from window_pipeline.errors import PipelineError, TransientError
-from window_pipeline.tables.stores import LocalStore
+from window_pipeline.tables.files.filesystem import LocalFileSystem
 from window_pipeline_tests.tables.support import day, unordered
 
 OLD = [{"id": "1", "shop": "x", "tea": "old"}, {"id": "2", "shop": "y", "tea": "old"}]
@@ -84,7 +84,7 @@ def test_files_are_all_old_or_all_new_wherever_a_write_is_killed(new_files, monk
         with monkeypatch.context() as patch:
             steps = count(survived, -1)
             for name in ("upload", "move", "remove"):
-                patch.setattr(LocalStore, name, dying(getattr(LocalStore, name), steps))
+                patch.setattr(LocalFileSystem, name, dying(getattr(LocalFileSystem, name), steps))
             try:
                 subject.save(NEW, load="new")
                 break

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from window_pipeline.errors import PipelineError
-from window_pipeline.records import source
+from window_pipeline.records.read import source
 from window_pipeline.tables.base import Selection
 from window_pipeline_tests.tables.support import unordered
 

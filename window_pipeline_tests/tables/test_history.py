@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from window_pipeline.errors import PipelineError
-from window_pipeline.tables.history import TimeOrderError
+from window_pipeline.tables.write.history import TimeOrderError
 from window_pipeline_tests.tables.scd_cases import CASES, run_case
 from window_pipeline_tests.tables.support import FOREVER, TICK, day
 

@@ -84,7 +84,7 @@ def test_declared_columns_are_those_that_are_read(new_files):
 
 def test_checking_loads_no_client():
     code = (
-        "import sys, window_pipeline.tables.opening, window_pipeline.tables.saving;"
+        "import sys, window_pipeline.tables.opening, window_pipeline.tables.write.save;"
         "print(*{'pyarrow', 'duckdb', 'sqlalchemy', 'deltalake', 'httpx'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).split() == []

@@ -8,7 +8,7 @@ import pytest
 
 from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline.tables.base import Selection
-from window_pipeline.tables.layouts import NO_VALUE
+from window_pipeline.tables.files.partition_paths import NO_VALUE
 from window_pipeline_tests.tables.support import day, unordered
 
 FILES = ["CSV", "JSON", "PARQUET"]

@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING, ClassVar
 
 from pydantic import Field, SerializeAsAny
 
-from window_pipeline.actions.base import ActionType, Outcome
 from window_pipeline.config.action import Action
 from window_pipeline.config.base import Finding, KeyPath, Model
-from window_pipeline.config.connections import EngineConnection
-from window_pipeline.config.execution_modes import DescribedCondition, ExecutionMode
+from window_pipeline.config.data.connections import EngineConnection
+from window_pipeline.config.data.execution_modes import DescribedCondition, ExecutionMode
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
+from window_pipeline.runtime.action_type import ActionType, Outcome
 
 if TYPE_CHECKING:
-    from window_pipeline.actions.data.job import Job
+    from window_pipeline.actions.data.data_step import DataStep
     from window_pipeline.actions.data.loads import Load, Written
-    from window_pipeline.actions.step import Step
+    from window_pipeline.runtime.step import Step
 
 WINDOW_RECORDS = ("events", "rejects", "duplicates")
 """The inputs that an action in a window's chain has without declaring them."""
@@ -84,12 +84,12 @@ class DataAction(ActionType):
         yield from check_action(self, profile, project)
 
     def run(self, step: Step) -> Outcome:
-        from window_pipeline.actions.data.running import run
+        from window_pipeline.actions.data.run import run
 
         return run(step, self)
 
     @abstractmethod
-    def perform(self, job: Job, load: Load) -> dict[str, Written]:
+    def perform(self, data_step: DataStep, load: Load) -> dict[str, Written]:
         """Write every output. It is called again with the same load after a crash."""
 
 

@@ -8,9 +8,9 @@ from itertools import takewhile
 
 from window_pipeline.actions.data.base import WINDOW_RECORDS, DataAction
 from window_pipeline.actions.data.user_code import check_expression
-from window_pipeline.config import execution_modes as modes
 from window_pipeline.config.base import Finding, Invalid
-from window_pipeline.config.data_objects import DataObject
+from window_pipeline.config.data import execution_modes as modes
+from window_pipeline.config.data.data_objects import DataObject
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project

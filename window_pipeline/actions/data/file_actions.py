@@ -10,16 +10,16 @@ from pydantic import AfterValidator, Field, PositiveInt
 
 from window_pipeline.actions.data.base import OneToOne
 from window_pipeline.actions.data.user_code import check_python, files_of
-from window_pipeline.actions.engine_choice import choose
 from window_pipeline.config.action import Action
 from window_pipeline.config.base import Finding, Invalid
-from window_pipeline.config.connections import EngineConnection
+from window_pipeline.config.data.connections import EngineConnection
+from window_pipeline.config.data.transformers import FileTransformer
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
-from window_pipeline.config.transformers import FileTransformer
+from window_pipeline.runtime.engine_choice import choose
 
 if TYPE_CHECKING:
-    from window_pipeline.actions.data.job import Job
+    from window_pipeline.actions.data.data_step import DataStep
     from window_pipeline.actions.data.loads import Load, Written
 
 
@@ -42,10 +42,10 @@ class FileTransfer(FileAction):
     max_parallelism: Annotated[int, Field(ge=1, le=64)] = 1
     filename_extractor_regex: Annotated[str, AfterValidator(_check_regex)] | None = None
 
-    def perform(self, job: Job, load: Load) -> dict[str, Written]:
+    def perform(self, data_step: DataStep, load: Load) -> dict[str, Written]:
         from window_pipeline.actions.data.file_loads import transfer
 
-        return {self.output_id: transfer(job, self, load)}
+        return {self.output_id: transfer(data_step, self, load)}
 
 
 class CustomFile(FileAction):
@@ -65,7 +65,7 @@ class CustomFile(FileAction):
         yield from super().check(action, profile, project)
         yield from (f.under("transformer") for f in check_python(self.transformer, project))
 
-    def perform(self, job: Job, load: Load) -> dict[str, Written]:
+    def perform(self, data_step: DataStep, load: Load) -> dict[str, Written]:
         from window_pipeline.actions.data.file_loads import rewrite
 
-        return {self.output_id: rewrite(job, self, load)}
+        return {self.output_id: rewrite(data_step, self, load)}

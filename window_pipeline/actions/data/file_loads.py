@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING
 
-from window_pipeline.actions.data import selecting
-from window_pipeline.actions.data.job import Job
+from window_pipeline.actions.data import execution_modes
+from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.loads import Load, Written
 from window_pipeline.actions.data.python_code import UserPython
 from window_pipeline.errors import PipelineError
@@ -69,49 +69,56 @@ class _Carrier:
             return _Moved(path, local.stat().st_size, complaint)
 
 
-def transfer(job: Job, action: FileTransfer, load: Load) -> Written:
+def transfer(data_step: DataStep, action: FileTransfer, load: Load) -> Written:
     def carry(carrier: _Carrier, moves: Sequence[_Move]) -> list[list[_Moved]]:
         lanes = min(action.max_parallelism, len(moves))
         with ThreadPoolExecutor(lanes) as pool:
             careful = replace(carrier, overwrite=action.overwrite)
             return list(pool.map(careful, (moves[lane::lanes] for lane in range(lanes))))
 
-    return _perform(job, action, load, carry, action.filename_extractor_regex)
+    return _perform(data_step, action, load, carry, action.filename_extractor_regex)
 
 
-def rewrite(job: Job, action: CustomFile, load: Load) -> Written:
+def rewrite(data_step: DataStep, action: CustomFile, load: Load) -> Written:
     def carry(carrier: _Carrier, moves: Sequence[_Move]) -> list[list[_Moved]]:
-        python = UserPython.of(action.transformer, job.project, job.step.plan.files)
+        python = UserPython.of(action.transformer, data_step.project, data_step.step.plan.files)
         size = action.files_per_partition
         batches = [moves[start : start + size] for start in range(0, len(moves), size)]
         rewriting = replace(carrier, python=python, options=action.transformer.options)
-        return job.frames.each(rewriting, batches, 1)
+        return data_step.frames.each(rewriting, batches, 1)
 
-    return _perform(job, action, load, carry, None)
+    return _perform(data_step, action, load, carry, None)
 
 
 def _perform(
-    job: Job,
+    data_step: DataStep,
     action: FileAction,
     load: Load,
     carry: Callable[[_Carrier, Sequence[_Move]], list[list[_Moved]]],
     pattern: str | None,
 ) -> Written:
-    source, target = (job.dataset(name, Files) for name in (action.input_id, action.output_id))
-    wanted, before = selecting.selection(job, load, action.input_id), job.upstream[action.input_id]
+    source, target = (
+        data_step.dataset(name, Files) for name in (action.input_id, action.output_id)
+    )
+    wanted, before = (
+        execution_modes.selection(data_step, load, action.input_id),
+        data_step.upstream[action.input_id],
+    )
     if before.written and action.mode is None and not action.break_file_ref_lineage:
         wanted = replace(wanted, files=before.written.files)
     moves = _moves(source.files(wanted), target, load, pattern)
     moved: list[_Moved] = []
-    if job.step.pipeline.is_dry_run:
+    if data_step.step.pipeline.is_dry_run:
         names = "\n".join(move.name for move in moves)
-        job.step.pipeline.show(f"{len(moves):,} files to {target.location}", names.encode())
+        data_step.step.pipeline.show(f"{len(moves):,} files to {target.location}", names.encode())
     elif moves:
-        batches = carry(_Carrier(source, target, job.scratch), moves)
+        batches = carry(_Carrier(source, target, data_step.scratch), moves)
         moved = [one for batch in batches for one in batch]
     for one in moved:
         if one.complaint:
-            job.step.log(logging.WARNING, f"{one.path}: the transformer returned {one.complaint}")
+            data_step.step.log(
+                logging.WARNING, f"{one.path}: the transformer returned {one.complaint}"
+            )
     return Written(
         metrics={"files_written": len(moves), "bytes_written": sum(one.size for one in moved)},
         files=sorted(one.path for one in moved),

@@ -10,26 +10,26 @@ from pydantic import Field, SerializeAsAny, model_validator
 
 from window_pipeline.actions.data.base import ModalAction, OneToOne
 from window_pipeline.actions.data.user_code import check_transformers, files_of
-from window_pipeline.actions.engine_choice import choose
 from window_pipeline.config.action import Action
 from window_pipeline.config.base import Finding, Invalid, KeyPath
-from window_pipeline.config.connections import EngineConnection
-from window_pipeline.config.history_rules import HistorizeRules, UpsertRules
-from window_pipeline.config.profile import Profile
-from window_pipeline.config.project import Project
-from window_pipeline.config.save_modes import SaveModeOptions
-from window_pipeline.config.transformers import (
+from window_pipeline.config.data.connections import EngineConnection
+from window_pipeline.config.data.history_rules import HistorizeRules, UpsertRules
+from window_pipeline.config.data.save_modes import SaveModeOptions
+from window_pipeline.config.data.transformers import (
     FramePython,
     ManyTransformer,
     Names,
     Transformer,
     Wrapper,
 )
+from window_pipeline.config.profile import Profile
+from window_pipeline.config.project import Project
+from window_pipeline.runtime.engine_choice import choose
 
 if TYPE_CHECKING:
-    from window_pipeline.actions.data.job import Job
+    from window_pipeline.actions.data.data_step import DataStep
     from window_pipeline.actions.data.loads import Load, Written
-    from window_pipeline.actions.data.transforming import Traced
+    from window_pipeline.actions.data.transformers import Traced
     from window_pipeline.engines.frames import Frame
     from window_pipeline.tables import base as tables
 
@@ -80,7 +80,7 @@ class FrameAction(ModalAction):
         )
 
     def needs_modules(self) -> tuple[str, ...]:
-        merging = ("window_pipeline.tables.delta",) if self.merges else ()
+        merging = ("window_pipeline.tables.lake.delta",) if self.merges else ()
         return "window_pipeline.actions.data.frame_loads", "pandas", *merging
 
     def captured_files(self, project: Project) -> dict[str, str]:
@@ -91,22 +91,22 @@ class FrameAction(ModalAction):
         inputs = (*self.reads(), *self.own_inputs)
         yield from check_transformers(self.steps, inputs, self.writes(), project)
 
-    def perform(self, job: Job, load: Load) -> dict[str, Written]:
+    def perform(self, data_step: DataStep, load: Load) -> dict[str, Written]:
         from window_pipeline.actions.data.frame_loads import perform
 
-        return perform(job, self, load)
+        return perform(data_step, self, load)
 
     @abstractmethod
     def transform(
-        self, job: Job, load: Load, inputs: Mapping[str, Traced]
+        self, data_step: DataStep, load: Load, inputs: Mapping[str, Traced]
     ) -> dict[str, Traced]: ...
 
     def save(
-        self, job: Job, target: tables.Rows, frame: Frame, load: tables.Load
+        self, data_step: DataStep, target: tables.Rows, frame: Frame, load: tables.Load
     ) -> tables.Metrics:
-        from window_pipeline.tables.saving import save
+        from window_pipeline.tables.write.save import save
 
-        return save(job.frames, target, frame, load, self.save_options)
+        return save(data_step.frames, target, frame, load, self.save_options)
 
 
 class _OneFrame(FrameAction, OneToOne):
@@ -116,10 +116,12 @@ class _OneFrame(FrameAction, OneToOne):
     def steps(self) -> tuple[Transformer, ...]:
         return self.transformers
 
-    def transform(self, job: Job, load: Load, inputs: Mapping[str, Traced]) -> dict[str, Traced]:
-        from window_pipeline.actions.data.transforming import Transforming
+    def transform(
+        self, data_step: DataStep, load: Load, inputs: Mapping[str, Traced]
+    ) -> dict[str, Traced]:
+        from window_pipeline.actions.data.transformers import Transforming
 
-        work, result = Transforming(job, load), inputs[self.input_id]
+        work, result = Transforming(data_step, load), inputs[self.input_id]
         for transformer in self.transformers:
             result = work.one(transformer, self.input_id, result)
         return {self.output_id: result}
@@ -144,16 +146,16 @@ class Upsert(_OneFrame, UpsertRules):
     merge_mode_enable: Tolerated = False
 
     def save(
-        self, job: Job, target: tables.Rows, frame: Frame, load: tables.Load
+        self, data_step: DataStep, target: tables.Rows, frame: Frame, load: tables.Load
     ) -> tables.Metrics:
         from window_pipeline.tables.queries import Sql
-        from window_pipeline.tables.upsert import upsert
+        from window_pipeline.tables.write.upsert import upsert
 
-        metrics = upsert(job.frames, target, frame, load, self, job.reference_time)
-        sql, table = Sql(job.frames), target.settings
+        metrics = upsert(data_step.frames, target, frame, load, self, data_step.reference_time)
+        sql, table = Sql(data_step.frames), target.settings
         query = f"SELECT count(*) AS n FROM ({sql.repeated_keys(table.primary_key, 'given')}) AS t"
         if metrics.get("rows_inserted", 0) > 1 and (twice := sql.row(query, given=frame)[0]):
-            job.warn(
+            data_step.warn(
                 f"{twice:,} new keys came in several rows each, and {table.id} now has all of "
                 "those rows. Put a DEDUPLICATE transformer first."
             )
@@ -166,11 +168,11 @@ class Historize(_OneFrame, HistorizeRules):
     merge_mode_enable: Tolerated = False
 
     def save(
-        self, job: Job, target: tables.Rows, frame: Frame, load: tables.Load
+        self, data_step: DataStep, target: tables.Rows, frame: Frame, load: tables.Load
     ) -> tables.Metrics:
-        from window_pipeline.tables.history import historize
+        from window_pipeline.tables.write.history import historize
 
-        return historize(job.frames, target, frame, load, self, job.reference_time)
+        return historize(data_step.frames, target, frame, load, self, data_step.reference_time)
 
 
 class CustomDataFrame(FrameAction):
@@ -231,7 +233,9 @@ class CustomDataFrame(FrameAction):
                 remedy = "Make it a DELTA, ICEBERG or DATABASE table"
                 yield Finding(path, f"{name!r} is not transactional", remedy)
 
-    def transform(self, job: Job, load: Load, inputs: Mapping[str, Traced]) -> dict[str, Traced]:
-        from window_pipeline.actions.data.transforming import Transforming
+    def transform(
+        self, data_step: DataStep, load: Load, inputs: Mapping[str, Traced]
+    ) -> dict[str, Traced]:
+        from window_pipeline.actions.data.transformers import Transforming
 
-        return Transforming(job, load).many(self.transformers, inputs, self.output_ids)
+        return Transforming(data_step, load).many(self.transformers, inputs, self.output_ids)

@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING, cast
 
 import pyarrow as pa
 
-from window_pipeline.actions.data import selecting
-from window_pipeline.actions.data.job import Job
+from window_pipeline.actions.data import execution_modes
+from window_pipeline.actions.data.data_step import DataStep
+from window_pipeline.actions.data.execution_modes import NothingToDoError
 from window_pipeline.actions.data.loads import Bounds, Load, Written
-from window_pipeline.actions.data.selecting import NothingToDoError
-from window_pipeline.actions.data.transforming import Traced, with_constant
+from window_pipeline.actions.data.transformers import Traced, with_constant
 from window_pipeline.actions.data.window_records import window_source
-from window_pipeline.config.expectations import SqlExpectation
+from window_pipeline.config.data.expectations import SqlExpectation
 from window_pipeline.engines.frames import Frame, Frames, Source
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables import base as tables
 from window_pipeline.tables.base import Files, Rows, Selection
-from window_pipeline.tables.expectations import Verdict, evaluate
-from window_pipeline.tables.layouts import narrowed
+from window_pipeline.tables.files.partition_paths import narrowed
 from window_pipeline.tables.queries import Sql
-from window_pipeline.tables.saving import mode_of
 from window_pipeline.tables.types import name_of
+from window_pipeline.tables.write.expectations import Verdict, evaluate
+from window_pipeline.tables.write.save import mode_of
 
 if TYPE_CHECKING:
     from window_pipeline.actions.data.frame_actions import FrameAction
@@ -31,38 +31,38 @@ if TYPE_CHECKING:
 RUN_ID = "run_id"
 
 
-def perform(job: Job, action: FrameAction, load: Load) -> dict[str, Written]:
-    inputs = _inputs(job, action, load)
-    taken = _count(job.frames, inputs[load.main_input or ""].frame)
-    results = action.transform(job, load, inputs)
+def perform(data_step: DataStep, action: FrameAction, load: Load) -> dict[str, Written]:
+    inputs = _inputs(data_step, action, load)
+    taken = _count(data_step.frames, inputs[load.main_input or ""].frame)
+    results = action.transform(data_step, load, inputs)
     planned = {}
     for name, result in results.items():
-        target = job.dataset(name, Rows)
+        target = data_step.dataset(name, Rows)
         values = narrowed(load.partition_values, target.settings.partitions)
         if RUN_ID in target.settings.partitions:
-            run_id = job.step.firing.id
-            result = with_constant(job.frames, result, RUN_ID, pa.scalar(run_id, pa.int32()))
+            run_id = data_step.step.firing.id
+            result = with_constant(data_step.frames, result, RUN_ID, pa.scalar(run_id, pa.int32()))
             values = [one | {RUN_ID: str(run_id)} for one in values]
         mode = mode_of(target.settings, action.save_options)
         # Kept before any write, since it may be made from the very table that it goes to.
-        result = Traced(job.frames.keep(result.frame), result.origins)
+        result = Traced(data_step.frames.keep(result.frame), result.origins)
         planned[name] = (target, result, tables.Load(load.id, mode, values))
-    _check_expectations(job, planned)
+    _check_expectations(data_step, planned)
     written = {}
     for name, (target, result, saving) in planned.items():
-        count = _count(job.frames, result.frame)
-        if job.step.pipeline.is_dry_run:
+        count = _count(data_step.frames, result.frame)
+        if data_step.step.pipeline.is_dry_run:
             columns = ", ".join(result.frame.schema.names)
-            job.step.pipeline.show(f"{count:,} rows to {target.location}", columns.encode())
+            data_step.step.pipeline.show(f"{count:,} rows to {target.location}", columns.encode())
             metrics: tables.Metrics | None = {}
         elif (metrics := target.committed(load.id)) is None:
-            with job.step.write():
+            with data_step.step.write():
                 pass  # The fence: a worker that has been replaced stops here.
-            metrics = action.save(job, target, result.frame, saving)
+            metrics = action.save(data_step, target, result.frame, saving)
         written[name] = Written(
             metrics={"count": count, "count#mainInput": taken, **(metrics or {})},
             location=target.location,
-            columns=_stored_columns(job, target, result.frame),
+            columns=_stored_columns(data_step, target, result.frame),
             lineage={
                 n: sorted(result.origins.get(n.lower(), ())) for n in result.frame.schema.names
             },
@@ -70,53 +70,57 @@ def perform(job: Job, action: FrameAction, load: Load) -> dict[str, Written]:
     return written
 
 
-def read(job: Job, load: Load, name: str) -> Frame | None:
+def read(data_step: DataStep, load: Load, name: str) -> Frame | None:
     """None if the input has no data and its columns are unknown."""
-    if job.is_window_input(name):
-        source: Source | None = window_source(job.step, name)
+    if data_step.is_window_input(name):
+        source: Source | None = window_source(data_step.step, name)
     else:
-        source = job.dataset(name, Rows).source(selecting.selection(job, load, name))
+        source = data_step.dataset(name, Rows).source(
+            execution_modes.selection(data_step, load, name)
+        )
     if source is None:
         return None
-    frame = job.frames.scan(source)
-    return _within(job, frame, load.bounds) if load.bounds and name == load.main_input else frame
+    frame = data_step.frames.scan(source)
+    return (
+        _within(data_step, frame, load.bounds) if load.bounds and name == load.main_input else frame
+    )
 
 
-def _inputs(job: Job, action: FrameAction, load: Load) -> dict[str, Traced]:
-    frames = {name: read(job, load, name) for name in action.reads()}
-    if all(frame is None or _has_no_file(job, load, name) for name, frame in frames.items()):
-        job.loads.forget(load)
-        places = ", ".join(f"{name} ({job.dataset(name, Rows).location})" for name in frames)
+def _inputs(data_step: DataStep, action: FrameAction, load: Load) -> dict[str, Traced]:
+    frames = {name: read(data_step, load, name) for name in action.reads()}
+    if all(frame is None or _has_no_file(data_step, load, name) for name, frame in frames.items()):
+        data_step.loads.forget(load)
+        places = ", ".join(f"{name} ({data_step.dataset(name, Rows).location})" for name in frames)
         chosen = " or ".join("/".join(map("=".join, p.items())) for p in load.partition_values)
         why = f"there is no data in {places}" + f" for {chosen}" * bool(chosen)
         raise NothingToDoError(why, has_no_data=True)
     model = next(frames[n] for n in (load.main_input or "", *frames) if frames[n] is not None)
     for name in action.own_inputs:
-        source = job.dataset(name, Rows).source(Selection())
-        frames[name] = job.frames.keep(job.frames.scan(source)) if source else None
+        source = data_step.dataset(name, Rows).source(Selection())
+        frames[name] = data_step.frames.keep(data_step.frames.scan(source)) if source else None
     inputs = {}
     for name, frame in frames.items():
         if frame is None:
-            job.step.log(
+            data_step.step.log(
                 logging.INFO,
                 f"{name} has no data and declares no `schema`, so it reads as empty, with the "
                 "main input's columns.",
             )
-            frame = job.frames.scan(Source(cast(Frame, model).schema))
+            frame = data_step.frames.scan(Source(cast(Frame, model).schema))
         is_own = name in action.own_inputs
         origins = {c.lower(): set() if is_own else {(name, c)} for c in frame.schema.names}
         inputs[name] = Traced(frame, origins)
     return inputs
 
 
-def _has_no_file(job: Job, load: Load, name: str) -> bool:
+def _has_no_file(data_step: DataStep, load: Load, name: str) -> bool:
     """A missing export must not read as an empty one, which would wipe or close the output."""
-    return job.holds_files(name) and not job.dataset(name, Files).files(
-        selecting.selection(job, load, name)
+    return data_step.holds_files(name) and not data_step.dataset(name, Files).files(
+        execution_modes.selection(data_step, load, name)
     )
 
 
-def _within(job: Job, frame: Frame, bounds: Bounds) -> Frame:
+def _within(data_step: DataStep, frame: Frame, bounds: Bounds) -> Frame:
     kinds = {field.name.lower(): field.type for field in frame.schema}
     if (kind := kinds.get(bounds.column.lower())) is None:
         raise PipelineError(
@@ -124,29 +128,33 @@ def _within(job: Job, frame: Frame, bounds: Bounds) -> Frame:
             "lacks. Give this action `executionMode: {type: PROCESS_ALL}`, or a mode of its own."
         )
     ends = pa.array([bounds.above, bounds.up_to], pa.string()).cast(kind)
-    batch, column = pa.record_batch({"bound": ends}), job.frames.quoted(bounds.column)
-    views = {"source": frame, "bounds": job.frames.scan(Source(batch.schema, [[batch].copy]))}
+    batch, column = pa.record_batch({"bound": ends}), data_step.frames.quoted(bounds.column)
+    views = {"source": frame, "bounds": data_step.frames.scan(Source(batch.schema, [[batch].copy]))}
     lower = f"AND {column} > (SELECT min(bound) FROM bounds)"
-    return job.frames.portable(
+    return data_step.frames.portable(
         f"SELECT * FROM source WHERE {column} <= (SELECT max(bound) FROM bounds) "
         + (f"OR {column} IS NULL" if bounds.above is None else lower),
         views,
     )
 
 
-def _check_expectations(job: Job, planned: dict[str, tuple[Rows, Traced, tables.Load]]) -> None:
+def _check_expectations(
+    data_step: DataStep, planned: dict[str, tuple[Rows, Traced, tables.Load]]
+) -> None:
     verdicts = {
-        name: evaluate(job.frames, target, result.frame, saving)
+        name: evaluate(data_step.frames, target, result.frame, saving)
         for name, (target, result, saving) in planned.items()
         if target.settings.check_names and target.committed(saving.id) is None
     }
     if not verdicts:
         return
-    if job.step.plan.sensitive_fields and any(map(job.is_window_input, job.action.reads())):
+    if data_step.step.plan.sensitive_fields and any(
+        map(data_step.is_window_input, data_step.action.reads())
+    ):
         verdicts = {
-            name: [_hidden(v, job, name) for v in found] for name, found in verdicts.items()
+            name: [_hidden(v, data_step, name) for v in found] for name, found in verdicts.items()
         }
-    job.step.report(
+    data_step.step.report(
         expectations={
             name: [asdict(verdict) | {"value": str(verdict.value)} for verdict in found]
             for name, found in verdicts.items()
@@ -157,12 +165,12 @@ def _check_expectations(job: Job, planned: dict[str, tuple[Rows, Traced, tables.
     if errors := [text for text, (_, v) in zip(told, broken, strict=True) if v.is_error]:
         raise PipelineError(f"Nothing was written. {' '.join(errors)} Mend the input, and rerun.")
     if told:
-        job.warn(" ".join(told))
+        data_step.warn(" ".join(told))
 
 
-def _hidden(verdict: Verdict, job: Job, name: str) -> Verdict:
+def _hidden(verdict: Verdict, data_step: DataStep, name: str) -> Verdict:
     """An aggregate such as max(accountNumber) is itself a record's value."""
-    checks = getattr(job.project.data_objects[name], "expectations", ())
+    checks = getattr(data_step.project.data_objects[name], "expectations", ())
     if not any(one.name == verdict.name and isinstance(one, SqlExpectation) for one in checks):
         return verdict
     text = f"It is {'met' if verdict.passed else 'not met'}. Its value may be sensitive"
@@ -173,8 +181,8 @@ def _count(frames: Frames, frame: Frame) -> int:
     return int(Sql(frames).row("SELECT count(*) AS n FROM source", source=frame)[0])
 
 
-def _stored_columns(job: Job, target: Rows, frame: Frame) -> dict[str, str]:
+def _stored_columns(data_step: DataStep, target: Rows, frame: Frame) -> dict[str, str]:
     """A table has columns of its own, such as dl_ts_captured."""
-    is_table = target.settings.can_merge and not job.step.pipeline.is_dry_run
+    is_table = target.settings.can_merge and not data_step.step.pipeline.is_dry_run
     stored = target.source(Selection()) if is_table else None
     return {field.name: name_of(field.type) for field in (stored or frame).schema}

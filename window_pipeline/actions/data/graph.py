@@ -9,8 +9,8 @@ from window_pipeline.actions.data.base import WINDOW_RECORDS, view_of
 from window_pipeline.actions.data.hazards import hazards
 from window_pipeline.config.action import Action
 from window_pipeline.config.base import Finding
-from window_pipeline.config.connections import Connection
-from window_pipeline.config.data_objects import DataObject
+from window_pipeline.config.data.connections import Connection
+from window_pipeline.config.data.data_objects import DataObject
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import cast
 
 from window_pipeline.actions.data.base import DataAction
-from window_pipeline.config import execution_modes as modes
 from window_pipeline.config.action import Action
 from window_pipeline.config.base import Finding
-from window_pipeline.config.data_objects import DataObject
+from window_pipeline.config.data import execution_modes as modes
+from window_pipeline.config.data.data_objects import DataObject
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 

@@ -11,9 +11,9 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from window_pipeline.actions.step import LOAD, Step
 from window_pipeline.ledger.cursors import CURSORS
 from window_pipeline.ledger.firings import RESULTS, Result
+from window_pipeline.runtime.step import LOAD, Step
 
 
 class Bounds(BaseModel):

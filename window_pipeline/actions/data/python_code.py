@@ -12,8 +12,8 @@ from pkgutil import resolve_name
 from typing import IO, Any
 
 from window_pipeline.actions.data.user_code import unindented
+from window_pipeline.config.data.transformers import PythonCode
 from window_pipeline.config.project import Project
-from window_pipeline.config.transformers import PythonCode
 from window_pipeline.errors import DEBUG_VARIABLE, PipelineError
 
 _INLINE = "the transformer's code"

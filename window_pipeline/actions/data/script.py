@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, cast
 from pydantic import Field, SerializeAsAny
 
 from window_pipeline.actions.data.base import DataAction
+from window_pipeline.config.data.scripts import Script
+from window_pipeline.config.data.transformers import Names
 from window_pipeline.config.environment import expand, variables_in
-from window_pipeline.config.scripts import Script
-from window_pipeline.config.transformers import Names
 from window_pipeline.errors import PipelineError
 
 if TYPE_CHECKING:
-    from window_pipeline.actions.data.job import Job
+    from window_pipeline.actions.data.data_step import DataStep
     from window_pipeline.actions.data.loads import Load, Written
 
 LOGGED_LINES = 200
@@ -36,10 +36,10 @@ class CustomScript(DataAction):
     def writes(self) -> tuple[str, ...]:
         return self.output_ids
 
-    def perform(self, job: Job, load: Load) -> dict[str, Written]:
+    def perform(self, data_step: DataStep, load: Load) -> dict[str, Written]:
         from window_pipeline.actions.data.loads import Written
 
-        step, parameters = job.step, dict(load.parameters)
+        step, parameters = data_step.step, dict(load.parameters)
         # Variables are filled in after the command is split, so that a value stays one argument.
         for number, script in enumerate(cast(CustomScript, step.action.config).scripts, 1):
             title = script.name or f"script {number}"
@@ -49,20 +49,20 @@ class CustomScript(DataAction):
             elif step.pipeline.is_dry_run:
                 step.pipeline.show(f"a call of {title}", " ".join(script.command()).encode())
             else:
-                last_line = _call(job, title, script, parameters)
+                last_line = _call(data_step, title, script, parameters)
                 parameters = _pairs(last_line)
                 step.finish_part(f"{number}:" + " ".join(map("=".join, parameters.items())))
         return {name: Written(parameters=parameters) for name in self.output_ids}
 
 
-def _call(job: Job, title: str, script: Script, parameters: Mapping[str, str]) -> str:
+def _call(data_step: DataStep, title: str, script: Script, parameters: Mapping[str, str]) -> str:
     """Return the last line that the program printed."""
     written = script.command()
     extra = [parameters[key] for key in sorted(parameters) if key.startswith("param")]
     try:
         ended = subprocess.run(
             [*map(expand, written), *extra],
-            cwd=job.project.root,
+            cwd=data_step.project.root,
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -77,7 +77,7 @@ def _call(job: Job, title: str, script: Script, parameters: Mapping[str, str]) -
         for name in variables_in(" ".join(written)):
             output = output.replace(os.environ[name] or "\0", f"${{{name}}}")
         if output.strip():
-            job.step.log(level, f"{title}: " + "\n".join(output.splitlines()[-LOGGED_LINES:]))
+            data_step.step.log(level, f"{title}: " + "\n".join(output.splitlines()[-LOGGED_LINES:]))
     if ended.returncode:
         raise PipelineError(
             f"{title} ended with status {ended.returncode}. Its output is in the Dagster run's log."

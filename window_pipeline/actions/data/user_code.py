@@ -7,8 +7,8 @@ import textwrap
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from window_pipeline.actions.data.base import view_of
-from window_pipeline.config import transformers as kinds
 from window_pipeline.config.base import Finding, KeyPath
+from window_pipeline.config.data import transformers as kinds
 from window_pipeline.config.document import decode
 from window_pipeline.config.environment import has_variable
 from window_pipeline.config.problems import choose_from

@@ -8,14 +8,14 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from window_pipeline.actions import events
-from window_pipeline.actions.step import Step
 from window_pipeline.engines.frames import Source
+from window_pipeline.ledger.blobs.disk import Blob, BlobStore
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS
 from window_pipeline.ledger.states import SegmentKind
-from window_pipeline.ledger.store import Blob, Store
 from window_pipeline.records import segments
 from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE
+from window_pipeline.runtime import stored_records
+from window_pipeline.runtime.step import Step
 
 FILE = "_file"
 
@@ -32,12 +32,14 @@ def window_source(step: Step, name: str) -> Source:
     with step.pipeline.ledger.read() as db:
         stored = SEGMENTS.all(db, window_id=window_id, kind=kind)
         files = {taken.id: taken.name for taken in INPUTS.all(db, window_id=window_id)}
-    schema = pa.schema([*events.event_schema(store, step.plan, stored), *_OWN_COLUMNS[kind]])
+    schema = pa.schema(
+        [*stored_records.event_schema(store, step.plan, stored), *_OWN_COLUMNS[kind]]
+    )
     return Source(schema, [partial(_read, store, part.blob, schema, files) for part in stored])
 
 
 def _read(
-    store: Store, blob: Blob, schema: pa.Schema, files: Mapping[int, str]
+    store: BlobStore, blob: Blob, schema: pa.Schema, files: Mapping[int, str]
 ) -> Iterator[pa.RecordBatch]:
     for batch in segments.read(store.path(blob), [*schema.names, segments.INPUT]):
         if FILE in schema.names:

@@ -14,8 +14,8 @@ from window_pipeline.records.contract import Control, RenderRequest, Totals
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from window_pipeline.records.faults import Faults
-    from window_pipeline.records.source import Source
+    from window_pipeline.records.read.source import Source
+    from window_pipeline.records.rules.faults import Faults
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from window_pipeline.config.spec import FieldSpec, FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.formats.base import Output
-from window_pipeline.records.targets import keeps_own_layout, outbound_of
+from window_pipeline.records.write.targets import keeps_own_layout, outbound_of
 
 _FILLER = re.compile(r"[\s_.\-\u200b\ufeff]+")
 

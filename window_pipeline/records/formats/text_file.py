@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 from window_pipeline.errors import PipelineError
 from window_pipeline.records.arrays import scalar, text_bytes, where
 from window_pipeline.records.contract import POSITION, Totals
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import Manifest, Output
-from window_pipeline.records.targets import outbound_of
-from window_pipeline.records.templates import fill_line, template_lines
+from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.write.header_templates import fill_line, template_lines
+from window_pipeline.records.write.targets import outbound_of
 
 TEXT = "text"
 """The staged column: each record with its line end."""

@@ -20,8 +20,8 @@ from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.infer.guessing import LOST_ZERO, Sample, guess, is_sensitive
 from window_pipeline.records.infer.outline import Column, Keys, Outline, name_columns, words_of
 from window_pipeline.records.infer.sniffing import outline_of
-from window_pipeline.records.reading import parse_file
-from window_pipeline.records.source import Source
+from window_pipeline.records.read.parse import parse_file
+from window_pipeline.records.read.source import Source
 from window_pipeline.records.specs import check_reading
 
 if TYPE_CHECKING:

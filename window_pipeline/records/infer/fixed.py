@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from window_pipeline.records.infer.outline import Column, Keys, Outline
 from window_pipeline.records.infer.tables import NO_CONTROL_VALUES, is_name
-from window_pipeline.records.literals import is_routing_number
+from window_pipeline.records.rules.literals import is_routing_number
 
 _LINES = 2_000
 _SHORTEST = 16

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from window_pipeline.config.spec import FieldSpec
 from window_pipeline.records.arrays import joined
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.iso20022.identifiers import is_iban
 from window_pipeline.records.infer.outline import Keys, words_of
+from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.values import spellings
 from window_pipeline.records.values.habits import Habits
 from window_pipeline.records.values.parsing import PLAIN_NUMBER, parser_of

@@ -6,13 +6,13 @@ import re
 import zipfile
 
 from window_pipeline.errors import FileRefusedError
-from window_pipeline.records.decoding import utf8_chunks
 from window_pipeline.records.formats.iso20022.fields import MESSAGE_TYPE
 from window_pipeline.records.formats.iso20022.reader import ROOTS
 from window_pipeline.records.infer import fixed, tables, trees
 from window_pipeline.records.infer.outline import Column, Outline
-from window_pipeline.records.lines import with_line_feeds
-from window_pipeline.records.source import ARCHIVE_FAULTS, Source
+from window_pipeline.records.read.decoding import utf8_chunks
+from window_pipeline.records.read.lines import with_line_feeds
+from window_pipeline.records.read.source import ARCHIVE_FAULTS, Source
 
 _MOST_BYTES = 32 << 20
 _OPENING = 1 << 16

@@ -18,7 +18,7 @@ import pyarrow as pa
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.formats.headers import folded
 from window_pipeline.records.infer.outline import Column, Keys, Outline
-from window_pipeline.records.source import ARCHIVE_FAULTS, Source, damaged_workbook
+from window_pipeline.records.read.source import ARCHIVE_FAULTS, Source, damaged_workbook
 from window_pipeline.records.values.spellings import day_readings
 
 Rows = list[tuple[int, list[str]]]

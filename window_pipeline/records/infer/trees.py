@@ -13,7 +13,7 @@ from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.formats.xml.elements import Element, elements
 from window_pipeline.records.infer.outline import Column, Keys, Outline
-from window_pipeline.records.source import Source
+from window_pipeline.records.read.source import Source
 
 Steps = tuple[tuple[str, int | None], ...]
 """Names, each with its place from 0 if it is repeated."""

@@ -7,8 +7,8 @@ import pyarrow.compute as pc
 
 from window_pipeline.config.spec import FieldSpec
 from window_pipeline.records.arrays import mismatches, scalar, unless
-from window_pipeline.records.faults import Faults
-from window_pipeline.records.literals import FALSE_WORDS, TRUE_WORDS
+from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.rules.literals import FALSE_WORDS, TRUE_WORDS
 
 _WORDS = pa.array(TRUE_WORDS + FALSE_WORDS)
 # What three digits add to a routing number's checksum.

@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from window_pipeline.config.spec import FieldSpec, FieldType
 from window_pipeline.records.arrays import arrow_type, joined, scalar, unless
-from window_pipeline.records.faults import Faults
-from window_pipeline.records.literals import day_of
-from window_pipeline.records.patterns import date_pattern
+from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.rules.java_patterns import date_pattern
+from window_pipeline.records.rules.literals import day_of
 from window_pipeline.records.values import spellings
 from window_pipeline.records.values.habits import Habits
 

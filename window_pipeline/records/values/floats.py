@@ -5,7 +5,7 @@ from __future__ import annotations
 from decimal import Context, Decimal
 
 from window_pipeline.config.spec import FieldSpec
-from window_pipeline.records.literals import digits_of
+from window_pipeline.records.rules.literals import digits_of
 from window_pipeline.records.totals import EXACT
 
 DOUBLE_DIGITS = 15

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from window_pipeline.config.spec import FieldSpec
 from window_pipeline.config.spec_fields import Sign
 from window_pipeline.records.arrays import arrow_type, joined, mismatches, scalar, unless, where
-from window_pipeline.records.faults import Faults
-from window_pipeline.records.literals import INTEGER_BITS, digits_of
-from window_pipeline.records.patterns import number_pattern
+from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.rules.java_patterns import number_pattern
+from window_pipeline.records.rules.literals import INTEGER_BITS, digits_of
 from window_pipeline.records.values import spellings
 from window_pipeline.records.values.habits import Habits
 from window_pipeline.records.values.overpunch import without_overpunch

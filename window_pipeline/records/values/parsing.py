@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import pyarrow as pa
 
 from window_pipeline.config.spec import FieldSpec, FieldType
-from window_pipeline.records.faults import Faults
+from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.values import codes
 from window_pipeline.records.values.dates import DateParser
 from window_pipeline.records.values.habits import Habits

@@ -10,8 +10,8 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from window_pipeline.records.literals import day_of
-from window_pipeline.records.patterns import ZONE
+from window_pipeline.records.rules.java_patterns import ZONE
+from window_pipeline.records.rules.literals import day_of
 
 GROUP_SPACES = " '\u2019\u00a0\u202f\u2009"
 _SYMBOLS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR"}

@@ -7,8 +7,13 @@ import pyarrow.compute as pc
 
 from window_pipeline.config.spec import FieldSpec, FieldType
 from window_pipeline.records.arrays import joined, scalar, zero_filled
-from window_pipeline.records.literals import MONTHS
-from window_pipeline.records.patterns import DateToken, NumberPattern, date_pattern, number_pattern
+from window_pipeline.records.rules.java_patterns import (
+    DateToken,
+    NumberPattern,
+    date_pattern,
+    number_pattern,
+)
+from window_pipeline.records.rules.literals import MONTHS
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 

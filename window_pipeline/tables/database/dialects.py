@@ -14,7 +14,7 @@ import sqlalchemy as sa
 
 from window_pipeline.engines.sql import identifier
 from window_pipeline.errors import PipelineError
-from window_pipeline.tables.lakes import BATCH_ROWS
+from window_pipeline.tables.lake.location import BATCH_ROWS
 from window_pipeline.tables.types import INSTANT, name_of
 
 _TYPE_NAMES = {

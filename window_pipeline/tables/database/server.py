@@ -9,10 +9,10 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from window_pipeline.channels.database import Database
-from window_pipeline.channels.database_connection import Connector
-from window_pipeline.config.auth_modes import BasicAuth
-from window_pipeline.config.connections import DatabaseConnection
+from window_pipeline.channels.streams.database import Database
+from window_pipeline.channels.streams.database_connection import Connector
+from window_pipeline.config.data.auth_modes import BasicAuth
+from window_pipeline.config.data.connections import DatabaseConnection
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables.clients import Reconnecting, resolved
 from window_pipeline.tables.database.dialects import DIALECTS, Dialect

@@ -10,24 +10,24 @@ from typing import Any
 import pyarrow as pa
 import sqlalchemy as sa
 
-from window_pipeline.channels.database import Database
-from window_pipeline.config import data_objects
-from window_pipeline.config.connections import DatabaseConnection
+from window_pipeline.channels.streams.database import Database
+from window_pipeline.config.data import data_objects
+from window_pipeline.config.data.connections import DatabaseConnection
 from window_pipeline.disk import make_folder
 from window_pipeline.engines.frames import Source
 from window_pipeline.engines.sql import identifier
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables import partitions
 from window_pipeline.tables.base import Metrics, PartitionValues, Selection
-from window_pipeline.tables.columns import evolved, field_named, held, required, without
 from window_pipeline.tables.database import writing
 from window_pipeline.tables.database.dialects import Dialect, Postgres
 from window_pipeline.tables.database.loads import Loads
 from window_pipeline.tables.database.server import Server
-from window_pipeline.tables.layouts import narrowed
+from window_pipeline.tables.files.partition_paths import narrowed
 from window_pipeline.tables.queries import enclosed
 from window_pipeline.tables.table import Commit, Snapshot, Table
 from window_pipeline.tables.types import name_of
+from window_pipeline.tables.write.fit_columns import evolved, field_named, held, required, without
 
 
 class DatabaseTable(Table):

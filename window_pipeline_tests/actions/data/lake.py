@@ -2,7 +2,8 @@
 
 from contextlib import closing
 
-from window_pipeline.actions import feeds, operations
+from window_pipeline.operations import windows
+from window_pipeline.runtime import feeds
 from window_pipeline.tables.base import Selection
 from window_pipeline.tables.opening import open_dataset
 from window_pipeline_tests.harness import CUT_OFF
@@ -39,7 +40,7 @@ class Lake:
         """Each action's status."""
         profile = self.site.pipeline().project.profile(feed)
         request = feeds.Request(actions, feeds.partition_values(partitions))
-        self.last = self.site.operate(operations.run_feed, profile, request, now=now).id
+        self.last = self.site.operate(windows.run_feed, profile, request, now=now).id
         return self.statuses()
 
     def statuses(self):

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from window_pipeline.actions import operations
+from window_pipeline.operations.reprocess import reprocess
 
 
 def raw(*names, more=""):
@@ -104,5 +104,5 @@ def test_a_script_that_succeeded_is_not_run_again_when_a_later_one_fails(lake):
     lake.site.write("blocker", "")
     assert lake.run() == {"go": "FAILED"}
     (lake.site.root / "blocker").unlink()
-    lake.site.operate(operations.reprocess, lake.last)
+    lake.site.operate(reprocess, lake.last)
     assert calls(lake) == ["['first']", *["['blocker', '1', '2']"] * 2]

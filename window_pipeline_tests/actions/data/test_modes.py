@@ -2,13 +2,13 @@ import os
 
 import pytest
 
-from window_pipeline.actions import operations
-from window_pipeline.actions.data import frame_actions, selecting
+from window_pipeline.actions.data import execution_modes, frame_actions
 from window_pipeline.actions.data.loads import Loads
 from window_pipeline.errors import PipelineError, UsageError
+from window_pipeline.operations.reprocess import reprocess
 from window_pipeline_tests.actions.data.lake import csv, delta
-from window_pipeline_tests.actions.test_crashes import restart
 from window_pipeline_tests.harness import Crash
+from window_pipeline_tests.runtime.test_crashes import restart
 
 BY_MONTH = "partitions = [month]"
 APPENDED = delta("tgt", "saveMode = Append")
@@ -120,10 +120,12 @@ def test_files_are_put_away_once_they_are_loaded(lake, mode, more, left):
 def test_a_file_that_is_replaced_after_it_was_read_is_not_removed(lake, monkeypatch):
     lake.define(csv("src") + APPENDED, copy("type = FileIncrementalMoveMode"))
     lake.put("src/a.csv", "id\n1\n")
-    put_away = selecting.put_away
+    put_away = execution_modes.put_away
     with monkeypatch.context() as patch:
         patch.setattr(
-            selecting, "put_away", lambda *a: (lake.put("src/a.csv", "id\n22\n"), put_away(*a))
+            execution_modes,
+            "put_away",
+            lambda *a: (lake.put("src/a.csv", "id\n22\n"), put_away(*a)),
         )
         lake.run()
     lake.run()
@@ -177,7 +179,7 @@ def test_an_increment_lands_once_in_each_output_wherever_a_run_dies(
     first = lake.site.windows()[0]["id"]
     lake.put("src/b.csv", "id\n2\n")
     lake.run()
-    lake.site.operate(operations.reprocess, first)
+    lake.site.operate(reprocess, first)
     assert lake.rows("tgt", "id") == lake.rows("other", "id") == [1, 2]
     assert [window["problems"] for window in lake.site.windows()] == [[], []]
 
@@ -216,5 +218,5 @@ def test_a_failed_run_stays_a_problem_until_its_own_part_has_reached_every_reade
     lake.put("src/b.csv", "id\n2\n")
     assert lake.run() == {"load": "SUCCESS", "next": "SUCCESS"}
     assert lake.site.window(failed)["problems"]
-    lake.site.operate(operations.reprocess, failed, latest_config=True)
+    lake.site.operate(reprocess, failed, latest_config=True)
     assert lake.rows("end", "id") == [1, 2]

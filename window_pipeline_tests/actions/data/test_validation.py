@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from window_pipeline.actions.data import selectors
-from window_pipeline.actions.loading import load_project
+from window_pipeline.actions.data import select_option
 from window_pipeline.errors import UsageError
+from window_pipeline.project.load import load_project
 from window_pipeline_tests.actions.data.lake import csv, delta
 
 OBJECTS = csv("a") + csv("b") + delta("c", "metadata.layer = top")
@@ -98,7 +98,7 @@ def test_selectors(lake, terms, chosen):
     lake.define(csv("d"), copy("z", "c", "d", "metadata.feed = later"), "another")
     project = lake.site.pipeline().project
     try:
-        found = selectors.select(project, terms, project.profiles.values())
+        found = select_option.select(project, terms, project.profiles.values())
     except UsageError as error:
         assert len(chosen) > 5 and chosen in str(error)
     else:

@@ -7,7 +7,9 @@ from hashlib import sha256
 
 import pytest
 
-from window_pipeline.actions import collecting, operations, resolving
+from window_pipeline.actions.ingest import file_poller
+from window_pipeline.operations import deliveries
+from window_pipeline.operations.reprocess import reprocess
 from window_pipeline_tests.channels.files.places import SftpPlace, only
 from window_pipeline_tests.harness import CUT_OFF, MORNING, WINDOW, entries, payments
 
@@ -67,7 +69,7 @@ def test_b_a_refused_write_delivers_nothing_until_it_is_repaired(site, bank, ref
         if delivery["integrationId"] == "bank"
     ]
     bank.server.refuse()
-    site.operate(operations.reprocess, WINDOW)
+    site.operate(reprocess, WINDOW)
     assert (site.window()["state"], entries_at(bank)) == ("CLOSED", [25])
 
 
@@ -82,9 +84,9 @@ def test_c_a_file_delivered_by_hand_in_an_outage_is_never_sent(site, bank, tmp_p
     close_with(site, 300)
     (delivery,) = site.window()["deliveries"]
     assert (site.window()["state"], delivery["state"]) == ("ERROR", "PENDING")
-    site.operate(resolving.export, delivery["id"], tmp_path / "by-hand.ach")
+    site.operate(deliveries.export, delivery["id"], tmp_path / "by-hand.ach")
     assert len(entries(tmp_path / "by-hand.ach")) == 300
-    site.operate(resolving.resolve, delivery["id"], delivered=True)
+    site.operate(deliveries.resolve, delivery["id"], delivered=True)
     bank.proxy.is_down = False
     site.tick(NEXT_DAY)
     assert (site.window()["state"], states(site), bank.files()) == ("CLOSED", ["DELIVERED"], {})
@@ -122,7 +124,7 @@ def test_m_a_file_that_is_collected_at_once_is_never_sent_again(
     close_with(site, 25)
     site.tick(NEXT_DAY)
     if state == "IN_DOUBT":
-        site.operate(operations.reprocess, WINDOW, now=NEXT_DAY)
+        site.operate(reprocess, WINDOW, now=NEXT_DAY)
     assert (received, states(site)) == ([25], [state])
     assert entries_at(bank) == ([] if collects else [25])
 
@@ -130,7 +132,7 @@ def test_m_a_file_that_is_collected_at_once_is_never_sent_again(
 def test_n_a_cut_between_storing_and_removing_adds_no_event(site, sender, monkeypatch):
     site.set_window(deduplication={"strategy": "NONE"})
     site.set_action("collect", {"onSuccess": "DELETE"})
-    ingest = collecting.ingest
+    ingest = file_poller.ingest
 
     def ingest_and_cut(*arguments):
         taken = ingest(*arguments)
@@ -139,7 +141,7 @@ def test_n_a_cut_between_storing_and_removing_adds_no_event(site, sender, monkey
 
     send(sender, "pay.csv", payments(100))
     with monkeypatch.context() as patch:
-        patch.setattr(collecting, "ingest", ingest_and_cut)
+        patch.setattr(file_poller, "ingest", ingest_and_cut)
         site.tick(MORNING)
     assert (site.counts(), len(sender.files())) == ((100, 100, 0, 0), 1)
     sender.proxy.is_down = False

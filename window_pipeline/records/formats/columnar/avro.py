@@ -15,12 +15,12 @@ import fastavro
 from window_pipeline.config.spec import FieldSpec, FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
-from window_pipeline.records.archive import avro_names
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.headers import require_columns
 from window_pipeline.records.formats.rows import Moment, Number, Row, batches_of
-from window_pipeline.records.source import Source, too_large
+from window_pipeline.records.read.source import Source, too_large
 from window_pipeline.records.values.floats import SINGLE_DIGITS, Unreadable, decimal_text
+from window_pipeline.records.write.archive import avro_names
 
 
 def read(spec: FileSpec, source: Source) -> Iterator[TextBatch]:

@@ -13,11 +13,11 @@ from window_pipeline.config.spec import FieldSpec, FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.arrays import mismatches, scalar, where
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.headers import require_columns
 from window_pipeline.records.formats.rows import without_exponent
-from window_pipeline.records.source import Source, too_large
+from window_pipeline.records.read.source import Source, too_large
+from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.values import floats
 
 _BATCH_ROWS = 65_536

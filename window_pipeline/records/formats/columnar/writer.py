@@ -8,13 +8,13 @@ from pathlib import Path
 import pyarrow as pa
 
 from window_pipeline.config.spec import FieldSpec
-from window_pipeline.records.archive import in_even_chunks, write_avro, write_parquet
 from window_pipeline.records.arrays import arrow_type
 from window_pipeline.records.contract import POSITION, Totals
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import Manifest, Output
-from window_pipeline.records.targets import output_format
+from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.values.writing import to_text
+from window_pipeline.records.write.archive import in_even_chunks, write_avro, write_parquet
+from window_pipeline.records.write.targets import output_format
 
 
 class ColumnarWriter:

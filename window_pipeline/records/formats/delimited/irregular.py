@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
-from window_pipeline.records.decoding import DAMAGE, DAMAGED
 from window_pipeline.records.formats.delimited.cells import Broken, is_blank, split
 from window_pipeline.records.formats.delimited.layout import Layout
 from window_pipeline.records.formats.headers import folded
-from window_pipeline.records.lines import Lines
+from window_pipeline.records.read.decoding import DAMAGE, DAMAGED
+from window_pipeline.records.read.lines import Lines
 
 _IN_DOUBT = (
     "is one of {count} lines that stand between two quotes, but look like separate records. "

@@ -12,8 +12,8 @@ from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.formats import headers
 from window_pipeline.records.formats.delimited.cells import Broken, is_blank, split
-from window_pipeline.records.lines import Lines
-from window_pipeline.records.patterns import escape
+from window_pipeline.records.read.lines import Lines
+from window_pipeline.records.rules.java_patterns import escape
 
 _DELIMITERS = (",", ";", "\t", "|")
 _SAMPLE_ROWS = 20

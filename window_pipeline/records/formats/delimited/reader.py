@@ -17,15 +17,15 @@ from window_pipeline.config.spec import FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.arrays import scalar, split_columns, where
 from window_pipeline.records.contract import Control
-from window_pipeline.records.controls import ControlLines
-from window_pipeline.records.decoding import DAMAGE, utf8_chunks
 from window_pipeline.records.formats.base import TextBatch, Unproven
 from window_pipeline.records.formats.delimited.cells import Broken, split
 from window_pipeline.records.formats.delimited.irregular import Irregular
 from window_pipeline.records.formats.delimited.layout import Layout, find_layout
-from window_pipeline.records.lines import Lines, line_end, read_lines, without_first
-from window_pipeline.records.patterns import escape
-from window_pipeline.records.source import Source
+from window_pipeline.records.read.controls import ControlLines
+from window_pipeline.records.read.decoding import DAMAGE, utf8_chunks
+from window_pipeline.records.read.lines import Lines, line_end, read_lines, without_first
+from window_pipeline.records.read.source import Source
+from window_pipeline.records.rules.java_patterns import escape
 
 _ANNOUNCEMENT = re.compile(r'"?sep=([^"])"?[,;\t]*', re.IGNORECASE)
 # RE2 repeats a group at most 1,000 times.

@@ -10,13 +10,13 @@ import pyarrow.compute as pc
 
 from window_pipeline.config.spec_outbound import Outbound
 from window_pipeline.records.arrays import joined, scalar, text_bytes
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import Manifest, Output
 from window_pipeline.records.formats.headers import slots_of
 from window_pipeline.records.formats.text_file import TEXT, TextFile, reject_unwritable
-from window_pipeline.records.patterns import escape
-from window_pipeline.records.targets import outbound_of, output_format
+from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.rules.java_patterns import escape
 from window_pipeline.records.values.writing import to_text
+from window_pipeline.records.write.targets import outbound_of, output_format
 
 
 class DelimitedWriter:

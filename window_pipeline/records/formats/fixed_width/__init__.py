@@ -12,7 +12,7 @@ from window_pipeline.config.spec import FileSpec, LengthUnit
 from window_pipeline.records import limits
 from window_pipeline.records.formats.base import Format
 from window_pipeline.records.formats.fixed_width.layout import spans_of, width_of
-from window_pipeline.records.targets import outbound_of
+from window_pipeline.records.write.targets import outbound_of
 
 
 def _check_unit(spec: FileSpec, encoding: str | None) -> Iterator[Finding]:

@@ -17,14 +17,14 @@ from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.arrays import cut, mismatches, scalar, where
 from window_pipeline.records.contract import Control
-from window_pipeline.records.controls import ControlLines
-from window_pipeline.records.decoding import DAMAGE, DAMAGED, utf8_chunks
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import TextBatch, Unproven
 from window_pipeline.records.formats.fixed_width.layout import is_unbroken, spans_of, width_of
-from window_pipeline.records.lines import Lines, line_end, read_lines, without_first
-from window_pipeline.records.literals import digits_of
-from window_pipeline.records.source import Source
+from window_pipeline.records.read.controls import ControlLines
+from window_pipeline.records.read.decoding import DAMAGE, DAMAGED, utf8_chunks
+from window_pipeline.records.read.lines import Lines, line_end, read_lines, without_first
+from window_pipeline.records.read.source import Source
+from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.rules.literals import digits_of
 
 _NEARLY_ALL = 0.9
 

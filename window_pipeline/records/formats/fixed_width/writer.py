@@ -13,14 +13,14 @@ from window_pipeline.config.spec import FieldSpec, LengthUnit
 from window_pipeline.config.spec_fields import Sign
 from window_pipeline.errors import PipelineError
 from window_pipeline.records.arrays import joined, scalar
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import Manifest, Output
 from window_pipeline.records.formats.fixed_width.layout import is_unbroken, spans_of, width_of
 from window_pipeline.records.formats.text_file import TEXT, TextFile, reject_unwritable
-from window_pipeline.records.patterns import escape, number_pattern
-from window_pipeline.records.targets import outbound_of
+from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.rules.java_patterns import escape, number_pattern
 from window_pipeline.records.values.overpunch import overpunched
 from window_pipeline.records.values.writing import to_text
+from window_pipeline.records.write.targets import outbound_of
 
 
 class FixedWidthWriter:

@@ -13,8 +13,8 @@ from window_pipeline.config.spec_iso20022 import Iso20022Settings
 from window_pipeline.records.formats.base import Format
 from window_pipeline.records.formats.iso20022 import identifiers
 from window_pipeline.records.formats.iso20022.fields import MESSAGES, WRITTEN, implied_field
-from window_pipeline.records.literals import is_routing_number
-from window_pipeline.records.rule_checks import is_known
+from window_pipeline.records.rules.literals import is_routing_number
+from window_pipeline.records.rules.rule_checks import is_known
 
 _REFERENCE = identifiers.REFERENCE, "up to 35 characters of plain ASCII"
 _CODE = identifiers.CODE, "a code of up to four capitals and digits"

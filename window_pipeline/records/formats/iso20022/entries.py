@@ -10,10 +10,10 @@ from typing import NamedTuple, NoReturn
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.contract import Control
-from window_pipeline.records.decoding import DAMAGE, DAMAGED
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.iso20022.fields import MESSAGE_TYPE, Messages
 from window_pipeline.records.formats.rows import Row, batches_of
+from window_pipeline.records.read.decoding import DAMAGE, DAMAGED
 from window_pipeline.records.totals import EXACT
 
 Values = Mapping[str, str | None]

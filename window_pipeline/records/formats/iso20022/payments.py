@@ -14,7 +14,7 @@ from window_pipeline.records.formats.iso20022.message import (
     used_heading,
 )
 from window_pipeline.records.formats.xml.elements import Element
-from window_pipeline.records.literals import is_routing_number
+from window_pipeline.records.rules.literals import is_routing_number
 
 ADDRESS = {
     "creditorStreet": "StrtNm",

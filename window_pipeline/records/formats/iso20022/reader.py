@@ -15,7 +15,7 @@ from window_pipeline.records.formats.iso20022.payments import Payments
 from window_pipeline.records.formats.iso20022.statements import Statements
 from window_pipeline.records.formats.iso20022.statuses import Statuses
 from window_pipeline.records.formats.xml.elements import Element, elements
-from window_pipeline.records.source import Source
+from window_pipeline.records.read.source import Source
 
 ROOTS: dict[str, type[Message]] = {
     "CstmrCdtTrfInitn": Payments,

@@ -12,10 +12,10 @@ import pyarrow.compute as pc
 
 from window_pipeline.config.spec_iso20022 import Iso20022Settings
 from window_pipeline.records.arrays import blank_to_null, joined, mismatches, scalar, unless
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.iso20022 import identifiers
 from window_pipeline.records.formats.iso20022.payments import ADDRESS, US_ROUTING
 from window_pipeline.records.formats.xml.markup import branch, leaf, reject_forbidden, together
+from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.values.capitals import keeping_capitals
 from window_pipeline.windows.calendars import banking_day_after
 

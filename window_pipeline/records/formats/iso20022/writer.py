@@ -16,7 +16,6 @@ from window_pipeline.config.spec_iso20022 import Iso20022Settings
 from window_pipeline.errors import PipelineError
 from window_pipeline.records.arrays import joined, runs_of, text_bytes
 from window_pipeline.records.contract import POSITION, TRACE, RenderRequest, Totals
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import Manifest, Output
 from window_pipeline.records.formats.iso20022 import transfers
 from window_pipeline.records.formats.iso20022.entries import Sum
@@ -24,7 +23,8 @@ from window_pipeline.records.formats.iso20022.payments import US_ROUTING
 from window_pipeline.records.formats.iso20022.transfers import AMOUNT, BLOCK
 from window_pipeline.records.formats.text_file import TEXT
 from window_pipeline.records.formats.xml.markup import escaped, escaped_text
-from window_pipeline.records.targets import outbound_of
+from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.write.targets import outbound_of
 
 LARGEST_SUM = Decimal("999999999999999.999")
 _SPOOL = pa.schema([(POSITION, pa.int64()), (TRACE, pa.string()), (TEXT, pa.string())])

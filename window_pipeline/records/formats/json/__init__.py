@@ -14,8 +14,8 @@ from window_pipeline.records.formats.json.paths import (
     path_of,
     tree_of,
 )
-from window_pipeline.records.rule_checks import Findings, is_known
-from window_pipeline.records.targets import keeps_own_layout, outbound_of
+from window_pipeline.records.rules.rule_checks import Findings, is_known
+from window_pipeline.records.write.targets import keeps_own_layout, outbound_of
 
 
 def _check_reading(spec: FileSpec) -> Findings:

@@ -12,10 +12,10 @@ from itertools import accumulate
 
 from window_pipeline.config.spec import FieldSpec
 from window_pipeline.records import limits
-from window_pipeline.records.decoding import DAMAGE, DAMAGED
 from window_pipeline.records.formats.headers import folded
 from window_pipeline.records.formats.json.paths import Path, path_of
 from window_pipeline.records.formats.rows import Number, Row, without_exponent
+from window_pipeline.records.read.decoding import DAMAGE, DAMAGED
 
 TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING} levels"
 _NO_FIELD = "has none of the spec's fields. If the records are inside it, set recordPath"

@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
-from window_pipeline.records.decoding import DAMAGE, utf8_chunks
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.json.document import records_of
 from window_pipeline.records.formats.json.paths import parse_record_path
 from window_pipeline.records.formats.json.picking import DECODER, Picker
 from window_pipeline.records.formats.json.shapes import shape_of
 from window_pipeline.records.formats.rows import batches_of, in_line_order
-from window_pipeline.records.lines import Lines, read_lines, with_line_feeds
-from window_pipeline.records.source import Source
+from window_pipeline.records.read.decoding import DAMAGE, utf8_chunks
+from window_pipeline.records.read.lines import Lines, read_lines, with_line_feeds
+from window_pipeline.records.read.source import Source
 
 _SAMPLE_LINES = 20
 # For fewer lines, a shape costs more than decoding them does.

@@ -19,7 +19,7 @@ from window_pipeline.config.spec import FieldSpec
 from window_pipeline.records.arrays import scalar, split_columns, text_bytes, unless
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.json.picking import Picker
-from window_pipeline.records.patterns import escape
+from window_pipeline.records.rules.java_patterns import escape
 
 _HEX = "[0-9a-fA-F]"
 # Escaped quotes, NUL and surrogates are left to the decoder, and so are exponents.

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from window_pipeline.config.spec import FieldSpec
 from window_pipeline.records.arrays import joined, scalar, text_bytes
 from window_pipeline.records.contract import POSITION, Totals
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import Manifest, Output
 from window_pipeline.records.formats.json.paths import (
     Tree,
@@ -22,8 +21,9 @@ from window_pipeline.records.formats.json.paths import (
     tree_of,
 )
 from window_pipeline.records.formats.text_file import TEXT
-from window_pipeline.records.targets import outbound_of, output_format
+from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.values.writing import to_text
+from window_pipeline.records.write.targets import outbound_of, output_format
 
 # Some readers end a line at the last three.
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}

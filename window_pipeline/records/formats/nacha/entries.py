@@ -23,8 +23,8 @@ from window_pipeline.records.arrays import (
     where,
     zero_filled,
 )
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.nacha.codes import LIVE, PURPOSES, REMITTANCE
+from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.values.capitals import keeping_capitals
 from window_pipeline.windows.calendars import banking_day_after, banking_day_from
 

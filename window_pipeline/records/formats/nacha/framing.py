@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.arrays import cut, scalar, where
-from window_pipeline.records.decoding import utf8_chunks
 from window_pipeline.records.formats.nacha.sums import RECORD_WIDTH
-from window_pipeline.records.lines import Lines, read_lines, without_first
-from window_pipeline.records.source import Source
+from window_pipeline.records.read.decoding import utf8_chunks
+from window_pipeline.records.read.lines import Lines, read_lines, without_first
+from window_pipeline.records.read.source import Source
 
 _MOST_ADDENDA = 9_999
 # Where the free text of each record type ends. A writer that counts bytes pads up to there.

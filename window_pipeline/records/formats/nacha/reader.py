@@ -17,13 +17,13 @@ from window_pipeline.records.arrays import (
     zero_filled,
 )
 from window_pipeline.records.contract import Control
-from window_pipeline.records.decoding import DAMAGE, DAMAGED
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.nacha import NACHA
 from window_pipeline.records.formats.nacha.framing import Records, read_records
 from window_pipeline.records.formats.nacha.structure import Batch, Structure
 from window_pipeline.records.formats.nacha.sums import Sums
-from window_pipeline.records.source import Source
+from window_pipeline.records.read.decoding import DAMAGE, DAMAGED
+from window_pipeline.records.read.source import Source
 
 _Positions = tuple[int, int] | None
 _USUAL: Mapping[str, tuple[int, int]] = {

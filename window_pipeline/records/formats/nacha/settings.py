@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 from window_pipeline.config.base import Finding
 from window_pipeline.config.environment import has_variable
 from window_pipeline.config.spec_outbound import NachaSettings
-from window_pipeline.records.literals import is_routing_number
+from window_pipeline.records.rules.literals import is_routing_number
 
 _WIDTHS = {
     "immediate_destination_name": 23,

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.formats.nacha.sums import FILLER, Sums
-from window_pipeline.records.literals import day_of
+from window_pipeline.records.rules.literals import day_of
 
 _REMEDY = "Ask the sender for the file again"
 _PARTIAL = f"{_REMEDY}, or set controlRecord.required to false if it always comes like this"

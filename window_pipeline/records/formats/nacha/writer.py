@@ -28,7 +28,6 @@ from window_pipeline.records.arrays import (
     zero_filled,
 )
 from window_pipeline.records.contract import POSITION, Totals
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import Manifest, Output
 from window_pipeline.records.formats.nacha.entries import (
     ADDENDA,
@@ -45,7 +44,8 @@ from window_pipeline.records.formats.nacha.entries import (
     Entries,
 )
 from window_pipeline.records.formats.nacha.sums import FILLER, Sums
-from window_pipeline.records.targets import outbound_of
+from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.write.targets import outbound_of
 
 LARGEST_TOTAL = 10**12 - 1
 LAST_TRACE = 9_999_999

@@ -11,7 +11,7 @@ from window_pipeline.records.formats.iso20022.entries import Entry, Reading, ref
 from window_pipeline.records.formats.swift import MESSAGES
 from window_pipeline.records.formats.swift.statement import Balance, Statement
 from window_pipeline.records.formats.swift.tags import END, Field, fields_of
-from window_pipeline.records.source import Source
+from window_pipeline.records.read.source import Source
 
 
 def read(spec: FileSpec, source: Source) -> Iterator[TextBatch | Control]:

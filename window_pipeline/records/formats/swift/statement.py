@@ -20,7 +20,7 @@ from window_pipeline.records.formats.iso20022.entries import (
     verify_balances,
 )
 from window_pipeline.records.formats.swift.tags import Field
-from window_pipeline.records.literals import day_of
+from window_pipeline.records.rules.literals import day_of
 
 _AMOUNT = r"(?P<amount>[0-9]{1,18}(?:,[0-9]{0,6})?)"
 _CURRENCY = r"(?P<currency>[A-Z]{3})"

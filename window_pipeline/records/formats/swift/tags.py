@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
-from window_pipeline.records.decoding import utf8_chunks
 from window_pipeline.records.formats.iso20022.entries import refuse
-from window_pipeline.records.lines import read_lines
-from window_pipeline.records.source import Source
+from window_pipeline.records.read.decoding import utf8_chunks
+from window_pipeline.records.read.lines import read_lines
+from window_pipeline.records.read.source import Source
 
 END = "-"
 """The tag of a message's end mark."""

@@ -9,7 +9,7 @@ from window_pipeline.config.base import Finding
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.records.formats.base import Format
 from window_pipeline.records.formats.headers import check_column_indices
-from window_pipeline.records.rule_checks import is_known
+from window_pipeline.records.rules.rule_checks import is_known
 
 _SHEET_NAME = re.compile(r"(?!')[^][:*?/\\\x00-\x1f]{1,31}(?<!')")
 

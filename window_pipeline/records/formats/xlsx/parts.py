@@ -12,7 +12,7 @@ from xml.parsers import expat
 
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
-from window_pipeline.records.source import damaged_workbook, require_plain_member, too_large
+from window_pipeline.records.read.source import damaged_workbook, require_plain_member, too_large
 
 _READ_BYTES = 64 << 10
 

@@ -19,7 +19,7 @@ from window_pipeline.records.formats.xlsx.cells import text_of
 from window_pipeline.records.formats.xlsx.parts import Parts
 from window_pipeline.records.formats.xlsx.shown import currency_of
 from window_pipeline.records.formats.xlsx.workbook import Cell, Kind, Sheet, Workbook
-from window_pipeline.records.source import ARCHIVE_FAULTS, Source, damaged_workbook
+from window_pipeline.records.read.source import ARCHIVE_FAULTS, Source, damaged_workbook
 from window_pipeline.records.values.floats import Unreadable
 from window_pipeline.records.values.spellings import sign_and_currency
 

@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.formats.xlsx.parts import Parts
-from window_pipeline.records.source import damaged_workbook
+from window_pipeline.records.read.source import damaged_workbook
 
 _TRUE = ("1", "true")
 _BUILT_IN_DATES = {*range(14, 23), *range(27, 37), *range(45, 48), *range(50, 59)}

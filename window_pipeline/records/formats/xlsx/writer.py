@@ -14,14 +14,14 @@ from window_pipeline.config.spec import FieldSpec, FieldType
 from window_pipeline.records import limits
 from window_pipeline.records.arrays import blank_to_null, joined, scalar, text_bytes, unless
 from window_pipeline.records.contract import POSITION, Totals
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import Manifest, Output
 from window_pipeline.records.formats.headers import slots_of
 from window_pipeline.records.formats.xlsx import package
-from window_pipeline.records.literals import digits_of
-from window_pipeline.records.targets import outbound_of
+from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.rules.literals import digits_of
 from window_pipeline.records.values.floats import DOUBLE_DIGITS
 from window_pipeline.records.values.writing import to_text
+from window_pipeline.records.write.targets import outbound_of
 
 _LONGEST_TEXT = 32_767
 # Spreadsheets are wary of zips with larger members.

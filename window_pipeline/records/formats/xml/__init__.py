@@ -16,8 +16,8 @@ from window_pipeline.records.formats.xml.paths import (
     path_of,
     tree_of,
 )
-from window_pipeline.records.rule_checks import Findings, is_known
-from window_pipeline.records.targets import keeps_own_layout, outbound_of
+from window_pipeline.records.rules.rule_checks import Findings, is_known
+from window_pipeline.records.write.targets import keeps_own_layout, outbound_of
 
 WRITTEN_ENCODINGS = {
     "utf-8": "UTF-8",

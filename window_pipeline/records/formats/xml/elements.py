@@ -9,7 +9,7 @@ from xml.parsers import expat
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.formats.xml.prolog import document_chunks
-from window_pipeline.records.source import Source
+from window_pipeline.records.read.source import Source
 
 _PIECE_BYTES = 1 << 16
 _NAME_CHARACTERS = 1_000

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from window_pipeline.records.arrays import joined, scalar, unless
-from window_pipeline.records.faults import Faults
+from window_pipeline.records.rules.faults import Faults
 
 # White space is escaped too: a parser would change it, and a record keeps to one line.
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;"} | {

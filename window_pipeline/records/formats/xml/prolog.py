@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from window_pipeline.errors import FileRefusedError
-from window_pipeline.records.decoding import utf8_chunks
-from window_pipeline.records.source import Source
+from window_pipeline.records.read.decoding import utf8_chunks
+from window_pipeline.records.read.source import Source
 
 _HEAD_BYTES = 4096
 _DECLARED = re.compile(rb"""\s*<\?xml\s[^>]*?encoding\s*=\s*["']([A-Za-z][\w.-]{0,40})["']""")

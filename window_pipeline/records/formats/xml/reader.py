@@ -10,8 +10,6 @@ import pyarrow as pa
 from window_pipeline.config.spec import ControlRecord, FieldSpec, FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.contract import Control
-from window_pipeline.records.decoding import DAMAGE, DAMAGED
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.headers import folded
 from window_pipeline.records.formats.rows import Row, batches_of
@@ -26,7 +24,9 @@ from window_pipeline.records.formats.xml.picking import (
     is_at,
     value_at,
 )
-from window_pipeline.records.source import Source
+from window_pipeline.records.read.decoding import DAMAGE, DAMAGED
+from window_pipeline.records.read.source import Source
+from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.values.habits import Habits
 from window_pipeline.records.values.numbers import NumberParser
 

@@ -13,7 +13,6 @@ from window_pipeline.config.base import Invalid
 from window_pipeline.errors import UsageError
 from window_pipeline.records.arrays import joined, scalar, text_bytes, unless
 from window_pipeline.records.contract import POSITION, Totals
-from window_pipeline.records.faults import Faults
 from window_pipeline.records.formats.base import Manifest, Output
 from window_pipeline.records.formats.text_file import TEXT
 from window_pipeline.records.formats.xml import WRITTEN_ENCODINGS
@@ -31,8 +30,9 @@ from window_pipeline.records.formats.xml.paths import (
     path_of,
     tree_of,
 )
-from window_pipeline.records.targets import outbound_of
+from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.values.writing import to_text
+from window_pipeline.records.write.targets import outbound_of
 
 _XML_NAMESPACE = "http://www.w3.org/XML/1998/namespace"
 

@@ -1,0 +1,155 @@
+"""The course of every data action: decide, select, write, check, then put the input away."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from contextlib import ExitStack
+
+import pyarrow as pa
+
+from window_pipeline.actions.data import execution_modes
+from window_pipeline.actions.data.base import DataAction
+from window_pipeline.actions.data.data_step import DataStep
+from window_pipeline.actions.data.execution_modes import NothingToDoError
+from window_pipeline.actions.data.loads import Load, Written
+from window_pipeline.actions.data.run_expressions import PARTITIONS, TEXT_MAP
+from window_pipeline.config.data.execution_modes import ProcessAll
+from window_pipeline.errors import PipelineError
+from window_pipeline.ledger.leases import hold
+from window_pipeline.runtime.action_type import Outcome
+from window_pipeline.runtime.attempts import HANDED_ON
+from window_pipeline.runtime.step import Step
+from window_pipeline.tables.base import Rows
+
+_SHOWN = {"metrics", "location", "columns", "lineage"}
+_SUB_FEED = pa.struct(
+    {
+        "isSkipped": pa.bool_(),
+        "isDAGStart": pa.bool_(),
+        "partitionValues": PARTITIONS,
+        "metrics": TEXT_MAP,
+    }
+)
+
+
+def run(step: Step, action: DataAction) -> Outcome:
+    with ExitStack() as resources:
+        data_step = DataStep(step, action, resources)
+        if why := _why_not(data_step):
+            return Outcome(skipped=why)
+        # Two windows, or two runs of a feed, may reach this step at once.
+        for name in sorted(set(action.writes())):
+            resources.enter_context(hold(step.pipeline.ledger, f"data {name}"))
+        try:
+            load = _begin(data_step)
+            outputs = _write(data_step, load)
+        except NothingToDoError as nothing:
+            figures = {"skipped": "true", **({"no_data": "true"} if nothing.has_no_data else {})}
+            _check_metrics(data_step, dict.fromkeys(action.writes(), figures))
+            return Outcome(skipped=str(nothing))
+        shown = {
+            name: done.model_dump(mode="json", include=_SHOWN) for name, done in outputs.items()
+        }
+        step.report(outputs=shown, partitionValues=load.partition_values)
+        _check_metrics(data_step, {name: _figures(done) for name, done in outputs.items()})
+        _finish(data_step, load)
+        is_part = bool(load.partition_values or load.bounds)
+        handed_on = [name for name, done in outputs.items() if is_part or done.files]
+        return Outcome(
+            outputs[data_step.main_output].metrics.get("count", 0), {HANDED_ON: handed_on}
+        )
+
+
+def _why_not(data_step: DataStep) -> str | None:
+    if data_step.step.pipeline.is_dry_run:
+        for name, upstream in data_step.upstream.items():
+            if upstream.written:
+                return f"a dry run does not write its input {name}"
+    if condition := data_step.action.execution_condition:
+        sub_feeds = {
+            name: {
+                "isSkipped": upstream.is_skipped,
+                "isDAGStart": upstream.is_start,
+                "partitionValues": execution_modes.given_partitions(data_step, name),
+                "metrics": _figures(upstream.written) if upstream.written else {},
+            }
+            for name, upstream in data_step.upstream.items()
+        }
+        feeds = pa.scalar(sub_feeds, pa.map_(pa.string(), _SUB_FEED))
+        if data_step.context.holds("executionCondition", condition.expression, inputSubFeeds=feeds):
+            return None
+        return f"its condition is not met ({condition.description or condition.expression})"
+    skipped = [name for name, upstream in data_step.upstream.items() if upstream.is_skipped]
+    return f"its input {skipped[0]} was skipped" if skipped else None
+
+
+def _begin(data_step: DataStep) -> Load:
+    step = data_step.step
+    if left := data_step.loads.left_by_another_run():
+        is_incremental = not isinstance(data_step.action.mode, ProcessAll | None)
+        if not _has_landed(data_step, left):
+            data_step.loads.forget(left)
+        elif is_incremental or data_step.action.removes_input:
+            # Selecting anew would take the same input again, or pass over an output that lacks it.
+            step.log(logging.INFO, f"{step.action.id}: first finishing an earlier run's load.")
+            _write(data_step, left)
+            _finish(data_step, left)
+    if own := data_step.loads.of(step.action.id):
+        if own.attempt == step.firing.attempt or _has_landed(data_step, own):
+            return own
+        data_step.loads.forget(own)
+    load = execution_modes.select(data_step)
+    data_step.loads.save(load)
+    return load
+
+
+def _has_landed(data_step: DataStep, load: Load) -> bool:
+    if load.outputs is not None or data_step.action.needs != "rows":
+        return load.outputs is not None
+    return any(
+        data_step.dataset(name, Rows).committed(load.id) is not None
+        for name in data_step.action.writes()
+    )
+
+
+def _write(data_step: DataStep, load: Load) -> dict[str, Written]:
+    if load.outputs is None:
+        tables = [] if data_step.step.pipeline.is_dry_run else data_step.tables_read
+        for table in tables:
+            table.before_read()
+        load.outputs = data_step.action.perform(data_step, load)
+        data_step.loads.save(load)
+        for table in tables:
+            table.after_read()
+    return load.outputs
+
+
+def _finish(data_step: DataStep, load: Load) -> None:
+    if not load.is_finished:
+        if not data_step.step.pipeline.is_dry_run:
+            execution_modes.put_away(data_step, load)
+        data_step.loads.finish(load)
+
+
+def _figures(written: Written) -> dict[str, str]:
+    figures = {name: str(value) for name, value in written.metrics.items()} | {"skipped": "false"}
+    is_empty = written.metrics.get("count", written.metrics.get("files_written")) == 0
+    return figures | ({"no_data": "true"} if is_empty else {})
+
+
+def _check_metrics(data_step: DataStep, figures: Mapping[str, Mapping[str, str]]) -> None:
+    if (condition := data_step.action.fail_condition) is None:
+        return
+    rows = [
+        {"dataObjectId": name, "key": key, "value": value}
+        for name, metrics in figures.items()
+        for key, value in metrics.items()
+    ]
+    query = f"SELECT * FROM context WHERE ({condition}\n)"
+    if found := data_step.context.rows("metricsFailCondition", query, pa.Table.from_pylist(rows)):
+        matches = ", ".join("{dataObjectId} {key} = {value}".format(**r) for r in found.to_pylist())
+        raise PipelineError(
+            f"MetricsCheckFailed: {matches} meets `metricsFailCondition`. What was written stays, "
+            "so check the input. A later run that passes clears this one too."
+        )

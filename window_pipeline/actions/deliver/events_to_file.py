@@ -1,0 +1,46 @@
+"""EVENTS_TO_FILE: write the window's events by a spec, and deliver them."""
+
+from __future__ import annotations
+
+from enum import auto
+from typing import TYPE_CHECKING
+
+from pydantic import PositiveInt
+
+from window_pipeline.actions.deliver.approval import Approvable
+from window_pipeline.config.action import Link
+from window_pipeline.config.base import Choice
+from window_pipeline.config.patterns import NamePattern
+from window_pipeline.runtime.action_type import Outcome
+
+if TYPE_CHECKING:
+    from window_pipeline.runtime.step import Step
+
+DEFAULT_BATCH_SIZE = 10_000
+
+
+class EmptyFilePolicy(Choice):
+    SKIP = auto()
+    GENERATE_EMPTY = auto()
+    GENERATE_TRAILER = auto()
+
+
+class EventsToFile(Approvable):
+    spec_id: str
+    integration_id: str
+    batch_size: PositiveInt = DEFAULT_BATCH_SIZE
+    empty_file_policy: EmptyFilePolicy = EmptyFilePolicy.SKIP
+    file_naming_override: NamePattern | None = None
+
+    def destinations(self) -> tuple[Link, ...]:
+        return (Link(self.integration_id, self.spec_id),)
+
+    def run(self, step: Step) -> Outcome:
+        from window_pipeline.actions.deliver.outputs import spec_output
+        from window_pipeline.actions.deliver.prepare import deliver
+
+        (link,) = self.destinations()
+        naming = self.file_naming_override
+        return deliver(
+            step, link, spec_output(step, link, self.batch_size, self.empty_file_policy, naming)
+        )

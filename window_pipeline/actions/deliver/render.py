@@ -1,0 +1,106 @@
+"""Turns a range of events into a destination's files, here or on one of Spark's executors."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from window_pipeline.actions.deliver.outputs import Output
+from window_pipeline.engines.embedded import Engine
+from window_pipeline.engines.frames import Frames
+from window_pipeline.ledger.blobs.disk import Blob, BlobStore
+from window_pipeline.ledger.counters import Reservation
+from window_pipeline.ledger.inputs import Segment
+from window_pipeline.records import segments
+from window_pipeline.records.contract import POSITION, Rendering, RenderRequest
+from window_pipeline.runtime import stored_records
+from window_pipeline.runtime.executor_files import exchange_in
+
+
+@dataclass(frozen=True)
+class Rendered:
+    rendering: Rendering
+    filtered: segments.SegmentWriter
+    reservation: Reservation
+
+
+@dataclass(frozen=True)
+class Render:
+    store: BlobStore
+    stored: Sequence[Segment]
+    fields: pa.Schema
+    admits: str | None
+    """The filter, as SQL."""
+    output: Output
+    request: RenderRequest
+    reservation: Reservation
+    owes_empty: bool
+
+    def here(self, folder: Path) -> Rendered:
+        request = replace(self.request, folder=folder / "out", take=self.reservation.take)
+        request.folder.mkdir()
+        filtered = segments.SegmentWriter(folder / "filtered", request.amount_fields)
+        with closing(Engine(folder)) as engine:
+            with closing(filtered):
+                rendering = self.output.render(self._events(engine, filtered), request, engine)
+            if not rendering.files and self.owes_empty and self.output.render_empty:
+                empty = self.output.render_empty(self.fields, request, engine)
+                rendering = replace(rendering, files=(empty,))
+        return Rendered(rendering, filtered, self.reservation)
+
+    def on(self, frames: Frames, folder: Path) -> Rendered:
+        """One task does it all, since each line's number depends on those before it."""
+        blobs: dict[Path, Blob] = {}
+
+        def send(path: Path) -> Path:
+            blobs[path] = self.store.put(path, exchange.folder, "passing")
+            return path
+
+        def work(_: object) -> tuple[Rendered, dict[Path, Blob]]:
+            with self.store.scratch() as theirs:
+                return _with_files(self.here(theirs), send), blobs
+
+        def fetch(path: Path) -> Path:
+            blob = blobs[path]
+            return shutil.copyfile(self.store.path(blob), folder / Path(blob.key).name)
+
+        with exchange_in(self.store) as exchange:
+            rendered, blobs = frames.each(work, [None], 1)[0]
+            return _with_files(rendered, fetch)
+
+    def _events(self, engine: Engine, filtered: segments.SegmentWriter) -> pa.RecordBatchReader:
+        schema = self.fields.append(pa.field(POSITION, pa.int64()))
+        kept = [POSITION, *self.request.amount_fields]
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            for batch in stored_records.read_events(self.store, self.stored, self.fields.names):
+                batch = segments.conform(batch, schema)
+                if self.admits:
+                    query = f"SELECT {self.admits} FROM events"
+                    mask = engine.query(query, events=pa.table(batch))[0].combine_chunks()
+                    filtered.write(batch.select(kept).filter(pc.invert(mask)))
+                    batch = batch.filter(mask)
+                yield batch
+
+        return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def _with_files(rendered: Rendered, move: Callable[[Path], Path]) -> Rendered:
+    rendering, filtered = rendered.rendering, rendered.filtered
+    files = tuple(
+        replace(file, path=move(file.path), manifest=file.manifest and move(file.manifest))
+        for file in rendering.files
+    )
+    withheld = rendering.withheld_list and move(rendering.withheld_list)
+    path = move(filtered.path) if filtered.records else filtered.path
+    return Rendered(
+        replace(rendering, files=files, withheld_list=withheld),
+        segments.SegmentWriter(path, (), filtered.records, filtered.totals),
+        rendered.reservation,
+    )

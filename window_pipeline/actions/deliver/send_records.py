@@ -1,0 +1,61 @@
+"""Getting fixed records to a topic, table or service once.
+
+The ticket is stored before anything is sent and serves every try, so the destination can tell
+what it has had.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from window_pipeline.actions.notify.request_templates import body_variables, render_json
+from window_pipeline.channels.streams import Record, RecordSink, Shipment
+from window_pipeline.errors import InDoubtError
+from window_pipeline.ledger import deliveries
+from window_pipeline.ledger.deliveries import Delivery, as_delivered
+from window_pipeline.ledger.states import DeliveryState
+from window_pipeline.records import segments
+from window_pipeline.records.contract import POSITION
+from window_pipeline.runtime.step import Step
+
+
+def send_records(step: Step, sink: RecordSink, delivery: Delivery) -> Delivery:
+    if delivery.state not in (DeliveryState.PENDING, DeliveryState.PUBLISHING):
+        return delivery
+    records = _records(step, delivery)
+
+    def change(**values: object) -> Delivery:
+        nonlocal delivery
+        with step.write() as db:
+            delivery = deliveries.change(db, delivery, **values)
+        return delivery
+
+    def confirm(count: int) -> None:
+        change(confirmed=count)
+
+    def fill(template: str, some: Sequence[Record]) -> bytes:
+        values = [record.values() | {"eventId": record.event_id} for record in some]
+        return render_json(template, body_variables(step.window.id, step.plan.profile.id, values))
+
+    if step.pipeline.is_dry_run:
+        lines = b"\n".join(record.text for record in records)
+        step.pipeline.show(f"records to {sink.location()}", lines)
+        return change(**as_delivered(step.clock.now()))
+    ticket = delivery.upload or sink.ticket()
+    change(state=DeliveryState.PUBLISHING, upload=ticket)
+    try:
+        sink.ship(Shipment(ticket, records, step.window.id, delivery.confirmed, confirm, fill))
+    except InDoubtError:
+        return change(state=DeliveryState.IN_DOUBT, upload=None)
+    return change(**as_delivered(step.clock.now()))
+
+
+def _records(step: Step, delivery: Delivery) -> list[Record]:
+    store = step.pipeline.store
+    lines = store.verified_path(delivery.blob).read_bytes().splitlines()
+    batches = segments.read(store.path(delivery.manifest), [POSITION]) if delivery.manifest else ()
+    positions = [position for batch in batches for position in batch[POSITION].to_pylist()]
+    return [
+        Record(f"{delivery.window_id}:{position}", line)
+        for position, line in zip(positions, lines, strict=True)
+    ]

@@ -1,0 +1,192 @@
+"""Takes a group of arrivals into a window: all of them in one transaction, or none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from window_pipeline.actions.ingest import classify_on_spark
+from window_pipeline.actions.ingest.classify import Classified, ClassifyInput, StoredSegment
+from window_pipeline.actions.ingest.lookback import Lookback
+from window_pipeline.actions.ingest.parse import Arrival, ParsedInput, amount_fields, parse_all
+from window_pipeline.actions.ingest.repeated_files import split_repeats
+from window_pipeline.actions.returns import match
+from window_pipeline.config.action import Condition
+from window_pipeline.config.project import Kind
+from window_pipeline.config.spec import FileSpec
+from window_pipeline.engines.embedded import Engine
+from window_pipeline.errors import PipelineError, WrongStateError
+from window_pipeline.ledger import counters, returns
+from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
+from window_pipeline.ledger.leases import Lease
+from window_pipeline.ledger.states import InputState, SegmentKind
+from window_pipeline.ledger.windows import WINDOWS, WindowRow
+from window_pipeline.records import segments
+from window_pipeline.runtime import window_lifecycle
+from window_pipeline.runtime.executor_files import exchange_in
+from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.plan import Plan
+from window_pipeline.windows.clock import Clock
+
+MAX_SOURCES_NAMED = 100
+
+_ON_DUPLICATES = Condition.ON_DUPLICATE_DETECTED
+_COUNTS = ("accepted", "rejected", "duplicates", "conflicts", "warnings")
+
+
+def records_lease(profile_key: str) -> str:
+    """Whoever holds it knows that the profile gains no key meanwhile."""
+    return f"records of {profile_key}"
+
+
+@dataclass(frozen=True)
+class Intake:
+    pipeline: Pipeline
+    window: WindowRow
+    plan: Plan
+    spec: FileSpec
+    integration_id: str
+    clock: Clock
+    lease: Lease
+    """The profile's `records_lease`."""
+    result_id: int | None = None
+    parallelism: int | None = None
+    are_files: bool = True
+    """Otherwise they are batches, which their bytes do not identify. A refusal is raised."""
+    lookback: Lookback = field(default_factory=Lookback)
+
+
+def ingest(
+    intake: Intake, arrivals: Sequence[Arrival], within_commit: Callable[[Connection], None]
+) -> list[Input]:
+    """`within_commit` runs in the one transaction, to fence it or to store a source's offsets."""
+    pipeline = intake.pipeline
+    with pipeline.ledger.write() as db:
+        first_id = counters.advance(db, "inputs", len(arrivals)) + 1
+    with pipeline.executors() as frames:
+        if frames:
+            with exchange_in(pipeline.store) as exchange:
+                files = classify_on_spark.parse_all(
+                    frames, exchange, intake.spec, first_id, arrivals
+                )
+                given = _classify_input(intake, files)
+                done = classify_on_spark.classify(frames, exchange, given)
+        else:
+            with pipeline.store.scratch() as folder, closing(Engine(folder)) as engine:
+                files = parse_all(intake.spec, engine, first_id, arrivals, intake.parallelism)
+                given = _classify_input(intake, files)
+                done = given.here(folder)
+    repeats = {file.id: original_id for file, original_id in given.repeated}
+    answers = _returns_among(intake, done)
+    with pipeline.ledger.write() as db:
+        intake.lease.fence(db)
+        within_commit(db)
+        taken = [_record(db, intake, file, done, repeats.get(file.id)) for file in files]
+        window = name_in_ledger(db, intake.window.id, done.segments)
+        returns.record(db, answers)
+        window_lifecycle.fire_thresholds(db, pipeline, window, intake.clock.now())
+        _fire_duplicates(db, intake, window, taken, done)
+    return taken
+
+
+def name_in_ledger(db: Connection, window_id: str, stored: Sequence[StoredSegment]) -> WindowRow:
+    window = WINDOWS.get(db, window_id)
+    if window.sealed_at:
+        raise WrongStateError(f"Window {window_id} was sealed meanwhile, so it took nothing.")
+    accepted = window.accepted
+    for segment in stored:
+        first = accepted if segment.kind is SegmentKind.EVENTS else None
+        SEGMENTS.add(db, window_id=window_id, first=first, **vars(segment))
+        accepted += 0 if first is None else segment.records
+    return WINDOWS.set(db, window_id, accepted=accepted)
+
+
+def _returns_among(intake: Intake, done: Classified) -> list[returns.Return]:
+    # Posted events are read with a spec that has lost its format.
+    spec = intake.plan.specs[intake.spec.id]
+    accepted = [one.blob for one in done.segments if one.kind is SegmentKind.EVENTS]
+    return match.match(intake.pipeline, intake.plan, spec, accepted)
+
+
+def _classify_input(intake: Intake, files: Sequence[ParsedInput]) -> ClassifyInput:
+    pipeline, window, spec = intake.pipeline, intake.window, intake.spec
+    rule, fields = intake.plan.profile.window.deduplication, segments.schema_of_spec(spec)
+    if not intake.are_files and (refusals := [file.refusal for file in files if file.refusal]):
+        raise refusals[0]
+    fresh = [file for file in files if not file.refusal]
+    repeated: list[tuple[ParsedInput, int]] = []
+    if intake.are_files and rule.is_on:
+        fresh, repeated = split_repeats(pipeline, window.profile_key, fresh, intake.clock.now())
+    keys = (rule.fields or fields.names) if rule.is_on and fresh else ()
+    if missing := set(keys) - set(fields.names):
+        raise PipelineError(f"Spec {spec.id!r} lacks the key field {min(missing)!r}.")
+    with pipeline.ledger.read() as db:
+        history = intake.lookback.read(db, pipeline, window, rule) if keys else []
+    return ClassifyInput(
+        pipeline.store, window.id, fields, amount_fields(spec), fresh, repeated, keys, history
+    )
+
+
+def _record(
+    db: Connection, intake: Intake, file: ParsedInput, done: Classified, repeats: int | None
+) -> Input:
+    state = (
+        InputState.REPEATED
+        if repeats and not done.counts[file.id]["accepted"]
+        else InputState.TAKEN
+    )
+    return INPUTS.add(
+        db,
+        id=file.id,
+        window_id=intake.window.id,
+        result_id=intake.result_id,
+        integration_key=intake.pipeline.ids.key(Kind.INTEGRATION, intake.integration_id),
+        spec_key=intake.pipeline.ids.key(Kind.SPEC, intake.spec.id),
+        claim=file.arrival.claim,
+        name=file.arrival.name,
+        size=file.size,
+        sha256=file.sha256,
+        state=InputState.REFUSED if file.refusal else state,
+        repeats=repeats,
+        taken_at=intake.clock.now(),
+        received=file.received,
+        totals=file.totals,
+        control_count=file.control.count,
+        control_totals=file.control.totals,
+        error=str(file.refusal) if file.refusal else None,
+        **{name: done.counts[file.id][name] for name in _COUNTS},
+    )
+
+
+def _fire_duplicates(
+    db: Connection, intake: Intake, window: WindowRow, taken: list[Input], done: Classified
+) -> None:
+    having = [item for item in taken if item.duplicates]
+    if not (having and intake.pipeline.plan_of(db, window).profile.chain(_ON_DUPLICATES)):
+        return
+    sources = []
+    for item in having[:MAX_SOURCES_NAMED]:
+        numbers = sorted(done.originals[item.id])[:MAX_SOURCES_NAMED]
+        originals = [INPUTS.get(db, number) for number in numbers]
+        sources.append(
+            {
+                "file": item.name,
+                "duplicates": item.duplicates,
+                "conflicts": item.conflicts,
+                "isRepeatedFile": item.state is InputState.REPEATED,
+                "originals": [{"file": one.name, "windowId": one.window_id} for one in originals],
+            }
+        )
+    window_lifecycle.fire_if_heeded(
+        db,
+        intake.pipeline,
+        window,
+        _ON_DUPLICATES,
+        str(having[0].id),
+        intake.clock.now(),
+        duplicates=sum(item.duplicates for item in having),
+        sources=sources,
+    )

@@ -1,0 +1,58 @@
+"""The work of FILE_TO_EVENTS, whichever kind of source it has."""
+
+from __future__ import annotations
+
+from window_pipeline.actions.ingest.commit import Intake, records_lease
+from window_pipeline.actions.ingest.file_poller import FilePoller
+from window_pipeline.actions.ingest.file_to_events import FileToEvents
+from window_pipeline.actions.ingest.stream_poller import StreamPoller
+from window_pipeline.channels.files import FileChannel, FileIntegration
+from window_pipeline.channels.streams import RecordSource
+from window_pipeline.config.action import Condition
+from window_pipeline.errors import PipelineError
+from window_pipeline.ledger.firings import RESULTS
+from window_pipeline.ledger.inputs import INPUTS
+from window_pipeline.ledger.leases import hold
+from window_pipeline.ledger.states import InputState
+from window_pipeline.ledger.windows import OPEN_STATES
+from window_pipeline.runtime.action_type import Outcome
+from window_pipeline.runtime.step import Step
+
+
+def poll_source(step: Step, settings: FileToEvents) -> Outcome:
+    pipeline, window = step.pipeline, step.window
+    is_sweep = step.firing.condition is Condition.ON_CLOSING
+    if window.sealed_at or not (is_sweep or window.state in OPEN_STATES):
+        return Outcome(warning="The window is not open, so what waits is left for the next one.")
+    source, spec = pipeline.integration(settings.integration_id), step.plan.spec(settings.spec_id)
+    remarks: list[str] = []
+    with hold(pipeline.ledger, records_lease(window.profile_key)) as lease:
+        intake = Intake(
+            pipeline,
+            window,
+            step.plan,
+            spec,
+            source.id,
+            step.clock,
+            lease,
+            step.result.id,
+            settings.parallelism,
+        )
+        if isinstance(source, FileIntegration):
+            with pipeline.open(source.id, FileChannel) as channel:
+                remarks = FilePoller(step, settings, intake, source, channel).poll()
+        else:
+            with pipeline.open(source.id, RecordSource) as stream:
+                StreamPoller(step, intake, stream).poll()
+    return _outcome(step, remarks)
+
+
+def _outcome(step: Step, remarks: list[str]) -> Outcome:
+    """Read from the ledger, so that what an earlier try of this step took or refused counts."""
+    with step.write() as db:
+        taken = INPUTS.all(db, result_id=step.result.id)
+        received = sum(item.received for item in taken)
+        RESULTS.set(db, step.result.id, records=received)
+    if refused := [item for item in taken if item.state is InputState.REFUSED]:
+        raise PipelineError("\n".join(f"{item.name} was refused: {item.error}" for item in refused))
+    return Outcome(received, {"files": len(taken)}, " ".join(remarks) or None)

@@ -1,0 +1,124 @@
+"""What templates know about a window, and about the firing that they report."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from datetime import UTC
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+from uuid import NAMESPACE_URL, uuid5
+
+from window_pipeline.config.profile import Profile
+from window_pipeline.config.project import Kind, Project
+from window_pipeline.config.spec_fields import FieldSpec, FieldType
+
+if TYPE_CHECKING:
+    from window_pipeline.ledger.deliveries import Delivery
+    from window_pipeline.runtime.step import Step
+
+Variables = dict[str, Any]
+
+_BASIC = ("windowId", "profileId", "eventCount", "status", "timestamp")
+_COUNTS = ("received", "accepted", "rejected", "duplicates")
+_CAUSES = ("error", "actionId", "failedCondition", "threshold", "duplicates")
+_RETURNS_NAMED = 100
+
+
+def variables_of(step: Step) -> Variables:
+    from window_pipeline.actions.returns import listing
+    from window_pipeline.ledger import holds, returns
+    from window_pipeline.ledger.states import DeliveryState
+    from window_pipeline.runtime.balance import balance_of
+
+    pipeline, window, firing = step.pipeline, step.window, step.firing
+    with pipeline.ledger.read() as db:
+        balance = balance_of(db, pipeline, window)
+        waiting = holds.waiting(db, window.id)
+        answers = listing.listed(db, returns.taken_by(db, window.id))
+    zeros, day = _zero_totals(step.plan.fields), step.placeholders()
+
+    def shown(totals: Mapping[str, Decimal]) -> dict[str, Decimal]:
+        return {name: totals.get(name, zero) for name, zero in zeros.items()}
+
+    def described(delivery: Delivery) -> Variables:
+        return {
+            "name": delivery.name,
+            "integrationId": pipeline.ids.shown(Kind.INTEGRATION, delivery.integration_key),
+            "records": delivery.records,
+            "totals": shown(delivery.totals),
+        }
+
+    return {
+        "windowId": window.id,
+        "profileId": step.plan.profile.id,
+        "eventCount": balance.accepted.records,
+        "status": window.state.value,
+        # Not the present moment: a retry must say what the first attempt said.
+        "timestamp": f"{firing.fired_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
+        "condition": firing.condition.value,
+        **{name: day[name] for name in ("year", "month", "day")},
+        "counts": {name: getattr(balance, name).records for name in _COUNTS}
+        | {"withheld": sum(item.withheld.records for item in balance.destinations)},
+        "totals": shown(balance.accepted.totals),
+        "deliveries": [
+            described(delivery)
+            for delivery in balance.deliveries
+            if delivery.state is DeliveryState.DELIVERED
+        ],
+        "waiting": [described(one) | {"id": one.id, "sha256": one.blob.sha256} for one in waiting],
+        "returns": answers[:_RETURNS_NAMED],
+        "returnCounts": listing.counted(answers),
+        **{name: firing.cause.get(name) for name in _CAUSES},
+        "sources": firing.cause.get("sources", []),
+    }
+
+
+def example_variables(profile: Profile, project: Project) -> Variables:
+    """Every variable, filled in. Lists have two items, so that a missing comma shows."""
+    from window_pipeline.runtime.plan import event_fields
+
+    totals = _zero_totals(event_fields(profile, project.specs))
+    texts = dict.fromkeys(("name", "integrationId"), "text")
+    delivery = {**texts, "records": 1, "totals": totals}
+    source = {"file": "text", "duplicates": 1, "conflicts": 1, "isRepeatedFile": True}
+    originals = [{"file": "text", "windowId": "text"}] * 2
+    return {
+        **dict.fromkeys((*_BASIC, "condition", "year", "month", "day", *_CAUSES), "text"),
+        **dict.fromkeys(("eventCount", "threshold", "duplicates"), 1),
+        "counts": dict.fromkeys((*_COUNTS, "withheld"), 1),
+        "totals": totals,
+        "deliveries": [delivery] * 2,
+        "waiting": [delivery | {"id": "text", "sha256": "text"}] * 2,
+        "returns": [_example_return()] * 2,
+        "returnCounts": dict.fromkeys(("unmatched", "matched", "repeated"), 1),
+        "sources": [source | {"originals": originals}] * 2,
+    }
+
+
+def _example_return() -> Variables:
+    texts = ("state", "kind", "code", "reference", "amount", "windowId", "file", "why")
+    payment = dict.fromkeys(("windowId", "deliveryId", "file", "sourceFile", "key"), "text")
+    numbers = dict.fromkeys(("line", "count", "sourceLine"), 1)
+    return {**dict.fromkeys(texts, "text"), "line": 1, "payment": payment | numbers}
+
+
+def basic(variables: Variables) -> Variables:
+    """The five that go with a message whatever its template says."""
+    return {name: variables[name] for name in _BASIC}
+
+
+def idempotency_key(step: Step) -> str:
+    """Names this action in this firing, through retries, crashes and reprocessing."""
+    firing, action = step.firing, step.action
+    identity = [firing.window_id, firing.condition, firing.key, action.renamed_from or action.id]
+    return str(uuid5(NAMESPACE_URL, f"window-pipeline:{json.dumps(identity)}"))
+
+
+def _zero_totals(fields: Iterable[FieldSpec]) -> dict[str, Decimal]:
+    """The total of a sensitive field is left out: with one record, it is that record's value."""
+    return {
+        field.name: Decimal(0).scaleb(-(2 if field.scale is None else field.scale))
+        for field in fields
+        if field.type is FieldType.AMOUNT and not field.sensitive
+    }

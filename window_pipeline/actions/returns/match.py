@@ -1,0 +1,113 @@
+"""Matches inbound returns to the payments that we sent. It never guesses between two."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from window_pipeline.actions.returns.bank_answers import (
+    BLOCK,
+    NACHA,
+    PAYMENT,
+    Answer,
+    answers_in,
+    can_answer,
+)
+from window_pipeline.actions.returns.sent_payments import Payment, SentFile, sent_files
+from window_pipeline.config.spec import FileSpec
+from window_pipeline.ledger.blobs.disk import Blob
+from window_pipeline.ledger.returns import CHANGE, MATCHED, REJECTION, RETURN, Return
+from window_pipeline.records.contract import MASK
+from window_pipeline.records.specs import record_fields
+from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.plan import Plan
+
+_REFERENCES = ("originalTraceNumber", "endToEndId")
+
+
+def match(pipeline: Pipeline, plan: Plan, spec: FileSpec, events: Sequence[Blob]) -> list[Return]:
+    """One for each return among newly accepted events, which were read with `spec`."""
+    paths = map(pipeline.store.path, events if can_answer(spec) else ())
+    if not (answers := [answer for path in paths for answer in answers_in(spec, path)]):
+        return []
+    hidden = {f.column for f in record_fields(spec) if f.name in plan.sensitive_fields}
+    traces = {one.reference for one in answers if one.level == PAYMENT and one.reference}
+    with pipeline.ledger.read() as db:
+        files = list(sent_files(db, pipeline, spec.format, plan.profile.client_id))
+        sent: dict[str | None, list[Payment]] = defaultdict(list)
+        for file in files if traces else ():
+            for payment in file.payments(list(traces)):
+                sent[payment.trace].append(payment)
+        found = []
+        for answer in answers:
+            row = _unmatched(spec, answer)
+            if answer.level == PAYMENT:
+                row = _of_payment(row, answer, sent[answer.reference])
+            else:
+                row = _of_many(row, answer, files)
+            found.append(_masked(row, hidden, [one.file for one in sent[answer.reference]]))
+    return found
+
+
+def _unmatched(spec: FileSpec, answer: Answer) -> Return:
+    kind = CHANGE if answer.is_change else RETURN if spec.format == NACHA else REJECTION
+    amount = None if answer.terms.amount is None else f"{answer.terms.amount:f}"
+    return Return(answer.input_id, answer.line, kind, answer.code, answer.reference, amount)
+
+
+def _of_payment(row: Return, answer: Answer, sent: Sequence[Payment]) -> Return:
+    if answer.reference is None:
+        return replace(row, why="it names no payment")
+    if answer.message_id:
+        named = [one for one in sent if one.file.message_id == answer.message_id]
+        sent = named or [one for one in sent if one.file.message_id is None]
+    if not sent:
+        return replace(row, why="no payment in the ledger has this reference")
+    # Trace numbers wrap and senders reuse ids, so the rest of the payment must agree too.
+    agreeing = [one for one in sent if not answer.terms.differences(one.terms)]
+    if len(agreeing) == 1:
+        (payment,) = agreeing
+        return _matched(row, payment.file, [payment.line], payment.source)
+    places = ", ".join(f"{one.file.delivery.id} line {one.line}" for one in (agreeing or sent)[:5])
+    if agreeing:
+        return replace(row, why=f"it fits {len(agreeing):,} payments: {places}")
+    differing = sorted({name for one in sent for name in answer.terms.differences(one.terms)})
+    return replace(row, why=f"its {' or '.join(differing)} is not that of {places}")
+
+
+def _of_many(row: Return, answer: Answer, files: Sequence[SentFile]) -> Return:
+    """A whole message or block. Our ids for those never repeat."""
+    named = (file for file in reversed(files) if file.message_id == answer.message_id)
+    file = next(named, None) if answer.message_id else None
+    if file is None:
+        return replace(row, why="no message that we sent, and can read back, has this id")
+    if lines := file.lines_of((answer.reference or "") if answer.level == BLOCK else None):
+        return _matched(row, file, lines, {})
+    return replace(row, why=f"{file.delivery.id} has no such block")
+
+
+def _matched(row: Return, file: SentFile, lines: Sequence[int], source: dict[str, Any]) -> Return:
+    return replace(
+        row,
+        state=MATCHED,
+        delivery_id=file.delivery.id,
+        first_line=min(lines),
+        last_line=max(lines),
+        payments=len(lines),
+        payment={"windowId": file.delivery.window_id, "file": file.delivery.name, **source},
+    )
+
+
+def _masked(row: Return, hidden: set[str], senders: Sequence[SentFile]) -> Return:
+    """A value that is sensitive on either side is not kept."""
+
+    def is_hidden(column: str) -> bool:
+        return column in hidden or any(file.hides(column) for file in senders)
+
+    return replace(
+        row,
+        amount=None if is_hidden("amount") else row.amount,
+        reference=MASK if any(map(is_hidden, _REFERENCES)) else row.reference,
+    )

@@ -1,0 +1,211 @@
+"""The contract of a place that files are taken from and delivered to."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from datetime import datetime
+from enum import auto
+from pathlib import Path, PurePosixPath
+from typing import Annotated, ClassVar
+
+from pydantic import AfterValidator, Field
+from pydantic.alias_generators import to_camel
+
+from window_pipeline.channels.base import Channel, IntegrationType
+from window_pipeline.channels.files.pgp import Pgp
+from window_pipeline.config.base import Choice, Finding, Invalid
+from window_pipeline.config.patterns import WINDOW_PLACEHOLDERS, check_placeholders, fill
+from window_pipeline.errors import PipelineError
+
+CLAIMS_FOLDER = ".claimed"
+
+
+class PostProcessing(Choice):
+    ARCHIVE = auto()
+    DELETE = auto()
+    QUARANTINE = auto()
+    MOVE = auto()
+
+
+class NameTakenError(PipelineError):
+    def __init__(self, location: str) -> None:
+        super().__init__(location)
+        self.location = location
+
+    def __str__(self) -> str:
+        return (
+            f"{self.location} already exists, and files are never overwritten. "
+            "Move it away and reprocess the window; {sequence} in the name avoids this."
+        )
+
+
+@dataclass(frozen=True)
+class InboxFile:
+    name: str
+    size: int
+    modified_at: datetime
+    claim: str | None = None
+    """Set once the file is ours: a token that no other claim has had or will have."""
+
+
+def _check_file_pattern(pattern: str) -> str:
+    if "/" in pattern or not pattern:
+        raise Invalid(f"{pattern!r} is not a pattern for names", "Write one such as '*.csv'")
+    return check_placeholders(pattern, WINDOW_PLACEHOLDERS)
+
+
+class FileIntegration(IntegrationType):
+    inbound_key: ClassVar[str] = "inbound_directory"
+    outbound_key: ClassVar[str] = "outbound_directory"
+    """The fields, which each type declares, that name its two folders."""
+
+    file_pattern: Annotated[str, AfterValidator(_check_file_pattern)] = "*"
+    archive_directory: str | None = None
+    quarantine_directory: str | None = None
+    move_directory: str | None = None
+    min_age_seconds: Annotated[float, Field(ge=0, le=10**7)] = 5
+    marker_suffix: Annotated[str, Field(pattern=r"^[^/\\]+$")] | None = None
+    pgp: Pgp | None = None
+
+    @abstractmethod
+    def open(self, root: Path) -> FileChannel: ...
+
+    @abstractmethod
+    def inbox_location(self, root: Path) -> str:
+        """Equal for two integrations that read the same folder. Holds no credential."""
+
+    def check(self) -> Iterable[Finding]:
+        inbox = getattr(self, self.inbound_key)
+        for key in ("archive_directory", "quarantine_directory", "move_directory"):
+            folder = getattr(self, key)
+            if inbox and folder and self._normal(folder) == self._normal(inbox):
+                cause = "this is the inbox, so a file put here would be taken again"
+                yield Finding((to_camel(key),), cause, "Name another folder")
+
+    def source_fault(self) -> str | None:
+        return self._lacking(self.inbound_key) or (self.pgp.source_fault() if self.pgp else None)
+
+    def destination_fault(self) -> str | None:
+        fault = self._lacking(self.outbound_key)
+        return fault or (self.pgp.destination_fault() if self.pgp else None)
+
+    @property
+    def has_inbox(self) -> bool:
+        return not self._lacking(self.inbound_key)
+
+    @property
+    def has_outbox(self) -> bool:
+        return not self._lacking(self.outbound_key)
+
+    @property
+    def inbox(self) -> str:
+        return self._folder(self.inbound_key)
+
+    @property
+    def outbox(self) -> str:
+        return self._folder(self.outbound_key)
+
+    def _folder(self, key: str) -> str:
+        if fault := self._lacking(key):
+            raise PipelineError(f"Integration {self.id!r} lacks a folder. {fault}.")
+        return self._normal(getattr(self, key))
+
+    def _normal(self, folder: str) -> str:
+        return str(PurePosixPath(folder))
+
+    def _lacking(self, key: str) -> str | None:
+        article = "an" if key[0] in "aeiou" else "a"
+        return None if getattr(self, key) else f"Give it {article} `{to_camel(key)}`"
+
+    def pattern_of_any_window(self, profile_id: str, spec_id: str) -> str:
+        names = {"profileId": profile_id, "specId": spec_id, "windowId": f"{profile_id}_*"}
+        digits = {"year": "[0-9]" * 4, "month": "[0-9]" * 2, "day": "[0-9]" * 2}
+        return fill(self.file_pattern, names | digits)
+
+    def folder_for(self, how: PostProcessing, inbox: str) -> str | None:
+        """Where a handled file goes; None to delete it."""
+        if how is PostProcessing.DELETE:
+            return None
+        given = {
+            PostProcessing.ARCHIVE: self.archive_directory,
+            PostProcessing.QUARANTINE: self.quarantine_directory,
+            PostProcessing.MOVE: self.move_directory,
+        }[how]
+        return self._normal(given or f"{inbox.rstrip('/')}/{how.lower()}")
+
+
+class FileChannel(Channel):
+    """Every method may be cut short by a crash, and then be called again by another process."""
+
+    @abstractmethod
+    def waiting(self) -> list[InboxFile]:
+        """The files directly in the inbox. An inbox that cannot be listed is an error."""
+
+    @abstractmethod
+    def claimed(self) -> list[InboxFile]:
+        """The files that were claimed and not yet put away, under their original names."""
+
+    @abstractmethod
+    def claim(self, file: InboxFile) -> InboxFile | None:
+        """Take the file out of its sender's reach. None if it has gone or changed since."""
+
+    def together(self) -> AbstractContextManager[object]:
+        """Claims and moves made in this block need not be durable before it ends."""
+        return nullcontext()
+
+    @abstractmethod
+    def remove_marker(self, name: str) -> None:
+        """Delete a done marker from the inbox, if it is there."""
+
+    @abstractmethod
+    def fetch(self, file: InboxFile, target: Path) -> None:
+        """Copy a file's content to a local path. A dry run asks for unclaimed files too."""
+
+    @abstractmethod
+    def put_away(self, file: InboxFile, how: PostProcessing) -> str | None:
+        """Move or delete a claimed file, overwriting nothing. Return where it went."""
+
+    @abstractmethod
+    def upload(self, source: Path, name: str, token: str, keep_days: int | None) -> str:
+        """Store `source` durably, hidden from the receiver, apart from any other attempt's.
+
+        Return the token to publish or withdraw it by: the one given, or one that the server made.
+        Where the destination can enforce a hold, it keeps the file for `keep_days`.
+        """
+
+    @abstractmethod
+    def publish(self, name: str, token: str) -> None:
+        """Turn the upload into `name` in one step. Raise NameTakenError rather than overwrite.
+
+        Called at most once for a token, and on the channel that made the upload.
+        """
+
+    @abstractmethod
+    def withdraw(self, name: str, token: str) -> bool:
+        """Remove the upload. True only if that proves it never was and never will be published."""
+
+    @abstractmethod
+    def exists(self, name: str) -> bool:
+        """Whether the destination has anything under this name now."""
+
+    @abstractmethod
+    def holds(self, name: str, sha256: str) -> bool:
+        """Whether the destination has this content under this name now."""
+
+    @abstractmethod
+    def delete(self, name: str) -> None:
+        """Remove a published file."""
+
+    @abstractmethod
+    def location(self, name: str) -> str:
+        """A published file's path or URI, without credentials."""
+
+
+def numbered(name: str, number: int) -> str:
+    """`pay.csv.gz` and 2 give `pay_2.csv.gz`; 1 leaves the name as it is."""
+    folder, slash, file = name.rpartition("/")
+    stem, dot, suffixes = file.partition(".")
+    return name if number == 1 else f"{folder}{slash}{stem}_{number}{dot}{suffixes}"

@@ -1,0 +1,82 @@
+"""PGP around the files of any file channel. Importing this loads no client."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from window_pipeline.channels.extras import needs_extra
+from window_pipeline.config.base import Model
+from window_pipeline.config.integration import CredentialRef
+from window_pipeline.errors import PipelineError
+
+if TYPE_CHECKING:
+    from window_pipeline.channels.files.pgp_keyring import Keyring
+
+
+class Pgp(Model):
+    private_key_ref: CredentialRef | None = None
+    passphrase_ref: CredentialRef | None = None
+    partner_key_file: str | None = None
+    signed: bool = True
+    armor: bool = False
+
+    @property
+    def suffix(self) -> str:
+        """What an outbound name gains."""
+        return ".asc" if self.armor else ".pgp"
+
+    def source_fault(self) -> str | None:
+        if not self.private_key_ref:
+            return "Give its `pgp` a `privateKeyRef` to decrypt with"
+        if self.signed and not self.partner_key_file:
+            return "Give its `pgp` a `partnerKeyFile` to verify with, or set `signed: false`"
+        return None
+
+    def destination_fault(self) -> str | None:
+        if not self.partner_key_file:
+            return "Give its `pgp` a `partnerKeyFile` to encrypt to"
+        if self.signed and not self.private_key_ref:
+            return "Give its `pgp` a `privateKeyRef` to sign with, or set `signed: false`"
+        return None
+
+
+def unwrap(settings: Pgp, root: Path, source: Path, target: Path) -> None:
+    """Decrypt and verify. FileRefusedError blames the file; any other error, our own set-up."""
+    with _writing(target, settings.source_fault()), _keyring(settings, root) as keyring:
+        keyring.decrypt(source, target)
+
+
+def wrap(settings: Pgp, root: Path, source: Path, target: Path) -> None:
+    """Sign and encrypt. Each call gives other bytes."""
+    with _writing(target, settings.destination_fault()), _keyring(settings, root) as keyring:
+        keyring.encrypt(source, target)
+
+
+def probe(settings: Pgp, root: Path) -> str:
+    """Load the keys, and say which they are."""
+    with _keyring(settings, root) as keyring:
+        return keyring.probe()
+
+
+@contextmanager
+def _keyring(settings: Pgp, root: Path) -> Iterator[Keyring]:
+    with needs_extra("pgp"):
+        from window_pipeline.channels.files.pgp_keyring import Keyring, throwaway_home
+
+    with throwaway_home() as home:
+        yield Keyring(settings, root, home)
+
+
+@contextmanager
+def _writing(target: Path, fault: str | None) -> Iterator[None]:
+    if fault:
+        raise PipelineError(f"The integration lacks a key. {fault}.")
+    try:
+        yield
+    except BaseException:
+        # GnuPG writes the content before it has checked it.
+        target.unlink(missing_ok=True)
+        raise

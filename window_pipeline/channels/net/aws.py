@@ -1,0 +1,94 @@
+"""AWS credentials and Secrets Manager. Importing this loads no client."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from window_pipeline.channels.extras import needs_extra
+from window_pipeline.channels.net.credentials import read_secret
+from window_pipeline.errors import PipelineError, TransientError
+
+if TYPE_CHECKING:
+    import boto3
+
+_KEYS = {
+    "accesskeyid": "aws_access_key_id",
+    "secretaccesskey": "aws_secret_access_key",
+    "sessiontoken": "aws_session_token",
+}
+
+
+def aws_session(credential_ref: str | None, region: str | None, root: Path) -> boto3.Session:
+    """Without a reference, AWS's own chain finds the credentials: variables, files, a role."""
+    with needs_extra("aws"):
+        import boto3
+        from botocore.exceptions import BotoCoreError
+
+    keys: dict[str, Any] = aws_keys(credential_ref, root)
+    try:
+        return boto3.Session(region_name=region, **keys)
+    except BotoCoreError as error:
+        raise unusable_configuration(error) from None
+
+
+def aws_keys(credential_ref: str | None, root: Path) -> dict[str, str]:
+    """The keys that the reference names, as boto3's arguments."""
+    if credential_ref is None:
+        return {}
+    secret = read_secret(credential_ref, root).strip()
+    try:
+        fields = json.loads(secret)
+    except ValueError:
+        fields = dict(zip(_KEYS, secret.split(":", 2), strict=False))
+    keys = {
+        _KEYS[plain]: value.strip()
+        for name, value in (fields.items() if isinstance(fields, dict) else ())
+        if (plain := name.lower().replace("_", "").removeprefix("aws")) in _KEYS
+        and isinstance(value, str)
+    }
+    is_whole = keys.get("aws_access_key_id") and keys.get("aws_secret_access_key")
+    if not (is_whole and all(key.isprintable() for key in keys.values())):
+        raise PipelineError(
+            f"The credential {credential_ref} does not hold AWS keys. Write KEY_ID:SECRET, or "
+            "JSON with accessKeyId, secretAccessKey and, if there is one, sessionToken."
+        )
+    return keys
+
+
+def unusable_configuration(error: Exception) -> PipelineError:
+    return PipelineError(
+        f"AWS's client cannot be set up ({type(error).__name__}). Check the credentials and the "
+        "region: `credentialRef` and `region`, or AWS_PROFILE and AWS_DEFAULT_REGION."
+    )
+
+
+def read_aws_secret(name: str, root: Path) -> str:
+    """`name` is a secret's name, or its ARN, which also gives the region."""
+    region = name.split(":")[3] if name.startswith("arn:") and name.count(":") > 3 else None
+    session = aws_session(None, region, root)
+    from botocore import exceptions
+    from botocore.config import Config
+
+    failed = f"The credential aws-secrets:{name} cannot be read"
+    config = Config(connect_timeout=10, read_timeout=30, retries={"total_max_attempts": 1})
+    try:
+        secret = session.client("secretsmanager", config=config).get_secret_value(SecretId=name)
+        text = secret.get("SecretString") or secret.get("SecretBinary", b"").decode()
+    except exceptions.ClientError as error:
+        code = error.response["Error"].get("Code", "")
+        if error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500 or "Throttl" in code:
+            raise TransientError(f"{failed}: Secrets Manager is busy ({code}).") from None
+        raise PipelineError(
+            f"{failed}: {code}. Check its name, its region and the right to GetSecretValue."
+        ) from None
+    except (exceptions.ConnectionError, exceptions.HTTPClientError):
+        raise TransientError(
+            f"{failed}: Secrets Manager does not answer. Check the network."
+        ) from None
+    except UnicodeDecodeError:
+        raise PipelineError(f"{failed}: it is not UTF-8 text.") from None
+    except (exceptions.BotoCoreError, ValueError) as error:
+        raise PipelineError(f"{failed}. {unusable_configuration(error)}") from None
+    return text.rstrip("\r\n")

@@ -1,0 +1,198 @@
+"""Transformers: what a data action does to its rows between reading and writing."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from enum import auto
+from typing import Annotated, Any, ClassVar, Self
+
+from pydantic import Field, SerializeAsAny, model_validator
+
+from window_pipeline.config.base import Choice, Invalid, Model
+from window_pipeline.config.data.expectations import Text
+from window_pipeline.config.typed import Typed
+
+_INSTEAD_OF_SCALA = "It is Scala: write it as an SQL or PYTHON transformer"
+_SCALA_TYPES = [
+    f"Scala{source}{frame}Transformer"
+    for source in ("Class", "Code", "Notebook")
+    for frame in (
+        *("SparkDf", "SparkDfs", "SparkDs", "SparkDsNTo1"),
+        *("GenericDf", "GenericDfs", "SnowparkDf", "SnowparkDfs"),
+    )
+]
+_SCALA_KEYS = ("className", "scalaFile", "scalaCode")
+
+Names = Annotated[tuple[str, ...], Field(min_length=1)]
+Texts = Annotated[dict[str, str], Field(default_factory=dict)]
+
+
+class _Described(Typed):
+    noun: ClassVar[str] = "transformer"
+    suffix: ClassVar[str] = "Transformer"
+    refused: ClassVar[Mapping[str, str]] = {
+        **dict.fromkeys(_SCALA_TYPES, _INSTEAD_OF_SCALA),
+        "SparkRepartitionTransformer": "Remove it: it changes no row",
+    }
+
+    name: str | None = None
+    description: str | None = None
+
+
+class Transformer(_Described):
+    """One frame in, one out."""
+
+
+class ManyTransformer(_Described):
+    """Named frames in, named frames out."""
+
+
+class FrameKind(Choice):
+    PANDAS = auto()
+    SPARK = auto()
+    SNOWPARK = auto()
+
+
+class WithOptions(Model):
+    options: Texts
+    runtime_options: Texts
+
+
+class PythonCode(Model):
+    code: str | None = None
+    file: Text | None = None
+    function: Annotated[str, Field(pattern=r"^([\w.]+:)?\w+$")] | None = None
+    """`module:name`, or a name in `code` or `file`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_scala(cls, data: Any) -> Any:
+        for key in _SCALA_KEYS if isinstance(data, dict) else ():
+            if key in data:
+                remedy = "Write it in Python, and name it with `code`, `file` or `function`"
+                raise Invalid(f"`{key}` is Scala, which cannot run here", remedy, key)
+        return data
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if [self.code, self.file, ":" in (self.function or "") or None].count(None) != 2:
+            remedy = "Give one of `code`, `file` and `function: module:name`"
+            raise Invalid("it needs one source of Python", remedy)
+        return self
+
+
+class FramePython(WithOptions, PythonCode):
+    frames: FrameKind = FrameKind.PANDAS
+
+
+class Sql(Transformer, WithOptions):
+    type_names = ("SQL", "SQLDfTransformer")
+
+    code: Text | None = None
+    file: Text | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.code is None) == (self.file is None):
+            raise Invalid("it needs one query", "Give either `code` or `file`")
+        return self
+
+
+class Python(Transformer, FramePython):
+    type_names = ("PYTHON", "PythonCodeDfTransformer", "PythonCodeSparkDfTransformer")
+
+
+class Filter(Transformer):
+    type_names = ("FILTER",)
+
+    filter_clause: Text
+
+
+class Whitelist(Transformer):
+    type_names = ("WHITELIST",)
+
+    column_whitelist: Names
+
+
+class Blacklist(Transformer):
+    type_names = ("BLACKLIST",)
+
+    column_blacklist: Names
+
+
+class AdditionalColumns(Transformer):
+    type_names = ("ADDITIONAL_COLUMNS",)
+
+    additional_columns: Texts
+    additional_derived_columns: Texts
+
+
+class Deduplicate(Transformer):
+    type_names = ("DEDUPLICATE",)
+
+    ranking_expression: Text
+    primary_key_columns: tuple[str, ...] = ()
+
+
+class StandardizeColNames(Transformer):
+    type_names = ("STANDARDIZE_COL_NAMES",)
+
+    camel_case_to_lower: bool = True
+    normalize_to_ascii: bool = True
+    remove_odd_characters: Annotated[bool, Field(alias="removeNonStandardSQLNameChars")] = True
+
+
+class ConvertNullValues(Transformer):
+    type_names = ("CONVERT_NULL_VALUES",)
+
+    include_columns: tuple[str, ...] = ()
+    exclude_columns: tuple[str, ...] = ()
+    value_for_string: str = "na"
+    value_for_number: int = -1
+
+    @model_validator(mode="after")
+    def _has_one_list(self) -> Self:
+        if self.include_columns and self.exclude_columns:
+            raise Invalid("there is `includeColumns` too", "Keep one of them", "excludeColumns")
+        return self
+
+
+class RowRule(Model):
+    type: str | None = None
+    condition: Text
+    error_msg: str | None = None
+
+
+class DataValidation(Transformer):
+    type_names = ("DATA_VALIDATION",)
+
+    rules: Annotated[tuple[RowRule, ...], Field(min_length=1)]
+    errors_column: Text = "errors"
+
+
+class ManySql(ManyTransformer, WithOptions):
+    type_names = ("SQL", "SQLDfsTransformer")
+
+    code: Texts
+    files: Texts
+
+    @model_validator(mode="after")
+    def _has_a_query(self) -> Self:
+        if not (self.code or self.files):
+            raise Invalid("it has no query", "Give `code`, with a query for each output's id")
+        return self
+
+
+class ManyPython(ManyTransformer, FramePython):
+    type_names = ("PYTHON", "PythonCodeDfsTransformer", "PythonCodeSparkDfsTransformer")
+
+
+class Wrapper(ManyTransformer):
+    type_names = ("WRAPPER", "DfTransformerWrapperDfsTransformer")
+
+    transformer: SerializeAsAny[Transformer]
+    sub_feeds_to_apply: Names
+
+
+class FileTransformer(PythonCode):
+    options: Texts

@@ -1,0 +1,170 @@
+"""Immutable files beside the ledger. One counts only once a ledger row names it."""
+
+from __future__ import annotations
+
+import shutil
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from uuid import uuid4
+
+from window_pipeline.disk import make_folder, sha256_of, sync
+from window_pipeline.errors import PipelineError
+from window_pipeline.ledger.temporary import temporary_folder
+from window_pipeline.threads import MOST_THREADS, map_at_once, meanwhile
+
+LARGE_BYTES = 2**22
+"""Hashing this much is worth a thread."""
+
+
+@dataclass(frozen=True)
+class Blob:
+    key: str
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True)
+class StoredKey:
+    key: str
+    size: int
+    age: timedelta
+    """By the store's own clock."""
+
+
+class BlobMissingError(PipelineError):
+    @classmethod
+    def at(cls, place: object) -> BlobMissingError:
+        return cls(f"{place} is missing. Restore it from a backup.")
+
+
+class BlobChangedError(PipelineError):
+    @classmethod
+    def at(cls, place: object) -> BlobChangedError:
+        return cls(f"{place} has changed since it was stored. Restore it from a backup.")
+
+
+class BlobStore(ABC):
+    def put(self, source: Path, window_id: str, label: str) -> Blob:
+        """Move a scratch file into the store, durably."""
+        blob = Blob(f"{window_id}/{uuid4().hex}.{label}", source.stat().st_size, sha256_of(source))
+        self._keep(source, blob)
+        return blob
+
+    def put_all(self, labelled: Sequence[tuple[Path, str]], window_id: str) -> dict[Path, Blob]:
+        are_large = sum(path.stat().st_size for path, _ in labelled) >= LARGE_BYTES
+        return dict(
+            map_at_once(
+                lambda one: (one[0], self.put(one[0], window_id, one[1])),
+                labelled,
+                MOST_THREADS if are_large else 1,
+            )
+        )
+
+    def copy_in(self, source: Path, blob: Blob) -> None:
+        """Store another store's file under the key that it has there."""
+        with self.scratch() as folder:
+            self._keep(shutil.copyfile(source, folder / "copy"), blob)
+
+    @abstractmethod
+    def path(self, blob: Blob) -> Path:
+        """A file to read, on this host."""
+
+    @abstractmethod
+    def verified_path(self, blob: Blob) -> Path:
+        """The same, after reading all that the store holds for it now. Use it at once."""
+
+    @contextmanager
+    def verifying(self, blob: Blob) -> Iterator[tuple[Path, Callable[[], object]]]:
+        """A file to read, and a call that must return before what was read is relied on."""
+        yield self.verified_path(blob), lambda: None
+
+    @abstractmethod
+    def scratch(self) -> AbstractContextManager[Path]:
+        """A private folder, from which files can be `put`."""
+
+    @abstractmethod
+    def stored(self) -> Iterator[StoredKey]:
+        """All that is stored, whether or not the ledger names it."""
+
+    @abstractmethod
+    def delete(self, key: str) -> None:
+        """It is no error if the key is gone already."""
+
+    @abstractmethod
+    def delete_folder(self, folder: str) -> None:
+        """All that was `put` with this in place of a window's id."""
+
+    @abstractmethod
+    def _keep(self, source: Path, blob: Blob) -> None: ...
+
+
+class DiskBlobStore(BlobStore):
+    def __init__(self, state: Path, inherited: BlobStore | None = None) -> None:
+        """Files are written under `state`. A dry run also reads those of `inherited`."""
+        self._root = state / "segments"
+        self._scratch = state / "scratch"
+        self._inherited = inherited
+
+    def path(self, blob: Blob) -> Path:
+        if self._file(blob.key).is_file():
+            return self._file(blob.key)
+        if self._inherited:
+            return self._inherited.path(blob)
+        raise BlobMissingError.at(self._file(blob.key))
+
+    def verified_path(self, blob: Blob) -> Path:
+        path = self.path(blob)
+        if sha256_of(path) != blob.sha256:
+            raise BlobChangedError.at(path)
+        return path
+
+    @contextmanager
+    def verifying(self, blob: Blob) -> Iterator[tuple[Path, Callable[[], object]]]:
+        if blob.size < LARGE_BYTES:
+            yield self.verified_path(blob), lambda: None
+            return
+        with meanwhile(lambda: self.verified_path(blob)) as verdict:
+            yield self.path(blob), verdict
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        make_folder(self._scratch, 0o700)
+        with temporary_folder(self._scratch) as folder:
+            yield folder
+
+    def stored(self) -> Iterator[StoredKey]:
+        for path in sorted(self._root.rglob("*")):
+            with suppress(FileNotFoundError):
+                if path.is_file():
+                    found, key = path.stat(), path.relative_to(self._root).as_posix()
+                    age = timedelta(seconds=time.time() - found.st_mtime)
+                    yield StoredKey(key, found.st_size, age)
+
+    def delete(self, key: str) -> None:
+        self._file(key).unlink(missing_ok=True)
+        if self._file(key).parent != self._root:
+            with suppress(OSError):
+                self._file(key).parent.rmdir()
+
+    def delete_folder(self, folder: str) -> None:
+        shutil.rmtree(self._file(folder), ignore_errors=True)
+
+    def _keep(self, source: Path, blob: Blob) -> None:
+        target = self._file(blob.key)
+        make_folder(target.parent, 0o700)
+        source.chmod(0o600)
+        # Its age counts from now, however long it took to write.
+        source.touch()
+        sync(source)
+        source.rename(target)
+        sync(target.parent)
+
+    def _file(self, key: str) -> Path:
+        if not key or key.startswith("/") or ".." in key.split("/"):
+            raise PipelineError(f"{key!r} is not the key of a stored file. Check the ledger.")
+        return self._root / key

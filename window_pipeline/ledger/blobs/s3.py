@@ -1,0 +1,184 @@
+"""The store in an S3 bucket. A host keeps only a cache, which ends with its process."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from window_pipeline.config.settings import SETTINGS_FILE, SharedFiles
+from window_pipeline.disk import sha256_of
+from window_pipeline.errors import PipelineError, TransientError
+from window_pipeline.ledger.blobs.disk import (
+    Blob,
+    BlobChangedError,
+    BlobMissingError,
+    BlobStore,
+    StoredKey,
+)
+from window_pipeline.ledger.temporary import process_folder, temporary_folder
+
+CACHE_BYTES = 2**30
+IN_USE_SECONDS = 3600
+
+_ONE_REQUEST_BYTES = 64 * 2**20
+_PASSING = ("RequestTimeout", "SlowDown", "ConditionalRequestConflict", "BadDigest")
+
+
+class _Cache:
+    """Files by hash. Beyond its size, the least recently used go, unless they may be in use."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._entries: dict[Path, tuple[int, float]] = {}
+        self._bytes = 0
+
+    def file_for(self, blob: Blob) -> Path:
+        return process_folder() / f"{blob.sha256}{Path(blob.key).suffix}"
+
+    def use(self, blob: Blob, seconds: float, new: Path | None = None) -> Path | None:
+        path, now = self.file_for(blob), time.monotonic()
+        with self._lock:
+            if new:
+                new.replace(path)
+            elif not path.is_file():
+                return None
+            size, until = self._entries.pop(path, (0, 0))
+            self._bytes += blob.size - size
+            if self._bytes > CACHE_BYTES:
+                self._trim(now)
+            self._entries[path] = blob.size, max(until, now + seconds)
+        return path
+
+    def _trim(self, now: float) -> None:
+        for path, (size, until) in list(self._entries.items()):
+            if self._bytes > CACHE_BYTES and until <= now:
+                path.unlink(missing_ok=True)
+                del self._entries[path]
+                self._bytes -= size
+
+
+_caches: dict[int, _Cache] = {}
+
+
+class S3BlobStore(BlobStore):
+    def __init__(self, settings: SharedFiles, connect: Callable[[], Any]) -> None:
+        """`connect` makes boto3's client, when one is first needed."""
+        self._settings = settings
+        self._connect = connect
+        self._bucket = settings.bucket_name
+        self._prefix = settings.key("segments/")
+
+    def path(self, blob: Blob) -> Path:
+        return self._cache.use(blob, IN_USE_SECONDS) or self._fetch(blob, IN_USE_SECONDS)
+
+    def verified_path(self, blob: Blob) -> Path:
+        return self._fetch(blob, 0)
+
+    def scratch(self) -> AbstractContextManager[Path]:
+        return temporary_folder(process_folder())
+
+    def stored(self) -> Iterator[StoredKey]:
+        with self._trying("list", self._prefix):
+            pages = self._client.get_paginator("list_objects_v2")
+            for page in pages.paginate(Bucket=self._bucket, Prefix=self._prefix):
+                now = parsedate_to_datetime(page["ResponseMetadata"]["HTTPHeaders"]["date"])
+                for item in page.get("Contents", ()):
+                    key = item["Key"].removeprefix(self._prefix)
+                    yield StoredKey(key, item["Size"], now - item["LastModified"])
+
+    def delete(self, key: str) -> None:
+        with self._trying("delete", self._prefix + key):
+            self._client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
+
+    def delete_folder(self, folder: str) -> None:
+        with self._trying("list", prefix := f"{self._prefix}{folder}/"):
+            pages = self._client.get_paginator("list_objects_v2")
+            found = pages.paginate(Bucket=self._bucket, Prefix=prefix).search("Contents[].Key")
+            keys = list(filter(None, found))
+        for key in keys:
+            self.delete(key.removeprefix(self._prefix))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """An executor connects by itself."""
+        return {name: value for name, value in vars(self).items() if name != "_client"}
+
+    def agree_on(self, name: str, proposal: str) -> tuple[str, str]:
+        """The text that the first to ask proposed, and where it is kept."""
+        key = self._settings.key(name)
+        with self._trying("write", key, "PreconditionFailed"):
+            self._client.put_object(
+                Bucket=self._bucket, Key=key, Body=proposal.encode(), IfNoneMatch="*"
+            )
+        with self._trying("read", key), closing(self._body(key)) as body:
+            return body.read().decode(errors="replace"), self.url(key)
+
+    def url(self, key: str) -> str:
+        return f"s3://{self._bucket}/{key}"
+
+    def _keep(self, source: Path, blob: Blob) -> None:
+        key = self._prefix + blob.key
+        with self._trying("write", key), source.open("rb") as file:
+            if blob.size <= _ONE_REQUEST_BYTES:
+                self._client.put_object(Bucket=self._bucket, Key=key, Body=file)
+            else:
+                self._client.upload_fileobj(file, self._bucket, key)
+        with suppress(OSError):
+            self._cache.use(blob, 0, source)
+
+    def _fetch(self, blob: Blob, seconds: float) -> Path:
+        key = self._prefix + blob.key
+        with self.scratch() as folder:
+            draft = folder / "draft"
+            with (
+                self._trying("read", key),
+                closing(self._body(key)) as body,
+                draft.open("wb") as file,
+            ):
+                shutil.copyfileobj(body, file, 2**20)
+            if sha256_of(draft) != blob.sha256:
+                raise BlobChangedError.at(self.url(key))
+            self._cache.use(blob, seconds, draft)
+        return self._cache.file_for(blob)
+
+    def _body(self, key: str) -> Any:
+        return self._client.get_object(Bucket=self._bucket, Key=key)["Body"]
+
+    @property
+    def _cache(self) -> _Cache:
+        return _caches.setdefault(os.getpid(), _Cache())
+
+    @cached_property
+    def _client(self) -> Any:
+        return self._connect()
+
+    @contextmanager
+    def _trying(self, verb: str, key: str, *expected: str) -> Iterator[None]:
+        """An error with one of the `expected` codes only ends the block."""
+        self._client  # noqa: B018  It says so if the extra is missing.
+        from botocore import exceptions
+        from urllib3.exceptions import HTTPError
+
+        failed, remedy = f"Cannot {verb} {self.url(key)}", f"Check `state.files` in {SETTINGS_FILE}"
+        try:
+            yield
+        except exceptions.ClientError as error:
+            code = error.response["Error"].get("Code") or ""
+            status = error.response["ResponseMetadata"]["HTTPStatusCode"]
+            if code == "NoSuchKey":
+                raise BlobMissingError.at(self.url(key)) from None
+            if code in _PASSING or status >= 500 or status == 429:
+                raise TransientError(f"{failed}: S3 answered {code}. Try again.") from None
+            if code not in expected:
+                raise PipelineError(f"{failed}: S3 answered {code}. {remedy}.") from None
+        except (exceptions.NoCredentialsError, exceptions.ParamValidationError) as error:
+            raise PipelineError(f"{failed} ({type(error).__name__}). {remedy}.") from None
+        except (exceptions.BotoCoreError, HTTPError) as error:
+            raise TransientError(f"{failed} ({type(error).__name__}). Check the network.") from None

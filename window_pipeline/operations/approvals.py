@@ -1,0 +1,151 @@
+"""A person's word on files that wait: send exactly these bytes, or withhold their records."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from sqlalchemy import Connection
+
+from window_pipeline.errors import NotFoundError, WrongStateError
+from window_pipeline.ledger import deliveries, holds, restores
+from window_pipeline.ledger.blobs.disk import Blob
+from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery, as_delivered
+from window_pipeline.ledger.holds import HOLDS
+from window_pipeline.ledger.leases import hold
+from window_pipeline.ledger.states import DeliveryState, HoldState
+from window_pipeline.ledger.windows import WINDOWS, WindowRow
+from window_pipeline.operations.operator import Operator, resume
+from window_pipeline.records import totals
+from window_pipeline.runtime import window_lifecycle
+from window_pipeline.runtime.chain import window_lease
+
+
+def approve(operator: Operator, target: str, sha256: Sequence[str] = ()) -> WindowRow:
+    """Let a delivery go, or all that wait in a window. `sha256` must be theirs, if given."""
+    pipeline = operator.pipeline
+    with pipeline.ledger.read() as db:
+        window_id, files = _chosen(db, target, sha256)
+    for file in files:
+        pipeline.store.verified_path(file.blob)
+    with operator.changing(window_id) as (db, window, _):
+        _require_unchanged(db, target, sha256, files)
+        for file in files:
+            HOLDS.set(db, file.id, state=HoldState.APPROVED)
+            operator.record(db, window.id, "approve", **_described(file))
+        resume(db, operator, window, window_lifecycle.closing_of(db, window.id))
+        return window
+
+
+def decline(operator: Operator, target: str, sha256: Sequence[str] = ()) -> WindowRow:
+    """Never send these files. Their records count as withheld, so corrected ones may follow."""
+    operator.require_reason("decline a delivery")
+    pipeline = operator.pipeline
+    with pipeline.ledger.read() as db:
+        window_id, files = _chosen(db, target, sha256, doubted_too=True)
+    window_lifecycle.require_writable(pipeline, window_lifecycle.locate(pipeline, window_id)[0])
+    with hold(pipeline.ledger, window_lease(window_id)) as lease:
+        lists = {
+            dispatch_id: _withheld_list(operator, dispatch_id, files)
+            for dispatch_id in dict.fromkeys(file.dispatch_id for file in files)
+        }
+        with operator.changing(window_id) as (db, window, _):
+            lease.fence(db)
+            _require_unchanged(db, target, sha256, files, doubted_too=True)
+            for file in files:
+                _drop(db, file, lists[file.dispatch_id])
+                operator.record(db, window.id, "decline", **_described(file))
+            resume(db, operator, window, window_lifecycle.closing_of(db, window.id))
+            return window
+
+
+def _chosen(
+    db: Connection, target: str, sha256: Sequence[str], *, doubted_too: bool = False
+) -> tuple[str, list[Delivery]]:
+    named = DELIVERIES.last(db, id=target) or HOLDS.last(db, id=target)
+    window = WINDOWS.last(db, id=named.window_id if named else target)
+    if window is None:
+        raise NotFoundError(f"There is no delivery or window {target!r}. `status` lists their ids.")
+    files = holds.waiting(db, window.id)
+    if named and doubted_too and restores.doubt_over(db, window):
+        files += DELIVERIES.all(db, id=target, state=DeliveryState.IN_DOUBT)
+    files = [file for file in files if target in (file.id, window.id)]
+    if not files:
+        raise WrongStateError(f"{target} does not wait for approval. See `status {window.id}`.")
+    given = {digest.strip().lower() for digest in sha256}
+    if sha256 and given != {file.blob.sha256 for file in files}:
+        raise WrongStateError(
+            f"What waits in {target} does not have the sha256 that was given, so nothing was done. "
+            f"Look again with `status {window.id}`, and give that of each file."
+        )
+    return window.id, files
+
+
+def _require_unchanged(
+    db: Connection,
+    target: str,
+    sha256: Sequence[str],
+    files: list[Delivery],
+    *,
+    doubted_too: bool = False,
+) -> None:
+    if _chosen(db, target, sha256, doubted_too=doubted_too)[1] != files:
+        raise WrongStateError(f"What waits in {target} changed meanwhile. See `status`.")
+
+
+def _described(file: Delivery) -> dict[str, object]:
+    about = {"name": file.name, "records": file.records, "sha256": file.blob.sha256}
+    return {"delivery": file.id, **about}
+
+
+def _drop(db: Connection, file: Delivery, withheld_list: Blob | None) -> None:
+    held = HOLDS.last(db, id=file.id) or holds.add(db, file, HoldState.DECLINED, None)
+    if held.sent_before_at:
+        # Only the second sending is declined; the first stands.
+        HOLDS.set(db, file.id, state=HoldState.APPROVED, sent_before_at=None)
+        DELIVERIES.set(db, file.id, **as_delivered(held.sent_before_at))
+        return
+    HOLDS.set(db, file.id, state=HoldState.DECLINED)
+    dispatch = DISPATCHES.get(db, file.dispatch_id)
+    DISPATCHES.set(
+        db,
+        dispatch.id,
+        withheld=dispatch.withheld + file.records,
+        withheld_totals=totals.add([dispatch.withheld_totals, file.totals]),
+        withheld_list=withheld_list,
+    )
+    deliveries.remove(db, file.id)
+
+
+def _withheld_list(operator: Operator, dispatch_id: int, files: Sequence[Delivery]) -> Blob | None:
+    """The dispatch's list of withheld events, with those of its declined files added."""
+    import pyarrow as pa
+
+    from window_pipeline.records import segments
+    from window_pipeline.records.contract import ERROR, ERROR_FIELD, POSITION
+
+    pipeline, store = operator.pipeline, operator.pipeline.store
+    with pipeline.ledger.read() as db:
+        dispatch = DISPATCHES.get(db, dispatch_id)
+        sent_before = {h.id for h in HOLDS.all(db, dispatch_id=dispatch_id) if h.sent_before_at}
+    schema = pa.schema([(POSITION, pa.int64()), (ERROR_FIELD, pa.string()), (ERROR, pa.string())])
+    with store.scratch() as folder:
+        with closing(segments.SegmentWriter(folder / "withheld")) as writer:
+            if dispatch.withheld_list:
+                for batch in segments.read(store.verified_path(dispatch.withheld_list)):
+                    writer.write(segments.conform(batch, schema))
+            for file in files:
+                if file.dispatch_id == dispatch_id and file.records and file.id not in sent_before:
+                    why = f"{file.name} was declined by {operator.who}: {operator.reason}"
+                    for batch in segments.read(store.verified_path(_manifest(file)), [POSITION]):
+                        batch = segments.with_constant(batch, ERROR, why, pa.string())
+                        writer.write(segments.conform(batch, schema))
+        if not writer.records:
+            return None
+        return store.put(writer.path, dispatch.window_id, "withheld.parquet")
+
+
+def _manifest(file: Delivery) -> Blob:
+    if file.manifest is None:
+        raise WrongStateError(f"{file.id} is an archive, which cannot be declined. Use `resolve`.")
+    return file.manifest

@@ -1,0 +1,197 @@
+"""A backup is a folder with a SQLite ledger and its files, whatever kind of state it is from."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from uuid import uuid4
+
+from sqlalchemy import Connection
+
+from window_pipeline.config.project import Project
+from window_pipeline.disk import sync
+from window_pipeline.errors import PipelineError, TransientError, UsageError, WrongStateError
+from window_pipeline.ledger import counters, firings, leases, restores, schema, windows
+from window_pipeline.ledger.blobs.disk import DiskBlobStore
+from window_pipeline.ledger.copying import LEDGER_FILE, Copied, State, copy_state
+from window_pipeline.ledger.database import Ledger
+from window_pipeline.ledger.deliveries import DELIVERIES
+from window_pipeline.ledger.firings import DUE_NOW, FIRINGS
+from window_pipeline.ledger.inputs import INPUTS
+from window_pipeline.ledger.restores import NOT_YET, RESTORES, STRAYS
+from window_pipeline.ledger.states import DeliveryState
+from window_pipeline.ledger.windows import WINDOWS
+from window_pipeline.operations import restore_search
+from window_pipeline.runtime.state_location import make_state_folder, state_of
+from window_pipeline.windows.naming import STAMP
+from window_pipeline.windows.schedule import Schedule
+
+
+@dataclass(frozen=True)
+class Restored:
+    copied_at: datetime
+    in_doubt: list[str]
+    strays: restore_search.Search
+    replaced: Path | None
+    """Where the ledger that was in use has been kept."""
+
+
+def backup(project: Project, folder: Path, now: datetime, who: str) -> Copied:
+    """Copy the state as of one moment. Work may go on meanwhile."""
+    state = state_of(project)
+    if state.ledger.revision() is None:
+        raise UsageError("No window has run yet, so there is nothing to back up.")
+    if folder.resolve().is_relative_to(project.state_folder.resolve()):
+        raise UsageError(f"{folder} would be lost with the state. Name a folder outside it.")
+    state.ledger.upgrade()
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        folder.mkdir(0o700)
+    except OSError as error:
+        raise UsageError(f"Cannot create {folder}: {error.strerror}. Name a new folder.") from None
+
+    def mark(db: Connection) -> None:
+        leases.forget_all(db)
+        restores.forget_verdicts(db)
+        _doubt_unsent(db)
+        RESTORES.add(
+            db, copied_at=now, restored_at=NOT_YET, who=who, skipped_files=0, last_close=now
+        )
+
+    try:
+        copied = copy_state(state, State.in_folder(folder), before_commit=mark)
+    except Exception:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    sync(folder)
+    sync(folder.parent)
+    return copied
+
+
+def restore(
+    project: Project,
+    folder: Path,
+    now: datetime,
+    who: str,
+    reason: str | None,
+    *,
+    replace: bool = False,
+    skipped_files: int = 10,
+) -> Restored:
+    """Make the backup the project's state, with all that may have happened since in doubt."""
+    if not (reason and reason.strip()):
+        raise UsageError("To restore, give a reason (--reason). It is kept in the ledger.")
+    with _opened(folder) as (source, mark):
+        with source.ledger.read() as db:
+            search = restore_search.search(db, project, mark.copied_at)
+        target, floors, replaced = _make_way(project, now, replace=replace)
+        in_doubt: list[str] = []
+
+        def take_up(db: Connection) -> None:
+            counters.raise_to(db, floors)
+            made = {"restored_at": now, "who": who, "reason": reason}
+            skips = {"skipped_files": skipped_files, "last_close": _last_close(db, project, now)}
+            entry = RESTORES.set(db, mark.id, **made, **skips)
+            for name in counters.values(db):
+                counters.advance(db, name, entry.skips(name))
+            # Records that were handed in early may have left through an extra window.
+            for window in WINDOWS.all(db, schema.windows.c.opens_at > now):
+                if window.accepted:
+                    restores.set_doubt(db, window.id)
+            for firing in firings.unfinished(db):
+                FIRINGS.set(db, firing.id, watch_at=DUE_NOW, run_id=None, owner=None)
+            latest = INPUTS.last(db)
+            for stray in search.found:
+                STRAYS.add(db, **stray, last_input=latest.id if latest else 0)
+            in_doubt.extend(one.id for one in DELIVERIES.all(db, state=DeliveryState.IN_DOUBT))
+
+        copy_state(source, target, replace=True, before_commit=take_up)
+    return Restored(mark.copied_at, in_doubt, search, replaced)
+
+
+def _doubt_unsent(db: Connection) -> None:
+    """Even a file that waited for approval may have gone since."""
+    for delivery in DELIVERIES.all(db, schema.deliveries.c.state != DeliveryState.DELIVERED):
+        DELIVERIES.set(db, delivery.id, state=DeliveryState.IN_DOUBT)
+        WINDOWS.set(db, delivery.window_id, unsettled=True)
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[tuple[State, restores.Restore]]:
+    """The backup is only read: its ledger is opened, and upgraded, as a copy."""
+    refusal = UsageError(f"{folder} is not a whole backup. Name a folder that `backup` has made.")
+    if not (folder / LEDGER_FILE).is_file():
+        raise refusal
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in (LEDGER_FILE, f"{LEDGER_FILE}-wal"):
+            if (folder / name).is_file():
+                shutil.copyfile(folder / name, Path(scratch, name))
+        ledger = Ledger(Path(scratch, LEDGER_FILE))
+        try:
+            ledger.upgrade()
+            with ledger.read() as db:
+                mark = RESTORES.last(db, restored_at=NOT_YET)
+                is_sound = db.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
+        except (TransientError, UsageError):
+            raise
+        except PipelineError:
+            raise refusal from None
+        if mark is None or not is_sound:
+            raise refusal
+        yield State(ledger, DiskBlobStore(folder)), mark
+
+
+def _make_way(
+    project: Project, now: datetime, *, replace: bool
+) -> tuple[State, dict[str, int], Path | None]:
+    """The state to write to, the counters that it had reached, and where its ledger is kept."""
+    aside = project.state_folder / f"replaced-{now:{STAMP}}-{uuid4().hex[:4]}"
+    make_state_folder(project.state_folder)
+    try:
+        state = state_of(project)
+        if state.ledger.revision() is None:
+            return state, {}, None
+        state.ledger.upgrade()
+        with state.ledger.read() as db:
+            has_history, held, floors = (
+                windows.has_any(db),
+                leases.in_force(db),
+                counters.values(db),
+            )
+        if held:
+            raise WrongStateError(
+                f"Work is under way ({held[0]}), so nothing was restored. "
+                "Stop `dev`, `serve` and `tick` on every host, then run this again."
+            )
+        if has_history and not replace:
+            raise WrongStateError(
+                f"The ledger at {state.ledger.place} can be read, and may know more than the "
+                "backup, so nothing was restored. To set it aside all the same: --replace"
+            )
+        if not has_history:
+            return state, {}, None
+        aside.mkdir(0o700)
+        copy_state(state, State.in_folder(aside), blobs=lambda db: ())
+        return state, floors, aside
+    except (TransientError, UsageError):
+        raise
+    except PipelineError:
+        if project.settings.state:
+            raise
+    # The file is damaged.
+    aside.mkdir(0o700, exist_ok=True)
+    for path in project.state_folder.glob(f"{LEDGER_FILE}*"):
+        path.replace(aside / path.name)
+    return state_of(project), {}, aside
+
+
+def _last_close(db: Connection, project: Project, now: datetime) -> datetime:
+    timed = [profile for profile in project.profiles.values() if not profile.is_feed]
+    spans = filter(None, (Schedule(profile.window).containing(now) for profile in timed))
+    begun = [window for window in windows.awaiting_clock(db) if window.opens_at <= now]
+    return max([now, *(span.closes_at for span in spans), *(one.closes_at for one in begun)])

@@ -1,0 +1,139 @@
+"""Admits duplicates that a person has found to be real."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlalchemy import Connection
+
+from window_pipeline.actions.ingest.classify import store_segments
+from window_pipeline.actions.ingest.commit import name_in_ledger, records_lease
+from window_pipeline.actions.returns import match
+from window_pipeline.actions.returns.sent_payments import spec_by_key
+from window_pipeline.config.problems import choose_from
+from window_pipeline.errors import NotFoundError, UsageError, WrongStateError
+from window_pipeline.ledger import counters, restores, returns
+from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
+from window_pipeline.ledger.leases import hold
+from window_pipeline.ledger.operations import OPERATIONS
+from window_pipeline.ledger.states import InputState, SegmentKind
+from window_pipeline.ledger.windows import WindowRow
+from window_pipeline.operations.operator import Operator
+from window_pipeline.records import segments
+from window_pipeline.records.contract import ERROR, LINE
+from window_pipeline.records.rules.changes import before_columns
+from window_pipeline.records.segments import INPUT
+from window_pipeline.runtime import window_lifecycle
+
+
+def release(
+    operator: Operator, window_id: str, file: str | None, lines: Sequence[int]
+) -> tuple[WindowRow, int]:
+    """Receive the duplicates anew, unchecked. Return the window that took them, and their number.
+
+    That is their own window until it is sealed, and after that the open or the next one.
+    """
+    operator.require_reason("release a duplicate")
+    if not (file or lines):
+        raise UsageError(
+            f"Say which duplicates, with --line or --file. `status {window_id}` lists them."
+        )
+    pipeline, now = operator.pipeline, operator.clock.now()
+    with operator.changing(window_id) as (db, window, _):
+        source = _source(db, window, file)
+    with (
+        hold(pipeline.ledger, records_lease(window.profile_key)) as lease,
+        pipeline.store.scratch() as folder,
+    ):
+        with operator.changing(window_id) as (db, window, profile):
+            released = _released_lines(db, source)
+            repeats = SEGMENTS.all(db, window_id=window.id, kind=SegmentKind.DUPLICATES)
+            plan = pipeline.plan_of(db, window)
+        found: set[int] = set()
+        with closing(segments.SegmentWriter(folder / "released", plan.amount_fields)) as writer:
+            for segment in repeats:
+                for batch in segments.read(pipeline.store.path(segment.blob)):
+                    chosen = _chosen(batch, source, lines, released)
+                    found.update(chosen[LINE].to_pylist() if lines else ())
+                    writer.write(chosen)
+        if (missing := set(lines) - found) or not writer.records:
+            where = f"line {min(missing)} of {source.name}" if missing else source.name
+            raise WrongStateError(f"There is no valid, unreleased duplicate at {where}.")
+        with operator.changing(window_id) as (db, window, profile):
+            target = (
+                window_lifecycle.intake(db, pipeline, profile, now) if window.sealed_at else window
+            )
+        stored = store_segments(pipeline.store, target.id, {SegmentKind.EVENTS: writer})
+        spec, events = spec_by_key(pipeline, plan, source.spec_key), stored[0]
+        answers = match.match(pipeline, plan, spec, [events.blob]) if spec else []
+        with pipeline.ledger.write() as db:
+            lease.fence(db)
+            counts = dict.fromkeys(("rejected", "duplicates", "conflicts", "warnings"), 0)
+            taken = INPUTS.add(
+                db,
+                **vars(source)
+                | counts
+                | {
+                    "id": counters.advance(db, "inputs", 1) + 1,
+                    "window_id": target.id,
+                    "result_id": None,
+                    "claim": uuid4().hex,
+                    "state": InputState.RELEASED,
+                    "repeats": source.id,
+                    "taken_at": now,
+                    "received": writer.records,
+                    "accepted": writer.records,
+                    "totals": writer.totals,
+                    "control_count": None,
+                    "control_totals": {},
+                },
+            )
+            returns.record(db, [replace(one, input_id=taken.id) for one in answers])
+            target = name_in_ledger(db, target.id, stored)
+            restores.pass_on_doubt(db, window, target)
+            window_lifecycle.fire_thresholds(db, pipeline, target, now)
+            details = {"input": source.id, "file": source.name, "lines": sorted(set(lines))}
+            operator.record(db, window.id, "release", **details, into=target.id)
+    return target, writer.records
+
+
+def _source(db: Connection, window: WindowRow, file: str | None) -> Input:
+    """The file by its name, or by `name#number` where several have that name."""
+    having = [item for item in INPUTS.all(db, window_id=window.id) if item.duplicates]
+    named = [item for item in having if file in (None, item.name, f"{item.name}#{item.id}")]
+    if len(named) == 1:
+        return named[0]
+    if named:
+        choices = ", ".join(f"{item.name}#{item.id}" for item in named)
+        raise UsageError(f"Several files have duplicates. Pass one of these to --file: {choices}")
+    remedy = choose_from(file or "", [item.name for item in having], "It has none at all.")
+    raise NotFoundError(f"Window {window.id} has no duplicates from that file. {remedy}")
+
+
+def _released_lines(db: Connection, source: Input) -> list[int]:
+    releases = OPERATIONS.all(db, window_id=source.window_id, operation="release")
+    earlier = [
+        entry.details.get("lines") for entry in releases if entry.details["input"] == source.id
+    ]
+    if None in earlier:
+        raise WrongStateError(f"All duplicates of {source.name} have been released already.")
+    return [line for lines in earlier for line in lines or ()]
+
+
+def _chosen(
+    batch: pa.RecordBatch, source: Input, lines: Sequence[int], released: Sequence[int]
+) -> pa.RecordBatch:
+    def is_among(numbers: Sequence[int]) -> pa.Array:
+        return pc.is_in(batch[LINE], pa.array(numbers, pa.int64()))
+
+    wanted = pc.and_(pc.equal(batch[INPUT], source.id), pc.is_null(batch[ERROR]))
+    wanted = pc.and_not(wanted, is_among(released))
+    if lines:
+        wanted = pc.and_(wanted, is_among(lines))
+    kept = [*segments.fields_of(batch.schema), *before_columns(batch.schema)]
+    return batch.select([*(column.name for column in kept), LINE, INPUT]).filter(wanted)

@@ -1,0 +1,105 @@
+"""Who asks for an operation, and how a window goes on after one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from sqlalchemy import Connection
+
+from window_pipeline.actions.deliver.resend import RESEND_CAUSE
+from window_pipeline.config.action import Condition
+from window_pipeline.config.profile import Profile
+from window_pipeline.errors import UsageError
+from window_pipeline.ledger import firings, holds
+from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES
+from window_pipeline.ledger.firings import FIRINGS, Firing
+from window_pipeline.ledger.operations import OPERATIONS
+from window_pipeline.ledger.states import DeliveryState, Status
+from window_pipeline.ledger.windows import WindowRow
+from window_pipeline.runtime import attempts, window_lifecycle
+from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.windows.clock import Clock
+
+
+@dataclass(frozen=True)
+class Operator:
+    """Who asks, why, and when. Every operation is recorded with these."""
+
+    pipeline: Pipeline
+    clock: Clock
+    who: str
+    reason: str | None = None
+
+    def record(self, db: Connection, window_id: str, operation: str, **details: Any) -> None:
+        OPERATIONS.add(
+            db,
+            window_id=window_id,
+            at=self.clock.now(),
+            who=self.who,
+            operation=operation,
+            reason=self.reason,
+            details={name: value for name, value in details.items() if value},
+        )
+
+    def require_reason(self, operation: str) -> None:
+        if not (self.reason and self.reason.strip()):
+            raise UsageError(f"To {operation}, give a reason (--reason). It is kept in the ledger.")
+
+    @contextmanager
+    def changing(self, window_id: str) -> Iterator[tuple[Connection, WindowRow, Profile]]:
+        profile, opens_at = window_lifecycle.locate(self.pipeline, window_id)
+        window_lifecycle.require_writable(self.pipeline, profile)
+        with self.pipeline.ledger.write() as db:
+            yield (
+                db,
+                window_lifecycle.find(db, self.pipeline, profile, opens_at, self.clock.now()),
+                profile,
+            )
+
+
+def resume(
+    db: Connection,
+    operator: Operator,
+    window: WindowRow,
+    closing: Firing | None,
+    *,
+    anew: bool = False,
+    **asked: Any,
+) -> None:
+    """Give an unfinished closing chain a new attempt, and queue the files that it will not send.
+
+    A chain that stopped for approval goes on too, once any of its files no longer waits.
+    """
+    held = {delivery.id for delivery in holds.waiting(db, window.id)}
+    unfinished: set[str] = set()
+    for firing in FIRINGS.all(db, window_id=window.id, status=Status.SKIPPED):
+        if not set(firing.cause.get(attempts.WAITING_CAUSE, ())) <= held:
+            attempts.revive(db, firing, **firing.cause.get("asked", {}))
+    if closing:
+        closing = FIRINGS.get(db, closing.id)
+        is_parked = closing.watch_at is None and not closing.status.is_final
+        if anew or is_parked or attempts.has_failed(db, closing):
+            closing = attempts.revive(db, closing, **asked)
+        profile, results = (
+            operator.pipeline.plan_of(db, window).profile,
+            attempts.latest_results(db, closing),
+        )
+        unfinished = {
+            action.id
+            for action in profile.chain(Condition.ON_CLOSING)
+            if not attempts.is_done(action, results.get(action.id), closing, window, profile)
+        }
+    unsent = [
+        delivery.id
+        for delivery in DELIVERIES.all(db, window_id=window.id)
+        if delivery.state in (DeliveryState.PENDING, DeliveryState.PUBLISHING)
+        and delivery.id not in held
+        and DISPATCHES.get(db, delivery.dispatch_id).action_id not in unfinished
+    ]
+    if unsent:
+        condition, now = Condition.ON_MANUAL_TRIGGER, operator.clock.now()
+        firings.fire(db, window.id, condition, uuid4().hex, now, **{RESEND_CAUSE: unsent})

@@ -1,0 +1,198 @@
+"""Schedules and sensors. All ask the ledger what is due, so it matters little which comes first."""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+import dagster as dg
+
+from window_pipeline.config.action import Condition
+from window_pipeline.config.profile import Profile, ProfileStatus
+from window_pipeline.config.project import Project
+from window_pipeline.orchestration import freshness, names, partitions
+from window_pipeline.orchestration.run_state import InstanceView, fate_of_failed, tags_of
+from window_pipeline.runtime import launcher, scheduler
+from window_pipeline.runtime.launcher import Launch
+from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.windows.clock import Clock
+from window_pipeline.windows.schedule import Schedule
+
+SENSOR_SECONDS = 5
+LAUNCHES_IN_A_TICK = 25
+"""More could not all be submitted before their claims lapse. The next tick takes the rest."""
+SCHEDULE_HEAD_START = timedelta(seconds=10)
+
+_EVERY_MINUTE = "* * * * *"
+_OWN_SENSORS = {
+    Condition.ON_THRESHOLD_REACHED: "thresholds",
+    Condition.ON_DUPLICATE_DETECTED: "duplicates",
+}
+
+
+def schedule(
+    project: Project, profile: Profile, condition: Condition, job: Any
+) -> dg.ScheduleDefinition:
+    def evaluate(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest]:
+        pipeline, now = Pipeline(project), Clock().now()
+        view = InstanceView(context.instance, project.settings, trusts_queue=True)
+        scheduler.advance(pipeline, [profile], now, view.is_stopped)
+        yield from _requests(
+            context.instance,
+            pipeline,
+            now,
+            lambda due: due.profile.id == profile.id and due.firing.condition is condition,
+        )
+
+    opens, crons = condition is Condition.ON_OPEN, Schedule(profile.window)
+    cron = crons.start if opens else crons.end
+
+    def define(expression: str, when: str = "") -> dg.ScheduleDefinition:
+        return dg.ScheduleDefinition(
+            name=names.schedule_name(profile, condition),
+            description=f"{'Opens' if opens else 'Closes'} the windows of {profile.id}{when}. "
+            "While it is stopped, nothing else does so unasked.",
+            job=job,
+            cron_schedule=expression,
+            execution_timezone=profile.window.timezone,
+            execution_fn=evaluate,
+            default_status=dg.DefaultScheduleStatus.RUNNING,
+        )
+
+    try:
+        return define(" ".join(cron.fields[1:]))
+    except dg.DagsterInvalidDefinitionError:
+        # Dagster lacks some of cron, such as LW. The ledger skips the minutes with nothing due.
+        return define(_EVERY_MINUTE, f", at {' '.join(cron.fields)}")
+
+
+def sensors(
+    project: Project,
+    served: Mapping[str, Profile],
+    jobs: Mapping[str, Any],
+    timed: Mapping[str, dg.AssetKey],
+) -> list[dg.SensorDefinition]:
+    """They see to the `served` profiles only: other code locations have sensors of their own.
+
+    `timed` holds the window asset of each profile that has a deadline.
+    """
+
+    def targets(conditions: Collection[Condition]) -> list[Any]:
+        is_for_feeds = not _OWN_SENSORS.keys() >= set(conditions)
+        profiles = [profile for profile in served.values() if is_for_feeds or not profile.is_feed]
+        return [
+            jobs[name]
+            for name in sorted({names.job_name(p, c) for p in profiles for c in conditions})
+        ]
+
+    def define(
+        name: str, description: str, conditions: Collection[Condition], evaluate: Any
+    ) -> dg.SensorDefinition:
+        return dg.SensorDefinition(
+            name=f"window_pipeline_{name}",
+            description=description,
+            jobs=targets(conditions) or None,
+            evaluation_fn=evaluate,
+            minimum_interval_seconds=SENSOR_SECONDS,
+            default_status=dg.DefaultSensorStatus.RUNNING,
+        )
+
+    def clock(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
+        pipeline, now = Pipeline(project), Clock().now()
+        origin = context.code_location_origin
+        location = origin.location_name if origin else None
+        view = InstanceView(
+            context.instance, project.settings, trusts_queue=True, location=location
+        )
+        overdue = freshness.overdue(pipeline, timed, now) if timed else []
+        scheduler.advance(pipeline, served.values(), now, view.is_stopped)
+        _mirror_partitions(context, pipeline, served.values(), now)
+        for verdict in overdue:
+            context.instance.report_runless_asset_event(verdict)
+        yield from _requests(
+            context.instance,
+            pipeline,
+            now,
+            lambda due: due.profile.id in served and _is_for_clock(due, now),
+        )
+
+    def watcher(condition: Condition) -> Any:
+        def evaluate(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
+            yield from _requests(
+                context.instance,
+                Pipeline(project),
+                Clock().now(),
+                lambda due: due.profile.id in served and due.firing.condition is condition,
+            )
+
+        return evaluate
+
+    @dg.run_failure_sensor(
+        name="window_pipeline_run_failures",
+        description="Fires ON_ERROR for a run that was killed, which no hook sees.",
+        monitor_all_code_locations=True,
+        minimum_interval_seconds=SENSOR_SECONDS,
+        default_status=dg.DefaultSensorStatus.RUNNING,
+    )
+    def run_failures(context: dg.RunFailureSensorContext) -> None:
+        run, pipeline = context.dagster_run, Pipeline(project)
+        for profile in launcher.profiles_of_run(pipeline, run.run_id):
+            if profile.id in served:
+                fate, now = fate_of_failed(context.instance, run, profile), Clock().now()
+                feed_id = profile.id if profile.is_feed else None
+                launcher.report_death(pipeline, run.run_id, fate, now, feed_id)
+
+    about_clock = "Launches recurring, manual and error chains, missed ticks and abandoned runs."
+    return [
+        define("clock", about_clock, [c for c in Condition if c not in _OWN_SENSORS], clock),
+        *(
+            define(name, f"Launches {condition} chains.", [condition], watcher(condition))
+            for condition, name in _OWN_SENSORS.items()
+        ),
+        run_failures,
+    ]
+
+
+def _is_for_clock(launch: Launch, now: datetime) -> bool:
+    condition, window = launch.firing.condition, launch.window
+    moments = {Condition.ON_OPEN: window.opens_at, Condition.ON_CLOSING: window.closes_at}
+    if (moment := moments.get(condition)) and moment.second == 0 and not launch.profile.is_feed:
+        return now - moment >= SCHEDULE_HEAD_START
+    return condition not in _OWN_SENSORS
+
+
+def _requests(
+    instance: dg.DagsterInstance,
+    pipeline: Pipeline,
+    now: datetime,
+    is_wanted: Callable[[Launch], bool],
+) -> Iterator[dg.RunRequest]:
+    view = InstanceView(instance, pipeline.project.settings, trusts_queue=True)
+    for launch in launcher.due(pipeline, now, view.fate_of, is_wanted)[:LAUNCHES_IN_A_TICK]:
+        partitions.ensure(instance, pipeline, launch.profile, launch.window, now)
+        if launcher.claim(pipeline, launch):
+            firing = launch.firing
+            yield dg.RunRequest(
+                run_key=f"{firing.window_id}:{firing.condition}:{firing.key}:{firing.launches}",
+                job_name=names.job_name(launch.profile, firing.condition),
+                partition_key=None if launch.profile.is_feed else launch.window.partition_key,
+                tags=tags_of(launch),
+            )
+
+
+def _mirror_partitions(
+    context: dg.SensorEvaluationContext,
+    pipeline: Pipeline,
+    profiles: Iterable[Profile],
+    now: datetime,
+) -> None:
+    """The cursor remembers each profile's latest opening, so an idle tick asks Dagster nothing."""
+    mirrored, marks = json.loads(context.cursor or "{}"), {}
+    for profile in profiles:
+        if profile.status is not ProfileStatus.DRAFT and not profile.is_feed:
+            latest = Schedule(profile.window).start.latest(now)
+            marks[profile.id] = f"{profile.window.start_date} {latest and latest.instant}"
+            is_frozen = profile.status is ProfileStatus.ARCHIVED and profile.id in mirrored
+            if marks[profile.id] != mirrored.get(profile.id) and not is_frozen:
+                partitions.mirror(context.instance, pipeline, profile, now)
+    context.update_cursor(json.dumps(marks))

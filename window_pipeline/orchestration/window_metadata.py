@@ -1,0 +1,174 @@
+"""What the ledger says of a window, as Dagster metadata. No record's value appears in it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import dagster as dg
+
+from window_pipeline.config.action import Link
+from window_pipeline.errors import PipelineError
+from window_pipeline.ledger import holds
+from window_pipeline.ledger.deliveries import Delivery
+from window_pipeline.ledger.firings import Firing, Result
+from window_pipeline.ledger.states import Status
+from window_pipeline.ledger.windows import WINDOWS
+from window_pipeline.reports import status
+from window_pipeline.reports.problem_preview import first_notes
+from window_pipeline.runtime import attempts
+from window_pipeline.runtime.balance import Balance, Tally, balance_of
+from window_pipeline.runtime.pipeline import Pipeline
+
+Metadata = dict[str, Any]
+
+ROWS = "dagster/partition_row_count"
+PREVIEW_ROWS = 20
+
+
+@dataclass(frozen=True)
+class Facts:
+    balance: Balance
+    results: dict[str, Result]
+    firing: Firing
+    pipeline: Pipeline
+
+    @staticmethod
+    def read(pipeline: Pipeline, firing: Firing) -> Facts:
+        with pipeline.ledger.read() as db:
+            window = WINDOWS.get(db, firing.window_id)
+            results = attempts.latest_results(db, firing)
+            return Facts(balance_of(db, pipeline, window), results, firing, pipeline)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    description: str
+    severity: dg.AssetCheckSeverity = dg.AssetCheckSeverity.ERROR
+
+
+def records(tally_name: str, facts: Facts) -> Metadata:
+    tally = getattr(facts.balance, tally_name)
+    if tally_name != "accepted":
+        return _figures(tally) | (_preview(facts, tally_name) if tally.records else {})
+    inputs = (
+        {"name": one.name, "state": one.state.value}
+        | {key: getattr(one, key) for key in ("received", "accepted", "rejected", "duplicates")}
+        for one in facts.balance.inputs[-PREVIEW_ROWS:]
+    )
+    return _figures(tally) | _table("latest_inputs", inputs)
+
+
+def delivery(link: Link, facts: Facts) -> Metadata | None:
+    """Several steps may each send one destination a copy; the asset is all of their files."""
+    lanes = [
+        lane
+        for lane in facts.balance.destinations
+        if (lane.integration_id, lane.spec_id) == (link.integration_id, link.spec_id or "")
+    ]
+    if not lanes or any(lane.is_unfinished for lane in lanes):
+        return None
+    files = [
+        {"name": sent.name, "records": sent.records, "sha256": sent.blob.sha256}
+        for lane in lanes
+        for sent in lane.deliveries
+    ]
+    withheld = _preview(facts, "withheld") if lanes[-1].withheld.records else {}
+    return _figures(lanes[-1].delivered) | {
+        "window_pipeline/filtered": lanes[-1].filtered.records,
+        "window_pipeline/withheld": lanes[-1].withheld.records,
+        "window_pipeline/files": dg.MetadataValue.json(files),
+        **withheld,
+    }
+
+
+def window(facts: Facts) -> Metadata:
+    found, pipeline = facts.balance, facts.pipeline
+    with pipeline.ledger.read() as db:
+        notes = [*status.problems(db, pipeline, found), *status.notices(db, found)]
+        held = [file.id for file in holds.waiting(db, found.window.id)]
+    if any("window-pipeline " in note for note in notes):
+        notes.append("A command that changes something is also a job here, as in operator_approve.")
+    tallies = ("received", "accepted", "rejected", "duplicates")
+    shown = {
+        "id": found.window.id,
+        "state": found.window.state.value,
+        **({"waits_for_approval": ", ".join(held)} if held else {}),
+        **({"needs_attention": "\n".join(notes)} if notes else {}),
+        "balance": _sums(found),
+        **{name: getattr(found, name).records for name in tallies},
+    }
+    files = (_file(found, sent, held) for sent in found.deliveries[-PREVIEW_ROWS:])
+    return (
+        {f"window_pipeline/{name}": value for name, value in shown.items()}
+        | _totals(found.accepted)
+        | _table("latest_deliveries", files)
+    )
+
+
+def balance(facts: Facts) -> Verdict:
+    faults = facts.balance.faults()
+    return Verdict(not faults, " ".join([*faults, _sums(facts.balance)]))
+
+
+def clean_run(facts: Facts) -> Verdict:
+    troubles = [
+        f"{action_id}: {trouble}"
+        for action_id, result in facts.results.items()
+        if (trouble := result.error or result.details.get("warning"))
+    ]
+    return Verdict(not troubles, "\n".join(troubles) or "All is well.", dg.AssetCheckSeverity.WARN)
+
+
+def step(action_id: str, facts: Facts) -> Verdict | None:
+    result = facts.results.get(action_id)
+    if result is None or not result.status.is_final:
+        return None
+    if result.status.is_failure:
+        return Verdict(False, result.error or "")
+    if result.status is Status.SKIPPED:
+        return Verdict(False, f"Skipped: {result.details['skipped']}.", dg.AssetCheckSeverity.WARN)
+    if warning := result.details.get("warning"):
+        return Verdict(False, warning, dg.AssetCheckSeverity.WARN)
+    return Verdict(True, f"Passed, with {result.records:,} records.")
+
+
+def _sums(found: Balance) -> str:
+    return (
+        f"Received {found.received} = accepted {found.accepted} + rejected {found.rejected} "
+        f"+ duplicates {found.duplicates}."
+    )
+
+
+def _file(found: Balance, sent: Delivery, held: Sequence[str]) -> dict[str, str | int]:
+    totals = Tally(sent.records, sent.totals, found.accepted.sensitive)
+    state = status.shown_state(sent).value + " (held)" * (sent.id in held)
+    return {"delivery": sent.id, "name": sent.name, "state": state, "records": str(totals)}
+
+
+def _preview(facts: Facts, kind: str) -> Metadata:
+    """Places and reasons only: in a shifted line, any field may hold a sensitive value."""
+    try:
+        notes = first_notes(facts.pipeline, facts.balance.window.id, kind, PREVIEW_ROWS)
+    except PipelineError as error:
+        # A preview must not hold up a delivery.
+        return {f"window_pipeline/first_{kind}": str(error)}
+    return _table(f"first_{kind}", (note | {"field": note["field"] or ""} for note in notes))
+
+
+def _table(name: str, rows: Iterable[Mapping[str, Any]]) -> Metadata:
+    """Not Markdown, which would read a file's name as markup."""
+    records = [dg.TableRecord(dict(row)) for row in rows]
+    return {f"window_pipeline/{name}": dg.MetadataValue.table(records)} if records else {}
+
+
+def _figures(tally: Tally) -> Metadata:
+    return {ROWS: tally.records, **_totals(tally)}
+
+
+def _totals(tally: Tally) -> Metadata:
+    # As text: a float would not be the amount.
+    totals = tally.shown_totals.items()
+    return {f"window_pipeline/total_{name}": f"{sum_:,f}" for name, sum_ in totals}

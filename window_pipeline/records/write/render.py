@@ -1,0 +1,215 @@
+"""Events to the files that a spec describes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from window_pipeline.config.spec import FileSpec
+from window_pipeline.engines.sql import identifier
+from window_pipeline.records.arrays import runs_of, totals_of
+from window_pipeline.records.contract import (
+    ERROR,
+    ERROR_FIELD,
+    LINE,
+    POSITION,
+    TRACE,
+    RenderedFile,
+    Rendering,
+    RenderRequest,
+    Totals,
+)
+from window_pipeline.records.formats import FORMATS
+from window_pipeline.records.formats.base import Output, Writer
+from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.totals import add
+from window_pipeline.records.write.mapping import Mapper
+from window_pipeline.records.write.targets import outbound_of, output_format
+from window_pipeline.threads import ahead
+
+if TYPE_CHECKING:
+    from window_pipeline.engines.embedded import Engine
+
+_MOST_ROWS = 131_072
+_MANIFEST = pa.schema([(POSITION, pa.int64()), (LINE, pa.int64()), (TRACE, pa.string())])
+_WITHHELD = pa.schema([(POSITION, pa.int64()), (ERROR_FIELD, pa.string()), (ERROR, pa.string())])
+
+
+def render(
+    spec: FileSpec, events: pa.RecordBatchReader, request: RenderRequest, engine: Engine
+) -> Rendering:
+    """Write `events`, which come in POSITION order. Those that cannot be written are withheld."""
+    mapper = Mapper(spec, events.schema, request.amount_fields)
+    writer = _writer(spec, mapper, request)
+    zero = _no_totals(events.schema, request)
+    key = outbound_of(spec).aggregation_key
+    kept = [*request.amount_fields, *filter(None, [key])]
+    withheld, withheld_totals = 0, zero
+
+    def stage(batch: pa.RecordBatch) -> tuple[pa.RecordBatch, Mapping[str, pa.Array], Faults]:
+        faults = Faults(len(batch))
+        return batch, writer.stage(mapper.map(batch, faults, engine), faults), faults
+
+    lead = getattr(writer, "batches_staged_ahead", 0)
+    stages = ahead(map(stage, _batches(events, key, engine)), by=lead, is_worth_it=lead > 0)
+    with (
+        closing(_Files(writer, request, zero)) as files,
+        closing(_List(request.folder / "withheld.parquet", _WITHHELD)) as withheld_list,
+        closing(stages),
+    ):
+        for batch, staged, faults in stages:
+            staged = pa.record_batch({**staged, POSITION: batch[POSITION]})
+            batch = batch.select(list(dict.fromkeys([POSITION, *kept])))
+            errors, fields = faults.columns()
+            if errors.null_count < len(errors):
+                is_bad, is_good = errors.is_valid(), errors.is_null()
+                withheld_list.add(*(c.filter(is_bad) for c in (batch[POSITION], fields, errors)))
+                more = totals_of(batch.filter(is_bad), request.amount_fields)
+                withheld += is_bad.true_count
+                withheld_totals = add([withheld_totals, more])
+                staged, batch = staged.filter(is_good), batch.filter(is_good)
+            for group, start, stop in runs_of(batch[key]) if key else [(None, 0, len(batch))]:
+                files.add(staged[start:stop], batch[start:stop], group)
+        files.finish()
+    return Rendering(
+        tuple(files.done), withheld, withheld_totals, withheld_list.path, dict(mapper.warnings)
+    )
+
+
+def render_empty(
+    spec: FileSpec,
+    request: RenderRequest,
+    engine: Engine,
+    *,
+    trailer_only: bool,
+    schema: pa.Schema,
+) -> RenderedFile:
+    """A file without records, for events of `schema`."""
+    writer = _writer(spec, Mapper(spec, schema, request.amount_fields), request)
+    with closing(_File(writer, request.folder, 1, _no_totals(schema, request))) as file:
+        return file.finish(trailer_only=trailer_only)
+
+
+def _writer(spec: FileSpec, mapper: Mapper, request: RenderRequest) -> Writer:
+    make = resolve_name(str(FORMATS[output_format(spec)].writer))
+    writer: Writer = make(Output(spec, mapper.fields, request, mapper.corrected))
+    return writer
+
+
+def _no_totals(schema: pa.Schema, request: RenderRequest) -> Totals:
+    return totals_of(pa.RecordBatch.from_pylist([], schema), request.amount_fields)
+
+
+def _batches(
+    events: pa.RecordBatchReader, key: str | None, engine: Engine
+) -> Iterator[pa.RecordBatch]:
+    batches = events
+    if key:
+        sql = f"SELECT * FROM events ORDER BY {identifier(key)}, {identifier(POSITION)}"
+        batches = (batch.cast(events.schema) for batch in engine.stream(sql, events=events))
+    for batch in batches:
+        for start in range(0, len(batch), _MOST_ROWS):
+            yield batch.slice(start, _MOST_ROWS)
+
+
+class _List:
+    """A Parquet file that exists once it has a row."""
+
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        self._path = path
+        self._schema = schema
+        self._writer: pq.ParquetWriter | None = None
+
+    @property
+    def path(self) -> Path | None:
+        return self._path if self._writer else None
+
+    def add(self, positions: pa.Array, *others: pa.Array | None) -> None:
+        if self._writer is None:
+            # Sorted numbers and their common prefixes shrink to almost nothing as deltas.
+            encodings: Mapping[str, str] = {
+                field.name: "DELTA_BYTE_ARRAY"
+                if field.type == pa.string()
+                else "DELTA_BINARY_PACKED"
+                for field in self._schema
+            }
+            self._writer = pq.ParquetWriter(
+                self._path,
+                self._schema,
+                use_dictionary=False,
+                column_encoding=encodings,
+                write_statistics=[POSITION],
+            )
+        arrays = [pa.nulls(len(positions), pa.string()) if a is None else a for a in others]
+        self._writer.write_batch(pa.record_batch([positions, *arrays], schema=self._schema))
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+
+
+class _File:
+    def __init__(self, writer: Writer, folder: Path, number: int, totals: Totals) -> None:
+        self._path = folder / f"file-{number}"
+        self._manifest = _List(folder / f"manifest-{number}.parquet", _MANIFEST)
+        self.output = writer.open(self._path, self._manifest.add)
+        self.records = 0
+        self._totals = totals
+
+    def add(self, staged: pa.RecordBatch, events: pa.RecordBatch) -> None:
+        self.output.write(staged)
+        self.records += len(staged)
+        self._totals = add([self._totals, totals_of(events, self._totals)])
+
+    def finish(self, *, trailer_only: bool = False) -> RenderedFile:
+        self.output.finish(self._totals, trailer_only=trailer_only)
+        self.close()
+        return RenderedFile(self._path, self.records, self._totals, self._manifest.path)
+
+    def close(self) -> None:
+        self.output.close()
+        self._manifest.close()
+
+
+class _Files:
+    """Starts another file when one is full, or when the aggregation key changes."""
+
+    def __init__(self, writer: Writer, request: RenderRequest, zero: Totals) -> None:
+        self._writer = writer
+        self._request = request
+        self._zero = zero
+        self._open: _File | None = None
+        self._group: object = None
+        self.done: list[RenderedFile] = []
+
+    def add(self, staged: pa.RecordBatch, events: pa.RecordBatch, group: object) -> None:
+        if group != self._group:
+            self.finish()
+            self._group = group
+        while len(staged):
+            if self._open is None:
+                number = len(self.done) + 1
+                self._open = _File(self._writer, self._request.folder, number, self._zero)
+            allowed = self._request.batch_size - self._open.records
+            if fitting := allowed and self._open.output.room(staged[:allowed]):
+                self._open.add(staged[:fitting], events[:fitting])
+                staged, events = staged[fitting:], events[fitting:]
+            elif self._open.records:
+                self.finish()
+            else:
+                raise RuntimeError("A new file has no room for one record")
+
+    def finish(self) -> None:
+        if self._open:
+            self.done.append(self._open.finish())
+            self._open = None
+
+    def close(self) -> None:
+        if self._open:
+            self._open.close()

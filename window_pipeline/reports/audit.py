@@ -1,0 +1,116 @@
+"""Recomputes the ledger's figures and hashes from what is stored. It changes nothing."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from window_pipeline.errors import PipelineError, TransientError
+from window_pipeline.ledger import counters, firings, pruned, windows
+from window_pipeline.ledger.blobs.disk import BlobChangedError, BlobMissingError
+from window_pipeline.ledger.inputs import INPUTS
+from window_pipeline.ledger.pruned import PRUNED
+from window_pipeline.ledger.states import Status
+from window_pipeline.ledger.windows import WINDOWS, WindowRow
+from window_pipeline.reports.audit_counts import Recount, differing
+from window_pipeline.runtime import window_lifecycle
+from window_pipeline.runtime.balance import Balance, balance_of
+from window_pipeline.runtime.pipeline import Pipeline
+
+
+@dataclass(frozen=True)
+class AuditFinding:
+    window_id: str | None
+    kind: str
+    """MISSING, ALTERED or PENDING."""
+    message: str
+
+
+@dataclass
+class Audit:
+    windows: int = 0
+    pruned_windows: int = 0
+    files: int = 0
+    records: int = 0
+    findings: list[AuditFinding] = field(default_factory=list)
+
+
+def audit_state(pipeline: Pipeline) -> Audit:
+    """Each window is read as of one moment, so work may go on meanwhile."""
+    report = Audit()
+    with pipeline.ledger.read() as db:
+        window_ids = [window.id for window in WINDOWS.all(db)]
+        latest = INPUTS.last(db)
+        if latest and latest.id > counters.values(db).get("inputs", 0):
+            message = "The counter of inputs is behind the inputs that it has numbered."
+            report.findings.append(AuditFinding(None, "ALTERED", message))
+    for window_id in window_ids:
+        with pipeline.ledger.read() as db:
+            found = _of_window(db, pipeline, WINDOWS.get(db, window_id), report)
+            report.findings += [AuditFinding(window_id, kind, message) for kind, message in found]
+    return report
+
+
+def _of_window(
+    db: Connection, pipeline: Pipeline, window: WindowRow, report: Audit
+) -> Iterator[tuple[str, str]]:
+    is_pruned = PRUNED.last(db, id=window.id) is not None
+    report.windows += not is_pruned
+    report.pruned_windows += is_pruned
+    if hashlib.sha256(windows.read_plan(db, window.plan).encode()).hexdigest() != window.plan:
+        yield "ALTERED", "The actions and specs that it ran by do not have their hash."
+        return
+    blobs = pruned.blobs_of(db, window.id)
+    report.files += len(blobs)
+    damage = []
+    for blob in blobs:
+        try:
+            size = pipeline.store.verified_path(blob).stat().st_size
+            damage += [("ALTERED", m) for m in differing(blob.key, "bytes", blob.size, size)]
+        except (BlobMissingError, BlobChangedError) as error:
+            kind = "MISSING" if isinstance(error, BlobMissingError) else "ALTERED"
+            damage.append((kind, str(error)))
+    yield from damage
+    balance = balance_of(db, pipeline, window)
+    report.records += balance.received.records
+    try:
+        # Counting what is damaged would only say the same again.
+        for message in () if damage else Recount(db, pipeline.store, balance).faults():
+            yield "ALTERED", message
+    except TransientError:
+        raise
+    except PipelineError as error:
+        yield "ALTERED", str(error)
+    for message in _steps(db, balance):
+        yield "ALTERED", message
+    yield from _unbalanced(db, balance)
+
+
+def _steps(db: Connection, balance: Balance) -> Iterator[str]:
+    """What each step said that it took or sent."""
+    sent = [(delivery.name, delivery.records) for delivery in balance.deliveries]
+    for result in firings.results_of_window(db, balance.window.id):
+        step = f"Step {result.action_id}"
+        if result.status is Status.SUCCESS and result.type == "FILE_TO_EVENTS":
+            taken = sum(item.received for item in INPUTS.all(db, result_id=result.id))
+            yield from differing(step, "records", result.records, taken)
+        elif result.status is Status.SUCCESS and result.type in ("EVENTS_TO_FILE", "ARCHIVE"):
+            names = result.details.get("delivered", [])
+            counts = [records for name, records in sent if name in names]
+            # Two destinations may each have a file of one name.
+            if len(counts) == len(names):
+                yield from differing(step, "records", result.records, sum(counts))
+
+
+def _unbalanced(db: Connection, balance: Balance) -> Iterator[tuple[str, str]]:
+    for fault in balance.faults():
+        yield "PENDING" if "still pending" in fault else "ALTERED", fault
+    closing = window_lifecycle.closing_of(db, balance.window.id)
+    if closing and closing.status is Status.FAILED:
+        for item in balance.destinations:
+            if item.is_unfinished:
+                left = f"records for {item.integration_id} are still pending: {item.pending}"
+                yield "PENDING", f"Its close has failed, and {left}."

@@ -1,0 +1,262 @@
+"""What the ledger says of windows, as the JSON that `status` and the API give."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection
+
+from window_pipeline.actions.returns import listing
+from window_pipeline.config.project import Kind
+from window_pipeline.errors import NotFoundError
+from window_pipeline.ledger import firings, holds, restores, returns, windows
+from window_pipeline.ledger.database import database_time
+from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
+from window_pipeline.ledger.firings import FIRINGS, Firing, Result
+from window_pipeline.ledger.holds import HOLDS
+from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
+from window_pipeline.ledger.operations import OPERATIONS
+from window_pipeline.ledger.pruned import PRUNED
+from window_pipeline.ledger.rows import Rows
+from window_pipeline.ledger.states import DeliveryState, Origin, Status
+from window_pipeline.ledger.windows import OPEN_STATES, WINDOWS, WindowRow
+from window_pipeline.records.contract import Totals
+from window_pipeline.runtime import attempts, window_lifecycle
+from window_pipeline.runtime.balance import Balance, Tally, balance_of
+from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.step import DONE_PARTS, LOAD
+from window_pipeline.windows.clock import utc_text
+
+Json = dict[str, Any]
+
+LATEST_WINDOWS = 100
+
+_READ_AT_ONCE = 500
+_INBOUND = ("received", "accepted", "rejected", "duplicates")
+_OUTBOUND = ("delivered", "filtered", "withheld", "pending")
+
+
+def overview(
+    pipeline: Pipeline, window_id: str | None = None, *, everything: bool = False
+) -> list[Json]:
+    """One window, or the latest and all that are under way or in trouble, oldest first."""
+    with pipeline.ledger.read() as db:
+        if window_id:
+            rows = [_find_stored(db, pipeline, window_id)]
+        elif everything:
+            rows = WINDOWS.all(db)
+        else:
+            rows = windows.of_interest(db, LATEST_WINDOWS)
+        with_pruned = bool(window_id) or everything
+        return [
+            report
+            for start in range(0, len(rows), _READ_AT_ONCE)
+            for report in _describe_all(
+                db, pipeline, rows[start : start + _READ_AT_ONCE], with_pruned=with_pruned
+            )
+        ]
+
+
+def _describe_all(
+    db: Connection, pipeline: Pipeline, rows: Sequence[WindowRow], *, with_pruned: bool
+) -> list[Json]:
+    ids = [row.id for row in rows]
+    tables: list[Rows[Any]] = [INPUTS, SEGMENTS, DISPATCHES, DELIVERIES, FIRINGS, HOLDS, OPERATIONS]
+    with ExitStack() as stack:
+        stack.enter_context(PRUNED.reading_ahead(db, "id", ids))
+        for table in tables:
+            stack.enter_context(table.reading_ahead(db, "window_id", ids))
+        shown = (row for row in rows if with_pruned or not PRUNED.last(db, id=row.id))
+        return [describe(db, pipeline, row) for row in shown]
+
+
+def shown_state(delivery: Delivery) -> DeliveryState:
+    """An upload under way is ours to settle, so people see it as PENDING."""
+    return DeliveryState.PENDING if delivery.state is DeliveryState.PUBLISHING else delivery.state
+
+
+def _find_stored(db: Connection, pipeline: Pipeline, window_id: str) -> WindowRow:
+    window = WINDOWS.last(db, id=window_id) or window_lifecycle.stored(
+        db, pipeline, *window_lifecycle.locate(pipeline, window_id)
+    )
+    if window is None:
+        raise NotFoundError(f"Window {window_id} has not run. `status` lists those that have.")
+    return window
+
+
+def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
+    balance = balance_of(db, pipeline, window)
+    fired = {firing.id: firing for firing in FIRINGS.all(db, window_id=window.id)}
+    results = firings.results_of_window(db, window.id)
+    approvals = {hold.id: hold.state.value for hold in HOLDS.all(db, window_id=window.id)}
+    pruned = PRUNED.last(db, id=window.id)
+    return {
+        "id": window.id,
+        "profileId": pipeline.ids.shown(Kind.PROFILE, window.profile_key),
+        "state": window.state.value,
+        "missed": window.origin is Origin.MISSED,
+        "opensAt": utc_text(window.opens_at),
+        "closesAt": utc_text(window.closes_at),
+        "prunedAt": _time(pruned.pruned_at if pruned else None),
+        "counts": pruned.counts if pruned else _counts(balance, _INBOUND),
+        "totals": _totals(balance, _INBOUND),
+        "destinations": [
+            {
+                "integrationId": item.integration_id,
+                "specId": item.spec_id or None,
+                "counts": _counts(item, _OUTBOUND),
+                "totals": _totals(item, _OUTBOUND),
+            }
+            for item in balance.destinations
+        ],
+        "files": [_input(item) for item in balance.inputs],
+        "deliveries": [
+            _delivery(pipeline, delivery, balance.accepted.sensitive)
+            | {"approval": approvals.get(delivery.id)}
+            for delivery in balance.deliveries
+        ],
+        "returns": listing.listed(db, returns.taken_by(db, window.id)),
+        "returned": listing.listed(db, returns.against(db, window.id)),
+        "actionResults": [_result(fired[result.firing_id], result) for result in results],
+        "operations": [
+            {
+                "operation": entry.operation,
+                "at": utc_text(entry.at),
+                "who": entry.who,
+                "reason": entry.reason,
+                "details": entry.details,
+            }
+            for entry in OPERATIONS.all(db, window_id=window.id)
+        ],
+        "problems": problems(db, pipeline, balance),
+        "notices": notices(db, balance),
+    }
+
+
+def problems(db: Connection, pipeline: Pipeline, balance: Balance) -> list[str]:
+    """What keeps a window from being finished."""
+    closing = window_lifecycle.closing_of(db, balance.window.id)
+    restore = restores.doubt_over(db, balance.window)
+    found = [
+        f"Delivery {delivery.id} is IN_DOUBT. Ask the receiver, then: "
+        f"window-pipeline resolve {delivery.id} --delivered|--resend"
+        for delivery in balance.deliveries
+        if delivery.state is DeliveryState.IN_DOUBT
+    ]
+    if found and restore:
+        found.append(restore.caution)
+    has_failed = closing is not None and closing.status is Status.FAILED and not found
+    if closing and has_failed and not attempts.is_superseded(db, pipeline, closing):
+        found.append(
+            f"{closing.cause['failure']}\n"
+            f"Once that is mended: window-pipeline reprocess {closing.window_id}"
+        )
+    if closing and not found and (missed := attempts.missed_parts(db, pipeline, closing)):
+        found.append(
+            f"{missed[0]} has not had this run's part of its input, and no later run brings it.\n"
+            f"Once it is mended: window-pipeline reprocess {closing.window_id} --latest-config"
+        )
+    return balance.faults() + found
+
+
+def notices(db: Connection, balance: Balance) -> list[str]:
+    """What is accounted for, and yet may leave someone unpaid."""
+    found = [f"{item.name} was refused: {item.error}" for item in balance.inputs if item.error]
+    found += [
+        f"Withheld from {item.integration_id}: {item.withheld}."
+        for item in balance.destinations
+        if item.withheld
+    ]
+    if conflicts := sum(item.conflicts for item in balance.inputs):
+        found.append(f"Duplicates that differ from their original: {conflicts:,}.")
+    window, sensitive = balance.window, balance.accepted.sensitive
+    found += [
+        f"{file.name} waits for approval, since {HOLDS.get(db, file.id).why}. "
+        f"Records: {Tally(file.records, file.totals, sensitive)}.\n"
+        f"  To read it: window-pipeline export {file.id}\n"
+        f"  To send it: window-pipeline approve {file.id} --sha256 {file.blob.sha256}"
+        for file in holds.waiting(db, window.id)
+    ]
+    closing, of_profile = (
+        window_lifecycle.closing_of(db, window.id),
+        {"profile_key": window.profile_key},
+    )
+    if window.state in OPEN_STATES and (restore := restores.doubt_over(db, window)):
+        found.append(
+            f"{restore.caution} So its files will be IN_DOUBT. If the receiver has none of them: "
+            f"window-pipeline resolve {window.id} --resend"
+        )
+    awaited = restores.awaited(db, **of_profile)
+    if awaited and window == WINDOWS.last(db, **of_profile):
+        found += [
+            f"{stray.location} was taken after the backup, so the ledger lacks its records. "
+            "Until it is taken again from the inbox, all that the profile takes is in doubt."
+            for stray in awaited
+        ]
+    if closing and closing.run_id and firings.is_unattended(closing, database_time(db)):
+        found.append("Its closing run has stopped part way. `tick` or the daemon looks after it.")
+    if pruned := PRUNED.last(db, id=window.id):
+        had = ", ".join(f"{name} {count:,}" for name, count in pruned.counts.items())
+        found.append(f"{pruned.who} pruned it on {pruned.pruned_at:%Y-%m-%d}. It had: {had}.")
+    return found + listing.notices(db, window.id)
+
+
+def _counts(holder: object, names: tuple[str, ...]) -> dict[str, int]:
+    return {name: getattr(holder, name).records for name in names}
+
+
+def _totals(holder: object, names: tuple[str, ...]) -> dict[str, dict[str, str]]:
+    tallies: dict[str, Tally] = {name: getattr(holder, name) for name in names}
+    return {name: _amounts(tally.shown_totals) for name, tally in tallies.items()}
+
+
+def _amounts(totals: Totals) -> dict[str, str]:
+    return {field: f"{amount:f}" for field, amount in totals.items()}
+
+
+def _time(moment: datetime | None) -> str | None:
+    return utc_text(moment) if moment else None
+
+
+def _input(item: Input) -> Json:
+    counts = {name: getattr(item, name) for name in (*_INBOUND, "conflicts", "warnings")}
+    return {
+        "name": item.name,
+        "sha256": item.sha256,
+        "state": item.state.value,
+        "counts": counts,
+        "error": item.error,
+    }
+
+
+def _delivery(pipeline: Pipeline, delivery: Delivery, sensitive: frozenset[str]) -> Json:
+    return {
+        "id": delivery.id,
+        "integrationId": pipeline.ids.shown(Kind.INTEGRATION, delivery.integration_key),
+        "name": delivery.name,
+        "records": delivery.records,
+        "totals": _amounts(Tally(delivery.records, delivery.totals, sensitive).shown_totals),
+        "sha256": delivery.blob.sha256,
+        "state": shown_state(delivery).value,
+        "deliveredAt": _time(delivery.delivered_at),
+        "confirmed": delivery.records if delivery.delivered_at else delivery.confirmed,
+        "byHand": delivery.by_hand,
+    }
+
+
+def _result(firing: Firing, result: Result) -> Json:
+    return {
+        "actionId": result.action_id,
+        "condition": firing.condition.value,
+        "type": result.type,
+        "status": result.status.value,
+        "startedAt": _time(result.started_at),
+        "completedAt": _time(result.completed_at),
+        "recordsProcessed": result.records,
+        "error": result.error,
+        "retryCount": result.retry_count,
+        "details": {k: value for k, value in result.details.items() if k not in (DONE_PARTS, LOAD)},
+    }

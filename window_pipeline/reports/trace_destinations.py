@@ -1,0 +1,102 @@
+"""What became of a window's events at each of its destinations."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlalchemy import Connection
+
+from window_pipeline.actions.returns import listing
+from window_pipeline.actions.returns.sent_payments import spec_by_key
+from window_pipeline.config.project import Kind
+from window_pipeline.ledger.blobs.disk import Blob
+from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, ONCE, Dispatch
+from window_pipeline.ledger.restores import RESTORES
+from window_pipeline.ledger.returns import RETURNS
+from window_pipeline.ledger.windows import WindowRow
+from window_pipeline.records import segments
+from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, MASK, POSITION, TRACE
+from window_pipeline.records.specs import output_columns
+from window_pipeline.reports.status import shown_state
+from window_pipeline.runtime.balance import once_only_destinations
+from window_pipeline.runtime.pipeline import Pipeline
+
+Json = dict[str, Any]
+
+_DETAILS = ("deliveryId", "file", "line", "traceNumber", "field", "reason")
+
+
+class DestinationTrace:
+    def __init__(
+        self, db: Connection, pipeline: Pipeline, window: WindowRow, hidden: frozenset[str]
+    ) -> None:
+        self._db = db
+        self._pipeline = pipeline
+        self._window = window
+        self._hidden = hidden
+        self._plan = pipeline.plan_of(db, window)
+
+    def of(self, positions: Sequence[int]) -> dict[int, list[Json]]:
+        places: dict[int, list[Json]] = {position: [] for position in positions}
+        owed = dict.fromkeys(once_only_destinations(self._pipeline, self._plan), 0)
+        for dispatch in DISPATCHES.all(self._db, window_id=self._window.id):
+            keys = dispatch.integration_key, dispatch.spec_key
+            if dispatch.lane == ONCE and keys in owed:
+                owed[keys] = max(owed[keys], dispatch.stop)
+            if within := [one for one in positions if dispatch.first <= one < dispatch.stop]:
+                for position, fate in self._fates(dispatch, within):
+                    places[position].append(self._destination(keys) | fate)
+        for keys, reached in owed.items():
+            for position in positions:
+                if position >= reached:
+                    places[position].append(self._destination(keys) | {"fate": "PENDING"})
+        return places
+
+    def _destination(self, keys: tuple[str, str]) -> Json:
+        return {
+            "integrationId": self._pipeline.ids.shown(Kind.INTEGRATION, keys[0]),
+            "specId": self._pipeline.ids.shown(Kind.SPEC, keys[1]) or None,
+            "fate": None,
+            **dict.fromkeys(_DETAILS),
+            "returns": [],
+        }
+
+    def _fates(self, dispatch: Dispatch, positions: list[int]) -> Iterator[tuple[int, Json]]:
+        left = set(positions)
+        for row in self._rows(dispatch.filtered_list, positions):
+            left.discard(row[POSITION])
+            yield row[POSITION], {"fate": "FILTERED"}
+        for row in self._rows(dispatch.withheld_list, positions):
+            left.discard(row[POSITION])
+            why = {"field": row[ERROR_FIELD], "reason": row[ERROR]}
+            yield row[POSITION], {"fate": "WITHHELD", **why}
+        hides_trace = self._hides_trace(dispatch)
+        for file in DELIVERIES.all(self._db, dispatch_id=dispatch.id):
+            sent = {"fate": shown_state(file).value, "deliveryId": file.id, "file": file.name}
+            if file.by_hand and RESTORES.last(self._db):
+                sent["reason"] = (
+                    "on a person's word; if it went before a restore, under other numbers"
+                )
+            if file.manifest is None and file.records:
+                # An archive holds all the rest, and has no manifest.
+                yield from ((position, sent) for position in left)
+            returned = RETURNS.all(self._db, delivery_id=file.id)
+            for row in self._rows(file.manifest, positions):
+                line, trace = row[LINE], MASK if hides_trace else row[TRACE]
+                own = [r for r in returned if (r.first_line or 0) <= line <= (r.last_line or 0)]
+                place = {"line": line, "traceNumber": trace}
+                yield row[POSITION], sent | place | {"returns": listing.listed(self._db, own)}
+
+    def _hides_trace(self, dispatch: Dispatch) -> bool:
+        """An end-to-end id may be made from a sensitive field."""
+        spec = spec_by_key(self._pipeline, self._plan, dispatch.spec_key)
+        sources = output_columns(spec, self._plan.fields).get("endToEndId", ()) if spec else ()
+        return not self._hidden.isdisjoint(sources)
+
+    def _rows(self, blob: Blob | None, positions: list[int]) -> Iterator[Json]:
+        wanted = pa.array(positions, pa.int64())
+        for batch in segments.read(self._pipeline.store.path(blob)) if blob else ():
+            yield from batch.filter(pc.is_in(batch[POSITION], wanted)).to_pylist()

@@ -1,0 +1,166 @@
+"""Whether a window's records add up, in counts and in every AMOUNT field."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy import Connection
+
+from window_pipeline.config.action import WHILE_OPEN, Condition
+from window_pipeline.config.project import Kind
+from window_pipeline.ledger.deliveries import (
+    DELIVERIES,
+    DISPATCHES,
+    ONCE,
+    Delivery,
+    Dispatch,
+    whole_lane,
+)
+from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
+from window_pipeline.ledger.states import DeliveryState, SegmentKind, WindowState
+from window_pipeline.ledger.windows import WindowRow
+from window_pipeline.records import totals
+from window_pipeline.records.contract import Totals
+from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.plan import Plan
+from window_pipeline.runtime.window_lifecycle import closing_of
+
+
+@dataclass(frozen=True)
+class Tally:
+    records: int
+    totals: Totals
+    sensitive: frozenset[str]
+
+    @staticmethod
+    def of(sensitive: frozenset[str], parts: Iterable[tuple[int, Totals]]) -> Tally:
+        parts = list(parts)
+        amounts = totals.add(amounts for _, amounts in parts)
+        return Tally(sum(count for count, _ in parts), amounts, sensitive)
+
+    @property
+    def shown_totals(self) -> Totals:
+        """With one record, the total of a sensitive field would be that record's value."""
+        return {name: total for name, total in self.totals.items() if name not in self.sensitive}
+
+    def less(self, *parts: Tally) -> Tally:
+        records = self.records - sum(part.records for part in parts)
+        return Tally(
+            records, totals.subtract(self.totals, (part.totals for part in parts)), self.sensitive
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.records or any(self.totals.values()))
+
+    def __str__(self) -> str:
+        amounts = ", ".join(f"{name} {amount:,f}" for name, amount in self.shown_totals.items())
+        return f"{self.records:,} ({amounts})" if amounts else f"{self.records:,}"
+
+
+@dataclass(frozen=True)
+class DestinationBalance:
+    integration_id: str
+    spec_id: str
+    delivered: Tally
+    filtered: Tally
+    withheld: Tally
+    pending: Tally
+    deliveries: Sequence[Delivery]
+
+    @property
+    def is_unfinished(self) -> bool:
+        """An empty file can be unsent with no record pending."""
+        states = {delivery.state for delivery in self.deliveries}
+        return bool(self.pending or states - {DeliveryState.DELIVERED})
+
+
+@dataclass(frozen=True)
+class Balance:
+    window: WindowRow
+    received: Tally
+    accepted: Tally
+    rejected: Tally
+    duplicates: Tally
+    inputs: Sequence[Input]
+    dispatches: Sequence[Dispatch]
+    deliveries: Sequence[Delivery]
+    destinations: Sequence[DestinationBalance]
+
+    def faults(self) -> list[str]:
+        faults = []
+        if gap := self.received.less(self.accepted, self.rejected, self.duplicates):
+            faults.append(f"Received records are not accounted for: {gap}.")
+        for item in self.destinations:
+            parts = (item.delivered, item.filtered, item.withheld, item.pending)
+            if gap := self.accepted.less(*parts):
+                faults.append(f"Records for {item.integration_id} are not accounted for: {gap}.")
+            if item.is_unfinished and self.window.state is WindowState.CLOSED:
+                faults.append(
+                    f"Records for {item.integration_id} are still pending: {item.pending}."
+                )
+        return faults
+
+
+def once_only_destinations(pipeline: Pipeline, plan: Plan) -> list[tuple[str, str]]:
+    """The destinations that are owed each event once, as (integration key, spec key)."""
+    planned = [
+        pipeline.keys_of(link)
+        for action in plan.profile.live_actions
+        if action.condition in (*WHILE_OPEN, Condition.ON_CLOSING) and not action.sends_all
+        for link in action.config.destinations()
+    ]
+    return list(dict.fromkeys(planned))
+
+
+def balance_of(db: Connection, pipeline: Pipeline, window: WindowRow) -> Balance:
+    """Each figure comes from the step that made it, so no side is derived from the other."""
+    inputs = INPUTS.all(db, window_id=window.id)
+    segments = SEGMENTS.all(db, window_id=window.id)
+    dispatches = DISPATCHES.all(db, window_id=window.id)
+    deliveries = DELIVERIES.all(db, window_id=window.id)
+    plan = pipeline.plan_of(db, window)
+    tally = partial(Tally.of, plan.sensitive_fields)
+
+    def kept(kind: SegmentKind, first: int = 0) -> Tally:
+        return tally(
+            (segment.records, segment.totals)
+            for segment in segments
+            if segment.kind is kind and (segment.first or 0) >= first
+        )
+
+    def destination(keys: tuple[str, str], lane: str | None) -> DestinationBalance:
+        own = [d for d in dispatches if (d.integration_key, d.spec_key, d.lane) == (*keys, lane)]
+        files = [file for file in deliveries if file.dispatch_id in {d.id for d in own}]
+        sent = [file for file in files if file.state is DeliveryState.DELIVERED]
+        waiting = kept(SegmentKind.EVENTS, max((dispatch.stop for dispatch in own), default=0))
+        unsent = [(f.records, f.totals) for f in files if f.state is not DeliveryState.DELIVERED]
+        return DestinationBalance(
+            pipeline.ids.shown(Kind.INTEGRATION, keys[0]),
+            pipeline.ids.shown(Kind.SPEC, keys[1]),
+            tally((file.records, file.totals) for file in sent),
+            tally((dispatch.filtered, dispatch.filtered_totals) for dispatch in own),
+            tally((dispatch.withheld, dispatch.withheld_totals) for dispatch in own),
+            tally([(waiting.records, waiting.totals), *unsent]),
+            files,
+        )
+
+    closing = closing_of(db, window.id)
+    destinations = [destination(keys, ONCE) for keys in once_only_destinations(pipeline, plan)] + [
+        destination(pipeline.keys_of(link), whole_lane(closing.id, action.id) if closing else None)
+        for action in plan.profile.chain(Condition.ON_CLOSING)
+        if action.sends_all
+        for link in action.config.destinations()
+    ]
+    return Balance(
+        window,
+        tally((item.received, item.totals) for item in inputs),
+        kept(SegmentKind.EVENTS),
+        kept(SegmentKind.REJECTS),
+        kept(SegmentKind.DUPLICATES),
+        inputs,
+        dispatches,
+        deliveries,
+        destinations,
+    )

@@ -1,0 +1,216 @@
+"""Ties runs to firings: which firings need a run, what a run is for, and what its death means."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum, auto
+
+from sqlalchemy import Connection
+
+from window_pipeline.config.action import Condition
+from window_pipeline.config.profile import Profile, ProfileStatus
+from window_pipeline.errors import WrongStateError
+from window_pipeline.ledger import firings
+from window_pipeline.ledger.database import database_time
+from window_pipeline.ledger.firings import FIRINGS, Firing
+from window_pipeline.ledger.leases import LEASE_SECONDS
+from window_pipeline.ledger.operations import OPERATIONS
+from window_pipeline.ledger.processes import this_process
+from window_pipeline.ledger.states import Origin
+from window_pipeline.ledger.windows import WindowRow, with_unfinished_firings
+from window_pipeline.runtime import attempts, feeds, window_lifecycle
+from window_pipeline.runtime.pipeline import Pipeline
+
+START_SECONDS = 30.0
+MAX_PAUSE_SECONDS = 600.0
+
+
+class Fate(Enum):
+    """What became of the run of a firing that nobody attends."""
+
+    WAITING = auto()
+    ENDED = auto()
+    """It did the part of the chain that it was asked to do."""
+    STOPPED = auto()
+    """A person cancelled it, or it died while asked for only a part."""
+    DIED = auto()
+
+
+@dataclass(frozen=True)
+class Launch:
+    profile: Profile
+    window: WindowRow
+    firing: Firing
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    profile: Profile
+    condition: Condition
+    opens_at: datetime | None
+    """None for a feed that a person has launched."""
+    firing_key: str | None
+    """The firing that it was launched for, if it or the run that it repeats was launched by us."""
+    is_by_person: bool
+    request: feeds.Request = field(default_factory=feeds.Request)
+
+
+def due(
+    pipeline: Pipeline,
+    now: datetime,
+    fate_of: Callable[[Launch], Fate],
+    is_wanted: Callable[[Launch], bool],
+) -> list[Launch]:
+    """The firings that need a run, oldest window first. It also deals with abandoned ones."""
+    with pipeline.ledger.read() as db:
+        database_now = database_time(db)
+        pairs = with_unfinished_firings(db)
+    launches, closing = [], set()
+    for window, firing in sorted(pairs, key=lambda pair: (pair[0].opens_at, pair[1].id)):
+        profile = pipeline.profile_of(window)
+        if profile is None or not _may_run(pipeline, profile):
+            continue
+        launch = Launch(profile, window, firing)
+        if not is_wanted(launch):
+            continue
+        if firing.condition is Condition.ON_CLOSING:
+            # Missed windows run in turn, so that each finds the files of its own time.
+            waits = window.origin is Origin.CATCH_UP and profile.id in closing
+            closing.add(profile.id)
+            if waits:
+                continue
+        if firings.is_unattended(firing, database_now) and (
+            firing.watch_at == firings.DUE_NOW or _recover(pipeline, launch, fate_of(launch), now)
+        ):
+            launches.append(launch)
+    return launches
+
+
+def claim(pipeline: Pipeline, launch: Launch, *, runs_here: bool = False) -> bool:
+    """Of all who find the firing due, only one gets True and launches it."""
+    with pipeline.ledger.write() as db:
+        firing = FIRINGS.get(db, launch.firing.id)
+        if firing != launch.firing:
+            return False
+        owner = this_process() if runs_here else None
+        launches = firing.launches + 1
+        firings.watch(db, firing.id, START_SECONDS, launches=launches, run_id=None, owner=owner)
+    return True
+
+
+def join(pipeline: Pipeline, run: Run, now: datetime) -> Firing:
+    """Return the firing that the run works on. A person's new run gives a failed one a new try."""
+    window_lifecycle.require_writable(pipeline, run.profile)
+    with pipeline.ledger.write() as db:
+        key = _key_of(run.id, run.profile.id if run.profile.is_feed else None)
+        if known := firings.of_run(db, key):
+            return known
+        if run.profile.is_feed or run.opens_at is None:
+            firing = _run_of_feed(db, pipeline, run, now)
+        else:
+            window = window_lifecycle.find(db, pipeline, run.profile, run.opens_at, now)
+            firing = _launched_for(db, window, run) or window_lifecycle.fire_by_hand(
+                db, pipeline, window, run.condition, run.firing_key or run.id, now
+            )
+        if run.is_by_person:
+            entry = {"who": "Dagster UI", "operation": "launch", "details": {"runId": run.id}}
+            OPERATIONS.add(db, window_id=firing.window_id, at=now, **entry)
+            if attempts.has_failed(db, firing):
+                firing = attempts.revive(db, firing)
+        firings.register_run(db, key, firing.id)
+        firings.watch(db, firing.id, LEASE_SECONDS, run_id=run.id, owner=this_process())
+        return firing
+
+
+def _key_of(run_id: str, feed_id: str | None) -> str:
+    """One Dagster run may materialize the assets of several feeds."""
+    return f"{run_id}/{feed_id}" if feed_id else run_id
+
+
+def _run_of_feed(db: Connection, pipeline: Pipeline, run: Run, now: datetime) -> Firing:
+    """Re-executing a failed run finishes it. Re-executing any other starts a new one."""
+    if run.opens_at:
+        earlier = _launched_for(
+            db, window_lifecycle.find(db, pipeline, run.profile, run.opens_at, now), run
+        )
+    else:
+        earlier = firings.of_run(db, _key_of(run.firing_key or run.id, run.profile.id))
+    is_over = earlier and earlier.status.is_final and not attempts.has_failed(db, earlier)
+    if earlier and not (is_over and run.is_by_person and run.condition is Condition.ON_CLOSING):
+        return earlier
+    if run.condition is not Condition.ON_CLOSING:
+        raise WrongStateError(f"A feed's {run.condition} chain runs only when a run has failed.")
+    request = feeds.request_of(earlier) if earlier else run.request
+    return feeds.start(db, pipeline, run.profile, request, now)
+
+
+def report_failure(
+    pipeline: Pipeline, run_id: str, error: str, now: datetime, feed_id: str | None = None
+) -> None:
+    """An op has failed for good. If the chain has not recorded that itself, record it now."""
+    with pipeline.ledger.write() as db:
+        firing = firings.of_run(db, _key_of(run_id, feed_id))
+        if firing and firing.run_id == run_id:
+            attempts.fail(db, pipeline, firing, now, error)
+
+
+def profiles_of_run(pipeline: Pipeline, run_id: str) -> list[Profile]:
+    """Those in which the run has left a chain unfinished."""
+    with pipeline.ledger.read() as db:
+        left = [window for window, firing in with_unfinished_firings(db) if firing.run_id == run_id]
+    return [profile for window in left if (profile := pipeline.profile_of(window))]
+
+
+def report_death(
+    pipeline: Pipeline, run_id: str, fate: Fate, now: datetime, feed_id: str | None = None
+) -> None:
+    """A run has failed. If no op recorded why, it was killed."""
+    with pipeline.ledger.write() as db:
+        firing = firings.of_run(db, _key_of(run_id, feed_id))
+        if firing and firing.run_id == run_id and not firing.status.is_final:
+            _record_dead_run(db, pipeline, firing, fate, now)
+            pause = min(2.0 ** min(firing.launches, 20), MAX_PAUSE_SECONDS)
+            firings.watch(db, firing.id, pause, run_id=None, owner=None)
+
+
+def _may_run(pipeline: Pipeline, profile: Profile) -> bool:
+    is_draft = profile.status is ProfileStatus.DRAFT and not pipeline.is_dry_run
+    return not is_draft and profile.status is not ProfileStatus.ARCHIVED
+
+
+def _launched_for(db: Connection, window: WindowRow, run: Run) -> Firing | None:
+    if run.firing_key is None:
+        return None
+    return FIRINGS.last(db, window_id=window.id, condition=run.condition, key=run.firing_key)
+
+
+def _recover(pipeline: Pipeline, launch: Launch, fate: Fate, now: datetime) -> bool:
+    """Whether a firing that has been launched before needs another run."""
+    firing = launch.firing
+    with pipeline.ledger.write() as db:
+        if FIRINGS.get(db, firing.id) != firing:
+            return False
+        if fate is Fate.WAITING:
+            firings.watch(db, firing.id, START_SECONDS, owner=None)
+            return False
+        if fate is Fate.ENDED and launch.window.origin is Origin.BACKFILL:
+            # A person asked for only part of an old window; sending the rest is their call.
+            FIRINGS.set(db, firing.id, watch_at=None, owner=None)
+            return False
+        if fate is not Fate.ENDED and (firing.run_id or fate is Fate.STOPPED):
+            _record_dead_run(db, pipeline, firing, fate, now)
+    return fate is not Fate.STOPPED
+
+
+def _record_dead_run(
+    db: Connection, pipeline: Pipeline, firing: Firing, fate: Fate, now: datetime
+) -> None:
+    if fate is Fate.STOPPED:
+        error = f"The run of {firing.condition} was stopped. Run it again to finish the chain."
+        attempts.fail(db, pipeline, firing, now, error)
+    else:
+        error = f"The run of {firing.condition} died part way. It is being resumed."
+        attempts.raise_alarm(db, pipeline, firing, "died", now, error)

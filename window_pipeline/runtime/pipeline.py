@@ -1,0 +1,144 @@
+"""A project together with its state."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from sqlalchemy import Connection
+
+from window_pipeline.channels.base import Channel, IntegrationType
+from window_pipeline.channels.files import FileChannel
+from window_pipeline.channels.streams import RecordSink
+from window_pipeline.config.action import Link
+from window_pipeline.config.data.connections import EMBEDDED
+from window_pipeline.config.environment import expanded
+from window_pipeline.config.integration import Integration
+from window_pipeline.config.problems import ConfigError
+from window_pipeline.config.profile import Profile
+from window_pipeline.config.project import Kind, Project
+from window_pipeline.errors import PipelineError
+from window_pipeline.ledger import windows
+from window_pipeline.ledger.copying import State
+from window_pipeline.ledger.deliveries import Delivery
+from window_pipeline.ledger.identities import Identities
+from window_pipeline.ledger.windows import WindowRow
+from window_pipeline.runtime.engine_choice import window_engine
+from window_pipeline.runtime.partial_project import PartialProject, names_used_by
+from window_pipeline.runtime.plan import Plan
+from window_pipeline.runtime.state_location import open_state, state_of
+
+if TYPE_CHECKING:
+    from window_pipeline.engines.frames import Frames
+
+ChannelT = TypeVar("ChannelT", bound=Channel)
+
+
+def has_state(project: Project) -> bool:
+    return state_of(project).ledger.revision() is not None
+
+
+class Pipeline:
+    is_dry_run = False
+
+    def __init__(self, project: Project, state: State | None = None) -> None:
+        """Open the state, creating or upgrading it as needed. `state` is for a dry run's copy."""
+        self.project = project
+        self.state = state or open_state(project)
+        self.ledger, self.store = self.state.ledger, self.state.store
+        self._plans: dict[str, Plan] = {}
+        with self.ledger.read() as db:
+            self.ids = Identities(db, project)
+        self._check_identities()
+        if renamed := self.ids.new_names():
+            with self.ledger.write() as db:
+                self.ids.remember(db, renamed)
+
+    def integration(self, integration_id: str) -> Integration:
+        """The integration as it is configured now, given any id that it has had."""
+        current = self.ids.required_id(Kind.INTEGRATION, integration_id)
+        return expanded(self.project.integrations[current])
+
+    def open(self, integration_id: str, kind: type[ChannelT]) -> ChannelT:
+        settings = self.integration(integration_id)
+        channel = (
+            settings.open(self.project.root) if isinstance(settings, IntegrationType) else None
+        )
+        if not isinstance(channel, kind):
+            raise PipelineError(
+                f"Integration {settings.id!r} is now of type {settings.type}, which does not fit "
+                "this window's action. Reprocess the window with --latest-config."
+            )
+        return channel
+
+    @contextmanager
+    def executors(self) -> Iterator[Frames | None]:
+        """Spark, if the settings have it do a window's work. It cannot reach a dry run's state."""
+        engine = window_engine(self.project)
+        if engine is EMBEDDED or self.is_dry_run:
+            yield None
+            return
+        from window_pipeline.tables.warehouse.sessions import remote_frames
+
+        with closing(remote_frames(engine, self.project.root)) as frames:
+            yield frames
+
+    def location_of(self, delivery: Delivery) -> str:
+        """Where a delivery goes, or only its name if its integration cannot say."""
+        try:
+            with self.open(delivery.integration_key, Channel) as channel:
+                if isinstance(channel, RecordSink):
+                    return f"{delivery.records:,} records to {channel.location()}"
+                return cast(FileChannel, channel).location(delivery.name)
+        except PipelineError:
+            return delivery.name
+
+    def show(self, title: str, body: bytes) -> None:
+        """In a dry run, what would be sent goes here instead."""
+        raise TypeError("only a dry run shows what it would send")
+
+    def keys_of(self, link: Link) -> tuple[str, str]:
+        spec_key = self.ids.key(Kind.SPEC, link.spec_id or "")
+        return self.ids.key(Kind.INTEGRATION, link.integration_id), spec_key
+
+    def key_of(self, profile: Profile) -> str:
+        return self.ids.key(Kind.PROFILE, profile.id)
+
+    def profile_of(self, window: WindowRow) -> Profile | None:
+        """The window's profile as it is configured now; None if it is retired."""
+        return self.project.profiles.get(
+            self.ids.current_id(Kind.PROFILE, window.profile_key) or ""
+        )
+
+    def plan_of(self, db: Connection, window: WindowRow) -> Plan:
+        if window.plan not in self._plans:
+            self._plans[window.plan] = Plan.from_text(windows.read_plan(db, window.plan))
+        return self._plans[window.plan]
+
+    def freeze_plan(self, db: Connection, profile: Profile) -> str:
+        """Store the profile as it is now. From here on, the ids that it uses have history."""
+        self.ids.remember(db, names_used_by(profile))
+        return windows.store_plan(db, Plan.of(self.project, profile).to_text())
+
+    def _check_identities(self) -> None:
+        problems = [
+            self.project.problem(
+                kind,
+                None,
+                f"{kind} {key!r} has history in the ledger, but is gone from the project",
+                f"If it was renamed, give the new one `renamedFrom: {key}`; "
+                f"if it is no longer used, keep `{{id: {key}, retired: true}}`",
+            )
+            for kind, key in PartialProject.of(self.project).really_gone(self.ids)
+        ] + [
+            self.project.problem(
+                kind,
+                object_id,
+                f"{kind}s {object_id!r} and {other!r} would have to share one history",
+                "Use an id that has never been used, and `renamedFrom` only for one that is gone",
+            )
+            for kind, object_id, other in self.ids.contested()
+        ]
+        if problems:
+            raise ConfigError(problems)

@@ -1,0 +1,84 @@
+"""The actions and specs that a window runs by, frozen when it opens."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from window_pipeline.config.base import Model
+from window_pipeline.config.environment import expanded
+from window_pipeline.config.profile import Profile
+from window_pipeline.config.project import Project
+from window_pipeline.config.spec import FieldSpec, FieldType, FileSpec
+from window_pipeline.records.specs import record_fields
+from window_pipeline.runtime.action_registry import ACTION_TYPES
+from window_pipeline.runtime.action_type import type_of
+
+
+@dataclass(frozen=True)
+class Plan:
+    profile: Profile
+    specs: Mapping[str, FileSpec]
+    files: Mapping[str, str]
+
+    @staticmethod
+    def of(project: Project, profile: Profile) -> Plan:
+        files: dict[str, str] = {}
+        for action in profile.live_actions:
+            files |= type_of(action).captured_files(project)
+        return Plan(profile, {name: project.specs[name] for name in profile.spec_ids()}, files)
+
+    @staticmethod
+    @lru_cache(maxsize=256)
+    def from_text(text: str) -> Plan:
+        body = json.loads(text)
+        return Plan(
+            Profile.model_validate(body["profile"], context=ACTION_TYPES),
+            {name: FileSpec.model_validate(spec) for name, spec in body["specs"].items()},
+            body["files"],
+        )
+
+    def to_text(self) -> str:
+        def plain(model: Model) -> object:
+            return model.model_dump(mode="json", by_alias=True, exclude_unset=True)
+
+        specs = {name: plain(spec) for name, spec in self.specs.items()}
+        return json.dumps({"profile": plain(self.profile), "specs": specs, "files": self.files})
+
+    def spec(self, spec_id: str) -> FileSpec:
+        return expanded(self.specs[spec_id])
+
+    @property
+    def fields(self) -> tuple[FieldSpec, ...]:
+        return event_fields(self.profile, self.specs)
+
+    @property
+    def amount_fields(self) -> tuple[str, ...]:
+        return tuple(field.name for field in self.fields if field.type is FieldType.AMOUNT)
+
+    @property
+    def sensitive_fields(self) -> frozenset[str]:
+        return frozenset(field.name for field in self.fields if field.sensitive)
+
+
+def source_specs(profile: Profile, specs: Mapping[str, FileSpec]) -> list[FileSpec]:
+    """The specs that the profile's events are read with.
+
+    A profile that reads nothing is fed through the API, with the specs that it writes.
+    """
+    names = [link.spec_id for link in profile.sources() if link.spec_id]
+    return [
+        specs[name] for name in dict.fromkeys(names or sorted(profile.spec_ids())) if name in specs
+    ]
+
+
+def event_fields(profile: Profile, specs: Mapping[str, FileSpec]) -> tuple[FieldSpec, ...]:
+    """The events' fields. One that any spec calls sensitive is sensitive."""
+    fields: dict[str, FieldSpec] = {}
+    for spec in source_specs(profile, specs):
+        for field in record_fields(spec):
+            if field.name not in fields or field.sensitive:
+                fields[field.name] = field
+    return tuple(fields.values())

@@ -1,0 +1,182 @@
+"""Actions run in a child process, because killing it is the one sure way to stop one.
+
+A worker serves one step after another, and dies with its parent. This module is quick to import,
+so that a worker can be started before all else is loaded.
+"""
+
+from __future__ import annotations
+
+import atexit
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from typing import TYPE_CHECKING, TypeVar, cast
+
+from window_pipeline.errors import PipelineError, StoppedError, TransientError, explained
+from window_pipeline.garbage import collect_seldom
+from window_pipeline.ledger import temporary
+
+if TYPE_CHECKING:
+    from window_pipeline.runtime.action_type import Outcome
+    from window_pipeline.runtime.pipeline import Pipeline
+    from window_pipeline.runtime.step import Log, StepRequest
+
+T = TypeVar("T")
+
+FOR_RECORDS = (
+    "window_pipeline.actions.ingest.poll",
+    "window_pipeline.actions.deliver.prepare",
+    "window_pipeline.actions.deliver.outputs",
+    "holidays.financial",
+    # pyarrow imports it, if it is there, at its first conversion.
+    "pandas",
+)
+
+_READING_MS = 60_000
+
+_idle: list[_Worker] = []
+
+
+def warm_up(modules: Iterable[str]) -> None:
+    """Start a worker now, so that it loads its libraries while the caller loads Dagster."""
+    if not _idle:
+        _idle.append(_Worker(modules))
+
+
+def perform_in_worker(pipeline: Pipeline, request: StepRequest, log: Log) -> Outcome:
+    from window_pipeline.runtime.action_type import type_of
+    from window_pipeline.runtime.step import perform_here
+
+    modules, task = type_of(request.action).needs_modules(), partial(perform_here, request=request)
+    return _in_worker(modules, pipeline, task, request.action.timeout_ms, log)
+
+
+def read_in_worker(pipeline: Pipeline, task: Callable[..., T]) -> T:
+    """`task` takes the pipeline and a `log`. An idle worker has the libraries that it needs."""
+    if not _idle:
+        return task(pipeline, log=_unlogged)
+    return _in_worker((), pipeline, task, _READING_MS, _unlogged)
+
+
+def _in_worker(
+    modules: Iterable[str],
+    pipeline: Pipeline,
+    task: Callable[..., T],
+    timeout_ms: int,
+    log: Log,
+) -> T:
+    try:
+        worker = _idle.pop()
+    except IndexError:
+        worker = _Worker(modules)
+    try:
+        answer = worker.ask(pipeline, task, timeout_ms, log)
+    except BaseException:
+        worker.kill()
+        raise
+    _idle.append(worker)
+    if isinstance(answer, PipelineError):
+        raise answer
+    return answer
+
+
+def _unlogged(level: int, message: str) -> None:
+    return
+
+
+@atexit.register
+def _stop_idle_workers() -> None:
+    while _idle:
+        _idle.pop().kill()
+
+
+os.register_at_fork(after_in_child=_idle.clear)
+
+
+class _Worker:
+    def __init__(self, modules: Iterable[str]) -> None:
+        self._pipe, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), *modules],
+                stdin=subprocess.PIPE,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
+                start_new_session=True,
+            )
+
+    def ask(
+        self, pipeline: Pipeline, task: Callable[..., T], timeout_ms: int, log: Log
+    ) -> T | PipelineError:
+        try:
+            self._pipe.send((pipeline.project, task, dict(os.environ)))
+            # The worker's start-up is not charged to the action.
+            self._pipe.recv()
+            deadline = time.monotonic() + timeout_ms / 1000
+            while self._pipe.poll(max(0, deadline - time.monotonic())):
+                level, message = self._pipe.recv()
+                if level is None:
+                    return cast("T | PipelineError", message)
+                log(level, message)
+        except (EOFError, ConnectionError):
+            raise TransientError(
+                f"The action's process ended with status {self._process.wait()}. "
+                "If this repeats, check whether the machine ran out of memory."
+            ) from None
+        raise StoppedError(
+            f"The action was stopped after {timeout_ms:,} ms. "
+            "Find what it waited for, or raise its `timeoutMs`."
+        )
+
+    def kill(self) -> None:
+        if self._process.poll() is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.communicate()
+        self._pipe.close()
+        temporary.clear_abandoned_process_folders()
+
+
+def _serve(pipe: Connection, modules: Iterable[str]) -> None:
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    from window_pipeline.runtime.pipeline import Pipeline
+
+    for module in modules:
+        import_module(module)
+    sending = threading.Lock()
+
+    def log(level: int, message: str) -> None:
+        with sending:
+            pipe.send((level, message))
+
+    while True:
+        project, task, environment = pipe.recv()
+        os.environ.clear()
+        os.environ.update(environment)
+        pipe.send(None)
+        try:
+            answer = task(Pipeline(project), log=log)
+        except Exception as error:
+            answer = explained(error)
+        pipe.send((None, answer))
+
+
+def _die_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    temporary.remove_process_folder()
+    os.killpg(0, signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    collect_seldom()
+    with suppress(EOFError, ConnectionError):
+        _serve(Connection(int(sys.argv[1])), sys.argv[2:])

@@ -1,0 +1,43 @@
+"""CSV, JSON and Parquet files as rows, with no file spec to describe them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from window_pipeline.config.data.data_objects import CsvFile, JsonFile, ParquetFile, RowFile
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+class Codec(Protocol):
+    """One file format. A fault in a file is a FileRefusedError."""
+
+    suffix: str
+    mixes_as_text: bool
+    """Whether a column that files disagree on can be read as text."""
+
+    def columns(self, path: Path) -> pa.Schema: ...
+
+    def read(self, path: Path, schema: pa.Schema, *, is_declared: bool) -> Iterator[pa.RecordBatch]:
+        """Those of the columns that the file has. If they are declared, it must have all."""
+
+    def write(self, rows: pa.Table, path: Path) -> None: ...
+
+
+def codec_of(settings: RowFile) -> Codec:
+    if isinstance(settings, CsvFile):
+        from window_pipeline.tables.files.codecs.csv import CsvCodec
+
+        return CsvCodec(settings.csv_options)
+    if isinstance(settings, JsonFile):
+        from window_pipeline.tables.files.codecs.json import JsonCodec
+
+        return JsonCodec(settings.json_options)
+    if isinstance(settings, ParquetFile):
+        from window_pipeline.tables.files.codecs.parquet import ParquetCodec
+
+        return ParquetCodec(settings.parquet_options)
+    raise TypeError(f"{settings.type} has no codec")

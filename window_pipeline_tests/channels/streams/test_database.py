@@ -1,0 +1,81 @@
+import pytest
+
+from window_pipeline.channels.streams.database_client import DatabaseChannel
+from window_pipeline.errors import PipelineError, TransientError
+from window_pipeline_tests.channels.streams.ends import connect, payment
+from window_pipeline_tests.harness import CUT_OFF, MORNING, WINDOW
+
+both = pytest.mark.parametrize("end", ["sqlite", "postgres"], indirect=True)
+
+
+@both
+@pytest.mark.parametrize(
+    ("strategy", "rows"),
+    [
+        ("INSERT_ONLY", [("P3", 1.0, "kept")]),
+        ("UPSERT_ON_KEY", [("P1", 10.1, "new"), ("P2", 10.1, "new"), ("P3", 10.1, "kept")]),
+        ("REPLACE", [("P1", 10.1, "new"), ("P2", 10.1, "new"), ("P3", 10.1, "new")]),
+    ],
+)
+def test_strategies_and_that_a_failed_write_leaves_nothing(site, end, strategy, rows):
+    end.db.execute(
+        "CREATE TABLE pay (id text PRIMARY KEY, amount numeric, note text DEFAULT 'new')"
+    )
+    end.db.execute("INSERT INTO pay VALUES ('P3', 1, 'kept')")
+    insert = "insert into PAY (ID, amount)\nvalues (:paymentId, :amount);"
+    connect(site, end, insertStatement=insert, upsertStrategy=strategy)
+    end.offer(*map(payment, (1, 2, 3)))
+    site.tick(MORNING)
+    site.tick(CUT_OFF)
+    assert [(a, float(b), c) for a, b, c in end.rows("SELECT * FROM pay ORDER BY id")] == rows
+    markers = end.rows("SELECT window_id, records FROM window_pipeline_deliveries")
+    assert markers == ([] if strategy == "INSERT_ONLY" else [(WINDOW, 3)])
+
+
+@both
+@pytest.mark.parametrize(
+    ("query", "complaint", "taken"),
+    [
+        ("UPDATE outbox SET name = name WHERE id = :id", "leaves its rows", 2),
+        ("UPDATE outbox SET taken = 1 WHERE id >= :id", "not read", 2),
+        ("UPDATE outbox SET taken = 1 WHERE name = :name", "apart", 0),
+        ("UPDATE outbox SET taken = 1 WHERE id = :key", ":key names no field", 0),
+    ],
+)
+def test_a_faulty_marking_query_neither_loses_nor_repeats_rows(site, end, query, complaint, taken):
+    connect(site, end, markProcessedQuery=query)
+    end.offer(*map(payment, (1, 2, 3)))
+    for now in (MORNING, "2026-03-02T09:00-05:00"):
+        site.tick(now)
+        assert complaint in site.results("collect")[-1]["error"]
+    assert site.counts()[0] == taken
+    site.set_integration("far", **end.keys)
+    site.tick(CUT_OFF)
+    assert site.paid() == ["P1", "P2", "P3"]
+
+
+@pytest.mark.parametrize("end", ["postgres"], indirect=True)
+def test_postgres_errors_quote_no_value_and_a_slow_query_is_stopped(site, end):
+    insert = "INSERT INTO paid (amount) VALUES (:name)"
+    connect(site, end, insertStatement=insert, queryTimeoutMs=1000)
+    end.offer(payment(1))
+    site.tick(MORNING)
+    site.tick(CUT_OFF)
+    error = site.results("ship")[0]["error"]
+    assert "invalid input syntax" in error and "ADA" not in error
+    with pytest.raises(TransientError, match="statement timeout"):
+        site.pipeline().open("far", DatabaseChannel).count("SELECT 1 FROM pg_sleep(60)", {})
+    site.write("password", "wrong")
+    with pytest.raises(PipelineError, match="authentication failed") as refusal:
+        site.pipeline().open("far", DatabaseChannel).probe()
+    assert refusal.type is PipelineError
+
+
+@both
+def test_validate_finds_faulty_statements_before_anything_is_sent(site, end):
+    connect(site, end, markProcessedQuery="UPDATE absent SET taken = 1 WHERE id = :id")
+    with pytest.raises(PipelineError, match="absent"):
+        site.pipeline().open("far", DatabaseChannel).probe()
+    site.set_integration("far", insertStatement="INSERT INTO paid (id) VALUES (:payment_id)")
+    (problem,) = site.problems()
+    assert "Use one of: paymentId, name, amount" in problem
