@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from window_pipeline.channels.extras import needs_extra
-from window_pipeline.channels.net.aws import aws_keys, unusable_configuration
+from window_pipeline.channels.net.aws import aws_keys
 from window_pipeline.channels.net.credentials import read_secret
+from window_pipeline.channels.net.failures import unusable_configuration
 from window_pipeline.config.project import Project
 from window_pipeline.config.settings import SETTINGS_FILE, SharedFiles, SharedState
 from window_pipeline.disk import can_be_more_private, make_private

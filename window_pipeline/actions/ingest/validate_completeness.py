@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
 from pydantic import Field, NonNegativeInt, model_validator
 
-from window_pipeline.channels.streams.database import Database, parameters_of
+from window_pipeline.channels.streams.database import Database
+from window_pipeline.channels.streams.database_settings import parameters_of
 from window_pipeline.config.action import Action, Link
 from window_pipeline.config.base import Choice, Finding, Invalid, Model
 from window_pipeline.config.problems import choose_from
@@ -20,6 +21,7 @@ from window_pipeline.config.spec import OnMismatch
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.states import InputState
 from window_pipeline.records import totals
+from window_pipeline.records.specs import has_control_record
 from window_pipeline.runtime.action_type import ActionType, BlockedError, Outcome
 from window_pipeline.runtime.plan import source_specs
 
@@ -30,7 +32,6 @@ if TYPE_CHECKING:
 PARAMETERS = ("windowId", "profileId", "clientId", "opensAt", "closesAt", "closingDay")
 
 _BRACED = re.compile(r"('?)\{\{?\s*(\w+)\s*\}\}?\1")
-_FORMATS_WITH_CONTROLS = ("NACHA", "ISO20022")
 
 
 class SourceType(Choice):
@@ -188,7 +189,7 @@ class ValidateCompleteness(ActionType):
 
     def _check_controls(self, profile: Profile, project: Project) -> Iterator[Finding]:
         specs, path = source_specs(profile, project.specs), ("expectedCountSource", "type")
-        if not any(spec.control_record or spec.format in _FORMATS_WITH_CONTROLS for spec in specs):
+        if not any(map(has_control_record, specs)):
             cause = "no spec that this profile reads has a control record"
             yield Finding(path, cause, "Give one a `controlRecord`")
         is_lenient = (

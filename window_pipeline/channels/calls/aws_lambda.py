@@ -18,7 +18,8 @@ from window_pipeline.channels.calls import (
     status_error,
     unexpected,
 )
-from window_pipeline.channels.net.aws import aws_session, unusable_configuration
+from window_pipeline.channels.net.aws import aws_session
+from window_pipeline.channels.net.failures import unusable_configuration
 from window_pipeline.channels.net.urls import Endpoint
 from window_pipeline.errors import PipelineError, TimedOutError, TransientError
 

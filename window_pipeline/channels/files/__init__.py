@@ -15,7 +15,7 @@ from pydantic import AfterValidator, Field
 from pydantic.alias_generators import to_camel
 
 from window_pipeline.channels.base import Channel, IntegrationType
-from window_pipeline.channels.files.pgp import Pgp
+from window_pipeline.channels.files.pgp_settings import Pgp
 from window_pipeline.config.base import Choice, Finding, Invalid
 from window_pipeline.config.patterns import WINDOW_PLACEHOLDERS, check_placeholders, fill
 from window_pipeline.errors import PipelineError

@@ -22,7 +22,7 @@ from azure.storage.blob import (
     StandardBlobTier,
 )
 
-from window_pipeline.channels.files.adls import Adls
+from window_pipeline.channels.files.adls_settings import AdlsSettings
 from window_pipeline.channels.files.bucket import SHA256_KEY, Bucket, Mark, Stored, read_part
 from window_pipeline.channels.net.credentials import read_secret
 from window_pipeline.channels.net.failures import TIMEOUT_SECONDS, Failures
@@ -36,7 +36,7 @@ _REMEDY = "Check `bucketName`, `endpoint`, `storageClass` and `serverSideEncrypt
 
 
 class AdlsBucket(Bucket):
-    def __init__(self, settings: Adls, root: Path) -> None:
+    def __init__(self, settings: AdlsSettings, root: Path) -> None:
         self._settings = settings
         self._drafts: dict[str, tuple[list[BlobBlock], str]] = {}
         scope = settings.server_side_encryption
@@ -184,7 +184,7 @@ def _unchanged(stored: Stored) -> dict[str, Any]:
     return {"etag": stored.version, "match_condition": MatchConditions.IfNotModified}
 
 
-def _credential(settings: Adls, root: Path) -> Any:
+def _credential(settings: AdlsSettings, root: Path) -> Any:
     if not settings.credential_ref:
         return DefaultAzureCredential()
     secret = read_secret(settings.credential_ref, root).strip()

@@ -28,7 +28,7 @@ from google.oauth2 import service_account
 
 from window_pipeline.channels.files import NameTakenError
 from window_pipeline.channels.files.bucket import SHA256_KEY, Bucket, Mark, Stored, read_part
-from window_pipeline.channels.files.gcs import Gcs
+from window_pipeline.channels.files.gcs_settings import GcsSettings
 from window_pipeline.channels.net.credentials import read_secret
 from window_pipeline.channels.net.failures import TIMEOUT_SECONDS, Failures
 from window_pipeline.disk import sha256_of
@@ -50,7 +50,7 @@ class _Draft:
 
 
 class GcsBucket(Bucket):
-    def __init__(self, settings: Gcs, root: Path) -> None:
+    def __init__(self, settings: GcsSettings, root: Path) -> None:
         self._settings = settings
         self._drafts: dict[str, _Draft] = {}
         endpoint = settings.endpoint and settings.endpoint.rstrip("/")
@@ -198,7 +198,7 @@ def _send(url: str, start: int, data: bytes, size: int) -> requests.Response:
     return answer
 
 
-def _credentials(settings: Gcs, root: Path) -> Any:
+def _credentials(settings: GcsSettings, root: Path) -> Any:
     if reference := settings.credential_ref:
         secret = read_secret(reference, root)
         try:

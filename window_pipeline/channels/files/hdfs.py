@@ -2,29 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from pathlib import Path
 
-from pydantic.alias_generators import to_camel
-
-from window_pipeline.channels.files import FileChannel, FileIntegration
-from window_pipeline.channels.files.folder_channel import FolderChannel, Folders, url_of
-from window_pipeline.channels.net.failures import Endpoint, Permissions, require_plain
-from window_pipeline.config.base import Finding
+from window_pipeline.channels.files import FileChannel
+from window_pipeline.channels.files.folder_channel import FolderChannel, Folders
+from window_pipeline.channels.files.hdfs_settings import HdfsSettings
+from window_pipeline.channels.net.failures import require_plain
 
 
-class Hdfs(FileIntegration):
-    endpoint: Endpoint
-    username: str | None = None
-    inbound_directory: str | None = None
-    outbound_directory: str | None = None
-    file_permissions: Permissions | None = None
-
-    @property
-    def server(self) -> str:
-        scheme, _, rest = self.endpoint.rpartition("://")
-        return f"{'swebhdfs' if scheme == 'https' else 'webhdfs'}://{rest.partition('/')[0]}"
-
+class Hdfs(HdfsSettings):
     def open(self, root: Path) -> FileChannel:
         def client() -> Folders:
             from window_pipeline.channels.files.hdfs_client import HdfsFolders
@@ -33,16 +19,3 @@ class Hdfs(FileIntegration):
 
         require_plain(self.id, self.endpoint)
         return FolderChannel(self, self.server, client)
-
-    def inbox_location(self, root: Path) -> str:
-        return url_of(self.server, self.inbox)
-
-    def check(self) -> Iterable[Finding]:
-        yield from super().check()
-        for key, folder in self:
-            if key.endswith("_directory") and folder and not folder.startswith(("/", "${")):
-                cause = f"{folder!r} is not an absolute path"
-                yield Finding((to_camel(key),), cause, "Start it with '/'")
-        if self.username and self.credential_ref:
-            cause = "a delegation token already names its user"
-            yield Finding(("username",), cause, "Remove `username` or `credentialRef`")

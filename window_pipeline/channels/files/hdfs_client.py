@@ -13,7 +13,7 @@ from urllib.parse import quote
 import httpx
 
 from window_pipeline.channels.files.folder_channel import Entry, Folders, Kind
-from window_pipeline.channels.files.hdfs import Hdfs
+from window_pipeline.channels.files.hdfs_settings import HdfsSettings
 from window_pipeline.channels.net.credentials import read_secret
 from window_pipeline.channels.net.failures import TIMEOUT_SECONDS, Failures
 from window_pipeline.errors import PipelineError
@@ -29,7 +29,7 @@ class _AbsentError(PipelineError):
 
 
 class HdfsFolders(Folders):
-    def __init__(self, settings: Hdfs, root: Path) -> None:
+    def __init__(self, settings: HdfsSettings, root: Path) -> None:
         self._settings = settings
         self._base = settings.endpoint.rstrip("/").removesuffix(_API) + _API
         self._identity = {"user.name": settings.username} if settings.username else {}

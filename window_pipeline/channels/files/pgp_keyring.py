@@ -15,7 +15,7 @@ from typing import Any
 
 import gnupg  # type: ignore[import-untyped]
 
-from window_pipeline.channels.files.pgp import Pgp
+from window_pipeline.channels.files.pgp_settings import Pgp
 from window_pipeline.channels.net.credentials import read_secret
 from window_pipeline.errors import FileRefusedError, PipelineError, TransientError
 

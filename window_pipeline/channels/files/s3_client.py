@@ -18,9 +18,9 @@ from botocore import exceptions
 from botocore.parsers import ResponseParserError
 
 from window_pipeline.channels.files.bucket import SHA256_KEY, Bucket, Mark, Stored, read_part
-from window_pipeline.channels.files.s3 import ENCRYPTIONS, S3
-from window_pipeline.channels.net.aws import aws_keys, unusable_configuration
-from window_pipeline.channels.net.failures import Failures
+from window_pipeline.channels.files.s3_settings import ENCRYPTIONS, S3Settings
+from window_pipeline.channels.net.aws import aws_keys
+from window_pipeline.channels.net.failures import Failures, unusable_configuration
 from window_pipeline.config.registry import Registry
 from window_pipeline.disk import sha256_of
 from window_pipeline.errors import PipelineError
@@ -35,7 +35,7 @@ _REMEDY = "Check `bucketName`, `region`, `endpoint`, `storageClass` and `serverS
 
 
 class S3Bucket(Bucket):
-    def __init__(self, settings: S3, root: Path) -> None:
+    def __init__(self, settings: S3Settings, root: Path) -> None:
         self._settings = settings
         self._name = {"Bucket": settings.bucket_name}
         self._parts: dict[str, list[dict[str, Any]]] = {}

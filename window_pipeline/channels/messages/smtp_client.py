@@ -21,7 +21,12 @@ from window_pipeline.channels.messages import (
     cut,
     one_line,
 )
-from window_pipeline.channels.messages.smtp import ADDRESS_REMEDY, Security, Smtp, is_address
+from window_pipeline.channels.messages.smtp_settings import (
+    ADDRESS_REMEDY,
+    Security,
+    SmtpSettings,
+    is_address,
+)
 from window_pipeline.channels.net.credentials import read_secret
 from window_pipeline.channels.net.tls import tls_context, untrusted
 from window_pipeline.errors import PipelineError, TimedOutError, TransientError
@@ -32,7 +37,7 @@ _PORTS = {Security.STARTTLS: 587, Security.TLS: 465, Security.NONE: 25}
 
 
 class Mailer(Messenger):
-    def __init__(self, settings: Smtp, root: Path) -> None:
+    def __init__(self, settings: SmtpSettings, root: Path) -> None:
         self._settings = settings
         self._root = root
         self._peer = f"integration {settings.id!r}"

@@ -6,6 +6,7 @@ import os
 import re
 from pathlib import Path
 
+from window_pipeline.channels.net.aws_secrets import read_aws_secret
 from window_pipeline.config.data.auth_modes import PROPERTY
 from window_pipeline.errors import PipelineError
 
@@ -29,7 +30,5 @@ def read_secret(reference: str, root: Path) -> str:
                 return found[1]
         raise PipelineError(f"{path} has no line for {key}. Add one, as {key}=VALUE.")
     if scheme == "aws-secrets":
-        from window_pipeline.channels.net.aws import read_aws_secret
-
-        return read_aws_secret(name, root)
+        return read_aws_secret(name)
     raise PipelineError(f"The credential {reference} is of a kind that cannot be read.")

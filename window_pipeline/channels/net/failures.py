@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import ssl
+from collections.abc import Iterator
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -61,9 +63,26 @@ class Failures:
 
     def disconnected(self, error: Exception) -> PipelineError:
         """Sort a failure to get any answer."""
-        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+        if any(isinstance(one, ssl.SSLCertVerificationError) for one in _with_causes(error)):
             return self.untrusted()
+        # The clients' timeout classes share no base, and this module imports no client.
         return self.timed_out() if "Timeout" in type(error).__name__ else self.unreachable()
+
+
+def _with_causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error and those that it wraps. Azure's client keeps one in `inner_exception`."""
+    seen: list[BaseException] = []
+    while error is not None and error not in seen:
+        yield error
+        seen.append(error)
+        error = getattr(error, "inner_exception", None) or error.__cause__ or error.__context__
+
+
+def unusable_configuration(error: Exception) -> PipelineError:
+    return PipelineError(
+        f"AWS's client cannot be set up ({type(error).__name__}). Check the credentials and the "
+        "region: `credentialRef` and `region`, or AWS_PROFILE and AWS_DEFAULT_REGION."
+    )
 
 
 def _is_plain(url: str) -> bool:

@@ -12,8 +12,12 @@ from uuid import uuid4
 import sqlalchemy as sa
 
 from window_pipeline.channels.streams import Batch, Json, RecordSink, RecordSource, Shipment
-from window_pipeline.channels.streams.database import Database, UpsertStrategy, parameters_of
 from window_pipeline.channels.streams.database_connection import Connector
+from window_pipeline.channels.streams.database_settings import (
+    DatabaseSettings,
+    UpsertStrategy,
+    parameters_of,
+)
 from window_pipeline.errors import PipelineError
 
 MARKERS = sa.Table(
@@ -26,7 +30,7 @@ MARKERS = sa.Table(
 
 
 class DatabaseChannel(RecordSource, RecordSink):
-    def __init__(self, settings: Database, root: Path) -> None:
+    def __init__(self, settings: DatabaseSettings, root: Path) -> None:
         self._settings = settings
         self._transaction = Connector(settings, root).transaction
 

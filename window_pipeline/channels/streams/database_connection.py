@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,15 +15,21 @@ import sqlalchemy as sa
 
 from window_pipeline.channels.extras import needs_extra
 from window_pipeline.channels.net.credentials import read_secret
-from window_pipeline.channels.streams.database import Database
+from window_pipeline.channels.streams.database_settings import DatabaseSettings
 from window_pipeline.errors import PipelineError, TransientError
 
 _SQLITE_STEPS_BETWEEN_CHECKS = 10_000
-_SQLITE_PASSING = ("locked", "interrupted", "disk")
+_SQLITE_PASSING = (
+    sqlite3.SQLITE_BUSY,
+    sqlite3.SQLITE_LOCKED,
+    sqlite3.SQLITE_INTERRUPT,
+    sqlite3.SQLITE_IOERR,
+    sqlite3.SQLITE_FULL,
+)
 
 
 class Connector:
-    def __init__(self, settings: Database, root: Path) -> None:
+    def __init__(self, settings: DatabaseSettings, root: Path) -> None:
         self._settings = settings
         self._root = root
 
@@ -41,15 +48,10 @@ class Connector:
                 # A value may hold a line break, so its closing quote need not be on the first line.
                 whole = getattr(getattr(error.orig, "diag", None), "message_primary", None) or cause
                 cause = re.sub('(?s)".*"', "a value", whole).partition("\n")[0]
-            is_passing = isinstance(error, sa.exc.OperationalError) and (
-                any(word in cause for word in _SQLITE_PASSING)
-                if self._engine.name == "sqlite"
-                else "authentication failed" not in cause
-            )
             remedy = "Check the statement" if is_connected else "Check its address and credential"
             if isinstance(error, sa.exc.DataError | sa.exc.IntegrityError):
                 remedy = "A record does not fit the table, so none was written"
-            failure = TransientError if is_passing else PipelineError
+            failure = TransientError if _may_pass(error, cause) else PipelineError
             raise failure(f"Database {self._settings.id!r} answered: {cause}. {remedy}.") from None
 
     def _begin(self, db: sa.Connection) -> None:
@@ -105,3 +107,13 @@ class Connector:
         if settings.credential_ref:
             return url.set(password=read_secret(settings.credential_ref, self._root))
         return url
+
+
+def _may_pass(error: sa.exc.DBAPIError, cause: str) -> bool:
+    if not isinstance(error, sa.exc.OperationalError):
+        return False
+    if isinstance(error.orig, sqlite3.Error):
+        # The low byte of an extended result code is its primary code.
+        return getattr(error.orig, "sqlite_errorcode", 0) & 0xFF in _SQLITE_PASSING
+    # libpq gives no SQLSTATE for a refused login, so only the text tells it from an outage.
+    return "authentication failed" not in cause

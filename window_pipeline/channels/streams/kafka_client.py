@@ -23,8 +23,8 @@ from window_pipeline.channels.streams import (
     as_item,
     read_json,
 )
-from window_pipeline.channels.streams.kafka import Kafka, OffsetReset
 from window_pipeline.channels.streams.kafka_cluster import Cluster, Offsets, place_of
+from window_pipeline.channels.streams.kafka_settings import KafkaSettings, OffsetReset
 from window_pipeline.errors import InDoubtError, PipelineError
 
 EVENT_HEADER = "eventId"
@@ -32,7 +32,7 @@ DELIVERY_HEADER = "deliveryToken"
 
 
 class KafkaChannel(RecordSource, RecordSink):
-    def __init__(self, settings: Kafka, root: Path) -> None:
+    def __init__(self, settings: KafkaSettings, root: Path) -> None:
         self._settings = settings
         self._cluster = Cluster(settings, root)
 

@@ -12,7 +12,7 @@ from typing import Any
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 
 from window_pipeline.channels.net.credentials import read_secret
-from window_pipeline.channels.streams.kafka import Kafka
+from window_pipeline.channels.streams.kafka_settings import KafkaSettings
 from window_pipeline.errors import PipelineError, TransientError
 
 Offsets = Mapping[int, int]
@@ -24,7 +24,7 @@ _POLL_SECONDS = 0.1
 
 
 class Cluster:
-    def __init__(self, settings: Kafka, root: Path) -> None:
+    def __init__(self, settings: KafkaSettings, root: Path) -> None:
         self._settings = settings
         self._root = root
         self._refusal: KafkaError | None = None

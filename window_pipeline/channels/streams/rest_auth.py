@@ -11,7 +11,7 @@ from urllib.parse import quote_plus, urlencode
 
 from window_pipeline.channels.net.credentials import read_secret
 from window_pipeline.channels.net.http import Request, Response
-from window_pipeline.channels.streams.rest_api import AuthType, OAuth2Config, RestApi
+from window_pipeline.channels.streams.rest_settings import AuthType, OAuth2Config, RestApiSettings
 from window_pipeline.errors import PipelineError
 
 Fetch = Callable[[str, Request], Response]
@@ -21,7 +21,7 @@ _HEADER_VALUE = re.compile(r"[!-~]([ -~]*[!-~])?")
 
 
 class Authenticator:
-    def __init__(self, settings: RestApi, root: Path, fetch: Fetch) -> None:
+    def __init__(self, settings: RestApiSettings, root: Path, fetch: Fetch) -> None:
         self._settings = settings
         self._root = root
         self._fetch = fetch

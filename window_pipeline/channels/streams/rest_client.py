@@ -11,8 +11,8 @@ from time import monotonic, sleep
 from window_pipeline.channels.calls import Call, Callee, unexpected
 from window_pipeline.channels.net.http import JSON_CONTENT, HttpClient, Request, Response
 from window_pipeline.channels.net.tls import tls_context
-from window_pipeline.channels.streams.rest_api import RestApi
 from window_pipeline.channels.streams.rest_auth import Authenticator
+from window_pipeline.channels.streams.rest_settings import RestApiSettings
 from window_pipeline.config.action import MAX_BACKOFF_SECONDS
 from window_pipeline.errors import TransientError
 
@@ -24,7 +24,7 @@ _turns = threading.Lock()
 
 
 class RestClient(Callee):
-    def __init__(self, settings: RestApi, root: Path) -> None:
+    def __init__(self, settings: RestApiSettings, root: Path) -> None:
         self._settings = settings
         self._root = root
         self._peer = f"integration {settings.id!r}"

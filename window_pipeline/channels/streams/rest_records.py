@@ -23,8 +23,8 @@ from window_pipeline.channels.streams import (
     as_item,
     read_json,
 )
-from window_pipeline.channels.streams.rest_api import Paging
 from window_pipeline.channels.streams.rest_client import RestClient
+from window_pipeline.channels.streams.rest_settings import Paging
 from window_pipeline.errors import PipelineError
 
 MAX_PAGE_BYTES = 64 * 2**20

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from window_pipeline.channels.files.s3 import ENCRYPTIONS, S3
+from window_pipeline.channels.files.s3 import S3
+from window_pipeline.channels.files.s3_settings import ENCRYPTIONS
 from window_pipeline.channels.net.failures import TIMEOUT_SECONDS
 from window_pipeline.config.data.data_objects import DataObject
 from window_pipeline.errors import DEBUG_VARIABLE, PipelineError, TransientError

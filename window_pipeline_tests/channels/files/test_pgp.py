@@ -208,7 +208,7 @@ def processes_naming(folder):
 def test_neither_keyring_nor_agent_outlives_a_worker(gnupg, ending):
     script = f"""
 import os, pathlib
-from window_pipeline.channels import pgp
+from window_pipeline.channels.files import pgp
 with pgp._keyring(pgp.Pgp(privateKeyRef="file:ours.key"), pathlib.Path.cwd()):
     print(flush=True)
     input()

@@ -3,38 +3,14 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
-
-from pydantic import Field
 
 from window_pipeline.channels.extras import needs_extra
-from window_pipeline.channels.files import FileChannel, FileIntegration
-from window_pipeline.channels.files.folder_channel import FolderChannel, Folders, url_of
-from window_pipeline.channels.net.failures import Permissions
-from window_pipeline.config.integration import CredentialRef
+from window_pipeline.channels.files import FileChannel
+from window_pipeline.channels.files.folder_channel import FolderChannel, Folders
+from window_pipeline.channels.files.sftp.settings import SftpSettings
 
 
-class Sftp(FileIntegration):
-    inbound_key = "remote_inbound_directory"
-    outbound_key = "remote_outbound_directory"
-
-    host: Annotated[str, Field(pattern=r"^[^\s/@]+$")]
-    port: Annotated[int, Field(ge=1, le=65535)] = 22
-    username: Annotated[str, Field(min_length=1)]
-    credential_ref: CredentialRef
-    passphrase_ref: CredentialRef | None = None
-    remote_inbound_directory: str | None = None
-    remote_outbound_directory: str | None = None
-    known_hosts_file: str = "~/.ssh/known_hosts"
-    file_permissions: Permissions | None = None
-    connection_timeout_ms: Annotated[int, Field(ge=1, le=10**8)] = 30_000
-    max_concurrent_connections: Annotated[int, Field(ge=1, le=1000)] | None = None
-
-    @property
-    def server(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host.lower()
-        return f"sftp://{self.username}@{host}" + ("" if self.port == 22 else f":{self.port}")
-
+class Sftp(SftpSettings):
     def open(self, root: Path) -> FileChannel:
         def client() -> Folders:
             with needs_extra("sftp"):
@@ -42,6 +18,3 @@ class Sftp(FileIntegration):
             return SftpFolders(self, root)
 
         return FolderChannel(self, self.server, client)
-
-    def inbox_location(self, root: Path) -> str:
-        return url_of(self.server, self.inbox)

@@ -13,9 +13,9 @@ from posixpath import basename, dirname
 import paramiko
 
 from window_pipeline.channels.files.folder_channel import Entry, Folders, Kind
-from window_pipeline.channels.files.sftp import Sftp
 from window_pipeline.channels.files.sftp.login import log_in
 from window_pipeline.channels.files.sftp.session import Session
+from window_pipeline.channels.files.sftp.settings import SftpSettings
 from window_pipeline.channels.net.failures import Failures
 from window_pipeline.errors import PipelineError
 
@@ -23,7 +23,7 @@ _KINDS = {stat.S_IFREG: Kind.FILE, stat.S_IFDIR: Kind.FOLDER}
 
 
 class SftpFolders(Folders):
-    def __init__(self, settings: Sftp, root: Path) -> None:
+    def __init__(self, settings: SftpSettings, root: Path) -> None:
         self._settings = settings
         self._root = root
         self._stack = ExitStack()

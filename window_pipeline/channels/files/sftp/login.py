@@ -20,9 +20,9 @@ import paramiko
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 
-from window_pipeline.channels.files.sftp import Sftp
 from window_pipeline.channels.files.sftp.known_hosts import KnownHost
 from window_pipeline.channels.files.sftp.session import Session
+from window_pipeline.channels.files.sftp.settings import SftpSettings
 from window_pipeline.channels.net.credentials import read_secret
 from window_pipeline.channels.net.failures import Failures
 from window_pipeline.errors import PipelineError
@@ -35,7 +35,7 @@ logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
 @contextmanager
-def log_in(settings: Sftp, root: Path) -> Iterator[Session]:
+def log_in(settings: SftpSettings, root: Path) -> Iterator[Session]:
     failures = Failures(settings.id, "log in", settings.server)
     credential, seconds = _credential(settings, root), settings.connection_timeout_ms / 1000
     known_hosts = root / Path(settings.known_hosts_file).expanduser()
@@ -96,7 +96,7 @@ def _authenticate(
         else:
             transport.auth_publickey(user, credential)
     except paramiko.AuthenticationException as error:
-        # paramiko reports a cut connection in the same way.
+        # paramiko raises this type for a cut connection too, and only the text differs.
         if not transport.is_active() and "transport shut down" in str(error):
             raise EOFError from None
         kind = "password" if is_password else "key"
@@ -119,7 +119,7 @@ def _start(transport: paramiko.Transport, seconds: float, failures: Failures) ->
     return Session(channel)
 
 
-def _credential(settings: Sftp, root: Path) -> paramiko.PKey | str:
+def _credential(settings: SftpSettings, root: Path) -> paramiko.PKey | str:
     secret = read_secret(settings.credential_ref, root).rstrip("\r\n")
     # A key in a form that cannot be read must not go to the server as a password.
     is_key = re.search(r"\n|---- ?BEGIN |^PuTTY-|^(ssh|ecdsa)-\S+ AAAA", secret)
@@ -148,7 +148,7 @@ def _in_openssh_form(key: str, passphrase: str | None) -> str:
 
 
 @contextmanager
-def _slot(settings: Sftp, failures: Failures) -> Iterator[None]:
+def _slot(settings: SftpSettings, failures: Failures) -> Iterator[None]:
     """Each run is a process, so connections are counted by file locks, which a kill frees."""
     if (limit := settings.max_concurrent_connections) is None:
         yield
