@@ -20,7 +20,19 @@ _ABOUT_A_VALUE = {
 
 
 class QueryError(PipelineError):
-    """A query or expression is wrong, or cannot be run on the rows that it was given."""
+    """A query or expression is wrong, or cannot be run on the rows that it was given.
+
+    `cause` has no final stop. `remedy` is printed after it as it is, and is empty where the cause
+    is an engine's own text.
+    """
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause}. {self.remedy}" if self.remedy else self.cause
 
 
 def explain_duckdb(error: Exception) -> PipelineError:
@@ -33,7 +45,7 @@ def explain_duckdb(error: Exception) -> PipelineError:
     if kind == "Invalid Input" and detail.startswith(OUR_MARK):
         return QueryError(detail.removeprefix(OUR_MARK).partition("\n")[0])
     if kind in _ABOUT_A_VALUE:
-        return QueryError(f"The query failed: {_ABOUT_A_VALUE[kind]}. --debug shows the value.")
+        return QueryError(f"The query failed: {_ABOUT_A_VALUE[kind]}", "--debug shows the value.")
     if kind in ("IO", "Out of Memory") or getattr(error, "errno", None):
         return TransientError("The query ran out of memory or disk. Check the disk's free space.")
-    return QueryError(f"The query failed ({type(error).__name__}). --debug tells more.")
+    return QueryError(f"The query failed ({type(error).__name__})", "--debug tells more.")

@@ -51,10 +51,10 @@ def on_snowflake() -> Iterator[None]:
         text, state = str(getattr(cause, "raw_msg", "")), str(getattr(cause, "sqlstate", ""))
         if state.startswith("42") or os.environ.get(DEBUG_VARIABLE):
             raise QueryError(f"Snowflake refuses the query: {' '.join(text.split())}") from None
-        told = f"Snowflake failed ({type(cause).__name__} {getattr(cause, 'errno', '')})."
+        told = f"Snowflake failed ({type(cause).__name__} {getattr(cause, 'errno', '')})"
         if type(cause).__name__ == "ProgrammingError":
-            raise QueryError(f"{told} A value may not fit its type. --debug tells more.") from None
-        raise TransientError(f"{told} Check the account, the login and the network.") from None
+            raise QueryError(told, "A value may not fit its type. --debug tells more.") from None
+        raise TransientError(f"{told}. Check the account, the login and the network.") from None
 
 
 def type_name(kind: pa.DataType) -> str:
@@ -64,7 +64,7 @@ def type_name(kind: pa.DataType) -> str:
         kind = pa.int64()
     if names := [name for known, name in _TYPES.values() if known == kind]:
         return names[0]
-    raise QueryError(f"A {kind} cannot be used on Snowpark. Cast it to text or a number.")
+    raise QueryError(f"A {kind} cannot be used on Snowpark", "Cast it to text or a number.")
 
 
 def frame_of(session: Any, query: str) -> SnowparkFrame:
@@ -90,7 +90,7 @@ def _arrow(name: str, kind: Any) -> pa.DataType:
         return _INSTANT
     if family not in _TYPES:
         raise QueryError(
-            f"Column {name} is a {family}. Read the table through a view that casts it."
+            f"Column {name} is a {family}", "Read the table through a view that casts it."
         )
     return _TYPES[family][0]
 
@@ -125,7 +125,9 @@ class SnowparkFrames(Frames):
         try:
             text = tree.sql("snowflake", identify=True, unsupported_level=sqlglot.ErrorLevel.RAISE)
         except sqlglot.errors.SqlglotError as error:
-            raise QueryError(f"Snowflake lacks this ({error}). Use a Python transformer.") from None
+            raise QueryError(
+                f"Snowflake lacks this ({error})", "Use a Python transformer."
+            ) from None
         return self.portable(text, views)
 
     def portable(self, query: str, views: Mapping[str, Frame]) -> Frame:

@@ -58,7 +58,7 @@ def _explain(error: Exception) -> PipelineError:
     if any(kind.__name__ in _ABOUT_THE_QUERY for kind in type(error).__mro__):
         return QueryError(text.strip().partition(" SQLSTATE")[0].partition("\n")[0])
     if found := _ABOUT_A_VALUE.search(text):
-        return QueryError(f"The query failed on a value ({found[1]}). Filter it out.{detail}")
+        return QueryError(f"The query failed on a value ({found[1]})", f"Filter it out.{detail}")
     if re.search(r"No module named .?window_pipeline|PYTHON_VERSION_MISMATCH", text):
         return PipelineError(
             "Spark's executors cannot run our code. Give them this version of Python and of "

@@ -8,7 +8,8 @@ from typing import Any, cast
 
 import dagster as dg
 
-from window_pipeline.actions.data.base import WINDOW_RECORDS, DataAction
+from window_pipeline.actions.data.base import DataAction
+from window_pipeline.actions.data.settings import WINDOW_RECORDS
 from window_pipeline.config.action import Action
 from window_pipeline.config.data.data_objects import DataObject
 from window_pipeline.config.profile import Profile
@@ -77,14 +78,14 @@ def report(profile: Profile, name: str, writers: list[Action], facts: Facts) -> 
     done = [result for result in results if result and result.status is Status.SUCCESS]
     if not done:
         return None
-    loads = [result.details["outputs"][name] for result in done]
+    loads = [result.details.reported["outputs"][name] for result in done]
     metadata: Metadata = {
         f"window_pipeline/{key.replace('#', '_')}": value
         for key, value in loads[-1]["metrics"].items()
     }
     if loads[-1]["location"]:
         metadata["dagster/uri"] = loads[-1]["location"]
-    if partitions := done[-1].details["partitionValues"]:
+    if partitions := done[-1].details.reported["partitionValues"]:
         metadata["window_pipeline/partitions"] = dg.MetadataValue.json(partitions)
     if columns := loads[-1]["columns"]:
         lineage: dict[str, list[dg.TableColumnDep]] = {}
@@ -107,7 +108,7 @@ def verdict(name: str, check: str, writers: list[Action], facts: Facts) -> Verdi
         one
         for action in writers
         if (result := facts.results.get(action.id))
-        for one in result.details.get("expectations", {}).get(name, ())
+        for one in result.details.reported.get("expectations", {}).get(name, ())
         if one["name"] == check
     ]
     if not found:

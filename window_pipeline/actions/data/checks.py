@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
-from window_pipeline.actions.data.base import WINDOW_RECORDS, DataAction
+from window_pipeline.actions.data.settings import WINDOW_RECORDS, DataActionSettings
 from window_pipeline.actions.data.user_code import check_expression
 from window_pipeline.config.base import Finding, Invalid
 from window_pipeline.config.data import execution_modes as modes
@@ -24,7 +24,9 @@ def shared_columns(first: Sequence[str], second: Sequence[str]) -> list[str]:
     return [a for a, _ in takewhile(lambda pair: pair[0].lower() == pair[1].lower(), pairs)]
 
 
-def check_action(action: DataAction, profile: Profile, project: Project) -> Iterator[Finding]:
+def check_action(
+    action: DataActionSettings, profile: Profile, project: Project
+) -> Iterator[Finding]:
     faults = list(_references(action, profile, project))
     yield from faults
     yield from _conditions(action)
@@ -41,7 +43,9 @@ def check_action(action: DataAction, profile: Profile, project: Project) -> Iter
         yield from _mode(action, inputs, [known[name] for name in action.writes()], project)
 
 
-def _references(action: DataAction, profile: Profile, project: Project) -> Iterator[Finding]:
+def _references(
+    action: DataActionSettings, profile: Profile, project: Project
+) -> Iterator[Finding]:
     own = () if profile.is_feed else WINDOW_RECORDS
     for name, path in action.references():
         found, is_output = project.data_objects.get(name), str(path[0]).startswith("output")
@@ -63,7 +67,7 @@ def _references(action: DataAction, profile: Profile, project: Project) -> Itera
             yield Finding(path, f"{name!r} has no key to merge by", remedy)
 
 
-def _conditions(action: DataAction) -> Iterator[Finding]:
+def _conditions(action: DataActionSettings) -> Iterator[Finding]:
     if condition := action.execution_condition:
         path = ("executionCondition", "expression")
         yield from check_expression(condition.expression, *path)
@@ -89,7 +93,10 @@ def _conditions(action: DataAction) -> Iterator[Finding]:
 
 
 def _mode(
-    action: DataAction, inputs: list[DataObject], outputs: list[DataObject], project: Project
+    action: DataActionSettings,
+    inputs: list[DataObject],
+    outputs: list[DataObject],
+    project: Project,
 ) -> Iterator[Finding]:
     mode, (main_input, main_output) = action.mode, action.main_ids
     mains = [one for one in inputs if main_input in (None, one.id)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,9 +9,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
-from window_pipeline.actions.data.base import WINDOW_RECORDS, DataAction
 from window_pipeline.actions.data.loads import Load, Loads, Written
 from window_pipeline.actions.data.run_expressions import Context
+from window_pipeline.actions.data.settings import WINDOW_RECORDS, DataActionSettings
 from window_pipeline.config.data.connections import EmbeddedConnection
 from window_pipeline.engines.arrow_frames import ArrowFrames
 from window_pipeline.engines.frames import Frames
@@ -39,7 +38,7 @@ class Upstream:
 
 
 class DataStep:
-    def __init__(self, step: Step, action: DataAction, resources: ExitStack) -> None:
+    def __init__(self, step: Step, action: DataActionSettings, resources: ExitStack) -> None:
         self.step = step
         self.action = action
         self.project = step.pipeline.project
@@ -77,11 +76,6 @@ class DataStep:
         """The run's start, which a retry does not move."""
         fixed = self.step.plan.profile.globals.reference_timestamp
         return (fixed or self.step.firing.fired_at).astimezone(UTC)
-
-    def warn(self, text: str) -> None:
-        earlier = self.step.result.details.get("warning", "")
-        self.step.report(warning=earlier if text in earlier else f"{earlier} {text}".strip())
-        self.step.log(logging.WARNING, text)
 
     def is_window_input(self, name: str) -> bool:
         return name in WINDOW_RECORDS and not self.step.plan.profile.is_feed

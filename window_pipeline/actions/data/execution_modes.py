@@ -12,11 +12,11 @@ import pyarrow as pa
 from window_pipeline.actions.data import run_expressions
 from window_pipeline.actions.data.checks import shared_columns
 from window_pipeline.actions.data.data_step import DataStep
+from window_pipeline.actions.data.inputs import read, selection
 from window_pipeline.actions.data.loads import Bounds, Load
 from window_pipeline.config.data import execution_modes as modes
 from window_pipeline.engines.frames import Frame
 from window_pipeline.errors import PipelineError
-from window_pipeline.runtime.feeds import PARTITIONS_CAUSE
 from window_pipeline.tables.base import Dataset, FileRef, Files, Rows, Selection
 from window_pipeline.tables.files.partition_paths import narrowed
 
@@ -34,7 +34,7 @@ def given_partitions(data_step: DataStep, name: str) -> Partitions:
     upstream = data_step.upstream[name]
     if upstream.load:
         return narrowed(upstream.load.partition_values, data_step.partition_columns(name))
-    return list(data_step.step.firing.cause.get(PARTITIONS_CAUSE, ())) if upstream.is_start else []
+    return list(data_step.step.firing.cause.partition_values) if upstream.is_start else []
 
 
 def select(data_step: DataStep) -> Load:
@@ -66,15 +66,6 @@ def select(data_step: DataStep) -> Load:
         if not files:
             raise NothingToDoError(f"{main} has no file", has_no_data=mode is None)
     return load
-
-
-def selection(data_step: DataStep, load: Load, name: str) -> Selection:
-    state = load.states.get(name)
-    if name in data_step.action.unfiltered:
-        return Selection(state=state)
-    values = narrowed([*load.partition_values, *load.also_read], data_step.partition_columns(name))
-    files = list(load.files) if load.files is not None and name == load.main_input else None
-    return Selection(values, files, state)
 
 
 def put_away(data_step: DataStep, load: Load) -> None:
@@ -155,8 +146,6 @@ def _in_order(partition: Mapping[str, str]) -> list[tuple[bool, int, str]]:
 def _rows_above(
     data_step: DataStep, mode: modes.DataFrameIncremental, load: Load, main: str
 ) -> None:
-    from window_pipeline.actions.data.frame_loads import read
-
     if mode.apply_condition and not data_step.context.holds(
         "applyCondition",
         mode.apply_condition.expression,

@@ -45,7 +45,15 @@ class FileTransfer(FileAction):
     def perform(self, data_step: DataStep, load: Load) -> dict[str, Written]:
         from window_pipeline.actions.data.file_loads import transfer
 
-        return {self.output_id: transfer(data_step, self, load)}
+        written = transfer(
+            data_step,
+            load,
+            overwrite=self.overwrite,
+            max_parallelism=self.max_parallelism,
+            name_pattern=self.filename_extractor_regex,
+            break_lineage=self.break_file_ref_lineage,
+        )
+        return {self.output_id: written}
 
 
 class CustomFile(FileAction):
@@ -68,4 +76,11 @@ class CustomFile(FileAction):
     def perform(self, data_step: DataStep, load: Load) -> dict[str, Written]:
         from window_pipeline.actions.data.file_loads import rewrite
 
-        return {self.output_id: rewrite(data_step, self, load)}
+        written = rewrite(
+            data_step,
+            load,
+            self.transformer,
+            files_per_partition=self.files_per_partition,
+            break_lineage=self.break_file_ref_lineage,
+        )
+        return {self.output_id: written}

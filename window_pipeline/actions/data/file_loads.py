@@ -11,17 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
-from window_pipeline.actions.data import execution_modes
 from window_pipeline.actions.data.data_step import DataStep
+from window_pipeline.actions.data.inputs import selection
 from window_pipeline.actions.data.loads import Load, Written
 from window_pipeline.actions.data.python_code import UserPython
+from window_pipeline.config.data.transformers import FileTransformer
 from window_pipeline.errors import PipelineError
+from window_pipeline.runtime.shown import Shown
 from window_pipeline.tables.base import FileRef, Files
-
-if TYPE_CHECKING:
-    from window_pipeline.actions.data.file_actions import CustomFile, FileAction, FileTransfer
 
 
 @dataclass(frozen=True)
@@ -69,48 +67,64 @@ class _Carrier:
             return _Moved(path, local.stat().st_size, complaint)
 
 
-def transfer(data_step: DataStep, action: FileTransfer, load: Load) -> Written:
+def transfer(
+    data_step: DataStep,
+    load: Load,
+    *,
+    overwrite: bool,
+    max_parallelism: int,
+    name_pattern: str | None,
+    break_lineage: bool,
+) -> Written:
     def carry(carrier: _Carrier, moves: Sequence[_Move]) -> list[list[_Moved]]:
-        lanes = min(action.max_parallelism, len(moves))
+        lanes = min(max_parallelism, len(moves))
         with ThreadPoolExecutor(lanes) as pool:
-            careful = replace(carrier, overwrite=action.overwrite)
+            careful = replace(carrier, overwrite=overwrite)
             return list(pool.map(careful, (moves[lane::lanes] for lane in range(lanes))))
 
-    return _perform(data_step, action, load, carry, action.filename_extractor_regex)
+    return _perform(data_step, load, carry, name_pattern, break_lineage)
 
 
-def rewrite(data_step: DataStep, action: CustomFile, load: Load) -> Written:
+def rewrite(
+    data_step: DataStep,
+    load: Load,
+    transformer: FileTransformer,
+    *,
+    files_per_partition: int,
+    break_lineage: bool,
+) -> Written:
     def carry(carrier: _Carrier, moves: Sequence[_Move]) -> list[list[_Moved]]:
-        python = UserPython.of(action.transformer, data_step.project, data_step.step.plan.files)
-        size = action.files_per_partition
+        python = UserPython.of(transformer, data_step.project, data_step.step.plan.files)
+        size = files_per_partition
         batches = [moves[start : start + size] for start in range(0, len(moves), size)]
-        rewriting = replace(carrier, python=python, options=action.transformer.options)
+        rewriting = replace(carrier, python=python, options=transformer.options)
         return data_step.frames.each(rewriting, batches, 1)
 
-    return _perform(data_step, action, load, carry, None)
+    return _perform(data_step, load, carry, None, break_lineage)
 
 
 def _perform(
     data_step: DataStep,
-    action: FileAction,
     load: Load,
     carry: Callable[[_Carrier, Sequence[_Move]], list[list[_Moved]]],
     pattern: str | None,
+    break_lineage: bool,
 ) -> Written:
-    source, target = (
-        data_step.dataset(name, Files) for name in (action.input_id, action.output_id)
-    )
+    (input_id,), (output_id,) = data_step.action.reads(), data_step.action.writes()
+    source, target = (data_step.dataset(name, Files) for name in (input_id, output_id))
     wanted, before = (
-        execution_modes.selection(data_step, load, action.input_id),
-        data_step.upstream[action.input_id],
+        selection(data_step, load, input_id),
+        data_step.upstream[input_id],
     )
-    if before.written and action.mode is None and not action.break_file_ref_lineage:
+    if before.written and data_step.action.mode is None and not break_lineage:
         wanted = replace(wanted, files=before.written.files)
     moves = _moves(source.files(wanted), target, load, pattern)
     moved: list[_Moved] = []
     if data_step.step.pipeline.is_dry_run:
         names = "\n".join(move.name for move in moves)
-        data_step.step.pipeline.show(f"{len(moves):,} files to {target.location}", names.encode())
+        data_step.step.pipeline.show(
+            Shown.LOAD, f"{len(moves):,} files to {target.location}", names.encode()
+        )
     elif moves:
         batches = carry(_Carrier(source, target, data_step.scratch), moves)
         moved = [one for batch in batches for one in batch]

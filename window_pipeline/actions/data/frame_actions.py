@@ -155,7 +155,7 @@ class Upsert(_OneFrame, UpsertRules):
         sql, table = Sql(data_step.frames), target.settings
         query = f"SELECT count(*) AS n FROM ({sql.repeated_keys(table.primary_key, 'given')}) AS t"
         if metrics.get("rows_inserted", 0) > 1 and (twice := sql.row(query, given=frame)[0]):
-            data_step.warn(
+            data_step.step.warn(
                 f"{twice:,} new keys came in several rows each, and {table.id} now has all of "
                 "those rows. Put a DEDUPLICATE transformer first."
             )

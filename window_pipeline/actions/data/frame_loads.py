@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Mapping
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, cast
+from typing import Protocol, cast
 
 import pyarrow as pa
 
-from window_pipeline.actions.data import execution_modes
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.execution_modes import NothingToDoError
-from window_pipeline.actions.data.loads import Bounds, Load, Written
+from window_pipeline.actions.data.inputs import read, selection
+from window_pipeline.actions.data.loads import Load, Written
 from window_pipeline.actions.data.transformers import Traced, with_constant
-from window_pipeline.actions.data.window_records import window_source
 from window_pipeline.config.data.expectations import SqlExpectation
+from window_pipeline.config.data.save_modes import SaveModeOptions
 from window_pipeline.engines.frames import Frame, Frames, Source
 from window_pipeline.errors import PipelineError
+from window_pipeline.runtime.shown import Shown
 from window_pipeline.tables import base as tables
 from window_pipeline.tables.base import Files, Rows, Selection
 from window_pipeline.tables.files.partition_paths import narrowed
@@ -25,13 +27,30 @@ from window_pipeline.tables.types import name_of
 from window_pipeline.tables.write.expectations import Verdict, evaluate
 from window_pipeline.tables.write.save import mode_of
 
-if TYPE_CHECKING:
-    from window_pipeline.actions.data.frame_actions import FrameAction
-
 RUN_ID = "run_id"
 
 
-def perform(data_step: DataStep, action: FrameAction, load: Load) -> dict[str, Written]:
+class RowAction(Protocol):
+    """What a load asks of its action. `FrameAction` provides it."""
+
+    @property
+    def own_inputs(self) -> tuple[str, ...]: ...
+
+    @property
+    def save_options(self) -> SaveModeOptions | None: ...
+
+    def reads(self) -> tuple[str, ...]: ...
+
+    def transform(
+        self, data_step: DataStep, load: Load, inputs: Mapping[str, Traced]
+    ) -> dict[str, Traced]: ...
+
+    def save(
+        self, data_step: DataStep, target: Rows, frame: Frame, load: tables.Load
+    ) -> tables.Metrics: ...
+
+
+def perform(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Written]:
     inputs = _inputs(data_step, action, load)
     taken = _count(data_step.frames, inputs[load.main_input or ""].frame)
     results = action.transform(data_step, load, inputs)
@@ -53,7 +72,9 @@ def perform(data_step: DataStep, action: FrameAction, load: Load) -> dict[str, W
         count = _count(data_step.frames, result.frame)
         if data_step.step.pipeline.is_dry_run:
             columns = ", ".join(result.frame.schema.names)
-            data_step.step.pipeline.show(f"{count:,} rows to {target.location}", columns.encode())
+            data_step.step.pipeline.show(
+                Shown.LOAD, f"{count:,} rows to {target.location}", columns.encode()
+            )
             metrics: tables.Metrics | None = {}
         elif (metrics := target.committed(load.id)) is None:
             with data_step.step.write():
@@ -70,23 +91,7 @@ def perform(data_step: DataStep, action: FrameAction, load: Load) -> dict[str, W
     return written
 
 
-def read(data_step: DataStep, load: Load, name: str) -> Frame | None:
-    """None if the input has no data and its columns are unknown."""
-    if data_step.is_window_input(name):
-        source: Source | None = window_source(data_step.step, name)
-    else:
-        source = data_step.dataset(name, Rows).source(
-            execution_modes.selection(data_step, load, name)
-        )
-    if source is None:
-        return None
-    frame = data_step.frames.scan(source)
-    return (
-        _within(data_step, frame, load.bounds) if load.bounds and name == load.main_input else frame
-    )
-
-
-def _inputs(data_step: DataStep, action: FrameAction, load: Load) -> dict[str, Traced]:
+def _inputs(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Traced]:
     frames = {name: read(data_step, load, name) for name in action.reads()}
     if all(frame is None or _has_no_file(data_step, load, name) for name, frame in frames.items()):
         data_step.loads.forget(load)
@@ -116,25 +121,7 @@ def _inputs(data_step: DataStep, action: FrameAction, load: Load) -> dict[str, T
 def _has_no_file(data_step: DataStep, load: Load, name: str) -> bool:
     """A missing export must not read as an empty one, which would wipe or close the output."""
     return data_step.holds_files(name) and not data_step.dataset(name, Files).files(
-        execution_modes.selection(data_step, load, name)
-    )
-
-
-def _within(data_step: DataStep, frame: Frame, bounds: Bounds) -> Frame:
-    kinds = {field.name.lower(): field.type for field in frame.schema}
-    if (kind := kinds.get(bounds.column.lower())) is None:
-        raise PipelineError(
-            f"An earlier step took only the rows above some {bounds.column}, which this input "
-            "lacks. Give this action `executionMode: {type: PROCESS_ALL}`, or a mode of its own."
-        )
-    ends = pa.array([bounds.above, bounds.up_to], pa.string()).cast(kind)
-    batch, column = pa.record_batch({"bound": ends}), data_step.frames.quoted(bounds.column)
-    views = {"source": frame, "bounds": data_step.frames.scan(Source(batch.schema, [[batch].copy]))}
-    lower = f"AND {column} > (SELECT min(bound) FROM bounds)"
-    return data_step.frames.portable(
-        f"SELECT * FROM source WHERE {column} <= (SELECT max(bound) FROM bounds) "
-        + (f"OR {column} IS NULL" if bounds.above is None else lower),
-        views,
+        selection(data_step, load, name)
     )
 
 
@@ -165,7 +152,7 @@ def _check_expectations(
     if errors := [text for text, (_, v) in zip(told, broken, strict=True) if v.is_error]:
         raise PipelineError(f"Nothing was written. {' '.join(errors)} Mend the input, and rerun.")
     if told:
-        data_step.warn(" ".join(told))
+        data_step.step.warn(" ".join(told))
 
 
 def _hidden(verdict: Verdict, data_step: DataStep, name: str) -> Verdict:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from window_pipeline.actions.data.base import WINDOW_RECORDS, view_of
 from window_pipeline.actions.data.hazards import hazards
+from window_pipeline.actions.data.settings import WINDOW_RECORDS, view_of
 from window_pipeline.config.action import Action
 from window_pipeline.config.base import Finding
 from window_pipeline.config.data.connections import Connection

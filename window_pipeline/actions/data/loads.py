@@ -6,6 +6,7 @@ committed that id is not written again.
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,7 +14,7 @@ from sqlalchemy import Connection
 
 from window_pipeline.ledger.cursors import CURSORS
 from window_pipeline.ledger.firings import RESULTS, Result
-from window_pipeline.runtime.step import LOAD, Step
+from window_pipeline.runtime.step import Step
 
 
 class Bounds(BaseModel):
@@ -55,7 +56,7 @@ class Load(BaseModel):
 
 
 def _load_in(result: Result) -> Load | None:
-    return Load.model_validate(stored) if (stored := result.details.get(LOAD)) else None
+    return Load.model_validate(stored) if (stored := result.details.load) else None
 
 
 class Loads:
@@ -108,7 +109,7 @@ def _pair(source: str, target: str) -> str:
 
 
 def _store(db: Connection, result_id: int, load: dict[str, Any] | None) -> None:
-    RESULTS.set(db, result_id, details=RESULTS.get(db, result_id).details | {LOAD: load})
+    RESULTS.set(db, result_id, details=replace(RESULTS.get(db, result_id).details, load=load))
 
 
 def _move(db: Connection, name: str, position: Any) -> None:

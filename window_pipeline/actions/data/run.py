@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 
 import pyarrow as pa
 
 from window_pipeline.actions.data import execution_modes
-from window_pipeline.actions.data.base import DataAction
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.execution_modes import NothingToDoError
 from window_pipeline.actions.data.loads import Load, Written
 from window_pipeline.actions.data.run_expressions import PARTITIONS, TEXT_MAP
+from window_pipeline.actions.data.settings import DataActionSettings
 from window_pipeline.config.data.execution_modes import ProcessAll
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.leases import hold
 from window_pipeline.runtime.action_type import Outcome
-from window_pipeline.runtime.attempts import HANDED_ON
 from window_pipeline.runtime.step import Step
 from window_pipeline.tables.base import Rows
+
+Perform = Callable[[DataStep, Load], dict[str, Written]]
+"""The part that differs by action type: it writes every output of a load."""
 
 _SHOWN = {"metrics", "location", "columns", "lineage"}
 _SUB_FEED = pa.struct(
@@ -33,7 +35,7 @@ _SUB_FEED = pa.struct(
 )
 
 
-def run(step: Step, action: DataAction) -> Outcome:
+def run(step: Step, action: DataActionSettings, perform: Perform) -> Outcome:
     with ExitStack() as resources:
         data_step = DataStep(step, action, resources)
         if why := _why_not(data_step):
@@ -42,8 +44,8 @@ def run(step: Step, action: DataAction) -> Outcome:
         for name in sorted(set(action.writes())):
             resources.enter_context(hold(step.pipeline.ledger, f"data {name}"))
         try:
-            load = _begin(data_step)
-            outputs = _write(data_step, load)
+            load = _begin(data_step, perform)
+            outputs = _write(data_step, load, perform)
         except NothingToDoError as nothing:
             figures = {"skipped": "true", **({"no_data": "true"} if nothing.has_no_data else {})}
             _check_metrics(data_step, dict.fromkeys(action.writes(), figures))
@@ -56,9 +58,7 @@ def run(step: Step, action: DataAction) -> Outcome:
         _finish(data_step, load)
         is_part = bool(load.partition_values or load.bounds)
         handed_on = [name for name, done in outputs.items() if is_part or done.files]
-        return Outcome(
-            outputs[data_step.main_output].metrics.get("count", 0), {HANDED_ON: handed_on}
-        )
+        return Outcome(outputs[data_step.main_output].metrics.get("count", 0), handed_on=handed_on)
 
 
 def _why_not(data_step: DataStep) -> str | None:
@@ -84,7 +84,7 @@ def _why_not(data_step: DataStep) -> str | None:
     return f"its input {skipped[0]} was skipped" if skipped else None
 
 
-def _begin(data_step: DataStep) -> Load:
+def _begin(data_step: DataStep, perform: Perform) -> Load:
     step = data_step.step
     if left := data_step.loads.left_by_another_run():
         is_incremental = not isinstance(data_step.action.mode, ProcessAll | None)
@@ -93,7 +93,7 @@ def _begin(data_step: DataStep) -> Load:
         elif is_incremental or data_step.action.removes_input:
             # Selecting anew would take the same input again, or pass over an output that lacks it.
             step.log(logging.INFO, f"{step.action.id}: first finishing an earlier run's load.")
-            _write(data_step, left)
+            _write(data_step, left, perform)
             _finish(data_step, left)
     if own := data_step.loads.of(step.action.id):
         if own.attempt == step.firing.attempt or _has_landed(data_step, own):
@@ -113,12 +113,12 @@ def _has_landed(data_step: DataStep, load: Load) -> bool:
     )
 
 
-def _write(data_step: DataStep, load: Load) -> dict[str, Written]:
+def _write(data_step: DataStep, load: Load, perform: Perform) -> dict[str, Written]:
     if load.outputs is None:
         tables = [] if data_step.step.pipeline.is_dry_run else data_step.tables_read
         for table in tables:
             table.before_read()
-        load.outputs = data_step.action.perform(data_step, load)
+        load.outputs = perform(data_step, load)
         data_step.loads.save(load)
         for table in tables:
             table.after_read()

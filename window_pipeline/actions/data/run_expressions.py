@@ -11,7 +11,7 @@ import pyarrow as pa
 from window_pipeline.engines.query_errors import QueryError
 
 if TYPE_CHECKING:
-    from window_pipeline.actions.data.base import DataAction
+    from window_pipeline.actions.data.settings import DataActionSettings
     from window_pipeline.engines.arrow_frames import ArrowFrames
     from window_pipeline.runtime.step import Step
 
@@ -25,7 +25,11 @@ def partitions(values: Sequence[Mapping[str, str]]) -> pa.Scalar:
 
 class Context:
     def __init__(
-        self, step: Step, action: DataAction, reference: datetime, engine: Callable[[], ArrowFrames]
+        self,
+        step: Step,
+        action: DataActionSettings,
+        reference: datetime,
+        engine: Callable[[], ArrowFrames],
     ) -> None:
         self._engine = engine
         profile, firing, window = step.plan.profile, step.firing, step.window
@@ -53,7 +57,7 @@ class Context:
     def holds(self, key: str, expression: str, **more: pa.Scalar) -> bool:
         answer: Any = self.value(key, expression, **more).as_py()
         if not isinstance(answer, bool | None):
-            raise QueryError(f"{key} is neither true nor false. Compare it with something.")
+            raise QueryError(f"{key} is neither true nor false", "Compare it with something.")
         return bool(answer)
 
     def rows(self, key: str, query: str, context: pa.Table) -> pa.Table:
@@ -64,4 +68,4 @@ class Context:
             translated = to_duckdb(query, {"context": context.schema}, lenient=True)
             return self._engine().portable(translated, {"context": context})
         except QueryError as error:
-            raise QueryError(f"{key}: {error}") from None
+            raise QueryError(f"{key}: {error.cause}", error.remedy) from None

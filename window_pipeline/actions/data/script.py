@@ -15,6 +15,7 @@ from window_pipeline.config.data.scripts import Script
 from window_pipeline.config.data.transformers import Names
 from window_pipeline.config.environment import expand, variables_in
 from window_pipeline.errors import PipelineError
+from window_pipeline.runtime.shown import Shown
 
 if TYPE_CHECKING:
     from window_pipeline.actions.data.data_step import DataStep
@@ -47,7 +48,9 @@ class CustomScript(DataAction):
             if done is not None:
                 parameters = _pairs(done.partition(":")[2])
             elif step.pipeline.is_dry_run:
-                step.pipeline.show(f"a call of {title}", " ".join(script.command()).encode())
+                step.pipeline.show(
+                    Shown.CALL, f"a call of {title}", " ".join(script.command()).encode()
+                )
             else:
                 last_line = _call(data_step, title, script, parameters)
                 parameters = _pairs(last_line)

@@ -10,10 +10,10 @@ from typing import Any
 import pyarrow as pa
 
 from window_pipeline.actions.data import run_expressions, user_code
-from window_pipeline.actions.data.base import view_of
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.loads import Load
 from window_pipeline.actions.data.python_code import UserPython
+from window_pipeline.actions.data.settings import view_of
 from window_pipeline.config.data import transformers as kinds
 from window_pipeline.engines.frames import Frame, Frames, Source
 from window_pipeline.errors import PipelineError

@@ -6,7 +6,7 @@ import re
 import textwrap
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from window_pipeline.actions.data.base import view_of
+from window_pipeline.actions.data.settings import view_of
 from window_pipeline.config.base import Finding, KeyPath
 from window_pipeline.config.data import transformers as kinds
 from window_pipeline.config.document import decode
@@ -42,14 +42,14 @@ def filled(
     def value_of(name: str, quote: str) -> str:
         if name not in known:
             remedy = choose_from(name, known)
-            raise QueryError(f"The SQL uses %{{{name}}}, which has no value. {remedy}")
+            raise QueryError(f"The SQL uses %{{{name}}}, which has no value", remedy)
         value = known[name]
         if quote == "`":
             return value.replace("`", "``")
         if quote.startswith(("r", "R")):
             # Nothing can be escaped in a raw string, so a quote would end it.
             if quote[1] in value:
-                raise QueryError(f"%{{{name}}} holds a quote. Take it out of the raw string.")
+                raise QueryError(f"%{{{name}}} holds a quote", "Take it out of the raw string.")
             return value
         escaped = re.sub(r"""['"\\]""", r"\\\g<0>", value)
         if quote or name not in computed:
@@ -202,5 +202,4 @@ def _missing_files(transformer: object, project: Project) -> Iterator[Finding]:
 
 
 def _finding(path: KeyPath, error: QueryError) -> Finding:
-    cause, _, remedy = str(error).rpartition(". ")
-    return Finding(path, cause[0].lower() + cause[1:], remedy)
+    return Finding(path, error.cause[0].lower() + error.cause[1:], error.remedy)

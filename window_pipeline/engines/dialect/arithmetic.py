@@ -29,7 +29,7 @@ def number(value: Value) -> Value:
     if value.type in (STRING, NULL):
         return cast(value, DOUBLE)
     if not is_number(value.type):
-        raise QueryError(f"The SQL calculates with a {value.type}. Cast it to a number.")
+        raise QueryError(f"The SQL calculates with a {value.type}", "Cast it to a number.")
     return value
 
 
@@ -45,7 +45,7 @@ def calculate(operator: str, left: Value, right: Value, *, lenient: bool = False
             result = typed(f"{cast(left, DOUBLE)} / {cast(right, DOUBLE)}", DOUBLE)
         elif operator == "div":
             if pa.types.is_floating(left.type):
-                raise QueryError("`div` takes whole numbers or decimals. Cast its operands.")
+                raise QueryError("`div` takes whole numbers or decimals", "Cast its operands.")
             result = typed(f"{cast(left, LONG)} // {right}", LONG)
         else:
             result = typed(f"{left} {operator} {right}", left.type)

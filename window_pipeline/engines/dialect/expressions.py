@@ -87,7 +87,9 @@ class Translator:
     def test(self, node: exp.Expr) -> Value:
         value = self(node)
         if value.type not in (BOOLEAN, NULL, STRING):
-            raise QueryError(f"`{node.sql('spark')}` is a {value.type}. Compare it with something.")
+            raise QueryError(
+                f"`{node.sql('spark')}` is a {value.type}", "Compare it with something."
+            )
         return cast(value, BOOLEAN, lenient=self.lenient)
 
     def written(self, node: exp.Expr) -> exp.Expr:
@@ -264,5 +266,5 @@ def _number(digits: str) -> Value:
         return replace(typed(digits, kind), constant=int(digits))
     _, figures, exponent = Decimal(digits).as_tuple()
     if (precision := max(len(figures), -int(exponent))) > 38:
-        raise QueryError(f"The number {digits} has over 38 digits. Shorten it.")
+        raise QueryError(f"The number {digits} has over 38 digits", "Shorten it.")
     return typed(sql.literal(digits), pa.decimal128(precision, -int(exponent)))

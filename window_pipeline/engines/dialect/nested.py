@@ -45,7 +45,7 @@ def member(value: Value, name: str) -> Value:
         if field.name.lower() == name.lower():
             return Value(f"({value}).{sql.identifier(field.name)}", plain(field.type))
     remedy = choose_from(name, [field.name for field in fields], f"It is a {value.type}")
-    raise QueryError(f"The SQL asks for a field {name!r} that is not there. {remedy}")
+    raise QueryError(f"The SQL asks for a field {name!r} that is not there", remedy)
 
 
 def item(value: Value, key: Value, *, first: int = 0, lenient: bool = False) -> Value:

@@ -48,32 +48,34 @@ def parse_query(text: str, views: Collection[str] | None) -> exp.Query:
     except ParseError as error:
         first = error.errors[0] if error.errors else {}
         place = f"line {first.get('line', 1)}, near {first.get('highlight', '')!r}"
-        raise QueryError(f"The SQL cannot be read at its {place}. Check the syntax.") from None
+        raise QueryError(f"The SQL cannot be read at its {place}", "Check the syntax.") from None
     except (SqlglotError, RecursionError):
-        raise QueryError("The SQL cannot be read. Check its quotes and brackets.") from None
+        raise QueryError("The SQL cannot be read", "Check its quotes and brackets.") from None
     statements = [s for s in parsed if s is not None and not isinstance(s, exp.Semicolon)]
     query = statements[0] if len(statements) == 1 else None
     if isinstance(query, exp.Values):
         query = exp.select("*").from_(query)
     if not isinstance(query, exp.Query) or query.find(exp.Into, exp.DML, exp.DDL):
-        raise QueryError("The SQL must be one SELECT. A transformer changes no table by itself.")
+        raise QueryError("The SQL must be one SELECT", "A transformer changes no table by itself.")
     for call in query.find_all(exp.Anonymous):
         if call.name.lower() in _WAYS_OUT:
-            raise QueryError(f"{call.name}() reaches beyond the inputs. Use a Python transformer.")
+            raise QueryError(
+                f"{call.name}() reaches beyond the inputs", "Use a Python transformer."
+            )
     if query.find(exp.QueryTransform, exp.Placeholder, exp.Parameter):
-        raise QueryError("The SQL holds a parameter or a script. Use %{name} with `options`.")
+        raise QueryError("The SQL holds a parameter or a script", "Use %{name} with `options`.")
     for name in tables_of(query):
         if views is not None and name not in {view.lower() for view in views}:
             remedy = choose_from(
                 name, (v for v in views if not v.endswith("_sdltemp")), "It has none"
             )
-            raise QueryError(f"The SQL reads {name!r}, which is not among its inputs. {remedy}")
+            raise QueryError(f"The SQL reads {name!r}, which is not among its inputs", remedy)
     return query
 
 
 def require_distinct(names: Iterable[str]) -> None:
     if twice := [name for name, count in Counter(map(str.lower, names)).items() if count > 1]:
-        raise QueryError(f"The result gives two columns the name {twice[0]!r}. Rename one.")
+        raise QueryError(f"The result gives two columns the name {twice[0]!r}", "Rename one.")
 
 
 def tables_of(query: exp.Query) -> list[str]:
@@ -81,8 +83,8 @@ def tables_of(query: exp.Query) -> list[str]:
     for table in query.find_all(exp.Table):
         if table.db or not isinstance(table.this, exp.Identifier):
             raise QueryError(
-                f"The SQL reads {table.sql('spark')}, but it can see only its inputs. "
-                "Declare that as a data object, and name it as an input."
+                f"The SQL reads {table.sql('spark')}, but it can see only its inputs",
+                "Declare that as a data object, and name it as an input.",
             )
     lowered = query.copy()
     for identifier in lowered.find_all(exp.Identifier):
@@ -91,7 +93,7 @@ def tables_of(query: exp.Query) -> list[str]:
         scopes = traverse_scope(lowered)
         sources = [source for scope in scopes for _, source in scope.selected_sources.values()]
     except OptimizeError as error:
-        raise QueryError(f"The SQL is ambiguous. {error}.") from None
+        raise QueryError("The SQL is ambiguous", f"{error}.") from None
     return list(dict.fromkeys(item.name for item in sources if isinstance(item, exp.Table)))
 
 
@@ -120,8 +122,6 @@ def resolved(query: exp.Query, columns: Mapping[str, Sequence[str]]) -> tuple[ex
                 remedy = "Put its table's name before it"
             else:
                 remedy = choose_from(name, dict.fromkeys(known))
-            raise QueryError(
-                f"The SQL's column {name!r} is unknown or ambiguous. {remedy}"
-            ) from None
-        raise QueryError(f"The SQL cannot be resolved. {error}.") from None
+            raise QueryError(f"The SQL's column {name!r} is unknown or ambiguous", remedy) from None
+        raise QueryError("The SQL cannot be resolved", f"{error}.") from None
     return query, [spellings.get(name, name) for name in query.named_selects]

@@ -85,7 +85,7 @@ class _Translation:
                 outer = outer.parent
             columns = self._source_columns(outer, column.table) if outer else []
         if column.name not in dict(columns):
-            raise QueryError(f"The SQL's column {column.name!r} is unknown. Check its name.")
+            raise QueryError(f"The SQL's column {column.name!r} is unknown", "Check its name.")
         return dict(columns)[column.name]
 
     def _source_columns(self, scope: Scope, name: str) -> Columns:

@@ -46,7 +46,7 @@ class Value:
 
 
 def unsupported(what: str, remedy: str = "Use a Python transformer, or Spark") -> QueryError:
-    return QueryError(f"The embedded engine cannot promise Spark's result for {what}. {remedy}.")
+    return QueryError(f"The embedded engine cannot promise Spark's result for {what}", f"{remedy}.")
 
 
 def failing(message: str) -> str:
@@ -141,4 +141,4 @@ def _wider(left: pa.DataType, right: pa.DataType) -> pa.DataType:
         return TIMESTAMP if TIMESTAMP in (left, right) else LOCAL_TIMESTAMP
     if pa.types.is_list(left) and pa.types.is_list(right):
         return pa.list_(_wider(left.value_type, right.value_type))
-    raise QueryError(f"The SQL mixes the types {left} and {right}. Cast one to the other.")
+    raise QueryError(f"The SQL mixes the types {left} and {right}", "Cast one to the other.")

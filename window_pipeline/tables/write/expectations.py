@@ -57,7 +57,8 @@ def evaluate(frames: Frames, dataset: Dataset, frame: Frame, load: Load) -> list
             else:
                 verdicts.append(_of_expectation(sql, settings, check, frame))
         except QueryError as error:
-            raise QueryError(f"Check {check.name!r} of {settings.id!r}: {error}") from None
+            cause = f"Check {check.name!r} of {settings.id!r}: {error.cause}"
+            raise QueryError(cause, error.remedy) from None
     return verdicts
 
 
