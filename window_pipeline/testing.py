@@ -24,6 +24,7 @@ from window_pipeline.reports.problem_records import ProblemRecords
 from window_pipeline.runtime import run_until_idle
 from window_pipeline.runtime.dry_run import dry_run_pipeline
 from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.shown import Shown
 from window_pipeline.windows.clock import Clock
 
 __all__ = ["Trial", "trial"]
@@ -57,8 +58,8 @@ def trial(
     project, clock = load_project(Path(project_dir)), Clock(now)
     profile, messages = project.profile(profile_id), []
 
-    def show(title: str, body: bytes) -> None:
-        if not title.startswith("file "):
+    def show(kind: Shown, title: str, body: bytes) -> None:
+        if kind is not Shown.FILE:
             messages.append(f"{title}\n{body.decode(errors='replace')}")
 
     with (

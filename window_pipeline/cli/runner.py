@@ -23,10 +23,10 @@ from window_pipeline.operations.operator import Operator
 from window_pipeline.orchestration.instance_home import has_home
 from window_pipeline.runtime import run_until_idle, worker
 from window_pipeline.runtime.action_type import type_of
-from window_pipeline.runtime.attempts import WAITING_CAUSE
 from window_pipeline.runtime.dry_run import dry_run_pipeline
 from window_pipeline.runtime.launcher import Fate, Launch
 from window_pipeline.runtime.pipeline import Pipeline, has_state
+from window_pipeline.runtime.shown import Shown
 from window_pipeline.windows.clock import Clock
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def _conclude(runner: _Runner, window_ids: Sequence[str]) -> None:
         raise typer.Exit(1)
 
 
-def _show(title: str, body: bytes) -> None:
+def _show(kind: Shown, title: str, body: bytes) -> None:
     say(f"--- would send {title}")
     text = body[:SHOWN_BYTES].decode(errors="replace")
     is_text = "\0" not in text and "\ufffd" not in text[:-1]
@@ -108,10 +108,10 @@ class _Runner:
         with self.pipeline.ledger.read() as db:
             firing = FIRINGS.get(db, firing.id)
             results = RESULTS.all(db, firing_id=firing.id, attempt=firing.attempt)
-        ending = "waits for approval" if WAITING_CAUSE in firing.cause else firing.status
+        ending = "waits for approval" if firing.cause.waiting else firing.status
         say(f"{firing.window_id} {firing.condition}: {ending}")
         for result in results:
-            note = result.error or result.details.get("warning") or result.details.get("skipped")
+            note = result.error or result.details.warning or result.details.skipped
             tell: Callable[[str], None] = warn if result.error else say
             records = f", {counted(result.records, 'record')}" if result.records else ""
             tell(f"  {result.action_id}: {result.status}{records}" + (f". {note}" if note else ""))

@@ -33,10 +33,10 @@ def print_summary(pipeline: Pipeline, window_id: str, *, is_all: bool = True) ->
         window = WINDOWS.get(db, window_id)
         balance = balance_of(db, pipeline, window)
         problems, notices = status.problems(db, pipeline, balance), status.notices(db, balance)
-        is_feed = pipeline.plan_of(db, window).profile.is_feed
+        profile = pipeline.plan_of(db, window).profile
         results = results_of_window(db, window.id)
     say(f"\n{window.id} is {window.state}")
-    if not is_feed:
+    if not profile.is_feed:
         say(f"  received   {balance.received}")
         say(f"= accepted   {balance.accepted}")
         say(f"+ rejected   {balance.rejected}")
@@ -50,7 +50,13 @@ def print_summary(pipeline: Pipeline, window_id: str, *, is_all: bool = True) ->
     if others := [delivery for delivery in balance.deliveries if delivery.id not in owed]:
         say("From other chains:")
         _print_deliveries(pipeline, others)
-    loads = {name: load for one in results for name, load in one.details.get("outputs", {}).items()}
+    builds = {action.id for action in profile.live_actions if action.config.works_on_data}
+    loads = {
+        name: load
+        for result in results
+        if result.action_id in builds
+        for name, load in result.details.reported.get("outputs", {}).items()
+    }
     for name, load in loads.items():
         figures = [
             f"{number:,} {word}" if word.endswith("ed") else counted(number, word)

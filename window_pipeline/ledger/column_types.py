@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import JSON, DateTime, Dialect, TypeDecorator
 
 from window_pipeline.ledger.blobs.disk import Blob
+from window_pipeline.ledger.firing_models import Cause, Details
 
 Amounts = Mapping[str, Decimal]
 
@@ -45,3 +46,25 @@ class BlobReference(TypeDecorator[Blob]):
 
     def process_result_value(self, value: Any, dialect: Dialect) -> Blob | None:
         return Blob(**value) if value else None
+
+
+class CauseJson(TypeDecorator[Cause]):
+    impl = JSON
+    cache_ok = True
+
+    def process_bind_param(self, value: Cause | None, dialect: Dialect) -> dict[str, Any]:
+        return value.to_json() if value else {}
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> Cause:
+        return Cause.from_json(value)
+
+
+class DetailsJson(TypeDecorator[Details]):
+    impl = JSON
+    cache_ok = True
+
+    def process_bind_param(self, value: Details | None, dialect: Dialect) -> dict[str, Any]:
+        return value.to_json() if value else {}
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> Details:
+        return Details.from_json(value)

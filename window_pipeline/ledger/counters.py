@@ -1,4 +1,4 @@
-"""Durable counters: file sequences, file ID modifiers, trace numbers."""
+"""Durable counters, for the numbers in files' names and those that a format asks for."""
 
 from __future__ import annotations
 
@@ -11,6 +11,13 @@ from window_pipeline.ledger.database import Ledger
 from window_pipeline.ledger.restores import RESTORES, Restore
 from window_pipeline.ledger.schema import counters
 
+Skips = Callable[[Restore, str], int]
+"""How many numbers of the named counter may have been used between a backup and its restore."""
+
+
+def _no_skips(restore: Restore, name: str) -> int:
+    return 0
+
 
 class CounterMovedError(Exception):
     """Someone else took the same numbers first; the work that used them must be done again."""
@@ -19,13 +26,14 @@ class CounterMovedError(Exception):
 class Reservation:
     """Numbers that are taken for good only with the work that uses them, so none is skipped."""
 
-    def __init__(self, ledger: Ledger) -> None:
-        self._first: Callable[[str], int] = partial(_read, ledger)
+    def __init__(self, ledger: Ledger, skips: Skips = _no_skips) -> None:
+        self._skips = skips
+        self._first: Callable[[str], int] = partial(_read, ledger, skips)
         self._ranges: dict[str, range] = {}
 
     def detach(self, db: Connection) -> None:
         """Read every counter now, so that numbers can be taken far from the ledger."""
-        self._first = partial(_among, values(db), RESTORES.all(db))
+        self._first = partial(_among, values(db), RESTORES.all(db), self._skips)
 
     def take(self, name: str, count: int) -> int:
         if name not in self._ranges:
@@ -37,13 +45,13 @@ class Reservation:
 
     def commit(self, db: Connection) -> None:
         for name, taken in self._ranges.items():
-            if advance(db, name, len(taken)) != taken.start:
+            if advance(db, name, len(taken), self._skips) != taken.start:
                 raise CounterMovedError(name)
 
 
-def advance(db: Connection, name: str, count: int) -> int:
+def advance(db: Connection, name: str, count: int, skips: Skips = _no_skips) -> int:
     """Take `count` numbers and return the first."""
-    first = _value(db, name)
+    first = _value(db, name, skips)
     if not db.execute(counters.update().filter_by(name=name).values(value=first + count)).rowcount:
         db.execute(counters.insert().values(name=name, value=first + count))
     return first
@@ -53,21 +61,21 @@ def values(db: Connection) -> dict[str, int]:
     return {row.name: row.value for row in db.execute(select(counters))}
 
 
-def raise_to(db: Connection, floors: Mapping[str, int]) -> None:
+def raise_to(db: Connection, floors: Mapping[str, int], skips: Skips) -> None:
     for name, floor in floors.items():
-        advance(db, name, max(0, floor - _value(db, name)))
+        advance(db, name, max(0, floor - _value(db, name, skips)), skips)
 
 
-def _value(db: Connection, name: str) -> int:
+def _value(db: Connection, name: str, skips: Skips) -> int:
     value: int | None = db.scalar(select(counters.c.value).filter_by(name=name))
-    return _among({}, RESTORES.all(db), name) if value is None else value
+    return _among({}, RESTORES.all(db), skips, name) if value is None else value
 
 
-def _read(ledger: Ledger, name: str) -> int:
+def _read(ledger: Ledger, skips: Skips, name: str) -> int:
     with ledger.read() as db:
-        return _value(db, name)
+        return _value(db, name, skips)
 
 
-def _among(known: Mapping[str, int], restores: Sequence[Restore], name: str) -> int:
+def _among(known: Mapping[str, int], restores: Sequence[Restore], skips: Skips, name: str) -> int:
     # One that a restored ledger lacks may have been begun after the copy.
-    return known.get(name, sum(restore.skips(name) for restore in restores))
+    return known.get(name, sum(skips(restore, name) for restore in restores))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -11,7 +12,7 @@ from sqlalchemy import Connection, select
 from window_pipeline.errors import TransientError
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.column_types import Amounts
-from window_pipeline.ledger.rows import Rows
+from window_pipeline.ledger.rows import Rows, StatefulRows
 from window_pipeline.ledger.schema import deliveries, dispatches
 from window_pipeline.ledger.states import DeliveryState
 
@@ -61,11 +62,82 @@ class Delivery:
 
 
 DISPATCHES = Rows(dispatches, Dispatch)
-DELIVERIES = Rows(deliveries, Delivery, deliveries.c.window_id, deliveries.c.number)
+DELIVERIES = StatefulRows(deliveries, Delivery, deliveries.c.window_id, deliveries.c.number)
 
 
-def as_delivered(now: datetime) -> dict[str, Any]:
-    return {"state": DeliveryState.DELIVERED, "delivered_at": now, "upload": None, "confirmed": 0}
+# The transitions. No other code changes a delivery's state. Each takes the delivery as its caller
+# saw it, and refuses if someone else has changed it since.
+
+_PENDING, _PUBLISHING = DeliveryState.PENDING, DeliveryState.PUBLISHING
+_IN_DOUBT, _DELIVERED = DeliveryState.IN_DOUBT, DeliveryState.DELIVERED
+_UNDELIVERED = (_PENDING, _PUBLISHING, _IN_DOUBT)
+
+
+def add(db: Connection, *, is_in_doubt: bool, **values: Any) -> Delivery:
+    """A new delivery is PENDING, or IN_DOUBT if its records may have gone before a restore."""
+    state = _IN_DOUBT if is_in_doubt else _PENDING
+    return DELIVERIES.start(db, state, confirmed=0, by_hand=False, **values)
+
+
+def set_upload(db: Connection, seen: Delivery, token: str | None) -> Delivery:
+    """Name the attempt that may upload, or none. Only that one can go on to record an intent."""
+    return _move(db, seen, [_PENDING], _PENDING, upload=token)
+
+
+def record_intent(db: Connection, seen: Delivery, token: str) -> Delivery:
+    """From here on, what `token` names may reach the receiver at any moment."""
+    return _move(db, seen, [_PENDING, _PUBLISHING], _PUBLISHING, upload=token)
+
+
+def confirm_records(db: Connection, seen: Delivery, count: int) -> Delivery:
+    """A destination that takes records in parts has the first `count`."""
+    return _move(db, seen, [_PUBLISHING], _PUBLISHING, confirmed=count)
+
+
+def mark_withdrawn(db: Connection, seen: Delivery) -> Delivery:
+    """The upload was removed unpublished, so the same bytes may be sent again."""
+    return _move(db, seen, [_PUBLISHING], _PENDING, upload=None)
+
+
+def mark_delivered(
+    db: Connection, seen: Delivery, at: datetime, *, by_hand: bool = False
+) -> Delivery:
+    """The receiver has it. `by_hand` means that we have only a person's word for that."""
+    done = {"delivered_at": at, "upload": None, "confirmed": 0, "by_hand": by_hand}
+    return _move(db, seen, _UNDELIVERED, _DELIVERED, **done)
+
+
+def mark_in_doubt(db: Connection, seen: Delivery, *, keep_upload: bool = True) -> Delivery:
+    """Nobody can know whether it arrived. Nothing sends it until a person has asked."""
+    return _move(db, seen, _UNDELIVERED, _IN_DOUBT, upload=seen.upload if keep_upload else None)
+
+
+def requeue(db: Connection, seen: Delivery, *, keep_upload: bool = False) -> Delivery:
+    """A person wants it sent, even if it was sent before."""
+    unsent = {"delivered_at": None, "by_hand": False}
+    upload = seen.upload if keep_upload else None
+    return _move(db, seen, [*_UNDELIVERED, _DELIVERED], _PENDING, upload=upload, **unsent)
+
+
+def remove_declined(db: Connection, seen: Delivery) -> None:
+    """Its records now count as withheld. Its hold stays, and keeps the id from being reused."""
+    _move(db, seen, [_PENDING, _IN_DOUBT], seen.state)
+    db.execute(deliveries.delete().filter_by(id=seen.id))
+
+
+def _move(
+    db: Connection,
+    seen: Delivery,
+    leaves: Collection[DeliveryState],
+    state: DeliveryState,
+    **values: Any,
+) -> Delivery:
+    if DELIVERIES.get(db, seen.id) != seen:
+        raise TransientError(f"Delivery {seen.id} was changed by someone else meanwhile.")
+    return DELIVERIES.move(db, seen.id, leaves, state, **values)
+
+
+# Queries.
 
 
 def whole_lane(firing_id: int, action_id: str) -> str:
@@ -87,14 +159,3 @@ def past_retention(db: Connection, now: datetime) -> list[Delivery]:
         if delivery.delivered_at
         and (now - delivery.delivered_at).days >= (delivery.retention_days or 0)
     ]
-
-
-def change(db: Connection, seen: Delivery, **values: Any) -> Delivery:
-    """Update a delivery, provided that it is still as it was seen."""
-    if DELIVERIES.get(db, seen.id) != seen:
-        raise TransientError(f"Delivery {seen.id} was changed by someone else meanwhile.")
-    return DELIVERIES.set(db, seen.id, **values)
-
-
-def remove(db: Connection, delivery_id: str) -> None:
-    db.execute(deliveries.delete().filter_by(id=delivery_id))

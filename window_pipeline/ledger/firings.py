@@ -10,6 +10,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from window_pipeline.config.action import Condition
 from window_pipeline.ledger.database import database_time
+from window_pipeline.ledger.firing_models import NO_CAUSE, Cause, Details
 from window_pipeline.ledger.processes import has_died
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.schema import firings, results, runs
@@ -26,7 +27,7 @@ class Firing:
     key: str
     status: Status
     attempt: int
-    cause: dict[str, Any]
+    cause: Cause
     fired_at: datetime
     watch_at: float | None
     launches: int
@@ -47,11 +48,11 @@ class Result:
     records: int
     retry_count: int
     error: str | None
-    details: dict[str, Any]
+    details: Details
 
     @property
     def left_work(self) -> bool:
-        return self.status.is_failure or "partial" in self.details
+        return self.status.is_failure or self.details.partial
 
 
 FIRINGS = Rows(firings, Firing)
@@ -59,7 +60,12 @@ RESULTS = Rows(results, Result)
 
 
 def fire(
-    db: Connection, window_id: str, condition: Condition, key: str, now: datetime, **cause: Any
+    db: Connection,
+    window_id: str,
+    condition: Condition,
+    key: str,
+    now: datetime,
+    cause: Cause = NO_CAUSE,
 ) -> Firing:
     """Record the firing, unless one with this key exists. Either way, return it."""
     identity = {"window_id": window_id, "condition": condition, "key": key}

@@ -12,11 +12,12 @@ from window_pipeline.errors import WrongStateError
 from window_pipeline.ledger import restores, schema
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES
+from window_pipeline.ledger.firing_models import NO_CAUSE
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS
 from window_pipeline.ledger.restores import STRAYS
 from window_pipeline.ledger.rows import Rows
-from window_pipeline.ledger.states import Status, WindowState
-from window_pipeline.ledger.windows import WINDOWS
+from window_pipeline.ledger.states import Status
+from window_pipeline.ledger.windows import WINDOWS, mark_pruned
 
 COUNTS = ("received", "accepted", "rejected", "duplicates")
 
@@ -100,8 +101,8 @@ def empty(db: Connection, window_id: str, now: datetime, who: str, reason: str |
     db.execute(firings.delete().filter_by(window_id=window_id).where(is_other))
     # A feed's failed run is pruned once later runs have done its work, and must not be revived.
     db.execute(
-        firings.update().filter_by(window_id=window_id).values(status=Status.SUCCESS, cause={})
+        firings.update()
+        .filter_by(window_id=window_id)
+        .values(status=Status.SUCCESS, cause=NO_CAUSE)
     )
-    sealed_at = WINDOWS.get(db, window_id).sealed_at or now
-    WINDOWS.set(db, window_id, state=WindowState.CLOSED, sealed_at=sealed_at, accepted=0)
-    WINDOWS.set(db, window_id, unsettled=False, deadline_at=None)
+    mark_pruned(db, WINDOWS.get(db, window_id), now)

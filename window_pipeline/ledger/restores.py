@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from sqlalchemy import Connection, select
 
@@ -13,9 +13,6 @@ from window_pipeline.ledger.windows import WindowRow
 
 NOT_YET = datetime(9000, 1, 1, tzinfo=UTC)
 """When a backup was restored. So one that is put in place by hand doubts every window."""
-TRACES_IN_A_FILE = 100_000
-
-_EASTERNMOST = timedelta(hours=14)
 
 
 @dataclass(frozen=True)
@@ -35,15 +32,6 @@ class Restore:
             f"The ledger was restored from a copy of {self.copied_at:%Y-%m-%d %H:%M:%S} UTC, and "
             "these records may have been sent after that, even in a file of another name."
         )
-
-    def skips(self, counter: str) -> int:
-        """How many of a counter's numbers may have been used since the copy."""
-        if counter.startswith("nacha-trace:"):
-            return self.skipped_files * TRACES_IN_A_FILE
-        for kind, until in (("nacha-file:", self.restored_at), ("sequence ", self.last_close)):
-            if counter.startswith(kind) and counter[-10:] <= f"{until + _EASTERNMOST:%Y-%m-%d}":
-                return self.skipped_files
-        return 0
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,9 @@ from typing import Any, Generic, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, select
 
+from window_pipeline.config.base import Choice
+from window_pipeline.errors import WrongStateError
+
 RowT = TypeVar("RowT")
 
 
@@ -83,3 +86,29 @@ class Rows(Generic[RowT]):
             order = [column.desc() for column in self._order] if only_last else self._order
             self._queries[shape] = query.order_by(*order).limit(1 if only_last else None)
         return self._queries[shape]
+
+
+class StatefulRows(Rows[RowT]):
+    """Rows with a `state` that only the named transitions in their own module may change."""
+
+    def add(self, db: Connection, **values: Any) -> RowT:
+        raise TypeError(f"a row of {self._table.name} starts through its module's `add`")
+
+    def set(self, db: Connection, row_id: str | int, **values: Any) -> RowT:
+        if "state" in values:
+            raise TypeError(f"the state of {self._table.name} changes by a named transition")
+        return super().set(db, row_id, **values)
+
+    def start(self, db: Connection, state: Choice, **values: Any) -> RowT:
+        return super().add(db, state=state, **values)
+
+    def move(
+        self, db: Connection, row_id: str, leaves: Collection[Choice], state: Choice, **values: Any
+    ) -> RowT:
+        table = self._table
+        update = self._update.where(table.c.state.in_(leaves))
+        row = db.execute(update, {"row_id": row_id, "state": state, **values}).mappings().first()
+        if row is None:
+            found = db.scalar(select(table.c.state).filter_by(id=row_id))
+            raise WrongStateError(f"{row_id} is {found}, so it cannot become {state}.")
+        return self._row(**row)

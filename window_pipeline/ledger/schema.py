@@ -27,7 +27,13 @@ from sqlalchemy import (
 )
 
 from window_pipeline.config.action import Condition
-from window_pipeline.ledger.column_types import AmountsByField, BlobReference, Instant
+from window_pipeline.ledger.column_types import (
+    AmountsByField,
+    BlobReference,
+    CauseJson,
+    DetailsJson,
+    Instant,
+)
 from window_pipeline.ledger.states import (
     DeliveryState,
     HoldState,
@@ -118,7 +124,7 @@ firings = Table(
     _required("key", Text),
     _choice("status", Status),
     _required("attempt", Integer),
-    _required("cause", JSON),
+    _required("cause", CauseJson),
     _required("fired_at", Instant),
     # When, by the database's clock, someone must look at it again. Null when nobody need.
     Column("watch_at", Double),
@@ -150,7 +156,7 @@ results = Table(
     _required("records", BigInteger),
     _required("retry_count", Integer),
     Column("error", Text),
-    _required("details", JSON),
+    _required("details", DetailsJson),
     UniqueConstraint("firing_id", "attempt", "action_id"),
 )
 

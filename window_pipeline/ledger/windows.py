@@ -6,11 +6,12 @@ import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import Connection, bindparam, select
 
 from window_pipeline.ledger.firings import DUE_NOW, FIRINGS, Firing
-from window_pipeline.ledger.rows import Rows
+from window_pipeline.ledger.rows import StatefulRows
 from window_pipeline.ledger.schema import firings, plans, profiles, windows
 from window_pipeline.ledger.states import Origin, WindowState
 
@@ -41,8 +42,65 @@ class Progress:
     horizon: datetime
 
 
-WINDOWS = Rows(windows, WindowRow, windows.c.opens_at, windows.c.id)
+WINDOWS = StatefulRows(windows, WindowRow, windows.c.opens_at, windows.c.id)
 
+
+# The transitions. No other code changes a window's state.
+
+_ANY_STATE = tuple(WindowState)
+# A person may give a failed close a new attempt while the old one's run is still going.
+_IN_A_CLOSE = (WindowState.CLOSING, WindowState.ERROR)
+
+
+def add(db: Connection, *, closes_at: datetime, **values: Any) -> WindowRow:
+    """A new window is PENDING."""
+    empty = {"accepted": 0, "unsettled": False}
+    return WINDOWS.start(
+        db, WindowState.PENDING, closes_at=closes_at, planned_close=closes_at, **empty, **values
+    )
+
+
+def begin_opening(db: Connection, window_id: str, plan: str) -> WindowRow:
+    """ON_OPEN has fired. The window runs by `plan` from here on."""
+    return WINDOWS.move(db, window_id, [WindowState.PENDING], WindowState.OPENING, plan=plan)
+
+
+def finish_opening(db: Connection, window_id: str) -> WindowRow:
+    """The ON_OPEN chain has ended, whether or not it succeeded."""
+    return WINDOWS.move(db, window_id, [WindowState.OPENING], WindowState.OPEN)
+
+
+def begin_closing(db: Connection, window_id: str) -> WindowRow:
+    """From any state: a feed's run never opens, and `reprocess` closes a window again."""
+    return WINDOWS.move(db, window_id, _ANY_STATE, WindowState.CLOSING, closed_at=None)
+
+
+def seal(db: Connection, window: WindowRow, now: datetime) -> WindowRow:
+    """The window takes no more records. A second close keeps the time of the first seal."""
+    sealed_at = window.sealed_at or now
+    return WINDOWS.move(db, window.id, _IN_A_CLOSE, window.state, sealed_at=sealed_at)
+
+
+def mark_closed(db: Connection, window_id: str, now: datetime) -> WindowRow:
+    closed = WindowState.CLOSED
+    return WINDOWS.move(db, window_id, _IN_A_CLOSE, closed, closed_at=now, deadline_at=None)
+
+
+def mark_error(db: Connection, window_id: str) -> WindowRow:
+    """The closing chain has failed. From any state, since its run may fail before it begins."""
+    return WINDOWS.move(db, window_id, _ANY_STATE, WindowState.ERROR)
+
+
+def mark_pruned(db: Connection, window: WindowRow, now: datetime) -> WindowRow:
+    """From any state: a window that was missed, and a feed's failed run, are pruned too."""
+    emptied = {"accepted": 0, "unsettled": False, "deadline_at": None}
+    sealed_at = window.sealed_at or now
+    return WINDOWS.move(
+        db, window.id, _ANY_STATE, WindowState.CLOSED, sealed_at=sealed_at, **emptied
+    )
+
+
+# Queries.
 
 AWAITS_CLOCK = windows.c.state.in_((WindowState.PENDING, *OPEN_STATES)) & windows.c.origin.in_(
     (Origin.SCHEDULED, Origin.CATCH_UP, Origin.EXTRA)

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from window_pipeline.errors import NotFoundError, WrongStateError
 from window_pipeline.ledger import deliveries, holds, restores
 from window_pipeline.ledger.blobs.disk import Blob
-from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery, as_delivered
+from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.leases import hold
 from window_pipeline.ledger.states import DeliveryState, HoldState
@@ -103,7 +103,7 @@ def _drop(db: Connection, file: Delivery, withheld_list: Blob | None) -> None:
     if held.sent_before_at:
         # Only the second sending is declined; the first stands.
         HOLDS.set(db, file.id, state=HoldState.APPROVED, sent_before_at=None)
-        DELIVERIES.set(db, file.id, **as_delivered(held.sent_before_at))
+        deliveries.mark_delivered(db, file, held.sent_before_at)
         return
     HOLDS.set(db, file.id, state=HoldState.DECLINED)
     dispatch = DISPATCHES.get(db, file.dispatch_id)
@@ -114,7 +114,7 @@ def _drop(db: Connection, file: Delivery, withheld_list: Blob | None) -> None:
         withheld_totals=totals.add([dispatch.withheld_totals, file.totals]),
         withheld_list=withheld_list,
     )
-    deliveries.remove(db, file.id)
+    deliveries.remove_declined(db, file)
 
 
 def _withheld_list(operator: Operator, dispatch_id: int, files: Sequence[Delivery]) -> Blob | None:

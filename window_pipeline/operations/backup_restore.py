@@ -16,7 +16,7 @@ from sqlalchemy import Connection
 from window_pipeline.config.project import Project
 from window_pipeline.disk import sync
 from window_pipeline.errors import PipelineError, TransientError, UsageError, WrongStateError
-from window_pipeline.ledger import counters, firings, leases, restores, schema, windows
+from window_pipeline.ledger import counters, deliveries, firings, leases, restores, schema, windows
 from window_pipeline.ledger.blobs.disk import DiskBlobStore
 from window_pipeline.ledger.copying import LEDGER_FILE, Copied, State, copy_state
 from window_pipeline.ledger.database import Ledger
@@ -27,6 +27,7 @@ from window_pipeline.ledger.restores import NOT_YET, RESTORES, STRAYS
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.operations import restore_search
+from window_pipeline.runtime.counter_skips import skipped_numbers
 from window_pipeline.runtime.state_location import make_state_folder, state_of
 from window_pipeline.windows.naming import STAMP
 from window_pipeline.windows.schedule import Schedule
@@ -93,12 +94,12 @@ def restore(
         in_doubt: list[str] = []
 
         def take_up(db: Connection) -> None:
-            counters.raise_to(db, floors)
+            counters.raise_to(db, floors, skipped_numbers)
             made = {"restored_at": now, "who": who, "reason": reason}
             skips = {"skipped_files": skipped_files, "last_close": _last_close(db, project, now)}
             entry = RESTORES.set(db, mark.id, **made, **skips)
             for name in counters.values(db):
-                counters.advance(db, name, entry.skips(name))
+                counters.advance(db, name, skipped_numbers(entry, name))
             # Records that were handed in early may have left through an extra window.
             for window in WINDOWS.all(db, schema.windows.c.opens_at > now):
                 if window.accepted:
@@ -117,7 +118,7 @@ def restore(
 def _doubt_unsent(db: Connection) -> None:
     """Even a file that waited for approval may have gone since."""
     for delivery in DELIVERIES.all(db, schema.deliveries.c.state != DeliveryState.DELIVERED):
-        DELIVERIES.set(db, delivery.id, state=DeliveryState.IN_DOUBT)
+        deliveries.mark_in_doubt(db, delivery)
         WINDOWS.set(db, delivery.window_id, unsettled=True)
 
 

@@ -6,15 +6,14 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from sqlalchemy import Connection
 
 from window_pipeline.actions.deliver.send_files import take_over
 from window_pipeline.channels.files import FileChannel, FileIntegration
 from window_pipeline.errors import NotFoundError, UsageError, WrongStateError
-from window_pipeline.ledger import holds, restores
-from window_pipeline.ledger.deliveries import DELIVERIES, Delivery, as_delivered
+from window_pipeline.ledger import deliveries, holds, restores
+from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
 from window_pipeline.ledger.leases import hold
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
@@ -22,13 +21,6 @@ from window_pipeline.operations.operator import Operator, resume
 from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.chain import window_lease
 from window_pipeline.runtime.pipeline import Pipeline
-
-_QUEUED: dict[str, Any] = {
-    "state": DeliveryState.PENDING,
-    "delivered_at": None,
-    "upload": None,
-    "by_hand": False,
-}
 
 
 def resolve(operator: Operator, delivery_id: str, *, delivered: bool) -> WindowRow:
@@ -85,9 +77,10 @@ def _resolve_restored(operator: Operator, window_id: str, *, delivered: bool) ->
 def _settle(db: Connection, operator: Operator, delivery: Delivery, *, delivered: bool) -> None:
     # Taking over may have found it at the destination, which settles the matter.
     if delivery.state is not DeliveryState.DELIVERED:
-        by_hand = as_delivered(operator.clock.now()) | {"by_hand": True}
-        ticket = {} if _is_file(operator.pipeline, delivery) else {"upload": delivery.upload}
-        DELIVERIES.set(db, delivery.id, **(by_hand if delivered else _QUEUED | ticket))
+        if delivered:
+            deliveries.mark_delivered(db, delivery, operator.clock.now(), by_hand=True)
+        else:
+            deliveries.requeue(db, delivery, keep_upload=not _is_file(operator.pipeline, delivery))
     verdict = "delivered" if delivered else "resend"
     operator.record(db, delivery.window_id, "resolve", delivery=delivery.id, verdict=verdict)
 
@@ -111,7 +104,7 @@ def export(operator: Operator, delivery_id: str, target: Path) -> tuple[Delivery
         else:
             with _taken_over(operator, delivery_id) as (db, delivery, _):
                 if delivery.state is not DeliveryState.DELIVERED:
-                    delivery = DELIVERIES.set(db, delivery.id, state=DeliveryState.IN_DOUBT)
+                    delivery = deliveries.mark_in_doubt(db, delivery)
                 operator.record(db, delivery.window_id, "export", delivery=delivery.id)
         with source.open("rb") as content, target.open("wb") as copy:
             # The receiver has these records, which are one to a line.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -10,12 +10,12 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from window_pipeline.actions.deliver.resend import RESEND_CAUSE
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile
 from window_pipeline.errors import UsageError
 from window_pipeline.ledger import firings, holds
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES
+from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.firings import FIRINGS, Firing
 from window_pipeline.ledger.operations import OPERATIONS
 from window_pipeline.ledger.states import DeliveryState, Status
@@ -68,7 +68,8 @@ def resume(
     closing: Firing | None,
     *,
     anew: bool = False,
-    **asked: Any,
+    files: Sequence[str] = (),
+    override: Sequence[str] = (),
 ) -> None:
     """Give an unfinished closing chain a new attempt, and queue the files that it will not send.
 
@@ -77,13 +78,13 @@ def resume(
     held = {delivery.id for delivery in holds.waiting(db, window.id)}
     unfinished: set[str] = set()
     for firing in FIRINGS.all(db, window_id=window.id, status=Status.SKIPPED):
-        if not set(firing.cause.get(attempts.WAITING_CAUSE, ())) <= held:
-            attempts.revive(db, firing, **firing.cause.get("asked", {}))
+        if not set(firing.cause.waiting) <= held:
+            attempts.revive(db, firing, firing.cause.files, firing.cause.override)
     if closing:
         closing = FIRINGS.get(db, closing.id)
         is_parked = closing.watch_at is None and not closing.status.is_final
         if anew or is_parked or attempts.has_failed(db, closing):
-            closing = attempts.revive(db, closing, **asked)
+            closing = attempts.revive(db, closing, files, override)
         profile, results = (
             operator.pipeline.plan_of(db, window).profile,
             attempts.latest_results(db, closing),
@@ -102,4 +103,4 @@ def resume(
     ]
     if unsent:
         condition, now = Condition.ON_MANUAL_TRIGGER, operator.clock.now()
-        firings.fire(db, window.id, condition, uuid4().hex, now, **{RESEND_CAUSE: unsent})
+        firings.fire(db, window.id, condition, uuid4().hex, now, Cause(deliveries=unsent))

@@ -14,13 +14,14 @@ from window_pipeline.config.action import Condition
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
 from window_pipeline.errors import UsageError, WrongStateError
+from window_pipeline.ledger import deliveries
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
+from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.firings import FIRINGS
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.leases import hold
 from window_pipeline.ledger.states import DeliveryState, HoldState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
-from window_pipeline.operations.deliveries import _QUEUED
 from window_pipeline.operations.operator import Operator, resume
 from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.action_type import type_of
@@ -65,10 +66,14 @@ def reprocess(
         asked = {"files": list(files), "override": list(override)}
         operator.record(db, window.id, "reprocess", latestConfig=latest_config, **asked)
         if closing:
-            resume(db, operator, window, closing, anew=latest_config, **asked)
+            resume(
+                db, operator, window, closing, anew=latest_config, files=files, override=override
+            )
         elif not is_open:
             FIRINGS.set(
-                db, window_lifecycle.fire_closing(db, window, now).id, cause={"asked": asked}
+                db,
+                window_lifecycle.fire_closing(db, window, now).id,
+                cause=Cause(files=[*files], override=[*override]),
             )
         return window
 
@@ -92,7 +97,7 @@ def _resend(operator: Operator, window_id: str) -> WindowRow:
         if any(DELIVERIES.get(db, delivery.id) != delivery for delivery in sent):
             raise WrongStateError(f"Someone else is resending {window.id}.")
         for delivery in sent:
-            DELIVERIES.set(db, delivery.id, **_QUEUED)
+            deliveries.requeue(db, delivery)
         _ask_again(db, operator, window, sent)
         window = WINDOWS.set(db, window.id, unsettled=True)
         operator.record(db, window.id, "resend", deliveries=[delivery.id for delivery in sent])

@@ -51,7 +51,7 @@ def run(operator: Operator, profile: Profile, window_id: str | None) -> list[Win
 def run_feed(operator: Operator, feed: Profile, request: feeds.Request) -> WindowRow:
     with operator.pipeline.ledger.write() as db:
         firing = feeds.start(db, operator.pipeline, feed, request, operator.clock.now())
-        operator.record(db, firing.window_id, "run", **firing.cause)
+        operator.record(db, firing.window_id, "run", **firing.cause.to_json())
         return WINDOWS.get(db, firing.window_id)
 
 

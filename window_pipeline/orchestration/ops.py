@@ -110,7 +110,7 @@ def stage_op(
                 f"{failure}\n\n{descriptions.remedy(facts, profile)}", allow_retries=False
             )
         if action and (result := facts.results.get(action.id)):
-            why = f", since {result.details['skipped']}" if "skipped" in result.details else ""
+            why = f", since {result.details.skipped}" if result.details.skipped else ""
             context.log.info(f"{action.id}: {result.status}{why}. Records: {result.records:,}.")
         for product in assets.side_products if action else ():
             if action and product.stage == action.id and (metadata := product.report(facts)):

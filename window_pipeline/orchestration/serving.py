@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from window_pipeline.garbage import collect_seldom
 from window_pipeline.orchestration.instance_home import PROJECT_VARIABLE
 from window_pipeline.runtime import worker
+from window_pipeline.runtime.action_type import FOR_RECORDS
 
 if TYPE_CHECKING:
     from window_pipeline.orchestration.definitions import Definitions
@@ -18,7 +19,7 @@ def load_location(name: str | None = None) -> Definitions:
     collect_seldom()
     # The code server starts a run's process with multiprocessing, and is not itself started so.
     if multiprocessing.parent_process():
-        worker.warm_up(worker.FOR_RECORDS)
+        worker.warm_up(FOR_RECORDS)
     from window_pipeline.config.settings import DEFAULT_LOCATION
     from window_pipeline.orchestration.definitions import compile_location
 

@@ -89,7 +89,7 @@ def window(facts: Facts) -> Metadata:
     with pipeline.ledger.read() as db:
         notes = [*status.problems(db, pipeline, found), *status.notices(db, found)]
         held = [file.id for file in holds.waiting(db, found.window.id)]
-    if any("window-pipeline " in note for note in notes):
+    if notes:
         notes.append("A command that changes something is also a job here, as in operator_approve.")
     tallies = ("received", "accepted", "rejected", "duplicates")
     shown = {
@@ -109,7 +109,7 @@ def window(facts: Facts) -> Metadata:
 
 
 def balance(facts: Facts) -> Verdict:
-    faults = facts.balance.faults()
+    faults = [fault.text for fault in facts.balance.faults()]
     return Verdict(not faults, " ".join([*faults, _sums(facts.balance)]))
 
 
@@ -117,7 +117,7 @@ def clean_run(facts: Facts) -> Verdict:
     troubles = [
         f"{action_id}: {trouble}"
         for action_id, result in facts.results.items()
-        if (trouble := result.error or result.details.get("warning"))
+        if (trouble := result.error or result.details.warning)
     ]
     return Verdict(not troubles, "\n".join(troubles) or "All is well.", dg.AssetCheckSeverity.WARN)
 
@@ -129,8 +129,8 @@ def step(action_id: str, facts: Facts) -> Verdict | None:
     if result.status.is_failure:
         return Verdict(False, result.error or "")
     if result.status is Status.SKIPPED:
-        return Verdict(False, f"Skipped: {result.details['skipped']}.", dg.AssetCheckSeverity.WARN)
-    if warning := result.details.get("warning"):
+        return Verdict(False, f"Skipped: {result.details.skipped}.", dg.AssetCheckSeverity.WARN)
+    if warning := result.details.warning:
         return Verdict(False, warning, dg.AssetCheckSeverity.WARN)
     return Verdict(True, f"Passed, with {result.records:,} records.")
 

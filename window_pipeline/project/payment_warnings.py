@@ -10,7 +10,7 @@ from window_pipeline.config.action import Action, Condition, Link
 from window_pipeline.config.base import Finding
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
-from window_pipeline.records.specs import is_payment_output, output_format
+from window_pipeline.records.specs import is_payment_output, output_currency, output_format
 from window_pipeline.runtime.plan import event_fields
 
 
@@ -37,11 +37,8 @@ def _risk(project: Project, profile: Profile, action: Action, link: Link) -> tup
     ]
     if (action, link) not in payments:
         return None
-    if currency := _unchecked_currency(project, profile, link):
-        return (
-            f"NACHA pays dollars, whatever {currency!r} says",
-            "Give that field `allowedValues: [USD]`, or filter on it in a route",
-        )
+    if risk := _unchecked_currency(project, profile, link):
+        return risk
     first = payments[0][1]
     if first.spec_id != link.spec_id and not (first.filter and link.filter):
         return (
@@ -53,13 +50,18 @@ def _risk(project: Project, profile: Profile, action: Action, link: Link) -> tup
     return None
 
 
-def _unchecked_currency(project: Project, profile: Profile, link: Link) -> str | None:
-    if output_format(project.specs[link.spec_id or ""]) != "NACHA":
+def _unchecked_currency(project: Project, profile: Profile, link: Link) -> tuple[str, str] | None:
+    spec = project.specs[link.spec_id or ""]
+    if (currency := output_currency(spec)) is None:
         return None
+    code, name = currency
     for field in event_fields(profile, project.specs):
-        is_checked = field.allowed_values == ("USD",) or field.name in (link.filter or "")
+        is_checked = field.allowed_values == (code,) or field.name in (link.filter or "")
         if re.search("currency|ccy", field.name, re.IGNORECASE) and not is_checked:
-            return field.name
+            return (
+                f"{output_format(spec)} pays {name}, whatever {field.name!r} says",
+                f"Give that field `allowedValues: [{code}]`, or filter on it in a route",
+            )
     return None
 
 

@@ -70,6 +70,18 @@ def name_pattern(spec: FileSpec) -> str:
     return own or "{profileId}_{specId}_{year}{month}{day}_{sequence}.{ext}"
 
 
+def has_control_record(spec: FileSpec) -> bool:
+    return bool(spec.control_record) or (
+        _is_usable(spec.format) and FORMATS[spec.format].has_control_record
+    )
+
+
+def output_currency(spec: FileSpec) -> tuple[str, str] | None:
+    """The code and the name of the only currency that the spec's files can pay in, if any."""
+    name = output_format(spec)
+    return FORMATS[name].currency if _is_usable(name) else None
+
+
 def is_payment_output(spec: FileSpec) -> bool:
     return _is_usable(output_format(spec)) and FORMATS[output_format(spec)].is_payment
 

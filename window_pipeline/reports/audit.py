@@ -17,7 +17,7 @@ from window_pipeline.ledger.states import Status
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.reports.audit_counts import Recount, differing
 from window_pipeline.runtime import window_lifecycle
-from window_pipeline.runtime.balance import Balance, balance_of
+from window_pipeline.runtime.balance import Balance, FaultKind, balance_of
 from window_pipeline.runtime.pipeline import Pipeline
 
 
@@ -98,7 +98,7 @@ def _steps(db: Connection, balance: Balance) -> Iterator[str]:
             taken = sum(item.received for item in INPUTS.all(db, result_id=result.id))
             yield from differing(step, "records", result.records, taken)
         elif result.status is Status.SUCCESS and result.type in ("EVENTS_TO_FILE", "ARCHIVE"):
-            names = result.details.get("delivered", [])
+            names = result.details.reported.get("delivered", [])
             counts = [records for name, records in sent if name in names]
             # Two destinations may each have a file of one name.
             if len(counts) == len(names):
@@ -107,7 +107,7 @@ def _steps(db: Connection, balance: Balance) -> Iterator[str]:
 
 def _unbalanced(db: Connection, balance: Balance) -> Iterator[tuple[str, str]]:
     for fault in balance.faults():
-        yield "PENDING" if "still pending" in fault else "ALTERED", fault
+        yield "PENDING" if fault.kind is FaultKind.PENDING else "ALTERED", fault.text
     closing = window_lifecycle.closing_of(db, balance.window.id)
     if closing and closing.status is Status.FAILED:
         for item in balance.destinations:

@@ -27,7 +27,6 @@ from window_pipeline.records.contract import Totals
 from window_pipeline.runtime import attempts, window_lifecycle
 from window_pipeline.runtime.balance import Balance, Tally, balance_of
 from window_pipeline.runtime.pipeline import Pipeline
-from window_pipeline.runtime.step import DONE_PARTS, LOAD
 from window_pipeline.windows.clock import utc_text
 
 Json = dict[str, Any]
@@ -151,7 +150,7 @@ def problems(db: Connection, pipeline: Pipeline, balance: Balance) -> list[str]:
     has_failed = closing is not None and closing.status is Status.FAILED and not found
     if closing and has_failed and not attempts.is_superseded(db, pipeline, closing):
         found.append(
-            f"{closing.cause['failure']}\n"
+            f"{closing.cause.failure}\n"
             f"Once that is mended: window-pipeline reprocess {closing.window_id}"
         )
     if closing and not found and (missed := attempts.missed_parts(db, pipeline, closing)):
@@ -159,7 +158,7 @@ def problems(db: Connection, pipeline: Pipeline, balance: Balance) -> list[str]:
             f"{missed[0]} has not had this run's part of its input, and no later run brings it.\n"
             f"Once it is mended: window-pipeline reprocess {closing.window_id} --latest-config"
         )
-    return balance.faults() + found
+    return [fault.text for fault in balance.faults()] + found
 
 
 def notices(db: Connection, balance: Balance) -> list[str]:
@@ -258,5 +257,5 @@ def _result(firing: Firing, result: Result) -> Json:
         "recordsProcessed": result.records,
         "error": result.error,
         "retryCount": result.retry_count,
-        "details": {k: value for k, value in result.details.items() if k not in (DONE_PARTS, LOAD)},
+        "details": result.details.shown(),
     }

@@ -12,22 +12,33 @@ from window_pipeline.config.base import Finding
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.errors import PipelineError
-from window_pipeline.runtime.worker import FOR_RECORDS
 
 if TYPE_CHECKING:
     from window_pipeline.runtime.step import Step
+
+FOR_RECORDS = (
+    "window_pipeline.actions.ingest.poll",
+    "window_pipeline.actions.deliver.prepare",
+    "window_pipeline.actions.deliver.outputs",
+    "holidays.financial",
+    # pyarrow imports it, if it is there, at its first conversion.
+    "pandas",
+)
+"""What a worker loads ahead for an action that takes or sends records."""
 
 
 @dataclass(frozen=True)
 class Outcome:
     records: int = 0
     details: dict[str, Any] = field(default_factory=dict)
-    """JSON values that are stored with the result, and shown."""
+    """JSON values that are stored with the result and shown. They steer nothing."""
     warning: str | None = None
     is_partial: bool = False
     """The step counts as a success, yet `reprocess` should run it again."""
     skipped: str | None = None
     """Why the step found that it had nothing to do."""
+    handed_on: list[str] | None = None
+    """For data actions: the outputs whose readers take only what this step wrote."""
 
 
 class BlockedError(PipelineError):

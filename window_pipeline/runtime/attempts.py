@@ -2,37 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any
 
 from sqlalchemy import Connection
 
 from window_pipeline.config.action import Action, Condition
 from window_pipeline.config.profile import Profile
+from window_pipeline.ledger import windows
+from window_pipeline.ledger.firing_models import Cause, Details
 from window_pipeline.ledger.firings import DUE_NOW, FIRINGS, RESULTS, Firing, Result
 from window_pipeline.ledger.states import Status, WindowState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow, opened_from
 from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.builtin_chains import notice_chain, resend_chain
 from window_pipeline.runtime.pipeline import Pipeline
-from window_pipeline.runtime.step import DONE_PARTS
-
-SELECTION_CAUSE = "selected"
-"""The ids of the actions that a run of only part of a feed is for."""
-HANDED_ON = "handedOn"
-"""The outputs of a result whose readers take only what it wrote."""
-WAITING_CAUSE = "waiting"
-"""The deliveries for whose approval the attempt ended."""
-
-_EARLIER_FAILURE = "an earlier step failed"
 
 
 def chain_of(profile: Profile, firing: Firing) -> tuple[Action, ...]:
-    if "deliveries" in firing.cause:
+    if firing.cause.deliveries:
         return resend_chain()
-    if "notices" in firing.cause:
-        return notice_chain(firing.cause["notices"])
-    chain, selected = profile.chain(firing.condition), firing.cause.get(SELECTION_CAUSE)
+    if firing.cause.notices:
+        return notice_chain(firing.cause.notices)
+    chain, selected = profile.chain(firing.condition), firing.cause.selected
     return chain if selected is None else tuple(a for a in chain if a.id in selected)
 
 
@@ -58,7 +51,6 @@ def start_result(db: Connection, firing: Firing, action: Action, now: datetime) 
             db, earlier.id, status=Status.RUNNING, retry_count=earlier.retry_count + 1
         )
     former = RESULTS.last(db, firing_id=firing.id, action_id=action.id)
-    done_parts = former.details.get(DONE_PARTS) if former else None
     return RESULTS.add(
         db,
         **identity,
@@ -67,13 +59,21 @@ def start_result(db: Connection, firing: Firing, action: Action, now: datetime) 
         started_at=now,
         records=0,
         retry_count=0,
-        details={DONE_PARTS: done_parts} if done_parts else {},
+        details=Details(done_parts=former.details.done_parts if former else []),
     )
 
 
-def skip(db: Connection, firing: Firing, action: Action, now: datetime, why: str) -> None:
+def skip(
+    db: Connection,
+    firing: Firing,
+    action: Action,
+    now: datetime,
+    why: str,
+    *,
+    after_failure: bool = False,
+) -> None:
     result = start_result(db, firing, action, now)
-    details = result.details | {"skipped": why}
+    details = replace(result.details, skipped=why, after_failure=after_failure)
     RESULTS.set(db, result.id, status=Status.SKIPPED, completed_at=now, details=details)
 
 
@@ -85,10 +85,10 @@ def end(
     profile, results = pipeline.plan_of(db, window).profile, latest_results(db, firing)
     for action in chain_of(profile, firing):
         if not is_done(action, results.get(action.id), firing, window, profile):
-            skip(db, firing, action, now, why)
+            skip(db, firing, action, now, why, after_failure=status is Status.FAILED)
     FIRINGS.set(db, firing.id, status=status, watch_at=None, owner=None)
     if firing.condition is Condition.ON_OPEN and window.state is WindowState.OPENING:
-        window = WINDOWS.set(db, window.id, state=WindowState.OPEN)
+        window = windows.finish_opening(db, window.id)
         # Events that were posted ahead of the opening count too.
         window_lifecycle.fire_thresholds(db, pipeline, window, now)
 
@@ -109,10 +109,10 @@ def fail(
     for result in RESULTS.all(db, firing_id=firing.id):
         if not result.status.is_final:
             RESULTS.set(db, result.id, status=Status.FAILED, completed_at=now, error=error)
-    end(db, pipeline, firing, Status.FAILED, now, _EARLIER_FAILURE)
-    FIRINGS.set(db, firing.id, cause=firing.cause | {"failure": error})
+    end(db, pipeline, firing, Status.FAILED, now, "an earlier step failed")
+    FIRINGS.set(db, firing.id, cause=replace(firing.cause, failure=error))
     if firing.condition is Condition.ON_CLOSING and not blocked:
-        WINDOWS.set(db, firing.window_id, state=WindowState.ERROR)
+        windows.mark_error(db, firing.window_id)
     raise_alarm(db, pipeline, firing, "failed", now, error, action_id)
 
 
@@ -122,7 +122,7 @@ def wait(
     """End the attempt with no alarm. A person's word on the deliveries begins the next."""
     why = f"it waits for approval of {', '.join(delivery_ids)}"
     end(db, pipeline, firing, Status.SKIPPED, now, why)
-    FIRINGS.set(db, firing.id, cause=firing.cause | {WAITING_CAUSE: delivery_ids})
+    FIRINGS.set(db, firing.id, cause=replace(firing.cause, waiting=delivery_ids))
 
 
 def raise_alarm(
@@ -137,8 +137,8 @@ def raise_alarm(
     """Fire ON_ERROR, once for each kind of trouble in an attempt, and never for ON_ERROR itself."""
     if firing.condition is not Condition.ON_ERROR:
         window, key = WINDOWS.get(db, firing.window_id), f"{firing.id}:{firing.attempt}:{kind}"
-        cause = {"error": error, "actionId": action_id, "failedCondition": firing.condition.value}
-        window_lifecycle.fire_if_heeded(db, pipeline, window, Condition.ON_ERROR, key, now, **cause)
+        cause = Cause(error=error, action_id=action_id, failed_condition=firing.condition.value)
+        window_lifecycle.fire_if_heeded(db, pipeline, window, Condition.ON_ERROR, key, now, cause)
 
 
 def has_failed(db: Connection, firing: Firing) -> bool:
@@ -173,7 +173,7 @@ def is_superseded(db: Connection, pipeline: Pipeline, closing: Firing) -> bool:
 def missed_parts(db: Connection, pipeline: Pipeline, firing: Firing) -> list[str]:
     """The steps that failed to take what was handed on to them, which no later run offers again."""
     results = latest_results(db, firing)
-    parts = {name for result in results.values() for name in result.details.get(HANDED_ON, ())}
+    parts = {name for result in results.values() for name in result.details.handed_on or ()}
     if not (parts and firing.status.is_final):
         return []
     profile = pipeline.plan_of(db, WINDOWS.get(db, firing.window_id)).profile
@@ -185,21 +185,20 @@ def missed_parts(db: Connection, pipeline: Pipeline, firing: Firing) -> list[str
 
 
 def _is_undone(result: Result | None) -> bool:
-    return result is not None and (
-        result.status.is_failure or result.details.get("skipped") == _EARLIER_FAILURE
-    )
+    return result is not None and (result.status.is_failure or result.details.after_failure)
 
 
-def revive(db: Connection, firing: Firing, **asked: Any) -> Firing:
-    """Begin a new attempt. `asked` holds what a person wants of this attempt alone."""
-    past = ("failure", "asked", WAITING_CAUSE)
-    cause = {key: value for key, value in firing.cause.items() if key not in past}
+def revive(
+    db: Connection, firing: Firing, files: Sequence[str] = (), override: Sequence[str] = ()
+) -> Firing:
+    """Begin a new attempt. `files` and `override` are what a person asks of this attempt alone."""
+    cause = replace(firing.cause, failure=None, waiting=[], files=[*files], override=[*override])
     return FIRINGS.set(
         db,
         firing.id,
         status=Status.PENDING,
         attempt=firing.attempt + 1,
-        cause=cause | {"asked": asked},
+        cause=cause,
         watch_at=DUE_NOW,
         run_id=None,
         owner=None,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import partial
 
 from sqlalchemy import Connection
@@ -59,6 +60,19 @@ class Tally:
         return f"{self.records:,} ({amounts})" if amounts else f"{self.records:,}"
 
 
+class FaultKind(Enum):
+    UNACCOUNTED = auto()
+    """The figures of two steps disagree."""
+    PENDING = auto()
+    """The window is CLOSED, and a destination has not had all that it is owed."""
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: FaultKind
+    text: str
+
+
 @dataclass(frozen=True)
 class DestinationBalance:
     integration_id: str
@@ -88,18 +102,19 @@ class Balance:
     deliveries: Sequence[Delivery]
     destinations: Sequence[DestinationBalance]
 
-    def faults(self) -> list[str]:
+    def faults(self) -> list[Fault]:
         faults = []
         if gap := self.received.less(self.accepted, self.rejected, self.duplicates):
-            faults.append(f"Received records are not accounted for: {gap}.")
+            text = f"Received records are not accounted for: {gap}."
+            faults.append(Fault(FaultKind.UNACCOUNTED, text))
         for item in self.destinations:
             parts = (item.delivered, item.filtered, item.withheld, item.pending)
             if gap := self.accepted.less(*parts):
-                faults.append(f"Records for {item.integration_id} are not accounted for: {gap}.")
+                text = f"Records for {item.integration_id} are not accounted for: {gap}."
+                faults.append(Fault(FaultKind.UNACCOUNTED, text))
             if item.is_unfinished and self.window.state is WindowState.CLOSED:
-                faults.append(
-                    f"Records for {item.integration_id} are still pending: {item.pending}."
-                )
+                text = f"Records for {item.integration_id} are still pending: {item.pending}."
+                faults.append(Fault(FaultKind.PENDING, text))
         return faults
 
 

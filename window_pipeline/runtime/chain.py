@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from enum import Enum, auto
 
 from sqlalchemy import Connection
@@ -18,7 +19,7 @@ from window_pipeline.errors import (
     TimedOutError,
     TransientError,
 )
-from window_pipeline.ledger import firings, holds
+from window_pipeline.ledger import firings, holds, windows
 from window_pipeline.ledger.firings import FIRINGS, RESULTS, Firing, Result
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.leases import LEASE_SECONDS, Lease, heartbeat, hold
@@ -97,7 +98,7 @@ class Chain:
             why = "was not selected" if profile.is_feed else "is not in this window's own chain"
             self._log(logging.INFO, f"{until} {why}.")
             until = Stage.BEGIN
-        elif attempts.SELECTION_CAUSE in firing.cause and until == names[-2]:
+        elif firing.cause.selected is not None and until == names[-2]:
             # Dagster runs no op after the last asset of a selection.
             until = Stage.FINISH
         for stage in all_stages[: names.index(until) + 1]:
@@ -108,7 +109,7 @@ class Chain:
                     else self._enter(db, stage, firing, window, profile)
                 )
             if firing.status is Status.FAILED:
-                raise ChainFailedError(firing.cause["failure"])
+                raise ChainFailedError(firing.cause.failure)
             if result and isinstance(stage, Action):
                 self._attempt(lease, stage, result)
 
@@ -127,9 +128,9 @@ class Chain:
         if stage is Stage.BEGIN:
             FIRINGS.set(db, firing.id, status=Status.RUNNING)
             if is_closing:
-                WINDOWS.set(db, window.id, state=WindowState.CLOSING, closed_at=None)
+                windows.begin_closing(db, window.id)
         elif stage is Stage.SEAL:
-            WINDOWS.set(db, window.id, sealed_at=window.sealed_at or now)
+            windows.seal(db, window, now)
         else:
             attempts.end(db, self._pipeline, firing, Status.SUCCESS, now, "the plan changed")
             if is_closing:
@@ -138,9 +139,7 @@ class Chain:
 
     def _close(self, db: Connection, window: WindowRow) -> None:
         pipeline, now = self._pipeline, self._clock.now()
-        window = WINDOWS.set(
-            db, window.id, state=WindowState.CLOSED, closed_at=now, deadline_at=None
-        )
+        window = windows.mark_closed(db, window.id, now)
         WINDOWS.set(db, window.id, unsettled=bool(balance_of(db, pipeline, window).faults()))
         if not window.accepted:
             window_lifecycle.fire_if_heeded(
@@ -155,7 +154,7 @@ class Chain:
             return None
         if firing.condition in WHILE_OPEN and window.state not in OPEN_STATES:
             attempts.end(db, self._pipeline, firing, Status.SKIPPED, now, "the window has closed")
-        elif action.id in firing.cause.get("asked", {}).get("override", ()):
+        elif action.id in firing.cause.override:
             attempts.skip(db, firing, action, now, "overridden by a person")
         elif (
             firing.condition is Condition.ON_CLOSING
@@ -187,7 +186,7 @@ class Chain:
         with self._state(lease) as (db, firing, window, _):
             if not set(waiting.delivery_ids) <= {one.id for one in holds.waiting(db, window.id)}:
                 raise RetryLaterError(f"{action.id}: a file was approved meanwhile.", 0)
-            details = RESULTS.get(db, result.id).details | {"skipped": f"it {waiting}"}
+            details = replace(RESULTS.get(db, result.id).details, skipped=f"it {waiting}")
             done = {"status": Status.SKIPPED, "completed_at": now, "error": None}
             RESULTS.set(db, result.id, **done, details=details)
             if not firing.status.is_final:
@@ -198,12 +197,14 @@ class Chain:
         self, lease: Lease, action: Action, result: Result, outcome: Outcome
     ) -> None:
         with self._state(lease) as (db, *_):
-            notes = {
-                "warning": outcome.warning,
-                "partial": outcome.is_partial,
-                "skipped": outcome.skipped,
-            }
-            details = RESULTS.get(db, result.id).details | outcome.details
+            earlier = RESULTS.get(db, result.id).details
+            details = replace(
+                earlier.with_reported(outcome.details),
+                warning=outcome.warning or earlier.warning,
+                partial=outcome.is_partial,
+                skipped=outcome.skipped,
+                handed_on=outcome.handed_on,
+            )
             RESULTS.set(
                 db,
                 result.id,
@@ -211,7 +212,7 @@ class Chain:
                 completed_at=self._clock.now(),
                 records=outcome.records,
                 error=None,
-                details=details | {name: note for name, note in notes.items() if note},
+                details=details,
             )
         if outcome.warning:
             self._log(logging.WARNING, f"{action.id}: {outcome.warning}")

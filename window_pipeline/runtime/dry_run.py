@@ -19,9 +19,10 @@ from window_pipeline.ledger.database import Ledger
 from window_pipeline.ledger.sqlite import SqliteDatabase
 from window_pipeline.ledger.temporary import process_folder, temporary_folder
 from window_pipeline.runtime.pipeline import ChannelT, Pipeline
+from window_pipeline.runtime.shown import Shown
 from window_pipeline.runtime.state_location import state_of
 
-Show = Callable[[str, bytes], None]
+Show = Callable[[Shown, str, bytes], None]
 
 
 @contextmanager
@@ -52,8 +53,8 @@ class _DryRunPipeline(Pipeline):
         self.moved: dict[tuple[str, InboxFile], InboxFile | None] = {}
         """What has become of an inbox's real files: the claim that stands for one, or None."""
 
-    def show(self, title: str, body: bytes) -> None:
-        self._show(title, body)
+    def show(self, kind: Shown, title: str, body: bytes) -> None:
+        self._show(kind, title, body)
 
     def open(self, integration_id: str, kind: type[ChannelT]) -> ChannelT:
         channel = super().open(integration_id, kind)
@@ -110,7 +111,7 @@ class _ReadOnlyFiles(FileChannel):
         if self._real.exists(name):
             raise NameTakenError(self.location(name))
         title = f"file {self.location(name)} (sha256 {sha256_of(source)})"
-        self._pipeline.show(title, source.read_bytes())
+        self._pipeline.show(Shown.FILE, title, source.read_bytes())
 
     def withdraw(self, name: str, token: str) -> bool:
         return self._uploads.pop(token, None) is not None

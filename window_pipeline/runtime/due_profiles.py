@@ -26,7 +26,7 @@ _intervals: dict[str, timedelta | None] = {}
 def with_work(
     pipeline: Pipeline, profiles: Mapping[str, Profile], now: datetime, is_paused: IsPaused
 ) -> list[str]:
-    """Their keys. It may name one too many, but never one too few."""
+    """The keys of the profiles that may have something due. None with work is ever left out."""
     with pipeline.ledger.read() as db:
         view = SchedulerView.read(db, now)
         awaiting = [window for window in view.awaiting if window.profile_key in profiles]
@@ -61,7 +61,7 @@ def next_recurrence(
     if not interval or (last and last.watch_at is not None):
         return None
     number = recurrence(window.opens_at, interval, now)
-    return number if number > (last.cause.get("number", 0) if last else 0) else None
+    return number if number > (last.cause.number if last else 0) else None
 
 
 def _adds(

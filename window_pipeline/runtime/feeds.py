@@ -11,15 +11,11 @@ from sqlalchemy import Connection
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile
 from window_pipeline.errors import UsageError
-from window_pipeline.ledger import firings
+from window_pipeline.ledger import firings, windows
+from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.firings import Firing
-from window_pipeline.ledger.states import WindowState
-from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.runtime import window_lifecycle
-from window_pipeline.runtime.attempts import SELECTION_CAUSE
 from window_pipeline.runtime.pipeline import Pipeline
-
-PARTITIONS_CAUSE = "partitionValues"
 
 
 @dataclass(frozen=True)
@@ -30,7 +26,7 @@ class Request:
 
 
 def request_of(run: Firing) -> Request:
-    return Request(run.cause.get(SELECTION_CAUSE), tuple(run.cause.get(PARTITIONS_CAUSE, ())))
+    return Request(run.cause.selected, tuple(run.cause.partition_values))
 
 
 def partition_values(texts: Iterable[str]) -> tuple[dict[str, str], ...]:
@@ -54,9 +50,10 @@ def start(
         if column.lower() not in known:
             raise UsageError(f"No data object is partitioned by {column!r}. Check its spelling.")
     window = window_lifecycle.create_extra(db, pipeline, feed, now)
-    WINDOWS.set(db, window.id, state=WindowState.CLOSING)
-    cause: dict[str, object] = {PARTITIONS_CAUSE: request.partitions} if request.partitions else {}
+    windows.begin_closing(db, window.id)
+    selected = None
     everything = {a.id for a in feed.chain(Condition.ON_CLOSING) if a.config.works_on_data}
     if request.actions is not None and not everything <= set(request.actions):
-        cause[SELECTION_CAUSE] = sorted(request.actions)
-    return firings.fire(db, window.id, Condition.ON_CLOSING, window_lifecycle.ONLY, now, **cause)
+        selected = sorted(request.actions)
+    cause = Cause(selected=selected, partition_values=list(request.partitions))
+    return firings.fire(db, window.id, Condition.ON_CLOSING, window_lifecycle.ONLY, now, cause)

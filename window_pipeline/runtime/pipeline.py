@@ -27,6 +27,7 @@ from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.runtime.engine_choice import window_engine
 from window_pipeline.runtime.partial_project import PartialProject, names_used_by
 from window_pipeline.runtime.plan import Plan
+from window_pipeline.runtime.shown import Shown
 from window_pipeline.runtime.state_location import open_state, state_of
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ class Pipeline:
         except PipelineError:
             return delivery.name
 
-    def show(self, title: str, body: bytes) -> None:
+    def show(self, kind: Shown, title: str, body: bytes) -> None:
         """In a dry run, what would be sent goes here instead."""
         raise TypeError("only a dry run shows what it would send")
 

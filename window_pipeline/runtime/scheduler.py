@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile, ProfileStatus
 from window_pipeline.ledger import firings, windows
+from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.firings import FIRINGS
 from window_pipeline.ledger.states import Origin, WindowState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
@@ -138,13 +139,13 @@ def _recur(db: Connection, pipeline: Pipeline, window: WindowRow, now: datetime)
     interval = recurring_interval(pipeline.plan_of(db, window).profile)
     last = FIRINGS.last(db, window_id=window.id, condition=condition)
     if number := next_recurrence(window, interval, last, now):
-        firings.fire(db, window.id, condition, str(number), now, number=number)
+        firings.fire(db, window.id, condition, str(number), now, Cause(number=number))
 
 
 def _miss_deadline(db: Connection, pipeline: Pipeline, window: WindowRow, now: datetime) -> None:
     state = "was missed" if window.origin is Origin.MISSED else f"is {window.state}"
     error = f"Window {window.id} {state}, and its deadline to be CLOSED has passed."
     window_lifecycle.fire_if_heeded(
-        db, pipeline, window, Condition.ON_ERROR, "deadline", now, error=error
+        db, pipeline, window, Condition.ON_ERROR, "deadline", now, Cause(error=error)
     )
     WINDOWS.set(db, window.id, deadline_at=None)

@@ -7,7 +7,7 @@ import os
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from sqlalchemy import Connection
@@ -16,16 +16,13 @@ from window_pipeline.config.action import Action
 from window_pipeline.config.environment import expanded
 from window_pipeline.config.profile import Profile
 from window_pipeline.errors import DEBUG_VARIABLE, PipelineError, explained
+from window_pipeline.ledger.firing_models import Details
 from window_pipeline.ledger.firings import FIRINGS, RESULTS
 from window_pipeline.ledger.leases import Lease
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.runtime.action_type import Outcome, type_of
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
-
-DONE_PARTS = "doneParts"
-LOAD = "load"
-"""Details of a result that are a step's notes to its next try, and are never shown."""
 
 Log = Callable[[int, str], None]
 """Takes a `logging` level and a message."""
@@ -69,17 +66,26 @@ class Step:
 
     def report(self, **details: object) -> None:
         """Store JSON values with the result now, so that they stand even if the step fails."""
-        with self.write() as db:
-            merged = RESULTS.get(db, self.result.id).details | details
-            self.result = RESULTS.set(db, self.result.id, details=merged)
+        self._change_details(lambda stored: stored.with_reported(details))
+
+    def warn(self, text: str) -> None:
+        """Add to the result's warning now, unless an earlier try has said the same."""
+        if text not in (earlier := self.result.details.warning or ""):
+            self._change_details(lambda old: replace(old, warning=f"{earlier} {text}".strip()))
+        self.log(logging.WARNING, text)
 
     @property
     def done_parts(self) -> list[str]:
         """What earlier tries of this step have finished, such as the recipients notified."""
-        return list(self.result.details.get(DONE_PARTS, []))
+        return list(self.result.details.done_parts)
 
     def finish_part(self, part: str) -> None:
-        self.report(**{DONE_PARTS: [*self.done_parts, part]})
+        self._change_details(lambda stored: replace(stored, done_parts=[*self.done_parts, part]))
+
+    def _change_details(self, change: Callable[[Details], Details]) -> None:
+        with self.write() as db:
+            details = change(RESULTS.get(db, self.result.id).details)
+            self.result = RESULTS.set(db, self.result.id, details=details)
 
     def placeholders(self, spec_id: str | None = None) -> dict[str, str]:
         return placeholders(self.plan.profile, self.window.id, self.window.closes_at, spec_id)

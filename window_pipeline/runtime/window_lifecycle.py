@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Any
 
 from sqlalchemy import Connection
 
@@ -13,6 +12,7 @@ from window_pipeline.config.project import Kind
 from window_pipeline.errors import NotFoundError, WrongStateError
 from window_pipeline.ledger import firings, inputs, pruned, windows
 from window_pipeline.ledger.deliveries import DISPATCHES
+from window_pipeline.ledger.firing_models import NO_CAUSE, Cause
 from window_pipeline.ledger.firings import FIRINGS, Firing
 from window_pipeline.ledger.states import Origin, WindowState
 from window_pipeline.ledger.windows import OPEN_STATES, WINDOWS, WindowRow
@@ -42,19 +42,15 @@ def stored(db: Connection, pipeline: Pipeline, profile: Profile, at: datetime) -
 def create(
     db: Connection, pipeline: Pipeline, profile: Profile, span: Span, origin: Origin
 ) -> WindowRow:
-    return WINDOWS.add(
+    return windows.add(
         db,
         id=naming.window_id(profile.id, span.opens_at),
         profile_key=pipeline.key_of(profile),
         partition_key=naming.partition_key(span.opens_at, profile.window.zone),
-        state=WindowState.PENDING,
         origin=origin,
         plan=pipeline.freeze_plan(db, profile),
         opens_at=span.opens_at,
         closes_at=span.closes_at,
-        planned_close=span.closes_at,
-        accepted=0,
-        unsettled=False,
     )
 
 
@@ -137,7 +133,7 @@ def open_window(db: Connection, pipeline: Pipeline, window: WindowRow, now: date
     profile = pipeline.profile_of(window)
     if window.state is WindowState.PENDING and profile:
         plan = pipeline.freeze_plan(db, profile)
-        WINDOWS.set(db, window.id, state=WindowState.OPENING, plan=plan)
+        windows.begin_opening(db, window.id, plan)
         arm_deadline(db, window, profile)
     return firings.fire(db, window.id, Condition.ON_OPEN, ONLY, now)
 
@@ -192,11 +188,11 @@ def fire_if_heeded(
     condition: Condition,
     key: str,
     now: datetime,
-    **cause: Any,
+    cause: Cause = NO_CAUSE,
 ) -> None:
     """Fire the condition if the window has a chain for it."""
     if pipeline.plan_of(db, window).profile.chain(condition):
-        firings.fire(db, window.id, condition, key, now, **cause)
+        firings.fire(db, window.id, condition, key, now, cause)
 
 
 def fire_thresholds(db: Connection, pipeline: Pipeline, window: WindowRow, now: datetime) -> None:
@@ -205,10 +201,10 @@ def fire_thresholds(db: Connection, pipeline: Pipeline, window: WindowRow, now: 
     condition = Condition.ON_THRESHOLD_REACHED
     earlier = FIRINGS.all(db, window_id=window.id, condition=condition)
     for index, threshold in enumerate(pipeline.plan_of(db, window).profile.window.thresholds):
-        counts = [
-            firing.cause["accepted"] for firing in earlier if firing.cause.get("index") == index
-        ]
+        counts = [firing.cause.accepted or 0 for firing in earlier if firing.cause.index == index]
         if threshold_is_reached(threshold, window.accepted, counts):
-            cause = {"threshold": threshold.event_count_threshold, "accepted": window.accepted}
+            cause = Cause(
+                index=index, threshold=threshold.event_count_threshold, accepted=window.accepted
+            )
             key = f"{index}:{len(counts) + 1}"
-            fire_if_heeded(db, pipeline, window, condition, key, now, index=index, **cause)
+            fire_if_heeded(db, pipeline, window, condition, key, now, cause)

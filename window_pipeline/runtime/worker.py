@@ -32,15 +32,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-FOR_RECORDS = (
-    "window_pipeline.actions.ingest.poll",
-    "window_pipeline.actions.deliver.prepare",
-    "window_pipeline.actions.deliver.outputs",
-    "holidays.financial",
-    # pyarrow imports it, if it is there, at its first conversion.
-    "pandas",
-)
-
 _READING_MS = 60_000
 
 _idle: list[_Worker] = []

@@ -2,12 +2,11 @@ from collections import Counter
 
 import pytest
 
-from window_pipeline.actions.deliver import approval_holds, send_files
+from window_pipeline.actions.deliver import approval_holds
 from window_pipeline.actions.ingest import commit
 from window_pipeline.channels.files.folder_channel import FolderChannel
-from window_pipeline.ledger import restores
+from window_pipeline.ledger import deliveries, restores
 from window_pipeline.ledger.leases import Lease
-from window_pipeline.ledger.states import DeliveryState
 from window_pipeline_tests.simulation.scheduler import Fault
 from window_pipeline_tests.simulation.simulator import simulator
 
@@ -46,12 +45,7 @@ def without_the_fence(patch):
 
 
 def without_the_intent_record(patch):
-    change = send_files.change
-
-    def forgetful(db, seen, **values):
-        return seen if DeliveryState.PUBLISHING in values.values() else change(db, seen, **values)
-
-    patch.setattr(send_files, "change", forgetful)
+    patch.setattr(deliveries, "record_intent", lambda _db, seen, _token: seen)
 
 
 def without_the_content_check(patch):

@@ -222,8 +222,6 @@ class World:
         if unpaid := self.model.unpaid():
             raise Violation("lost", f"{unpaid} never reached the bank")
         errors = [result.error or "" for result in self.read(RESULTS.all)]
-        errors += [
-            one.cause.get("failure", "") for one in self.read(FIRINGS.all, status=Status.FAILED)
-        ]
+        errors += [one.cause.failure or "" for one in self.read(FIRINGS.all, status=Status.FAILED)]
         if bugs := [error for error in errors if "report this bug" in error]:
             raise Violation("bug", bugs[0])

@@ -12,12 +12,11 @@ from window_pipeline.actions.deliver.approval import Approvable, Approval
 from window_pipeline.config.action import Condition
 from window_pipeline.ledger import firings, holds
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery, Dispatch
+from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.states import HoldState
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.plan import Plan
-
-NOTICES_CAUSE = "notices"
 
 
 def why_held(db: Connection, pipeline: Pipeline, plan: Plan, dispatch: Dispatch) -> str | None:
@@ -67,7 +66,7 @@ def tell(
     ]
     if notices:
         condition = Condition.ON_MANUAL_TRIGGER
-        firings.fire(db, file.window_id, condition, key, now, **{NOTICES_CAUSE: notices})
+        firings.fire(db, file.window_id, condition, key, now, Cause(notices=notices))
 
 
 def _rules(pipeline: Pipeline, plan: Plan, dispatch: Dispatch) -> list[Approval]:

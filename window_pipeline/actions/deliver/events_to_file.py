@@ -2,27 +2,18 @@
 
 from __future__ import annotations
 
-from enum import auto
 from typing import TYPE_CHECKING
 
 from pydantic import PositiveInt
 
 from window_pipeline.actions.deliver.approval import Approvable
+from window_pipeline.actions.deliver.file_settings import DEFAULT_BATCH_SIZE, EmptyFilePolicy
 from window_pipeline.config.action import Link
-from window_pipeline.config.base import Choice
 from window_pipeline.config.patterns import NamePattern
 from window_pipeline.runtime.action_type import Outcome
 
 if TYPE_CHECKING:
     from window_pipeline.runtime.step import Step
-
-DEFAULT_BATCH_SIZE = 10_000
-
-
-class EmptyFilePolicy(Choice):
-    SKIP = auto()
-    GENERATE_EMPTY = auto()
-    GENERATE_TRAILER = auto()
 
 
 class EventsToFile(Approvable):

@@ -8,7 +8,7 @@ from functools import partial
 
 import pyarrow as pa
 
-from window_pipeline.actions.deliver.events_to_file import DEFAULT_BATCH_SIZE, EmptyFilePolicy
+from window_pipeline.actions.deliver.file_settings import DEFAULT_BATCH_SIZE, EmptyFilePolicy
 from window_pipeline.channels.streams import RecordIntegration
 from window_pipeline.config.action import Link
 from window_pipeline.engines.embedded import Engine

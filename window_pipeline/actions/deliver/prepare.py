@@ -28,6 +28,7 @@ from window_pipeline.records import segments
 from window_pipeline.records.contract import Rendering, RenderRequest
 from window_pipeline.runtime import stored_records
 from window_pipeline.runtime.action_type import Outcome
+from window_pipeline.runtime.counter_skips import FILE_SEQUENCE, skipped_numbers
 from window_pipeline.runtime.step import Step
 from window_pipeline.windows.naming import STAMP
 
@@ -114,7 +115,7 @@ class _Destination:
             owes_empty = self._owes_empty_file(db, earlier)
         if not (stored or owes_empty) or (earlier and self._lane != ONCE):
             return
-        reservation = Reservation(step.pipeline.ledger)
+        reservation = Reservation(step.pipeline.ledger, skipped_numbers)
         admits = compile_filter(self._link.filter, step.plan.fields) if self._link.filter else None
         with store.scratch() as folder, step.pipeline.executors() as frames:
             fields, request = (
@@ -196,10 +197,10 @@ class _Destination:
                 withheld_list=withheld_list,
             )
             numbers, names = count(holds.next_number(db, step.window.id)), self._names(db)
-            is_in_doubt = restores.doubt_over(db, step.window)
+            is_in_doubt = restores.doubt_over(db, step.window) is not None
             for file, out in zip(rendering.files, outs, strict=True):
                 number = next(numbers)
-                DELIVERIES.add(
+                deliveries.add(
                     db,
                     id=f"{step.window.id}-{number}",
                     window_id=step.window.id,
@@ -212,9 +213,7 @@ class _Destination:
                     totals=file.totals,
                     blob=blobs[out],
                     manifest=file.manifest and blobs[file.manifest],
-                    state=DeliveryState.IN_DOUBT if is_in_doubt else DeliveryState.PENDING,
-                    confirmed=0,
-                    by_hand=False,
+                    is_in_doubt=is_in_doubt,
                     retention_days=self._output.retention_days,
                 )
             self._hold_if_need_be(db, dispatch)
@@ -246,8 +245,8 @@ class _Destination:
         values = step.placeholders(self._link.spec_id)
         values |= {"timestamp": f"{step.clock.now():{STAMP}}", "ext": self._output.extension}
         while True:
-            counter = f"sequence {self._integration_key} {self._spec_key} {day}"
-            sequence = counters.advance(db, counter, 1) + 1
+            counter = f"{FILE_SEQUENCE}{self._integration_key} {self._spec_key} {day}"
+            sequence = counters.advance(db, counter, 1, skipped_numbers) + 1
             plain = patterns.fill(self._output.name_pattern, values | {"sequence": str(sequence)})
             if self._pgp and not plain.endswith((".pgp", ".gpg", ".asc")):
                 plain += self._pgp.suffix

@@ -9,13 +9,9 @@ from window_pipeline.runtime.action_type import ActionType, Outcome
 if TYPE_CHECKING:
     from window_pipeline.runtime.step import Step
 
-RESEND_CAUSE = "deliveries"
-
 
 class Resend(ActionType):
     def run(self, step: Step) -> Outcome:
         from window_pipeline.actions.deliver.send_files import send_all
 
-        return Outcome(
-            sum(sent.records for sent in send_all(step, step.firing.cause[RESEND_CAUSE]))
-        )
+        return Outcome(sum(sent.records for sent in send_all(step, step.firing.cause.deliveries)))

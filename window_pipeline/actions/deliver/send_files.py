@@ -10,7 +10,6 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
 from uuid import uuid4
 
 from sqlalchemy import Connection
@@ -19,8 +18,8 @@ from window_pipeline.channels.base import Channel
 from window_pipeline.channels.files import FileChannel
 from window_pipeline.channels.streams import RecordSink
 from window_pipeline.errors import InDoubtError, PipelineError
-from window_pipeline.ledger import holds, restores
-from window_pipeline.ledger.deliveries import DELIVERIES, Delivery, as_delivered, change
+from window_pipeline.ledger import deliveries, holds, restores
+from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.runtime.action_type import WaitingError
 from window_pipeline.runtime.pipeline import Pipeline
@@ -36,14 +35,14 @@ def send_all(step: Step, delivery_ids: Sequence[str]) -> list[Delivery]:
         restore = restores.doubt_over(db, step.window)
         # One that was declined since it was queued is gone.
         known = {item.id: item for item in DELIVERIES.all(db, window_id=step.window.id)}
-    deliveries = [known[one] for one in delivery_ids if one in known and one not in held]
-    for key in dict.fromkeys(delivery.integration_key for delivery in deliveries):
+    sent = [known[one] for one in delivery_ids if one in known and one not in held]
+    for key in dict.fromkeys(delivery.integration_key for delivery in sent):
         with step.pipeline.open(key, Channel) as channel:
-            deliveries = [
+            sent = [
                 _send(step, channel, delivery) if delivery.integration_key == key else delivery
-                for delivery in deliveries
+                for delivery in sent
             ]
-    if doubtful := [item for item in deliveries if item.state is DeliveryState.IN_DOUBT]:
+    if doubtful := [item for item in sent if item.state is DeliveryState.IN_DOUBT]:
         raise InDoubtError(
             " ".join(f"{item.name} ({item.id}) may or may not have arrived." for item in doubtful)
             + (f" {restore.caution}" if restore else "")
@@ -51,7 +50,7 @@ def send_all(step: Step, delivery_ids: Sequence[str]) -> list[Delivery]:
         )
     if held:
         raise WaitingError(held)
-    return deliveries
+    return sent
 
 
 def take_over(
@@ -62,17 +61,17 @@ def take_over(
         return delivery
     if delivery.state is DeliveryState.PENDING:
         # Without its token in the ledger, that attempt can no longer commit an intent.
-        cleared = _change(pipeline, delivery, fence, upload=None)
+        cleared = _change(pipeline, delivery, fence, deliveries.set_upload, None)
         with suppress(PipelineError):
             channel.withdraw(delivery.name, delivery.upload)
         return cleared
     if delivery.state is not DeliveryState.PUBLISHING:
         return delivery
     if channel.withdraw(delivery.name, delivery.upload):
-        return _change(pipeline, delivery, fence, state=DeliveryState.PENDING, upload=None)
+        return _change(pipeline, delivery, fence, deliveries.mark_withdrawn)
     if channel.holds(delivery.name, delivery.blob.sha256):
-        return _change(pipeline, delivery, fence, **as_delivered(now))
-    return _change(pipeline, delivery, fence, state=DeliveryState.IN_DOUBT)
+        return _change(pipeline, delivery, fence, deliveries.mark_delivered, now)
+    return _change(pipeline, delivery, fence, deliveries.mark_in_doubt)
 
 
 def _send(step: Step, channel: Channel, delivery: Delivery) -> Delivery:
@@ -94,12 +93,11 @@ def _send_file(step: Step, channel: FileChannel, delivery: Delivery) -> Delivery
         return delivery
     with pipeline.store.verifying(delivery.blob) as (source, await_verdict):
         token = uuid4().hex
-        delivery = _change(pipeline, delivery, step.fence, upload=token)
+        delivery = _change(pipeline, delivery, step.fence, deliveries.set_upload, token)
         try:
             token = channel.upload(source, delivery.name, token, delivery.retention_days)
             await_verdict()
-            intent = {"state": DeliveryState.PUBLISHING, "upload": token}
-            delivery = _change(pipeline, delivery, step.fence, **intent)
+            delivery = _change(pipeline, delivery, step.fence, deliveries.record_intent, token)
         except PipelineError:
             with suppress(PipelineError):
                 channel.withdraw(delivery.name, token)
@@ -115,14 +113,20 @@ def _send_file(step: Step, channel: FileChannel, delivery: Delivery) -> Delivery
     with pipeline.ledger.write() as db:
         delivery = DELIVERIES.get(db, delivery.id)
         if delivery.upload == token:
-            delivery = DELIVERIES.set(db, delivery.id, **as_delivered(step.clock.now()))
+            delivery = deliveries.mark_delivered(db, delivery, step.clock.now())
     if not pipeline.is_dry_run:
         location = channel.location(delivery.name)
         step.log(logging.INFO, f"Delivered {location} with {delivery.records:,} records.")
     return delivery
 
 
-def _change(pipeline: Pipeline, delivery: Delivery, fence: Fence, **values: Any) -> Delivery:
+def _change(
+    pipeline: Pipeline,
+    delivery: Delivery,
+    fence: Fence,
+    transition: Callable[..., Delivery],
+    *values: object,
+) -> Delivery:
     with pipeline.ledger.write() as db:
         fence(db)
-        return change(db, delivery, **values)
+        return transition(db, delivery, *values)

@@ -6,16 +6,18 @@ what it has had.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from window_pipeline.actions.notify.request_templates import body_variables, render_json
 from window_pipeline.channels.streams import Record, RecordSink, Shipment
 from window_pipeline.errors import InDoubtError
 from window_pipeline.ledger import deliveries
-from window_pipeline.ledger.deliveries import Delivery, as_delivered
+from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.records import segments
 from window_pipeline.records.contract import POSITION
+from window_pipeline.runtime.shown import Shown
 from window_pipeline.runtime.step import Step
 
 
@@ -24,14 +26,14 @@ def send_records(step: Step, sink: RecordSink, delivery: Delivery) -> Delivery:
         return delivery
     records = _records(step, delivery)
 
-    def change(**values: object) -> Delivery:
+    def change(transition: Callable[..., Delivery], *values: object) -> Delivery:
         nonlocal delivery
         with step.write() as db:
-            delivery = deliveries.change(db, delivery, **values)
+            delivery = transition(db, delivery, *values)
         return delivery
 
     def confirm(count: int) -> None:
-        change(confirmed=count)
+        change(deliveries.confirm_records, count)
 
     def fill(template: str, some: Sequence[Record]) -> bytes:
         values = [record.values() | {"eventId": record.event_id} for record in some]
@@ -39,15 +41,15 @@ def send_records(step: Step, sink: RecordSink, delivery: Delivery) -> Delivery:
 
     if step.pipeline.is_dry_run:
         lines = b"\n".join(record.text for record in records)
-        step.pipeline.show(f"records to {sink.location()}", lines)
-        return change(**as_delivered(step.clock.now()))
+        step.pipeline.show(Shown.RECORDS, f"records to {sink.location()}", lines)
+        return change(deliveries.mark_delivered, step.clock.now())
     ticket = delivery.upload or sink.ticket()
-    change(state=DeliveryState.PUBLISHING, upload=ticket)
+    change(deliveries.record_intent, ticket)
     try:
         sink.ship(Shipment(ticket, records, step.window.id, delivery.confirmed, confirm, fill))
     except InDoubtError:
-        return change(state=DeliveryState.IN_DOUBT, upload=None)
-    return change(**as_delivered(step.clock.now()))
+        return change(partial(deliveries.mark_in_doubt, keep_upload=False))
+    return change(deliveries.mark_delivered, step.clock.now())
 
 
 def _records(step: Step, delivery: Delivery) -> list[Record]:

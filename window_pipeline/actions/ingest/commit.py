@@ -20,6 +20,7 @@ from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import PipelineError, WrongStateError
 from window_pipeline.ledger import counters, returns
+from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
 from window_pipeline.ledger.leases import Lease
 from window_pipeline.ledger.states import InputState, SegmentKind
@@ -187,6 +188,5 @@ def _fire_duplicates(
         _ON_DUPLICATES,
         str(having[0].id),
         intake.clock.now(),
-        duplicates=sum(item.duplicates for item in having),
-        sources=sources,
+        Cause(duplicates=sum(item.duplicates for item in having), sources=sources),
     )

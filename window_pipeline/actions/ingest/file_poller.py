@@ -12,8 +12,8 @@ from sqlalchemy import Connection
 
 from window_pipeline.actions.ingest import inbox
 from window_pipeline.actions.ingest.commit import Intake, ingest
-from window_pipeline.actions.ingest.file_to_events import FileToEvents
 from window_pipeline.actions.ingest.parse import Arrival
+from window_pipeline.actions.ingest.poll_settings import PollSettings
 from window_pipeline.actions.ingest.reject_reports import Handled, write_reports
 from window_pipeline.channels.files import (
     FileChannel,
@@ -39,7 +39,7 @@ class FilePoller:
     def __init__(
         self,
         step: Step,
-        settings: FileToEvents,
+        settings: PollSettings,
         intake: Intake,
         source: FileIntegration,
         channel: FileChannel,
@@ -116,7 +116,7 @@ class FilePoller:
 
     def _belonging(self, files: Sequence[InboxFile]) -> list[InboxFile]:
         step = self._step
-        named = step.firing.cause.get("asked", {}).get("files", ())
+        named = step.firing.cause.files
         with step.pipeline.ledger.read() as db:
             in_time = inbox.in_time_of(db, step.plan.profile, step.window, step.clock.now())
         ours = {

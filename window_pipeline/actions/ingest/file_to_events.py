@@ -3,31 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
-from pydantic import Field
 from pydantic.alias_generators import to_camel
 
+from window_pipeline.actions.ingest.poll_settings import PollSettings
 from window_pipeline.channels.files import FileIntegration, PostProcessing
 from window_pipeline.config.action import Action, Link
 from window_pipeline.config.base import Finding
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
-from window_pipeline.runtime.action_type import ActionType, Outcome
+from window_pipeline.runtime.action_type import Outcome
 
 if TYPE_CHECKING:
     from window_pipeline.runtime.step import Step
 
 
-class FileToEvents(ActionType):
+class FileToEvents(PollSettings):
     precedes_seal: ClassVar[bool] = True
-
-    spec_id: str
-    integration_id: str
-    on_success: PostProcessing = PostProcessing.ARCHIVE
-    on_failure: PostProcessing = PostProcessing.QUARANTINE
-    parallelism: Annotated[int, Field(ge=1, le=64)] | None = None
-    reject_report: bool = True
 
     def sources(self) -> tuple[Link, ...]:
         return (Link(self.integration_id, self.spec_id),)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from window_pipeline.actions.ingest.commit import Intake, records_lease
 from window_pipeline.actions.ingest.file_poller import FilePoller
-from window_pipeline.actions.ingest.file_to_events import FileToEvents
+from window_pipeline.actions.ingest.poll_settings import PollSettings
 from window_pipeline.actions.ingest.stream_poller import StreamPoller
 from window_pipeline.channels.files import FileChannel, FileIntegration
 from window_pipeline.channels.streams import RecordSource
@@ -19,7 +19,7 @@ from window_pipeline.runtime.action_type import Outcome
 from window_pipeline.runtime.step import Step
 
 
-def poll_source(step: Step, settings: FileToEvents) -> Outcome:
+def poll_source(step: Step, settings: PollSettings) -> Outcome:
     pipeline, window = step.pipeline, step.window
     is_sweep = step.firing.condition is Condition.ON_CLOSING
     if window.sealed_at or not (is_sweep or window.state in OPEN_STATES):

@@ -30,6 +30,7 @@ from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.errors import PipelineError
 from window_pipeline.runtime.action_type import ActionType, Outcome
+from window_pipeline.runtime.shown import Shown
 
 if TYPE_CHECKING:
     from window_pipeline.runtime.step import Step
@@ -102,7 +103,7 @@ class InvokeExternal(ActionType):
         request = f"{call.method} {shown_path(as_typed, variables)}".rstrip()
         if pipeline.is_dry_run:
             title = f"{request} to {integration.id} (Idempotency-Key {call.idempotency_key})"
-            pipeline.show(title, call.body or b"")
+            pipeline.show(Shown.CALL, title, call.body or b"")
             return Outcome()
         step.report(request=request, idempotencyKey=call.idempotency_key)
         with pipeline.open(self.integration_id, Callee) as callee:

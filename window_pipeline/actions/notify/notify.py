@@ -36,6 +36,7 @@ from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind, Project
 from window_pipeline.errors import PipelineError, TimedOutError, TransientError
 from window_pipeline.runtime.action_type import ActionType, Outcome
+from window_pipeline.runtime.shown import Shown
 
 if TYPE_CHECKING:
     from window_pipeline.runtime.step import Step
@@ -114,7 +115,9 @@ class Notify(ActionType):
                         raise PipelineError(f"{integration.id!r} cannot reach it. {remedy}")
                     if pipeline.is_dry_run:
                         title = f"{self.channel} message to {recipient.name}"
-                        pipeline.show(title, messenger.preview(message, recipient.address))
+                        pipeline.show(
+                            Shown.MESSAGE, title, messenger.preview(message, recipient.address)
+                        )
                     else:
                         messenger.send(message, recipient.address, seconds)
                 except PipelineError as error:

@@ -21,7 +21,6 @@ Variables = dict[str, Any]
 
 _BASIC = ("windowId", "profileId", "eventCount", "status", "timestamp")
 _COUNTS = ("received", "accepted", "rejected", "duplicates")
-_CAUSES = ("error", "actionId", "failedCondition", "threshold", "duplicates")
 _RETURNS_NAMED = 100
 
 
@@ -69,8 +68,12 @@ def variables_of(step: Step) -> Variables:
         "waiting": [described(one) | {"id": one.id, "sha256": one.blob.sha256} for one in waiting],
         "returns": answers[:_RETURNS_NAMED],
         "returnCounts": listing.counted(answers),
-        **{name: firing.cause.get(name) for name in _CAUSES},
-        "sources": firing.cause.get("sources", []),
+        "error": firing.cause.error,
+        "actionId": firing.cause.action_id,
+        "failedCondition": firing.cause.failed_condition,
+        "threshold": firing.cause.threshold,
+        "duplicates": firing.cause.duplicates,
+        "sources": firing.cause.sources,
     }
 
 
@@ -84,7 +87,10 @@ def example_variables(profile: Profile, project: Project) -> Variables:
     source = {"file": "text", "duplicates": 1, "conflicts": 1, "isRepeatedFile": True}
     originals = [{"file": "text", "windowId": "text"}] * 2
     return {
-        **dict.fromkeys((*_BASIC, "condition", "year", "month", "day", *_CAUSES), "text"),
+        **dict.fromkeys(
+            (*_BASIC, "condition", "year", "month", "day", "error", "actionId", "failedCondition"),
+            "text",
+        ),
         **dict.fromkeys(("eventCount", "threshold", "duplicates"), 1),
         "counts": dict.fromkeys((*_COUNTS, "withheld"), 1),
         "totals": totals,

@@ -7,24 +7,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from window_pipeline.actions.returns.bank_answers import (
-    BLOCK,
-    NACHA,
-    PAYMENT,
-    Answer,
-    answers_in,
-    can_answer,
-)
+from window_pipeline.actions.returns.bank_answers import answers_in, answers_of, can_answer
 from window_pipeline.actions.returns.sent_payments import Payment, SentFile, sent_files
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.returns import CHANGE, MATCHED, REJECTION, RETURN, Return
 from window_pipeline.records.contract import MASK
+from window_pipeline.records.formats.answers import BLOCK, PAYMENT, Answer
 from window_pipeline.records.specs import record_fields
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.plan import Plan
-
-_REFERENCES = ("originalTraceNumber", "endToEndId")
 
 
 def match(pipeline: Pipeline, plan: Plan, spec: FileSpec, events: Sequence[Blob]) -> list[Return]:
@@ -42,17 +34,17 @@ def match(pipeline: Pipeline, plan: Plan, spec: FileSpec, events: Sequence[Blob]
                 sent[payment.trace].append(payment)
         found = []
         for answer in answers:
-            row = _unmatched(spec, answer)
+            row = _unmatched(answer)
             if answer.level == PAYMENT:
                 row = _of_payment(row, answer, sent[answer.reference])
             else:
                 row = _of_many(row, answer, files)
-            found.append(_masked(row, hidden, [one.file for one in sent[answer.reference]]))
+            found.append(_masked(row, spec, hidden, [one.file for one in sent[answer.reference]]))
     return found
 
 
-def _unmatched(spec: FileSpec, answer: Answer) -> Return:
-    kind = CHANGE if answer.is_change else RETURN if spec.format == NACHA else REJECTION
+def _unmatched(answer: Answer) -> Return:
+    kind = CHANGE if answer.is_change else REJECTION if answer.is_rejection else RETURN
     amount = None if answer.terms.amount is None else f"{answer.terms.amount:f}"
     return Return(answer.input_id, answer.line, kind, answer.code, answer.reference, amount)
 
@@ -100,7 +92,7 @@ def _matched(row: Return, file: SentFile, lines: Sequence[int], source: dict[str
     )
 
 
-def _masked(row: Return, hidden: set[str], senders: Sequence[SentFile]) -> Return:
+def _masked(row: Return, spec: FileSpec, hidden: set[str], senders: Sequence[SentFile]) -> Return:
     """A value that is sensitive on either side is not kept."""
 
     def is_hidden(column: str) -> bool:
@@ -109,5 +101,7 @@ def _masked(row: Return, hidden: set[str], senders: Sequence[SentFile]) -> Retur
     return replace(
         row,
         amount=None if is_hidden("amount") else row.amount,
-        reference=MASK if any(map(is_hidden, _REFERENCES)) else row.reference,
+        reference=MASK
+        if any(map(is_hidden, answers_of(spec.format).references))
+        else row.reference,
     )

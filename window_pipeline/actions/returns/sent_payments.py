@@ -12,8 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
-from window_pipeline.actions.returns import bank_answers
-from window_pipeline.actions.returns.bank_answers import Terms
+from window_pipeline.actions.returns.bank_answers import answers_of
 from window_pipeline.config.project import Kind
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.ledger import schema
@@ -24,6 +23,7 @@ from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.records import segments
 from window_pipeline.records.contract import LINE, POSITION, TRACE
+from window_pipeline.records.formats.answers import BankAnswers, Terms
 from window_pipeline.records.segments import INPUT
 from window_pipeline.records.specs import output_columns, output_format
 from window_pipeline.runtime import stored_records
@@ -65,7 +65,7 @@ class SentFile:
     @cached_property
     def message_id(self) -> str | None:
         """None if the file is encrypted."""
-        return bank_answers.message_id_of(self._path)
+        return self._answers.message_id_of(self._path)
 
     def hides(self, written_field: str) -> bool:
         """Whether that field of the file is made from a sensitive one."""
@@ -76,7 +76,7 @@ class SentFile:
         lines = [line for batch in self._manifest([LINE]) for line in batch[LINE].to_pylist()]
         if block_id is None:
             return lines
-        block = bank_answers.block_lines(self._path, block_id) or ()
+        block = self._answers.block_lines(self._path, block_id) or ()
         return [line for line in lines if line in block]
 
     def payments(self, traces: Collection[str]) -> Iterator[Payment]:
@@ -89,7 +89,7 @@ class SentFile:
         if not rows:
             return
         lines = {row[LINE] for row in rows}
-        terms = bank_answers.terms_at(self._path, output_format(self.spec), lines)
+        terms = self._answers.terms_at(self._path, lines)
         rule = self.plan.profile.window.deduplication
         keys = [name for name in rule.fields if name not in self._sensitive]
         # An encrypted file cannot be read back, so its amounts are taken from the events.
@@ -113,6 +113,10 @@ class SentFile:
     @cached_property
     def _columns(self) -> dict[str, tuple[str, ...]]:
         return output_columns(self.spec, self.plan.fields)
+
+    @property
+    def _answers(self) -> BankAnswers:
+        return answers_of(output_format(self.spec))
 
     @property
     def _path(self) -> Path:

@@ -101,6 +101,17 @@ def _declared_fields(spec: FileSpec) -> tuple[FieldSpec, ...]:
 
 
 @dataclass(frozen=True)
+class CounterKind:
+    """Counters that a writer takes numbers from. A restore skips what may have been used."""
+
+    prefix: str
+    """How their names start."""
+    numbers_in_a_file: int
+    is_daily: bool = False
+    """Whether there is one for each day, with that day as YYYY-MM-DD at the end of its name."""
+
+
+@dataclass(frozen=True)
 class Format:
     """`validate` loads this, so the reader and the writer are named and imported on use."""
 
@@ -125,3 +136,10 @@ class Format:
     has_plain_numbers: bool = False
     """Whether a point is always the decimal mark, so that `1.234` is not in doubt."""
     is_payment: bool = False
+    currency: tuple[str, str] | None = None
+    """Its code and its name in the plural, if the format can pay in only one."""
+    has_control_record: bool = False
+    """Whether every file states its own count, with no `controlRecord` in the spec."""
+    counters: tuple[CounterKind, ...] = ()
+    answers: str | None = None
+    """Its BankAnswers as `module:attribute`, if a bank answers payments in this format."""

@@ -63,7 +63,9 @@ class Outside:
     def dry_tick(self, now):
         """What a dry run shows, by title."""
         shown, clock = {}, Clock(at(now))
-        with dry_run_pipeline(load_project(self.site.root), shown.__setitem__) as pipeline:
+        with dry_run_pipeline(
+            load_project(self.site.root), lambda _, title, body: shown.update({title: body})
+        ) as pipeline:
             run_until_idle.tick(
                 pipeline, clock, run_until_idle.DirectRunner(pipeline, clock, lambda *_: None)
             )

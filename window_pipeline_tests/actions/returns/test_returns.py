@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from window_pipeline.actions.returns import bank_answers
 from window_pipeline.ledger import counters
+from window_pipeline.records.formats.iso20022 import answers as pain002
 from window_pipeline.records.formats.nacha.writer import LAST_TRACE
 from window_pipeline.reports import audit, trace
 from window_pipeline_tests.actions.notify.outside import wired
@@ -153,8 +153,8 @@ def test_a_pain002_rejects_payments_and_blocks(site, monkeypatch, is_readable):
     sent = send_pain001(site)
     if not is_readable:
         # As with an encrypted file.
-        monkeypatch.setattr(bank_answers, "message_id_of", lambda _: None)
-        monkeypatch.setattr(bank_answers, "terms_at", lambda *_: {})
+        monkeypatch.setattr(pain002.ANSWERS, "message_id_of", lambda _: None)
+        monkeypatch.setattr(pain002.ANSWERS, "terms_at", lambda *_: {})
     each = transfer("P1", "ACCP", 10) + transfer("P2", "RJCT", 10) + transfer("P1", "RJCT", 11)
     blocks = block(f"{sent}-B1", each) + block(f"{sent}-B2", "<PmtInfSts>RJCT</PmtInfSts>")
     found = answer(site, report(sent, blocks=blocks))

@@ -122,7 +122,7 @@ def test_a_dry_run_takes_and_sends_nothing(site, end):
     end.offer(payment(1))
     shown = []
     with dry_run_pipeline(
-        load_project(site.root), lambda title, body: shown.append(body)
+        load_project(site.root), lambda kind, title, body: shown.append(body)
     ) as pipeline:
         for clock in (Clock(at(MORNING)), Clock(at(CUT_OFF))):
             run_until_idle.tick(

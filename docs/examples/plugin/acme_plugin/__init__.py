@@ -1,5 +1,5 @@
 """An action type and a format for Window Pipeline."""
 
-from window_pipeline.records.formats.base import Format
+from window_pipeline.plugin import Format
 
 PAIRS = Format(extension="txt", reader="acme_plugin.pairs:read", writer="acme_plugin.pairs:Writer")

@@ -2,11 +2,14 @@
 
 from decimal import Decimal
 
-from window_pipeline.actions.balance import balance_of
-from window_pipeline.actions.base import ActionType, Outcome
-from window_pipeline.actions.plan import event_fields
-from window_pipeline.config.base import Finding
-from window_pipeline.errors import PipelineError
+from window_pipeline.plugin import (
+    ActionType,
+    Finding,
+    Outcome,
+    PipelineError,
+    balance_of,
+    event_fields,
+)
 
 
 class SpendingLimit(ActionType):

@@ -5,9 +5,7 @@ from urllib.parse import parse_qsl, urlencode
 
 import pyarrow as pa
 
-from window_pipeline.errors import FileRefusedError
-from window_pipeline.records.formats.base import TextBatch
-from window_pipeline.records.formats.text_file import TEXT, TextFile
+from window_pipeline.plugin import TEXT, FileRefusedError, TextBatch, TextFile
 
 BATCH_LINES = 10_000
 

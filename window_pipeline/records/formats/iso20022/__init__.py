@@ -1,4 +1,7 @@
-"""ISO 20022: credit transfers (pain.001), their status (pain.002) and statements (camt.053)."""
+"""ISO 20022: credit transfers (pain.001), their status (pain.002) and statements (camt.053).
+
+Start at `reader.py` or `writer.py`.
+"""
 
 from __future__ import annotations
 
@@ -99,4 +102,6 @@ ISO20022 = Format(
     targets=tuple(implied_field(name).model_copy(update=_STRICTER.get(name)) for name in WRITTEN),
     has_plain_numbers=True,
     is_payment=True,
+    has_control_record=True,
+    answers=f"{__name__}.answers:ANSWERS",
 )

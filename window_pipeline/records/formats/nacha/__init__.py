@@ -1,4 +1,7 @@
-"""NACHA files, which carry ACH payments in the United States."""
+"""NACHA files, which carry ACH payments in the United States.
+
+Start at `reader.py` or `writer.py`.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,11 @@ from window_pipeline.config.environment import has_variable
 from window_pipeline.config.spec import FieldSpec, FieldType, FileSpec
 from window_pipeline.records.formats.base import Format
 from window_pipeline.records.formats.nacha.codes import PURPOSES
-from window_pipeline.records.formats.nacha.settings import check_settings
+from window_pipeline.records.formats.nacha.settings import (
+    FILE_COUNTER,
+    TRACE_COUNTER,
+    check_settings,
+)
 
 
 def _field(name: str, kind: str, description: str, **keys: bool) -> FieldSpec:
@@ -109,4 +116,8 @@ NACHA = Format(
     targets=tuple(field for field in _FIELDS if field.name not in _NEVER_MAPPED),
     has_plain_numbers=True,
     is_payment=True,
+    currency=("USD", "dollars"),
+    has_control_record=True,
+    counters=(FILE_COUNTER, TRACE_COUNTER),
+    answers=f"{__name__}.answers:ANSWERS",
 )

@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 from window_pipeline.config.base import Finding
 from window_pipeline.config.environment import has_variable
 from window_pipeline.config.spec_outbound import NachaSettings
+from window_pipeline.records.formats.base import CounterKind
 from window_pipeline.records.rules.literals import is_routing_number
 
 _WIDTHS = {
@@ -22,6 +23,9 @@ _WIDTHS = {
 }
 _NOT_BLANK = ("company_name", "company_id", "entry_description")
 _ROUTING = "a routing number: nine digits, the last of them the check digit"
+
+FILE_COUNTER = CounterKind("nacha-file:", numbers_in_a_file=1, is_daily=True)
+TRACE_COUNTER = CounterKind("nacha-trace:", numbers_in_a_file=100_000)
 
 
 def check_settings(settings: NachaSettings) -> Iterator[Finding]:

@@ -43,6 +43,7 @@ from window_pipeline.records.formats.nacha.entries import (
     LARGEST_AMOUNT,
     Entries,
 )
+from window_pipeline.records.formats.nacha.settings import FILE_COUNTER, TRACE_COUNTER
 from window_pipeline.records.formats.nacha.sums import FILLER, Sums
 from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.write.targets import outbound_of
@@ -84,7 +85,7 @@ class NachaWriter:
 def _file_header(writer: NachaWriter) -> str:
     settings, now = writer.settings, writer.request.now
     destination, origin = settings.immediate_destination.strip(), settings.immediate_origin.strip()
-    sent = writer.request.take(f"nacha-file:{destination}:{origin}:{now:%Y-%m-%d}", 1)
+    sent = writer.request.take(f"{FILE_COUNTER.prefix}{destination}:{origin}:{now:%Y-%m-%d}", 1)
     if sent >= len(_MODIFIERS):
         raise PipelineError(
             f"NACHA tells only {len(_MODIFIERS)} files a day apart, and this would be file "
@@ -191,7 +192,7 @@ class _NachaFile:
         keys = _batch_keys(held)
         order = keys.argsort(kind="stable")
         ends = [*(np.flatnonzero(np.diff(keys[order])) + 1).tolist(), len(held)]
-        first = self._take(f"nacha-trace:{self._bank}", len(held))
+        first = self._take(f"{TRACE_COUNTER.prefix}{self._bank}", len(held))
         # Traces ascend within a batch, so one ends where they start again.
         wraps = range(-first % LAST_TRACE, len(held), LAST_TRACE)
         bounds = sorted({0, *ends, *wraps})
@@ -270,7 +271,7 @@ class _NachaFile:
             code = f"{account_type}{7 if balance > 0 else 2}"
             for paid in range(0, abs(balance), LARGEST_AMOUNT):
                 cents = min(abs(balance) - paid, LARGEST_AMOUNT)
-                trace = self._take(f"nacha-trace:{self._bank}", 1) % LAST_TRACE + 1
+                trace = self._take(f"{TRACE_COUNTER.prefix}{self._bank}", 1) % LAST_TRACE + 1
                 entry = (
                     f"6{code}{offset.routing_number}{offset.account_number:<17}{cents:010}"
                     f"{'OFFSET':<15}{self._settings.company_name:<22}  0{self._bank}{trace:07}"

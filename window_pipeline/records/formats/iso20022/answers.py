@@ -1,0 +1,65 @@
+"""The rejections in a pain.002, and the pain.001 that they are about."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, ClassVar
+
+from window_pipeline.records.formats.answers import (
+    BLOCK,
+    MESSAGE,
+    PAYMENT,
+    Answer,
+    BankAnswers,
+    Terms,
+    decimal_or_none,
+)
+
+_REFERENCES = {PAYMENT: "endToEndId", BLOCK: "paymentInformationId", MESSAGE: "originalMessageId"}
+_MESSAGE_ID = re.compile(rb"\A<\?xml .*?<GrpHdr><MsgId>([^<]+)</MsgId>", re.DOTALL)
+_AMOUNT = re.compile(rb'<InstdAmt Ccy="(\w+)">([\d.]+)<')
+
+
+class _StatusReports(BankAnswers):
+    marked_by = "statusLevel"
+    only_where: ClassVar[Mapping[str, str]] = {"status": "RJCT"}
+    references = ("endToEndId",)
+
+    def read(self, input_id: int, line: int, values: Mapping[str, Any]) -> Answer:
+        level, message_id = values["statusLevel"], values["originalMessageId"]
+        if message_id in ("NOTPROVIDED", "UNKNOWN"):
+            message_id = None
+        code, reference = values["reasonCode"], values[_REFERENCES[level]]
+        terms = Terms(decimal_or_none(values["amount"]), values["currency"])
+        return Answer(input_id, line, level, code, reference, message_id, terms, is_rejection=True)
+
+    def terms_at(self, sent: Path, lines: Collection[int]) -> dict[int, Terms]:
+        with sent.open("rb") as file:
+            if not file.peek(5).startswith(b"<?xml"):
+                return {}
+            return {
+                number: Terms(Decimal(stated[2].decode()), stated[1].decode())
+                for number, line in enumerate(file, 1)
+                if number in lines and (stated := _AMOUNT.search(line))
+            }
+
+    def message_id_of(self, sent: Path) -> str | None:
+        with sent.open("rb") as file:
+            found = _MESSAGE_ID.match(file.read(1_000))
+        return found[1].decode() if found else None
+
+    def block_lines(self, sent: Path, block_id: str) -> range | None:
+        start, first = f"<PmtInf><PmtInfId>{block_id}</".encode(), None
+        with sent.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                if line.startswith(start):
+                    first = number
+                elif first and line.startswith(b"</PmtInf>"):
+                    return range(first, number + 1)
+        return None
+
+
+ANSWERS = _StatusReports()
