@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4
 
-.PHONY: demo dev test lint bench torture constraints bytecode
+.PHONY: demo dev test test-all lint bench torture constraints bytecode
 
 # Each demo starts afresh, or its payments would be duplicates of the last one's.
 demo: .venv/installed
@@ -16,8 +17,13 @@ dev: .venv/installed
 	test -d example/.state || cp example/samples/* example/data/inbox/
 	exec $(BIN)/window-pipeline dev --project example $(ARGS)
 
+# The quick tests, which need no server program, Spark or browser.
 test: bytecode
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
+	$(PYTEST) -m 'not slow' --dist worksteal $(ARGS)
+
+# All the rest. The tests that share a Spark cluster, or a browser, go to one worker.
+test-all: bytecode
+	$(PYTEST) -m slow --dist loadgroup $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

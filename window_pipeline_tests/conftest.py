@@ -1,11 +1,14 @@
+import gc
 import os
 
 import pytest
 from hypothesis import settings
 
+from window_pipeline.garbage import collect_seldom
+from window_pipeline_tests import shortcuts, tiers
 from window_pipeline_tests.harness import Site
 from window_pipeline_tests.servers import gnupg as gpg
-from window_pipeline_tests.servers import minio, postgres, sftp
+from window_pipeline_tests.servers import minio, postgres, programs, sftp
 from window_pipeline_tests.shared_state import Places
 
 os.environ.pop("DAGSTER_HOME", None)
@@ -16,6 +19,33 @@ os.environ["SNOWFLAKE_DISABLE_PLATFORM_DETECTION"] = "true"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+collect_seldom()
+
+
+# First, so that `-m` sees the marks.
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in filter(tiers.is_slow, items):
+        item.add_marker(pytest.mark.slow)
+    items.sort(key=tiers.starting_order)
+
+
+def pytest_collection_finish():
+    # All that is loaded by now stays, so the garbage collector need not look it over again.
+    gc.freeze()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item):
+    programs.is_quick_test = item.get_closest_marker("slow") is None
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _shortcuts():
+    with pytest.MonkeyPatch.context() as patch:
+        shortcuts.install(patch)
+        yield
 
 
 @pytest.fixture

@@ -1,19 +1,24 @@
-"""A project in a temporary folder, and three ways to run it.
+"""A project in a temporary folder, and four ways to run it.
 
 `tick` runs the chains directly and is quick. `tick_on_dagster` runs the compiled jobs, with real
-retries, hooks and timeouts. `cli` starts the command, as a user does.
+retries, hooks and timeouts. `cli` runs a command in this process. `spawn` starts it as a user does,
+which costs seconds: use it when the process itself matters, as for its environment or its output.
 """
 
+import io
 import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest import mock
 
+import pytest
 import yaml
 
+from window_pipeline.cli.main import main
 from window_pipeline.config.problems import ConfigError
 from window_pipeline.operations.operator import Operator
 from window_pipeline.project.load import load_project
@@ -29,6 +34,7 @@ WINDOW = "payroll_20260302T130000Z"
 MORNING = "2026-03-02T08:20:00-05:00"
 CUT_OFF = "2026-03-02T17:00:00-05:00"
 HEADER = "payment_id,name,routing_number,account_number,amount,effective_date\n"
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 def at(text):
@@ -64,7 +70,7 @@ class Site:
     @contextmanager
     def editing(self, file):
         path = self.root / file
-        data = yaml.safe_load(path.read_text())
+        data = yaml.load(path.read_text(), _LOADER)
         yield data
         path.write_text(yaml.safe_dump(data, sort_keys=False))
 
@@ -143,14 +149,29 @@ class Site:
         return runner.instance
 
     def operate(self, operation, *arguments, now=CUT_OFF, reason="a test", **options):
-        """Call a function of `operations` or `resolving`, then run what it made due."""
+        """Call a function of `operations`, then run what it made due."""
         pipeline, clock = self.pipeline(), Clock(at(now))
         answer = operation(Operator(pipeline, clock, "tester", reason), *arguments, **options)
         window_ids = [window["id"] for window in self.windows()]
         run_until_idle.finish(pipeline, clock, self._direct(pipeline, clock), window_ids)
         return answer
 
-    def cli(self, *arguments, **environment):
+    def cli(self, *arguments):
+        command = ["window-pipeline", *map(str, arguments)]
+        out, err = (io.TextIOWrapper(io.BytesIO(), "utf-8", write_through=True) for _ in range(2))
+        with (
+            chdir(self.root),
+            mock.patch.object(sys, "argv", command),
+            mock.patch.dict(os.environ),
+            redirect_stdout(out),
+            redirect_stderr(err),
+            pytest.raises(SystemExit) as ended,
+        ):
+            main()
+        printed = (stream.buffer.getvalue().decode() for stream in (out, err))
+        return subprocess.CompletedProcess(command, ended.value.code, *printed)
+
+    def spawn(self, *arguments, **environment):
         command = [sys.executable, "-m", "window_pipeline", *arguments]
         environment = os.environ | environment
         return subprocess.run(

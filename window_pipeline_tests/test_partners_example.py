@@ -80,7 +80,7 @@ def test_it_runs_end_to_end_and_no_secret_is_kept_or_shown(
         )
 
     # Each secret is first sent with a flaw, so that every kind of refusal is on record too.
-    answers = [site.cli("validate", "--connect", **environment)]
+    answers = [site.spawn("validate", "--connect", **environment)]
     assert answers[0].returncode == 0, answers[0].stderr
     site.tick(MORNING)
     for name in (
@@ -92,7 +92,7 @@ def test_it_runs_end_to_end_and_no_secret_is_kept_or_shown(
         None,
     ):
         flawed = environment | ({name: environment[name] + "x"} if name else {})
-        answers.append(site.cli("run", "payroll", "--window", WINDOW, "--now", CUT_OFF, **flawed))
+        answers.append(site.spawn("run", "payroll", "--window", WINDOW, "--now", CUT_OFF, **flawed))
         assert answers[-1].returncode == (1 if name else 0), (name, answers[-1].stderr)
 
     (sent,) = outbox.iterdir()

@@ -149,6 +149,7 @@ def served(site):
             server.kill()
 
 
+@pytest.mark.slow
 def test_serve_alone_takes_events_and_closes_the_window_through_dagster(site):
     with (
         served(site) as (address, headers),
@@ -164,6 +165,7 @@ def test_serve_alone_takes_events_and_closes_the_window_through_dagster(site):
     assert (site.root / ".state/api-token").stat().st_mode & 0o077 == 0
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(site):
     site.add_marker_chain("ON_MANUAL_TRIGGER")
     with served(site) as (address, headers):

@@ -41,7 +41,7 @@ class Example(Site):
         self.write("profiles/yearly.yaml", {"id": "yearly", "status": "DISABLED", "window": window})
 
     def shown(self, data_object):
-        lines = self.cli("show", data_object, **self.environment).stdout.splitlines()
+        lines = self.spawn("show", data_object, **self.environment).stdout.splitlines()
         return [json.loads(line) for line in lines]
 
 

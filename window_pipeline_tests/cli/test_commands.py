@@ -21,7 +21,7 @@ def snapshot(site):
 def test_the_sample_gives_what_its_readme_says_and_repeating_changes_nothing(site):
     shutil.copy(SAMPLE_FILE, site.inbox)
     for now in (MORNING, CUT_OFF):
-        assert site.cli("tick", "--now", now).returncode == 0
+        assert site.spawn("tick", "--now", now).returncode == 0
         before = snapshot(site)
         assert site.cli("tick", "--now", now).stdout == "Nothing is due.\n"
         assert snapshot(site) == before
@@ -42,7 +42,7 @@ def test_a_sensitive_field_reaches_no_output_log_or_ledger(site):
         "a.csv", payments(1).replace(",100001,", ",73519046,") + "P2,X,011000015,735190?46,1,\n"
     )
     said = [
-        site.cli(*words) for words in (("run", "payroll", "--now", MORNING), ("status", WINDOW))
+        site.spawn(*words) for words in (("run", "payroll", "--now", MORNING), ("status", WINDOW))
     ]
     assert "735190" in site.files()[0].read_text()
     assert all("735190" not in answer.stdout + answer.stderr for answer in said)
@@ -55,7 +55,7 @@ def test_scenario_j_two_closes_together_and_a_backfill_send_one_file(site):
     site.tick(MORNING)
     words = ("run", "payroll", "--window", WINDOW, "--now", CUT_OFF)
     with ThreadPoolExecutor() as pool:
-        answers = list(pool.map(lambda _: site.cli(*words), range(2)))
+        answers = list(pool.map(lambda _: site.spawn(*words), range(2)))
     assert [answer.returncode for answer in answers] == [0, 0]
     (file,) = site.files()
     assert len(entries(file)) == 50
@@ -101,7 +101,7 @@ def test_parse_prints_records_and_rejects_and_stores_nothing(site):
 def test_a_terminal_that_knows_only_ascii_is_no_error(site):
     site.drop("zoë.csv", payments(1))
     site.tick(MORNING)
-    answer = site.cli("status", WINDOW, PYTHONIOENCODING="ascii")
+    answer = site.spawn("status", WINDOW, PYTHONIOENCODING="ascii")
     assert (answer.returncode, "zo\\xeb.csv" in answer.stdout) == (0, True)
 
 

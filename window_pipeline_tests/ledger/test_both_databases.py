@@ -24,9 +24,10 @@ from window_pipeline_tests.harness import CUT_OFF, MORNING, at, payments
 RIVALS = 6
 UPGRADE = """
 import pathlib, sys
-from window_pipeline.actions import loading, places
+from window_pipeline.project.load import load_project
+from window_pipeline.runtime.state_location import state_of
 import window_pipeline.ledger.migrations
-ledger = places.state_of(loading.load_project(pathlib.Path(sys.argv[1]))).ledger
+ledger = state_of(load_project(pathlib.Path(sys.argv[1]))).ledger
 print(flush=True), sys.stdin.read()
 ledger.upgrade()
 """

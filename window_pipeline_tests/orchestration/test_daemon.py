@@ -6,6 +6,7 @@ import sys
 import time
 
 import httpx
+import pytest
 
 from window_pipeline_tests.harness import entries, payments
 from window_pipeline_tests.servers.programs import free_port
@@ -13,6 +14,7 @@ from window_pipeline_tests.servers.programs import free_port
 PATIENCE_SECONDS = 300
 
 
+@pytest.mark.slow
 def test_the_daemon_collects_flushes_and_closes_with_no_command_typed(site, tmp_path):
     site.open_all_year(recurring="PT1S")
     site.set_window(thresholds=[{"eventCountThreshold": 1000, "triggerLimit": None}])

@@ -93,6 +93,7 @@ def test_a_bad_translation_is_explained(site, options, cause):
         build_definitions(site.root, **options)
 
 
+@pytest.mark.slow
 def test_dg_lists_scaffolds_and_checks_the_component(site, tmp_path):
     root, home = tmp_path / "platform", tmp_path / "home"
     (defs := root / "src" / "acme" / "defs").mkdir(parents=True)

@@ -33,7 +33,7 @@ def test_state_is_private_and_after_a_move_is_all_in_the_database_and_the_bucket
     assert [path for path, mode in modes.items() if mode & 0o077] == []
 
     site.write("settings.yaml", places.settings)
-    moved = site.cli("move-state")
+    moved = site.spawn("move-state")
     assert (moved.returncode, moved.stderr) == (0, "")
     folder.rename(site.root.with_name("put-away"))
     new = site.tick_on_dagster(CUT_OFF)

@@ -15,6 +15,9 @@ import pytest
 REQUIRE_VARIABLE = "WINDOW_PIPELINE_REQUIRE_SERVERS"
 START_SECONDS = 120
 
+# Set before each test, by conftest.py. A benchmark is no test, and may have any program.
+is_quick_test = False
+
 _INSTALLED = Path(__file__).parents[2] / "build" / "servers"
 _FOLDERS = (
     _INSTALLED / "conda" / "bin",
@@ -35,6 +38,8 @@ def missing(what):
 
 def program(name):
     """The path of a program."""
+    if is_quick_test:
+        pytest.fail(f"Only a slow test may use {name}. See tiers.py.", pytrace=False)
     path = shutil.which(name, path=os.pathsep.join(map(str, _FOLDERS)))
     return path or missing(f"{name} (see .ci/install-servers)")
 

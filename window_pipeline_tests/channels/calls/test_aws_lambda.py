@@ -41,6 +41,7 @@ def function(web, tmp_path):
     return Lambda.model_validate({"id": "f", "endpoint": web.url, **KEYS}).open(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_real_handler_is_invoked_on_dagster(site, tmp_path):
     library("awslambdaric")
     (tmp_path / "handler.py").write_text(HANDLER)

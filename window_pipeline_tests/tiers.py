@@ -1,0 +1,47 @@
+"""Which tests are `slow`: `make test` leaves those out, and `make test-all` runs them.
+
+The simulation, and each test that uses a server program, is marked here. One that is slow for
+another reason, such as starting Dagster's daemon, carries `@pytest.mark.slow`.
+"""
+
+SERVER_FIXTURES = {
+    "azurite_server",
+    "browser",
+    "gcs_server",
+    "gnupg",
+    "minio_server",
+    "postgres_server",
+    "sftp_server",
+}
+# These fixtures choose a server by their parameter, so pytest cannot see it beforehand.
+SERVER_PARAMETERS = {
+    "end": ("postgres",),
+    "engine": ("standalone", "connect"),
+    "kind": ("POSTGRES",),
+    "place": ("sftp", "s3", "gcs", "adls"),
+    "unbuilt": ("postgresql",),
+}
+# Started first, so that no worker is left with minutes of work when the others have ended.
+LONGEST = ("browser/", "engines/test_engines.py", "simulation/", "orchestration/", "api/")
+
+
+def is_slow(item):
+    return _path(item).startswith("simulation/") or _uses_a_server(item)
+
+
+def _uses_a_server(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return bool(SERVER_FIXTURES.intersection(item.fixturenames)) or any(
+        parameters[name] in values
+        for name, values in SERVER_PARAMETERS.items()
+        if name in parameters
+    )
+
+
+def starting_order(item):
+    path = _path(item)
+    return next((n for n, start in enumerate(LONGEST) if path.startswith(start)), len(LONGEST))
+
+
+def _path(item):
+    return item.nodeid.removeprefix(f"{__package__}/")
