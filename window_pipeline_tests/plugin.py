@@ -10,9 +10,9 @@ from window_pipeline_tests.harness import ROOT
 SOURCE = ROOT / "docs" / "examples" / "plugin"
 
 
-def install(folder, project):
+def install(folder, project, source=SOURCE):
     """Add its profile to the project, and return the variables under which it is installed."""
-    copy = shutil.copytree(SOURCE, folder / "source")
+    copy = shutil.copytree(source, folder / "source")
     offline = ["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"]
     pip = [sys.executable, "-m", "pip", "install", "--quiet", *offline]
     subprocess.run([*pip, "--target", folder / "installed", copy], check=True)

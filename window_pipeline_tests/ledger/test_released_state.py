@@ -13,12 +13,16 @@ RELEASED = Path(__file__).with_name("release_0_1")
 TUESDAY = "payroll_20260303T130000Z"
 
 
-def install_released_state(site):
-    state = site.root / ".state"
-    shutil.copytree(RELEASED / "segments", state / "segments")
-    with closing(sqlite3.connect(state / "ledger.sqlite")) as db:
+def unpack_state(frozen, folder):
+    """A frozen ledger is kept as SQL, which is smaller than its file and can be read."""
+    shutil.copytree(frozen / "segments", folder / "segments")
+    with closing(sqlite3.connect(folder / "ledger.sqlite")) as db:
         db.execute("PRAGMA journal_mode = WAL")
-        db.executescript((RELEASED / "ledger.sql").read_text())
+        db.executescript((frozen / "ledger.sql").read_text())
+
+
+def install_released_state(site):
+    unpack_state(RELEASED, site.root / ".state")
 
 
 def as_much_as(found, expected):

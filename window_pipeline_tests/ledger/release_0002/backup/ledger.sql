@@ -1,0 +1,354 @@
+BEGIN TRANSACTION;
+CREATE TABLE alembic_version (
+	version_num VARCHAR(32) NOT NULL, 
+	CONSTRAINT alembic_version_pkc PRIMARY KEY (version_num)
+);
+INSERT INTO "alembic_version" VALUES('0002');
+CREATE TABLE counters (
+	name TEXT NOT NULL, 
+	value BIGINT NOT NULL, 
+	CONSTRAINT counters_pk PRIMARY KEY (name)
+);
+INSERT INTO "counters" VALUES('inputs',2);
+INSERT INTO "counters" VALUES('nacha-file:011000015:1234567890:2026-03-02',1);
+INSERT INTO "counters" VALUES('nacha-trace:01100001',3);
+INSERT INTO "counters" VALUES('sequence bank payments 2026-03-02',1);
+CREATE TABLE cursors (
+	id TEXT NOT NULL, 
+	position JSON, 
+	claim TEXT, 
+	receipt JSON, caught_up_with INTEGER, 
+	CONSTRAINT cursors_pk PRIMARY KEY (id)
+);
+INSERT INTO "cursors" VALUES('data arrivals to homes','["e806583b785a8789", "f0f4222f7ae8cb03"]',NULL,'null',NULL);
+INSERT INTO "cursors" VALUES('data arrivals to visits','["e806583b785a8789", "f0f4222f7ae8cb03"]',NULL,'null',NULL);
+INSERT INTO "cursors" VALUES('load lake follow',10,NULL,'null',NULL);
+INSERT INTO "cursors" VALUES('load lake load',9,NULL,'null',NULL);
+CREATE TABLE deliveries (
+	id TEXT NOT NULL, 
+	window_id TEXT NOT NULL, 
+	number INTEGER NOT NULL, 
+	dispatch_id INTEGER NOT NULL, 
+	integration_key TEXT NOT NULL, 
+	day TEXT NOT NULL, 
+	name TEXT NOT NULL, 
+	records BIGINT NOT NULL, 
+	totals JSON NOT NULL, 
+	blob JSON NOT NULL, 
+	manifest JSON, 
+	state VARCHAR(32) NOT NULL, 
+	upload TEXT, 
+	confirmed BIGINT NOT NULL, 
+	by_hand BOOLEAN NOT NULL, 
+	delivered_at DATETIME, 
+	retention_days INTEGER, 
+	pruned_at DATETIME, 
+	CONSTRAINT deliveries_pk PRIMARY KEY (id), 
+	CONSTRAINT deliveries_delivered_has_time_ck CHECK ((state = 'DELIVERED') = (delivered_at IS NOT NULL)), 
+	CONSTRAINT deliveries_intent_has_upload_ck CHECK (state <> 'PUBLISHING' OR upload IS NOT NULL), 
+	CONSTRAINT deliveries_dispatch_id_fk FOREIGN KEY(dispatch_id) REFERENCES dispatches (id), 
+	CONSTRAINT deliveries_window_id_fk FOREIGN KEY(window_id) REFERENCES windows (id), 
+	CONSTRAINT deliveries_integration_key_day_name_uq UNIQUE (integration_key, day, name), 
+	CONSTRAINT deliveries_window_id_number_uq UNIQUE (window_id, number), 
+	CONSTRAINT deliveries_state_ck CHECK (state IN ('PENDING', 'PUBLISHING', 'DELIVERED', 'IN_DOUBT'))
+);
+INSERT INTO "deliveries" VALUES('payroll_20260302T130000Z-1','payroll_20260302T130000Z',1,1,'bank','2026-03-02','ACH_20260302_1.ach',3,'{"amount": "30.00"}','{"key": "payroll_20260302T130000Z/567f5eb93c8a4b1297545f026fa6768a.out", "size": 950, "sha256": "d3b23dd4b0da02222f52e3a920749eb47b0285872778c45997afaf62e7fdead1"}','{"key": "payroll_20260302T130000Z/c3cea996e86d4497a774fdb254d34b66.manifest.parquet", "size": 867, "sha256": "f4cc78fc6007d69391906372a7e8e56f5f71b40507c3d280d1430007edb712d0"}','DELIVERED',NULL,0,0,'2026-03-02 22:00:00.000000',NULL,NULL);
+CREATE TABLE dispatches (
+	id INTEGER NOT NULL, 
+	window_id TEXT NOT NULL, 
+	firing_id INTEGER NOT NULL, 
+	action_id TEXT NOT NULL, 
+	integration_key TEXT NOT NULL, 
+	spec_key TEXT NOT NULL, 
+	lane TEXT NOT NULL, 
+	first BIGINT NOT NULL, 
+	stop BIGINT NOT NULL, 
+	filtered BIGINT NOT NULL, 
+	filtered_totals JSON NOT NULL, 
+	filtered_list JSON, 
+	withheld BIGINT NOT NULL, 
+	withheld_totals JSON NOT NULL, 
+	withheld_list JSON, 
+	CONSTRAINT dispatches_pk PRIMARY KEY (id), 
+	CONSTRAINT dispatches_range_ck CHECK (filtered + withheld <= stop - first), 
+	CONSTRAINT dispatches_firing_id_fk FOREIGN KEY(firing_id) REFERENCES firings (id), 
+	CONSTRAINT dispatches_window_id_fk FOREIGN KEY(window_id) REFERENCES windows (id)
+);
+INSERT INTO "dispatches" VALUES(1,'payroll_20260302T130000Z',6,'send-to-bank','bank','payments','',0,3,0,'{}',NULL,0,'{"amount": "0.00"}',NULL);
+CREATE TABLE firings (
+	id INTEGER NOT NULL, 
+	window_id TEXT NOT NULL, 
+	condition VARCHAR(32) NOT NULL, 
+	"key" TEXT NOT NULL, 
+	status VARCHAR(32) NOT NULL, 
+	attempt INTEGER NOT NULL, 
+	cause JSON NOT NULL, 
+	fired_at DATETIME NOT NULL, 
+	watch_at DOUBLE, 
+	launches INTEGER NOT NULL, 
+	run_id TEXT, 
+	owner TEXT, 
+	CONSTRAINT firings_pk PRIMARY KEY (id), 
+	CONSTRAINT firings_window_id_fk FOREIGN KEY(window_id) REFERENCES windows (id), 
+	CONSTRAINT firings_window_id_condition_key_uq UNIQUE (window_id, condition, "key"), 
+	CONSTRAINT firings_condition_ck CHECK (condition IN ('ON_OPEN', 'RECURRING_WHILE_OPEN', 'ON_THRESHOLD_REACHED', 'ON_DUPLICATE_DETECTED', 'ON_MANUAL_TRIGGER', 'ON_CLOSING', 'ON_EMPTY_CLOSE', 'ON_ERROR')), 
+	CONSTRAINT firings_status_ck CHECK (status IN ('PENDING', 'RUNNING', 'SUCCESS', 'FAILED', 'SKIPPED', 'TIMEOUT'))
+);
+INSERT INTO "firings" VALUES(1,'lake_20260302T110000Z','ON_CLOSING','','SUCCESS',1,'{}','2026-03-02 11:00:00.000000',NULL,1,'3b4e95aeb85a4462902592807b951226',NULL);
+INSERT INTO "firings" VALUES(2,'payroll_20260302T130000Z','ON_OPEN','','SUCCESS',1,'{}','2026-03-02 17:00:00.000000',NULL,1,'675e0f60aba4435aac200cf5ce8af292',NULL);
+INSERT INTO "firings" VALUES(3,'payroll_20260302T130000Z','RECURRING_WHILE_OPEN','1','SUCCESS',1,'{"number": 1}','2026-03-02 17:00:00.000000',NULL,1,'872c33a9267a41ee9563abe6ca74c8fa',NULL);
+INSERT INTO "firings" VALUES(4,'payroll_20260302T130000Z','ON_THRESHOLD_REACHED','0:1','SUCCESS',1,'{"index": 0, "threshold": 3, "accepted": 3}','2026-03-02 17:00:00.000000',NULL,1,'26d42ec189cf4168a269ccd5d8ff6832',NULL);
+INSERT INTO "firings" VALUES(5,'payroll_20260302T130000Z','ON_DUPLICATE_DETECTED','1','SUCCESS',1,'{"duplicates": 1, "sources": [{"file": "day-2.csv", "duplicates": 1, "conflicts": 0, "isRepeatedFile": false, "originals": [{"file": "day-2.csv", "windowId": "payroll_20260302T130000Z"}]}]}','2026-03-02 17:00:00.000000',NULL,1,'8be38da1ad0b4a86a3ccc88c930f0d2c',NULL);
+INSERT INTO "firings" VALUES(6,'payroll_20260302T130000Z','ON_CLOSING','','SUCCESS',1,'{}','2026-03-02 22:00:00.000000',NULL,1,'49bccf538b6b4f5880f7aa6de5f601e1',NULL);
+INSERT INTO "firings" VALUES(7,'lake_20260303T110000Z','ON_CLOSING','','SUCCESS',1,'{}','2026-03-03 11:00:00.000000',NULL,1,'01b95114ccf0431698dd3173d6839d7f',NULL);
+INSERT INTO "firings" VALUES(8,'payroll_20260303T130000Z','ON_OPEN','','SUCCESS',1,'{}','2026-03-03 17:00:00.000000',NULL,1,'d962c61965394c4a8fcaf944a079f4b6',NULL);
+INSERT INTO "firings" VALUES(9,'payroll_20260303T130000Z','RECURRING_WHILE_OPEN','1','SUCCESS',1,'{"number": 1}','2026-03-03 17:00:00.000000',NULL,1,'f0beb311d63f430381a329d304445269',NULL);
+CREATE TABLE holds (
+	id TEXT NOT NULL, 
+	window_id TEXT NOT NULL, 
+	number INTEGER NOT NULL, 
+	dispatch_id INTEGER NOT NULL, 
+	state VARCHAR(32) NOT NULL, 
+	why TEXT, 
+	sent_before_at DATETIME, 
+	CONSTRAINT holds_pk PRIMARY KEY (id), 
+	CONSTRAINT holds_dispatch_id_fk FOREIGN KEY(dispatch_id) REFERENCES dispatches (id), 
+	CONSTRAINT holds_window_id_fk FOREIGN KEY(window_id) REFERENCES windows (id), 
+	CONSTRAINT holds_state_ck CHECK (state IN ('WAITING', 'APPROVED', 'DECLINED'))
+);
+CREATE TABLE identities (
+	kind TEXT NOT NULL, 
+	id TEXT NOT NULL, 
+	"key" TEXT NOT NULL, 
+	CONSTRAINT identities_pk PRIMARY KEY (kind, id)
+);
+INSERT INTO "identities" VALUES('integration','bank','bank');
+INSERT INTO "identities" VALUES('integration','inbox','inbox');
+INSERT INTO "identities" VALUES('profile','lake','lake');
+INSERT INTO "identities" VALUES('profile','payroll','payroll');
+INSERT INTO "identities" VALUES('spec','payments','payments');
+CREATE TABLE inputs (
+	id BIGINT NOT NULL, 
+	window_id TEXT NOT NULL, 
+	result_id INTEGER, 
+	integration_key TEXT NOT NULL, 
+	spec_key TEXT NOT NULL, 
+	claim TEXT NOT NULL, 
+	name TEXT NOT NULL, 
+	size BIGINT NOT NULL, 
+	sha256 TEXT NOT NULL, 
+	state VARCHAR(32) NOT NULL, 
+	repeats BIGINT, 
+	taken_at DATETIME NOT NULL, 
+	received BIGINT NOT NULL, 
+	accepted BIGINT NOT NULL, 
+	rejected BIGINT NOT NULL, 
+	duplicates BIGINT NOT NULL, 
+	conflicts BIGINT NOT NULL, 
+	warnings BIGINT NOT NULL, 
+	totals JSON NOT NULL, 
+	control_count BIGINT, 
+	control_totals JSON NOT NULL, 
+	error TEXT, 
+	CONSTRAINT inputs_pk PRIMARY KEY (id), 
+	CONSTRAINT inputs_balance_ck CHECK (received = accepted + rejected + duplicates), 
+	CONSTRAINT inputs_repeats_fk FOREIGN KEY(repeats) REFERENCES inputs (id), 
+	CONSTRAINT inputs_result_id_fk FOREIGN KEY(result_id) REFERENCES results (id), 
+	CONSTRAINT inputs_window_id_fk FOREIGN KEY(window_id) REFERENCES windows (id), 
+	CONSTRAINT inputs_claim_uq UNIQUE (claim), 
+	CONSTRAINT inputs_state_ck CHECK (state IN ('TAKEN', 'REPEATED', 'REFUSED', 'RELEASED'))
+);
+INSERT INTO "inputs" VALUES(1,'payroll_20260302T130000Z',3,'inbox','payments','517b89d813f64bc28c81db0a149bbfbf','day-2.csv',288,'33f86a88e9afad48274efc111b6ca5584fd2cf97fa5411865589de35b8012f49','TAKEN',NULL,'2026-03-02 17:00:00.000000',5,3,1,1,0,0,'{"amount": "40.00"}',NULL,'{}',NULL);
+INSERT INTO "inputs" VALUES(2,'payroll_20260303T130000Z',11,'inbox','payments','d6984974908a47bfb54941d8a02e168e','day-3.csv',158,'19ca802162a934303c3dcd7f6532fea2abd6648fb367e1dce9f966315e90fbb9','TAKEN',NULL,'2026-03-03 17:00:00.000000',2,2,0,0,0,0,'{"amount": "20.00"}',NULL,'{}',NULL);
+CREATE TABLE leases (
+	name TEXT NOT NULL, 
+	token TEXT NOT NULL, 
+	owner TEXT NOT NULL, 
+	expires_at DOUBLE NOT NULL, 
+	CONSTRAINT leases_pk PRIMARY KEY (name)
+);
+CREATE TABLE operations (
+	id INTEGER NOT NULL, 
+	window_id TEXT NOT NULL, 
+	at DATETIME NOT NULL, 
+	who TEXT NOT NULL, 
+	operation TEXT NOT NULL, 
+	reason TEXT, 
+	details JSON NOT NULL, 
+	CONSTRAINT operations_pk PRIMARY KEY (id), 
+	CONSTRAINT operations_window_id_fk FOREIGN KEY(window_id) REFERENCES windows (id)
+);
+INSERT INTO "operations" VALUES(1,'lake_20260302T110000Z','2026-03-02 11:00:00.000000','tester','run','a test','{}');
+INSERT INTO "operations" VALUES(2,'lake_20260303T110000Z','2026-03-03 11:00:00.000000','tester','run','a test','{}');
+CREATE TABLE plans (
+	digest TEXT NOT NULL, 
+	body TEXT NOT NULL, 
+	CONSTRAINT plans_pk PRIMARY KEY (digest)
+);
+INSERT INTO "plans" VALUES('bcf99f41db93ba09a269b7c9a2ed43d4e260c6f31c00a3cbff403ead2b994e91','{"profile": {"id": "payroll", "name": "Daily payroll to the bank", "clientId": "acme", "tags": ["ach"], "window": {"frequency": {"startCronExpression": "0 0 8 * * MON-FRI", "endCronExpression": "0 0 17 * * MON-FRI", "recurringInterval": "PT4H"}, "timezone": "America/New_York", "deduplication": {"strategy": "FIELD_BASED", "fields": ["paymentId"], "lookback": "P30D"}, "thresholds": [{"eventCountThreshold": 3}], "startDate": "2026-03-02", "calendar": "US_FED"}, "actions": [{"id": "collect", "condition": "RECURRING_WHILE_OPEN", "type": "FILE_TO_EVENTS", "config": {"specId": "payments", "integrationId": "inbox"}, "executionOrder": 1}, {"id": "final-sweep", "condition": "ON_CLOSING", "type": "FILE_TO_EVENTS", "config": {"specId": "payments", "integrationId": "inbox"}, "executionOrder": 1}, {"id": "send-to-bank", "condition": "ON_CLOSING", "type": "EVENTS_TO_FILE", "config": {"approval": {"above": "100"}, "specId": "payments", "integrationId": "bank"}, "executionOrder": 2, "retry": {"maxAttempts": 1}}, {"id": "tell-sent", "condition": "ON_CLOSING", "type": "NOTIFY", "config": {"channel": "WEBHOOK", "template": "{{windowId}} is sent", "recipients": ["${OPS_HOOK}", "${TREASURY_HOOK}"]}, "executionOrder": 3, "retry": {"maxAttempts": 1}}, {"id": "tell-many", "condition": "ON_THRESHOLD_REACHED", "type": "NOTIFY", "config": {"channel": "WEBHOOK", "template": "{{eventCount}} events", "recipients": ["${OPS_HOOK}"]}, "executionOrder": 1, "retry": {"maxAttempts": 1}}, {"id": "tell-twice", "condition": "ON_DUPLICATE_DETECTED", "type": "NOTIFY", "config": {"channel": "WEBHOOK", "template": "{{windowId}} has duplicates", "recipients": ["${OPS_HOOK}"]}, "executionOrder": 1, "retry": {"maxAttempts": 1}}, {"id": "tell-error", "condition": "ON_ERROR", "type": "NOTIFY", "config": {"channel": "WEBHOOK", "template": "{{windowId}} failed", "recipients": ["${OPS_HOOK}"]}, "executionOrder": 1, "retry": {"maxAttempts": 1}}]}, "specs": {"payments": {"id": "payments", "name": "Payroll payments", "format": "CSV", "hasHeader": true, "fields": [{"name": "paymentId", "type": "STRING", "columnName": "payment_id"}, {"name": "name", "type": "STRING"}, {"name": "routingNumber", "type": "ROUTING_NUMBER", "columnName": "routing_number"}, {"name": "accountNumber", "type": "ACCOUNT_NUMBER", "columnName": "account_number", "sensitive": true}, {"name": "amount", "type": "AMOUNT", "scale": 2}, {"name": "effectiveDate", "type": "DATE", "columnName": "effective_date"}], "correctionRules": [{"ruleId": "trim-name", "field": "name", "correctionType": "TRIM", "applyOrder": 1}, {"ruleId": "upper-name", "field": "name", "correctionType": "UPPERCASE", "applyOrder": 2}], "validationRules": [{"ruleId": "positive-amount", "field": "amount", "ruleType": "MIN_VALUE", "value": "0.01", "message": "The amount must be positive"}], "outbound": {"format": "NACHA", "fieldMappings": [{"sourceField": "paymentId", "targetField": "individualId"}, {"sourceField": "name", "targetField": "individualName"}, {"sourceField": "routingNumber", "targetField": "routingNumber"}, {"sourceField": "accountNumber", "targetField": "accountNumber"}, {"sourceField": "amount", "targetField": "amount"}, {"sourceField": "effectiveDate", "targetField": "effectiveDate"}, {"targetField": "transactionCode", "defaultValue": "22"}], "fileNamingPattern": "ACH_{year}{month}{day}_{sequence}.ach", "nacha": {"immediateDestination": "011000015", "immediateDestinationName": "EXAMPLE BANK", "immediateOrigin": "1234567890", "immediateOriginName": "ACME CORP", "originatingDfi": "01100001", "companyName": "ACME CORP", "companyId": "1234567890", "secCode": "PPD", "entryDescription": "PAYROLL"}}}}, "files": {}}');
+INSERT INTO "plans" VALUES('c7d8bf9b6e5acc748560f6e9f02c5588ff5dcb25f156af4ee8c3115cce8a1150','{"profile": {"id": "lake", "actions": [{"id": "load", "condition": "ON_CLOSING", "type": "COPY", "config": {"executionMode": {"type": "DATA_OBJECT_STATE_INCREMENTAL"}, "inputId": "arrivals", "outputId": "visits"}, "executionOrder": 0, "timeoutMs": 21600000}, {"id": "follow", "condition": "ON_CLOSING", "type": "HISTORIZE", "config": {"executionMode": {"type": "DATA_OBJECT_STATE_INCREMENTAL"}, "inputId": "arrivals", "outputId": "homes"}, "executionOrder": 0, "timeoutMs": 21600000}]}, "specs": {}, "files": {}}');
+CREATE TABLE profiles (
+	"key" TEXT NOT NULL, 
+	started_at DATETIME NOT NULL, 
+	horizon DATETIME NOT NULL, 
+	CONSTRAINT profiles_pk PRIMARY KEY ("key")
+);
+INSERT INTO "profiles" VALUES('payroll','2026-03-02 12:59:59.000000','2026-03-02 13:00:00.000000');
+CREATE TABLE pruned_windows (
+	id TEXT NOT NULL, 
+	pruned_at DATETIME NOT NULL, 
+	who TEXT NOT NULL, 
+	reason TEXT, 
+	counts JSON NOT NULL, 
+	files JSON, 
+	CONSTRAINT pruned_windows_pk PRIMARY KEY (id), 
+	CONSTRAINT pruned_windows_id_fk FOREIGN KEY(id) REFERENCES windows (id)
+);
+CREATE TABLE restores (
+	id INTEGER NOT NULL, 
+	copied_at DATETIME NOT NULL, 
+	restored_at DATETIME NOT NULL, 
+	who TEXT NOT NULL, 
+	reason TEXT, 
+	skipped_files INTEGER NOT NULL, 
+	last_close DATETIME NOT NULL, 
+	CONSTRAINT restores_pk PRIMARY KEY (id)
+);
+INSERT INTO "restores" VALUES(1,'2026-03-03 18:00:00.000000','9000-01-01 00:00:00.000000','tester',NULL,0,'2026-03-03 18:00:00.000000');
+CREATE TABLE results (
+	id INTEGER NOT NULL, 
+	firing_id INTEGER NOT NULL, 
+	attempt INTEGER NOT NULL, 
+	action_id TEXT NOT NULL, 
+	type TEXT NOT NULL, 
+	status VARCHAR(32) NOT NULL, 
+	started_at DATETIME, 
+	completed_at DATETIME, 
+	records BIGINT NOT NULL, 
+	retry_count INTEGER NOT NULL, 
+	error TEXT, 
+	details JSON NOT NULL, 
+	CONSTRAINT results_pk PRIMARY KEY (id), 
+	CONSTRAINT results_firing_id_fk FOREIGN KEY(firing_id) REFERENCES firings (id), 
+	CONSTRAINT results_firing_id_attempt_action_id_uq UNIQUE (firing_id, attempt, action_id), 
+	CONSTRAINT results_status_ck CHECK (status IN ('PENDING', 'RUNNING', 'SUCCESS', 'FAILED', 'SKIPPED', 'TIMEOUT'))
+);
+INSERT INTO "results" VALUES(1,1,1,'load','COPY','SUCCESS','2026-03-02 11:00:00.000000','2026-03-02 11:00:00.000000',2,0,NULL,'{"load": {"id": "b59fb542277e4ba49358281421d56850", "result_id": 1, "attempt": 1, "main_input": "arrivals", "partition_values": [], "also_read": [], "bounds": null, "files": null, "states": {"arrivals": [null, ["e806583b785a8789"]]}, "parameters": {}, "outputs": {"visits": {"metrics": {"count": 2, "count#mainInput": 2, "records_written": 2, "rows_inserted": 2}, "files": null, "parameters": {}, "location": "/srv/project/data/visits", "columns": {"id": "int", "city": "string"}, "lineage": {"id": [["arrivals", "id"]], "city": [["arrivals", "city"]]}}}, "is_finished": true}, "outputs": {"visits": {"metrics": {"count": 2, "count#mainInput": 2, "records_written": 2, "rows_inserted": 2}, "location": "/srv/project/data/visits", "columns": {"id": "int", "city": "string"}, "lineage": {"id": [["arrivals", "id"]], "city": [["arrivals", "city"]]}}}, "partitionValues": [], "handedOn": []}');
+INSERT INTO "results" VALUES(2,1,1,'follow','HISTORIZE','SUCCESS','2026-03-02 11:00:00.000000','2026-03-02 11:00:00.000000',2,0,NULL,'{"load": {"id": "4229627acd6c4c35bc00c24004287caa", "result_id": 2, "attempt": 1, "main_input": "arrivals", "partition_values": [], "also_read": [], "bounds": null, "files": null, "states": {"arrivals": [null, ["e806583b785a8789"]]}, "parameters": {}, "outputs": {"homes": {"metrics": {"count": 2, "count#mainInput": 2, "records_written": 2, "rows_inserted": 2, "rows_updated": 0, "rows_deleted": 0}, "files": null, "parameters": {}, "location": "/srv/project/data/homes", "columns": {"id": "int", "city": "string", "dl_ts_captured": "timestamp", "dl_ts_delimited": "timestamp"}, "lineage": {"id": [["arrivals", "id"]], "city": [["arrivals", "city"]]}}}, "is_finished": true}, "outputs": {"homes": {"metrics": {"count": 2, "count#mainInput": 2, "records_written": 2, "rows_inserted": 2, "rows_updated": 0, "rows_deleted": 0}, "location": "/srv/project/data/homes", "columns": {"id": "int", "city": "string", "dl_ts_captured": "timestamp", "dl_ts_delimited": "timestamp"}, "lineage": {"id": [["arrivals", "id"]], "city": [["arrivals", "city"]]}}}, "partitionValues": [], "handedOn": []}');
+INSERT INTO "results" VALUES(3,3,1,'collect','FILE_TO_EVENTS','SUCCESS','2026-03-02 17:00:00.000000','2026-03-02 17:00:00.000000',5,0,NULL,'{"files": 1}');
+INSERT INTO "results" VALUES(4,4,1,'tell-many','NOTIFY','SUCCESS','2026-03-02 17:00:00.000000','2026-03-02 17:00:00.000000',0,0,NULL,'{"doneParts": ["35de4b143fde6224"], "messages": 1}');
+INSERT INTO "results" VALUES(5,5,1,'tell-twice','NOTIFY','SUCCESS','2026-03-02 17:00:00.000000','2026-03-02 17:00:00.000000',0,0,NULL,'{"doneParts": ["35de4b143fde6224"], "messages": 1}');
+INSERT INTO "results" VALUES(6,6,1,'final-sweep','FILE_TO_EVENTS','SUCCESS','2026-03-02 22:00:00.000000','2026-03-02 22:00:00.000000',0,0,NULL,'{"files": 0}');
+INSERT INTO "results" VALUES(7,6,1,'send-to-bank','EVENTS_TO_FILE','SUCCESS','2026-03-02 22:00:00.000000','2026-03-02 22:00:00.000000',3,0,NULL,'{"delivered": ["ACH_20260302_1.ach"]}');
+INSERT INTO "results" VALUES(8,6,1,'tell-sent','NOTIFY','SUCCESS','2026-03-02 22:00:00.000000','2026-03-02 22:00:00.000000',0,0,NULL,'{"doneParts": ["35de4b143fde6224", "5583f82e857b9bf5"], "messages": 2}');
+INSERT INTO "results" VALUES(9,7,1,'load','COPY','SUCCESS','2026-03-03 11:00:00.000000','2026-03-03 11:00:00.000000',2,0,NULL,'{"load": {"id": "2ca5b254ca1541f3a875c736ce662d51", "result_id": 9, "attempt": 1, "main_input": "arrivals", "partition_values": [], "also_read": [], "bounds": null, "files": null, "states": {"arrivals": [["e806583b785a8789"], ["e806583b785a8789", "f0f4222f7ae8cb03"]]}, "parameters": {}, "outputs": {"visits": {"metrics": {"count": 2, "count#mainInput": 2, "records_written": 2, "rows_inserted": 2}, "files": null, "parameters": {}, "location": "/srv/project/data/visits", "columns": {"id": "int", "city": "string"}, "lineage": {"id": [["arrivals", "id"]], "city": [["arrivals", "city"]]}}}, "is_finished": true}, "outputs": {"visits": {"metrics": {"count": 2, "count#mainInput": 2, "records_written": 2, "rows_inserted": 2}, "location": "/srv/project/data/visits", "columns": {"id": "int", "city": "string"}, "lineage": {"id": [["arrivals", "id"]], "city": [["arrivals", "city"]]}}}, "partitionValues": [], "handedOn": []}');
+INSERT INTO "results" VALUES(10,7,1,'follow','HISTORIZE','SUCCESS','2026-03-03 11:00:00.000000','2026-03-03 11:00:00.000000',2,0,NULL,'{"load": {"id": "d4797d2cf5c14ce6b3976db580ba2271", "result_id": 10, "attempt": 1, "main_input": "arrivals", "partition_values": [], "also_read": [], "bounds": null, "files": null, "states": {"arrivals": [["e806583b785a8789"], ["e806583b785a8789", "f0f4222f7ae8cb03"]]}, "parameters": {}, "outputs": {"homes": {"metrics": {"count": 2, "count#mainInput": 2, "records_written": 2, "rows_inserted": 1, "rows_updated": 1, "rows_deleted": 0}, "files": null, "parameters": {}, "location": "/srv/project/data/homes", "columns": {"id": "int", "city": "string", "dl_ts_captured": "timestamp", "dl_ts_delimited": "timestamp"}, "lineage": {"id": [["arrivals", "id"]], "city": [["arrivals", "city"]]}}}, "is_finished": true}, "outputs": {"homes": {"metrics": {"count": 2, "count#mainInput": 2, "records_written": 2, "rows_inserted": 1, "rows_updated": 1, "rows_deleted": 0}, "location": "/srv/project/data/homes", "columns": {"id": "int", "city": "string", "dl_ts_captured": "timestamp", "dl_ts_delimited": "timestamp"}, "lineage": {"id": [["arrivals", "id"]], "city": [["arrivals", "city"]]}}}, "partitionValues": [], "handedOn": []}');
+INSERT INTO "results" VALUES(11,9,1,'collect','FILE_TO_EVENTS','SUCCESS','2026-03-03 17:00:00.000000','2026-03-03 17:00:00.000000',2,0,NULL,'{"files": 1}');
+CREATE TABLE returns (
+	id INTEGER NOT NULL, 
+	input_id BIGINT NOT NULL, 
+	line BIGINT NOT NULL, 
+	kind TEXT NOT NULL, 
+	code TEXT, 
+	reference TEXT, 
+	amount TEXT, 
+	state TEXT NOT NULL, 
+	why TEXT, 
+	delivery_id TEXT, 
+	first_line BIGINT, 
+	last_line BIGINT, 
+	payments BIGINT NOT NULL, 
+	payment JSON NOT NULL, 
+	CONSTRAINT returns_pk PRIMARY KEY (id), 
+	CONSTRAINT returns_input_id_fk FOREIGN KEY(input_id) REFERENCES inputs (id)
+);
+CREATE TABLE runs (
+	run_id TEXT NOT NULL, 
+	firing_id INTEGER NOT NULL, 
+	CONSTRAINT runs_pk PRIMARY KEY (run_id), 
+	CONSTRAINT runs_firing_id_fk FOREIGN KEY(firing_id) REFERENCES firings (id)
+);
+INSERT INTO "runs" VALUES('01b95114ccf0431698dd3173d6839d7f/lake',7);
+INSERT INTO "runs" VALUES('26d42ec189cf4168a269ccd5d8ff6832',4);
+INSERT INTO "runs" VALUES('3b4e95aeb85a4462902592807b951226/lake',1);
+INSERT INTO "runs" VALUES('49bccf538b6b4f5880f7aa6de5f601e1',6);
+INSERT INTO "runs" VALUES('675e0f60aba4435aac200cf5ce8af292',2);
+INSERT INTO "runs" VALUES('872c33a9267a41ee9563abe6ca74c8fa',3);
+INSERT INTO "runs" VALUES('8be38da1ad0b4a86a3ccc88c930f0d2c',5);
+INSERT INTO "runs" VALUES('d962c61965394c4a8fcaf944a079f4b6',8);
+INSERT INTO "runs" VALUES('f0beb311d63f430381a329d304445269',9);
+CREATE TABLE segments (
+	id INTEGER NOT NULL, 
+	window_id TEXT NOT NULL, 
+	kind VARCHAR(32) NOT NULL, 
+	first BIGINT, 
+	records BIGINT NOT NULL, 
+	totals JSON NOT NULL, 
+	blob JSON NOT NULL, 
+	CONSTRAINT segments_pk PRIMARY KEY (id), 
+	CONSTRAINT segments_events_have_positions_ck CHECK ((kind = 'EVENTS') = (first IS NOT NULL)), 
+	CONSTRAINT segments_window_id_fk FOREIGN KEY(window_id) REFERENCES windows (id), 
+	CONSTRAINT segments_window_id_first_uq UNIQUE (window_id, first), 
+	CONSTRAINT segments_kind_ck CHECK (kind IN ('EVENTS', 'REJECTS', 'DUPLICATES'))
+);
+INSERT INTO "segments" VALUES(1,'payroll_20260302T130000Z','EVENTS',0,3,'{"amount": "30.00"}','{"key": "payroll_20260302T130000Z/f826cd76ebae447781e9328f25c83e13.events.parquet", "size": 2210, "sha256": "6f77841bc3bc9c0d6dd1c2a4db06719352479a6590f6075a756b812ea77c863e"}');
+INSERT INTO "segments" VALUES(2,'payroll_20260302T130000Z','REJECTS',NULL,1,'{"amount": "0.00"}','{"key": "payroll_20260302T130000Z/32e1d3f52bfa44b8943e1242f3403c84.rejects.parquet", "size": 2693, "sha256": "b007bd2e72aff63b8621d6b8d75880ee70dbfa452e443c5ecf57c6dac158e33b"}');
+INSERT INTO "segments" VALUES(3,'payroll_20260302T130000Z','DUPLICATES',NULL,1,'{"amount": "10.00"}','{"key": "payroll_20260302T130000Z/e4200c5b89da4623a9e23c8168d4bc47.duplicates.parquet", "size": 2671, "sha256": "afc1e96fb9b13385b0caa2cb364e0c51f544c4a5f1e28065221c6f17c6a4d475"}');
+INSERT INTO "segments" VALUES(4,'payroll_20260303T130000Z','EVENTS',0,2,'{"amount": "20.00"}','{"key": "payroll_20260303T130000Z/6c33911e31bc482abb99a66c209f9b7e.events.parquet", "size": 2185, "sha256": "5aa6a3224cfdd6967cb232fe0544547703a61f9ac7e89dcc6938ed3ea4867833"}');
+CREATE TABLE strays (
+	id INTEGER NOT NULL, 
+	profile_key TEXT NOT NULL, 
+	location TEXT NOT NULL, 
+	sha256 TEXT NOT NULL, 
+	last_input BIGINT NOT NULL, 
+	CONSTRAINT strays_pk PRIMARY KEY (id)
+);
+CREATE TABLE window_doubts (
+	window_id TEXT NOT NULL, 
+	is_in_doubt BOOLEAN NOT NULL, 
+	CONSTRAINT window_doubts_pk PRIMARY KEY (window_id), 
+	CONSTRAINT window_doubts_window_id_fk FOREIGN KEY(window_id) REFERENCES windows (id)
+);
+CREATE TABLE windows (
+	id TEXT NOT NULL, 
+	profile_key TEXT NOT NULL, 
+	partition_key TEXT NOT NULL, 
+	state VARCHAR(32) NOT NULL, 
+	origin VARCHAR(32) NOT NULL, 
+	"plan" TEXT NOT NULL, 
+	opens_at DATETIME NOT NULL, 
+	closes_at DATETIME NOT NULL, 
+	planned_close DATETIME NOT NULL, 
+	deadline_at DATETIME, 
+	sealed_at DATETIME, 
+	closed_at DATETIME, 
+	accepted BIGINT NOT NULL, 
+	unsettled BOOLEAN NOT NULL, 
+	CONSTRAINT windows_pk PRIMARY KEY (id), 
+	CONSTRAINT windows_closed_is_sealed_ck CHECK (state <> 'CLOSED' OR sealed_at IS NOT NULL), 
+	CONSTRAINT windows_span_ck CHECK (opens_at <= closes_at), 
+	CONSTRAINT windows_plan_fk FOREIGN KEY("plan") REFERENCES plans (digest), 
+	CONSTRAINT windows_profile_key_opens_at_uq UNIQUE (profile_key, opens_at), 
+	CONSTRAINT windows_state_ck CHECK (state IN ('PENDING', 'OPENING', 'OPEN', 'CLOSING', 'CLOSED', 'ERROR')), 
+	CONSTRAINT windows_origin_ck CHECK (origin IN ('SCHEDULED', 'CATCH_UP', 'MISSED', 'BACKFILL', 'EXTRA'))
+);
+INSERT INTO "windows" VALUES('lake_20260302T110000Z','lake','2026-03-02T11:00+0000','CLOSED','EXTRA','c7d8bf9b6e5acc748560f6e9f02c5588ff5dcb25f156af4ee8c3115cce8a1150','2026-03-02 11:00:00.000000','2026-03-02 11:00:00.000000','2026-03-02 11:00:00.000000',NULL,'2026-03-02 11:00:00.000000','2026-03-02 11:00:00.000000',0,0);
+INSERT INTO "windows" VALUES('lake_20260303T110000Z','lake','2026-03-03T11:00+0000','CLOSED','EXTRA','c7d8bf9b6e5acc748560f6e9f02c5588ff5dcb25f156af4ee8c3115cce8a1150','2026-03-03 11:00:00.000000','2026-03-03 11:00:00.000000','2026-03-03 11:00:00.000000',NULL,'2026-03-03 11:00:00.000000','2026-03-03 11:00:00.000000',0,0);
+INSERT INTO "windows" VALUES('payroll_20260302T130000Z','payroll','2026-03-02T08:00-0500','CLOSED','SCHEDULED','bcf99f41db93ba09a269b7c9a2ed43d4e260c6f31c00a3cbff403ead2b994e91','2026-03-02 13:00:00.000000','2026-03-02 22:00:00.000000','2026-03-02 22:00:00.000000',NULL,'2026-03-02 22:00:00.000000','2026-03-02 22:00:00.000000',3,0);
+INSERT INTO "windows" VALUES('payroll_20260303T130000Z','payroll','2026-03-03T08:00-0500','OPEN','SCHEDULED','bcf99f41db93ba09a269b7c9a2ed43d4e260c6f31c00a3cbff403ead2b994e91','2026-03-03 13:00:00.000000','2026-03-03 22:00:00.000000','2026-03-03 22:00:00.000000',NULL,NULL,NULL,2,0);
+CREATE INDEX windows_by_deadline ON windows (deadline_at);
+CREATE INDEX windows_by_opening ON windows (opens_at);
+CREATE INDEX windows_by_state ON windows (state, origin);
+CREATE INDEX windows_by_unsettled ON windows (unsettled);
+CREATE INDEX firings_by_watch ON firings (watch_at);
+CREATE INDEX operations_by_window ON operations (window_id);
+CREATE INDEX dispatches_by_window ON dispatches (window_id);
+CREATE UNIQUE INDEX dispatches_once ON dispatches (window_id, integration_key, spec_key, lane, first) WHERE stop > first;
+CREATE INDEX deliveries_by_dispatch ON deliveries (dispatch_id);
+CREATE INDEX inputs_by_content ON inputs (sha256);
+CREATE INDEX inputs_by_result ON inputs (result_id);
+CREATE INDEX inputs_by_window ON inputs (window_id);
+CREATE INDEX holds_by_window ON holds (window_id);
+CREATE INDEX returns_by_input ON returns (input_id);
+CREATE INDEX returns_by_delivery ON returns (delivery_id);
+COMMIT;

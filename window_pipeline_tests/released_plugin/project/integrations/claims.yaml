@@ -1,0 +1,2 @@
+- {id: claims-in, type: LOCAL, inboundDirectory: data/claims, filePattern: "*.txt"}
+- {id: accounts, type: LOCAL, outboundDirectory: data/accounts}
