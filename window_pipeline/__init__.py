@@ -1,4 +1,9 @@
-"""Batch flows described in YAML and run on Dagster."""
+"""Batch flows described in YAML and run on Dagster.
+
+`build_definitions` and `WindowPipelineComponent` give a project to Dagster. `testing.py` tries a
+profile, and `plugin.py` is what plug-ins import. The rest is internal: docs/architecture.md maps
+it.
+"""
 
 from __future__ import annotations
 

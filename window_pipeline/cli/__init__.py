@@ -1,1 +1,5 @@
-"""The window-pipeline command."""
+"""The window-pipeline command.
+
+Start at `main.py`, which lists the commands of `commands/`. The other modules parse options and
+print.
+"""

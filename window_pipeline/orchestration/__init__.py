@@ -1,1 +1,5 @@
-"""Profiles compiled to Dagster. The only package that imports it."""
+"""Profiles compiled to Dagster. The only package that imports it.
+
+Start at `definitions.py`. `jobs.py` and `ops.py` run chains, `assets.py` shows their results, and
+`schedules_sensors.py` launches them. The rules themselves are in `runtime/`.
+"""

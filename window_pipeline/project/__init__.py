@@ -1,0 +1,4 @@
+"""Loads a project folder and checks it as a whole, as `validate` does.
+
+Start at `load.py`. `load_partial.py` leaves out broken profiles so that the others can run.
+"""

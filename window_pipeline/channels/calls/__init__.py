@@ -1,4 +1,7 @@
-"""Integrations that can be called: one request, and a status that says how it went."""
+"""Integrations that can be called: one request, and a status that says how it went.
+
+The contract is here. `aws_lambda.py` implements it, and so does REST_API, in `streams/`.
+"""
 
 from __future__ import annotations
 

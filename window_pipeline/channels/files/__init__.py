@@ -1,4 +1,9 @@
-"""The contract of a place that files are taken from and delivered to."""
+"""Places that files are taken from and delivered to.
+
+Start at `FileChannel`, the contract, below. `local.py` implements it for this machine,
+`folder_channel.py` for SFTP and HDFS, and `bucket_channel.py` for S3, GCS and ADLS. `pgp.py`
+encrypts and decrypts for all of them.
+"""
 
 from __future__ import annotations
 

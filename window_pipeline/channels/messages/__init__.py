@@ -1,4 +1,7 @@
-"""A notification, and the integrations that carry one."""
+"""A notification, and the integrations that carry one.
+
+The contract is here. `smtp.py` sends mail. Slack, Teams and PagerDuty build on `webhooks.py`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The contract of places that hold single records: topics, tables and HTTP feeds."""
+"""Places that hold single records: topics, tables and HTTP feeds.
+
+Start at `RecordSource` and `RecordSink`, the contracts, below. `kafka_client.py`,
+`database_client.py` and `rest_records.py` implement them.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Smart Data Lake Builder's files: `profiles/NAME.conf` is the feed NAME."""
+"""Smart Data Lake Builder's files: `profiles/NAME.conf` is the feed NAME.
+
+`syntax.py` parses the text, and `resolving.py` merges keys and fills in substitutions.
+"""
 
 from __future__ import annotations
 

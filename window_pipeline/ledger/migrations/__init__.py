@@ -1,4 +1,7 @@
-"""Alembic migrations. A released one is never edited."""
+"""Alembic migrations. A released one is never edited.
+
+They are in `versions/`, and run when a ledger is opened.
+"""
 
 from __future__ import annotations
 

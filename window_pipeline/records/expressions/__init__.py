@@ -1,4 +1,7 @@
-"""Spring's expression language (SpEL), type-checked and compiled to DuckDB SQL."""
+"""Spring's expression language (SpEL), type-checked and compiled to DuckDB SQL.
+
+Start at `compiler.py`, which walks the tree that `syntax.py` parses.
+"""
 
 from window_pipeline.records.expressions.compiler import (
     Compiled,

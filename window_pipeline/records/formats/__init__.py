@@ -1,4 +1,7 @@
-"""File formats, by the name that a FileSpec gives."""
+"""File formats, by the name that a FileSpec gives.
+
+Start at `base.py`, which says what a format provides. Each folder implements that.
+"""
 
 from window_pipeline.config.registry import Registry
 from window_pipeline.records.formats.base import Format

@@ -1,1 +1,4 @@
-"""Text to typed values and back, a column at a time."""
+"""Text to typed values and back, a column at a time.
+
+Start at `parsing.py` for reading and `writing.py` for writing.
+"""

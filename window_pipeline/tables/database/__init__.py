@@ -1,1 +1,4 @@
-"""Tables in PostgreSQL and SQLite."""
+"""Tables in PostgreSQL and SQLite.
+
+Start at `table.py`. `dialects.py` holds what differs between the two.
+"""

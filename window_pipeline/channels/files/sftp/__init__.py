@@ -1,4 +1,8 @@
-"""Folders on an SFTP server. Importing this loads no client."""
+"""Folders on an SFTP server. Importing this loads no client.
+
+`settings.py` has the keys. Start at `client.py` for the file operations, and at `login.py` for the
+connection.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Parquet and Avro, whose files name and type their own columns."""
+"""Parquet and Avro, whose files name and type their own columns.
+
+`parquet.py` and `avro.py` read, and `writer.py` writes both.
+"""
 
 from dataclasses import replace
 

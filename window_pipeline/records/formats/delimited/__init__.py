@@ -1,4 +1,7 @@
-"""Text with a delimiter between fields and double quotes around those that need them."""
+"""Text with a delimiter between fields and double quotes around those that need them.
+
+Start at `reader.py` or `writer.py`.
+"""
 
 from __future__ import annotations
 

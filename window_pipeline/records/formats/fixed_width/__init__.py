@@ -1,4 +1,7 @@
-"""Text in which every field has its own positions."""
+"""Text in which every field has its own positions.
+
+Start at `reader.py` or `writer.py`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""JSON documents and JSON Lines."""
+"""JSON documents and JSON Lines.
+
+Start at `reader.py` or `writer.py`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""SWIFT MT statements: MT940 at the end of a day, and MT942 during it."""
+"""SWIFT MT statements: MT940 at the end of a day, and MT942 during it.
+
+Start at `reader.py`. This format is not written.
+"""
 
 from window_pipeline.records.formats.base import Format
 from window_pipeline.records.formats.iso20022.fields import ENTRY, Messages

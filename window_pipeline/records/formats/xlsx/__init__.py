@@ -1,4 +1,7 @@
-"""Excel workbooks."""
+"""Excel workbooks.
+
+Start at `reader.py` or `writer.py`.
+"""
 
 from __future__ import annotations
 

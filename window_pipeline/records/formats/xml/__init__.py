@@ -1,4 +1,7 @@
-"""XML documents in which a repeated element is the record."""
+"""XML documents in which a repeated element is the record.
+
+Start at `reader.py` or `writer.py`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""CSV, JSON and Parquet files as rows, with no file spec to describe them."""
+"""CSV, JSON and Parquet files as rows, with no file spec to describe them.
+
+Each format has the module of its name.
+"""
 
 from __future__ import annotations
 
