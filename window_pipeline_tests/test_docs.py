@@ -6,6 +6,7 @@ from window_pipeline.runtime.action_registry import ACTION_TYPES
 from window_pipeline.runtime.action_type import ActionType
 from window_pipeline_tests.harness import ROOT
 
+ALL_PAGES = (ROOT / "README.md", *(ROOT / "docs").glob("*.md"))
 PAGES = ("actions", "data-actions", "history", "engines")
 PAGE = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in PAGES)
 
@@ -18,15 +19,19 @@ def test_the_table_of_actions_has_every_condition_type_and_key():
     assert {name for name in names if not re.search(rf"\b{name}\b", PAGE)} == set()
 
 
-def test_the_tests_that_it_names_exist():
-    source = "".join(path.read_text() for path in (ROOT / "window_pipeline_tests").rglob("*.py"))
-    named = set(re.findall(r"`(test_\w+)`", PAGE))
+def test_the_source_paths_that_the_docs_name_exist():
+    package = ROOT / "window_pipeline"
+    folders = [path.parent.name for path in package.glob("*/__init__.py")]
+    folders += ["benchmarks", "docs", "window_pipeline_tests", r"\.ci"]
+    # Any module with a folder, and anything in one of our folders. Users' own paths are neither.
+    pattern = rf"(?<=`)\w+/[\w/]+\.py|(?<=[`\s])(?:{'|'.join(folders)})/[\w./-]*(?<!\.)"
+    named = {path for page in ALL_PAGES for path in re.findall(pattern, page.read_text())}
     assert len(named) > 20
-    assert {name for name in named if f"def {name}(" not in source} == set()
+    assert {p for p in named if not ((ROOT / p).exists() or any(package.rglob(p)))} == set()
 
 
 def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+    for page in ALL_PAGES:
         for file, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
