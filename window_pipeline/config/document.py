@@ -5,7 +5,6 @@ Scalars stay the text that was typed, which disarms `NO`, `0640` and `17:00`.
 
 from __future__ import annotations
 
-import codecs
 import re
 from pathlib import Path
 from typing import Any
@@ -14,18 +13,13 @@ import yaml
 
 from window_pipeline.config.base import KeyPath
 from window_pipeline.config.problems import ConfigError, Problem
+from window_pipeline.decoding import to_text
 
 MAX_NODES = 200_000
 MAX_DEPTH = 50
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = ("", "~", "null", "Null")
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 class Keys(dict[str, Any]):
@@ -91,15 +85,9 @@ def read_objects(path: Path, shown_as: str) -> tuple[list[Keys], list[Problem]]:
 
 
 def decode(data: bytes) -> str:
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), None)
-    if encoding is None and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        text = data.decode(encoding or "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252")
+    """A configuration file's text, without what editors and web pages leave in it."""
     # Text pasted from a web page is indented with no-break spaces; DOS ends a file with ^Z.
-    text = re.sub(r"\r\n?", "\n", text).lstrip("\ufeff").rstrip("\x1a")
+    text = re.sub(r"\r\n?", "\n", to_text(data)).lstrip("\ufeff").rstrip("\x1a")
     text = re.sub(r"(?m)^[ \t]+$", "", text)
     return re.sub(r"(?m)^[ \xa0-]+|:\xa0", lambda match: match[0].replace("\xa0", " "), text)
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Callable, Iterator, Mapping
 
 from window_pipeline.config.base import Finding, Invalid
 from window_pipeline.config.problems import nearest
 from window_pipeline.config.project import Project
+from window_pipeline.decoding import to_text
 from window_pipeline.errors import PipelineError
 
 BUILT_IN = {
@@ -43,9 +43,7 @@ def captured(template: str | None, project: Project) -> dict[str, str]:
         return {}
     name = _file_of(template)
     try:
-        raw = (project.root / name).read_bytes()
-        is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return {name: re.sub(r"\r\n?", "\n", raw.decode("utf-16" if is_wide else "utf-8-sig"))}
+        return {name: re.sub(r"\r\n?", "\n", to_text((project.root / name).read_bytes()))}
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except (OSError, UnicodeDecodeError) as error:

@@ -8,6 +8,7 @@ import zipfile
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.formats.iso20022.fields import MESSAGE_TYPE
 from window_pipeline.records.formats.iso20022.reader import ROOTS
+from window_pipeline.records.formats.xml.prolog import declared_code_page
 from window_pipeline.records.infer import fixed, tables, trees
 from window_pipeline.records.infer.outline import Column, Outline
 from window_pipeline.records.read.decoding import utf8_chunks
@@ -28,13 +29,7 @@ def outline_of(source: Source) -> Outline:
         return tables.parquet(source)
     if magic == b"Obj\x01":
         return tables.avro(source)
-    try:
-        text, is_whole = _text(source)
-    except FileRefusedError:
-        # An XML file declares an encoding that could not be guessed.
-        if magic != b"<?xm":
-            raise
-        text, is_whole = next(source.chunks()).decode("latin-1"), False
+    text, is_whole = _text(source)
     opening = text.lstrip()[:_OPENING]
     if not opening:
         raise FileRefusedError("the file is empty. Use a sample with a few records")
@@ -66,7 +61,7 @@ def _is_workbook(source: Source) -> bool:
 def _text(source: Source) -> tuple[str, bool]:
     """The start of the file, and whether that is all of it."""
     data = b""
-    for chunk in with_line_feeds(utf8_chunks(source, None)):
+    for chunk in with_line_feeds(utf8_chunks(source, None, declared_code_page(source))):
         if len(data) >= _MOST_BYTES:
             return data.decode(), False
         data += chunk

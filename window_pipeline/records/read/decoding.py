@@ -1,4 +1,4 @@
-"""Bytes in any encoding to UTF-8. What cannot be decoded becomes DAMAGE, to reject its record."""
+"""An inbound file as UTF-8. What cannot be decoded becomes DAMAGE, to reject its record."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from window_pipeline.decoding import to_utf8
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.read.source import Source
 
@@ -16,13 +17,6 @@ DAMAGED = (
     "Save the file as UTF-8, or set encoding in the spec"
 )
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 _NOT_TEXT = {
     b"\xd0\xcf\x11\xe0": "an old Excel or Word file",
     b"%PDF-": "a PDF",
@@ -40,71 +34,48 @@ _UTF8_SEQUENCE = re.compile(
 _NOT_WESTERN = re.compile(rb"[\xc0-\xff]{4}|[\x81-\xff]{6}|[a-z][\x81-\x84\x86-\x90][a-z]")
 
 
-def utf8_chunks(source: Source, declared: str | None) -> Iterator[bytes]:
-    """Valid UTF-8, cut anywhere between characters. A byte-order mark outranks `declared`."""
+def utf8_chunks(
+    source: Source, declared: str | None, code_page: str | None = None
+) -> Iterator[bytes]:
+    """Valid UTF-8, cut anywhere between characters. Refuses a file that is not text."""
     chunks = source.chunks()
     head = next(chunks, b"")
     for magic, kind in _NOT_TEXT.items():
         if head.startswith(magic):
             raise FileRefusedError(f"the file is {kind}, not text. Send it in the spec's format")
-    mark, encoding = _encoding_of(head, declared)
-    chunks = chain([head[len(mark) :]], chunks)
-    if encoding in (None, "utf-8"):
-        sample = head[:4096].rstrip(b"\0")
-        if len(sample) - len(sample.translate(None, _CONTROLS)) > 4 + len(sample) // 50:
-            raise FileRefusedError("the file is binary, not text. Send it in the spec's format")
-        return _repaired(_between_characters(chunks), is_utf8=True if encoding else None)
-    return _transcoded(chunks, str(encoding))
+    chunks = _between_characters(head, chunks)
+    text = to_utf8(chunks, declared, code_page=code_page, check_western=_checked_western)
+    head = next(text, b"")
+    if codecs.lookup(declared or code_page or "utf-8").name.startswith("utf-8"):
+        _refuse_binary(head)
+    return chain([head], text)
 
 
-def _encoding_of(head: bytes, declared: str | None) -> tuple[bytes, str | None]:
-    for mark, marked in _MARKS:
-        if head.startswith(mark):
-            return mark, marked
-    name = codecs.lookup(declared).name if declared else None
-    if name in (None, "utf-16"):
-        sample = head[:4096]
-        even, odd = sample[::2].count(0), sample[1::2].count(0)
-        if abs(even - odd) > len(sample) // 8 or name:
-            return b"", "utf-16-be" if even > odd else "utf-16-le"
-    return b"", {"utf-8-sig": "utf-8", "utf-32": "utf-32-le"}.get(name or "", name)
+def _refuse_binary(chunk: bytes) -> None:
+    sample = chunk[:4096].rstrip(b"\0")
+    if len(sample) - len(sample.translate(None, _CONTROLS)) > 4 + len(sample) // 50:
+        raise FileRefusedError("the file is binary, not text. Send it in the spec's format")
 
 
-def _transcoded(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
-    for chunk in chunks:
-        yield decoder.decode(chunk).encode(errors="replace")
-    yield decoder.decode(b"", final=True).encode(errors="replace")
-
-
-def _between_characters(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    held = b""
-    for chunk in chunks:
-        chunk = held + chunk
+def _between_characters(chunk: bytes, rest: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, cut only where no UTF-8 character can be split."""
+    for following in rest:
         starts = [n for n in range(max(len(chunk) - 3, 0), len(chunk)) if chunk[n] >= 0xC0]
         end = starts[-1] if starts else len(chunk)
-        held = chunk[end:]
         yield chunk[:end]
-    yield held
+        chunk = chunk[end:] + following
+    yield chunk
 
 
-def _repaired(chunks: Iterable[bytes], is_utf8: bool | None) -> Iterator[bytes]:
-    """The first chunk with accents decides between UTF-8 and Windows-1252."""
-    for chunk in chunks:
-        if chunk.isascii():
-            yield chunk
-            continue
-        valid = chunk.decode(errors="ignore")
-        strays = len(chunk) - len(valid.encode())
-        if is_utf8 is None:
-            is_utf8 = strays <= len(valid) - len(valid.encode("ascii", "ignore"))
-        if is_utf8:
-            yield chunk.decode(errors="replace").encode() if strays else chunk
-            continue
-        # Windows-1252 has no character 0x81, so a stretch of UTF-8 is marked and not misread.
-        if _NOT_WESTERN.search(_UTF8_SEQUENCE.sub(b"?", chunk)):
-            raise FileRefusedError(
-                "the file is neither UTF-8 nor Windows-1252. "
-                "Save it as UTF-8, or set encoding in the spec"
-            )
-        yield _UTF8_SEQUENCE.sub(b"\x81", chunk).decode("cp1252", "replace").encode()
+def _checked_western(chunk: bytes) -> bytes:
+    """Nearly any bytes decode as Windows-1252, so text in another encoding would be misread."""
+    if chunk.isascii():
+        return chunk
+    if _NOT_WESTERN.search(_UTF8_SEQUENCE.sub(b"?", chunk)):
+        _refuse_binary(chunk)
+        raise FileRefusedError(
+            "the file is neither UTF-8 nor Windows-1252. "
+            "Save it as UTF-8, or set encoding in the spec"
+        )
+    # Windows-1252 has no character 0x81, so a stretch of UTF-8 becomes DAMAGE.
+    return _UTF8_SEQUENCE.sub(b"\x81", chunk)

@@ -24,7 +24,8 @@ _NO_CHARACTER_SETS = ("unicode-escape", "raw-unicode-escape", "idna", "punycode"
 
 def document_chunks(source: Source, encoding: str | None) -> Iterator[bytes]:
     """The document in UTF-8, with its lines where they were."""
-    chunks = filter(None, utf8_chunks(source, encoding or _declared_encoding(source)))
+    code_page = None if encoding else declared_code_page(source)
+    chunks = filter(None, utf8_chunks(source, encoding, code_page))
     held = next(chunks, b"")
     held += next(chunks, b"") if len(held) < _HEAD_BYTES else b""
     if not held.strip():
@@ -40,8 +41,11 @@ def document_chunks(source: Source, encoding: str | None) -> Iterator[bytes]:
     yield held.rstrip(b"\x1a\0")
 
 
-def _declared_encoding(source: Source) -> str | None:
-    """None leaves it to the bytes, since editors change the encoding and keep the declaration."""
+def declared_code_page(source: Source) -> str | None:
+    """The encoding in the XML declaration, unless it is ASCII or a form of Unicode.
+
+    Those are left to the bytes, since editors change the encoding and keep the declaration.
+    """
     declared = _DECLARED.match(next(source.chunks(), b"")[:_HEAD_BYTES])
     if declared is None:
         return None
@@ -52,16 +56,6 @@ def _declared_encoding(source: Source) -> str | None:
             name = codecs.lookup(declared[1].decode()).name
     if name is None:
         raise FileRefusedError("the declared encoding is not known. Set encoding in the spec", 1)
-    if name.startswith("utf") or name == "ascii" or _is_utf8_with_accents(source):
+    if name.startswith("utf") or name == "ascii":
         return None
     return "cp1252" if name == "iso8859-1" else name
-
-
-def _is_utf8_with_accents(source: Source) -> bool:
-    decoder, has_accents = codecs.getincrementaldecoder("utf-8")(), False
-    try:
-        for chunk in source.chunks():
-            has_accents |= not decoder.decode(chunk).isascii()
-    except UnicodeError:
-        return False
-    return has_accents

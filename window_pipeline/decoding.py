@@ -1,0 +1,89 @@
+"""Bytes to text, for every file that people write: records, tables, configuration, templates.
+
+chardet names the encoding, and Python's codec of that name decodes.
+"""
+
+from __future__ import annotations
+
+import codecs
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+WESTERN = "cp1252"
+
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")
+_UNMARKED = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
+# Python's decoders of these names need a byte-order mark.
+_WITHOUT_MARK = {"utf-16": "utf-16-le", "utf-32": "utf-32-le"}
+_FIRST_ACCENTED_LINE = re.compile(rb"[\0-\x7f]*+[^\r\n]{0,256}")
+# chardet finds UTF-16 without a mark by its zero bytes, and one line holds too few of them.
+_WIDE_SAMPLE = 4096
+
+
+def to_text(data: bytes) -> str:
+    """A whole small file. Raises UnicodeDecodeError if it is not text."""
+    return b"".join(to_utf8([data], errors="strict")).decode()
+
+
+def to_utf8(
+    chunks: Iterable[bytes],
+    declared: str | None = None,
+    *,
+    code_page: str | None = None,
+    errors: str = "replace",
+    check_western: Callable[[bytes], bytes] = bytes,
+) -> Iterator[bytes]:
+    """The chunks as valid UTF-8, one at a time and without a byte-order mark.
+
+    The encoding is that of a byte-order mark, else `declared`, else the form of Unicode that
+    chardet sees, else `code_page`, which a file may state of itself. Failing all of these it is
+    Windows-1252, and each chunk passes through `check_western` first.
+    """
+    decoder = codecs.getincrementaldecoder(code_page or WESTERN)(errors)
+    encoding = None
+    for number, chunk in enumerate(chunks):
+        # ASCII reads the same in every candidate but UTF-16 and UTF-32, which hold zero bytes.
+        is_telling = not chunk.isascii() or (number == 0 and b"\0" in chunk)
+        if encoding is None and (declared or is_telling):
+            is_whole = errors == "strict" or code_page is not None
+            found = _unicode_form(chunk, is_whole) if is_telling else None
+            if encoding := _outranking(found, declared):
+                decoder = codecs.getincrementaldecoder(encoding)(errors)
+            elif not chunk.isascii():
+                encoding = code_page or WESTERN
+        if encoding is None and code_page is None:
+            yield chunk
+            continue
+        if encoding == WESTERN and not (declared or code_page):
+            chunk = check_western(chunk)
+        yield decoder.decode(chunk).encode(errors="replace")
+    if rest := decoder.decode(b"", final=True):
+        yield rest.encode(errors="replace")
+
+
+def _unicode_form(chunk: bytes, is_whole: bool) -> str | None:
+    """Which form of Unicode the chunk is in, if any.
+
+    One bad byte makes chardet rule a form out. So unless `is_whole`, it is shown the chunk only up
+    to the end of the first line with an accent, and damage further on costs just its own record.
+    """
+    # Loading it takes a tenth of a second, which ASCII files are spared.
+    import chardet
+
+    line = None if is_whole else _FIRST_ACCENTED_LINE.match(chunk)
+    size = line.end() + 1 if line else len(chunk)
+    found = chardet.detect(
+        chunk,
+        max_bytes=max(size, _WIDE_SAMPLE) if b"\0" in chunk[: size + 3] else size,
+        include_encodings=("ascii", WESTERN, *_MARKED, *_UNMARKED),
+        compat_names=False,
+    )["encoding"]
+    return found if found in (*_MARKED, *_UNMARKED) else None
+
+
+def _outranking(found: str | None, declared: str | None) -> str | None:
+    """`declared`, unless the file has a byte-order mark, or shows the order that it leaves open."""
+    if declared is None or found in _MARKED:
+        return found
+    name = codecs.lookup(declared).name
+    return found if found == f"{name}-be" else _WITHOUT_MARK.get(name, name)
