@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import inspect
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
+from window_pipeline.config.java_syntax import re2_replacement
 from window_pipeline.engines import sql
 from window_pipeline.engines.dialect import times
 from window_pipeline.engines.dialect.arithmetic import calculate, number, rounded
@@ -192,11 +192,7 @@ def _concat_ws(separator: Value, *values: Value) -> Value:
 def _regexp_replace(value: Value, pattern: Value, replacement: Value) -> Value:
     if not isinstance(replacement.constant, str):
         raise unsupported("a replacement that is computed", "Write it as a literal")
-
-    def rewritten(found: re.Match[str]) -> str:
-        return f"\\{found[1]}" if found[1] else found[2].replace("\\", "\\\\")
-
-    written = sql.literal(re.sub(r"\$(\d)|\\(.)", rewritten, replacement.constant))
+    written = sql.literal(re2_replacement(replacement.constant))
     return typed(f"regexp_replace({cast(value, STRING)}, {pattern}, {written}, 'g')", STRING)
 
 

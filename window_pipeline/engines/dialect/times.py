@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from window_pipeline.config.base import Invalid
+from window_pipeline.config.java_syntax import date_pieces
 from window_pipeline.engines import sql
 from window_pipeline.engines.dialect.casts import cast
 from window_pipeline.engines.dialect.values import (
@@ -116,13 +118,17 @@ def parsed(value: Value, pattern: Value | None, *, lenient: bool = False) -> Val
 def _pieces(pattern: Value) -> list[tuple[str, str | None]]:
     if not isinstance(pattern.constant, str):
         raise unsupported("a pattern that is computed", "Write it as a literal")
+    try:
+        found = date_pieces(pattern.constant)
+    except Invalid:
+        raise unsupported("an open quote in a time pattern", "Close it") from None
     pieces: list[tuple[str, str | None]] = []
-    for found in re.finditer(r"'([^']*)'|([A-Za-z\[\]])\2*|.", pattern.constant, re.S):
-        if not found[2]:
-            fixed = found[0] if found[1] is None else found[1] or "'"
-            pieces.append((fixed.replace("%", "%%"), re.escape(fixed)))
-        elif found[0] in _LETTERS:
-            pieces.append(_LETTERS[found[0]])
+    for written, literal in found:
+        if written in _LETTERS:
+            pieces.append(_LETTERS[written])
+        # Brackets mark an optional part, which strftime does not have.
+        elif literal is None or written in ("[", "]"):
+            raise unsupported(f"{written!r} in a time pattern", f"Use {', '.join(_LETTERS)}")
         else:
-            raise unsupported(f"{found[0]!r} in a time pattern", f"Use {', '.join(_LETTERS)}")
+            pieces.append((literal.replace("%", "%%"), re.escape(literal)))
     return pieces

@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
-import re
 from functools import lru_cache
 
+from window_pipeline.config.base import Invalid
+from window_pipeline.config.java_syntax import check_classes
 from window_pipeline.records.expressions.errors import Refusal
 from window_pipeline.records.expressions.values import Kind, Value
-
-_QUOTED_OR_ESCAPED = re.compile(r"\\Q.*?(?:\\E|\Z)|\\.", re.DOTALL)
-_CLASS = re.compile(r"\[\^?\]?([^\]]*)")
 
 
 def matches(text: Value, pattern: Value) -> Value:
     text.require(Kind.TEXT, "matches")
-    source = pattern.written_text("a pattern")
-    # The engine would run these, but as plain characters.
-    classes = _CLASS.findall(_QUOTED_OR_ESCAPED.sub("x", source))
-    if any("[" in members or "&&" in members for members in classes):
-        raise Refusal(
-            "the pattern nests or intersects character classes",
-            r"List the characters in one class, and write a bracket in it as \[",
-        )
+    try:
+        check_classes(pattern.written_text("a pattern"), allow_posix=False)
+    except Invalid as error:
+        raise Refusal(error.finding.cause, error.finding.remedy) from None
     if fault := _engine_objection(pattern.sql):
         raise Refusal(
             f"the pattern cannot be run ({fault})",

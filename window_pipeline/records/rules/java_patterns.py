@@ -7,8 +7,14 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from window_pipeline.config.base import Invalid
+from window_pipeline.config.java_syntax import (
+    DATE_REMEDY,
+    DatePiece,
+    check_classes,
+    date_pieces,
+    re2_replacement,
+)
 
-_DATE_TOKEN = re.compile(r"'((?:[^']|'')*)'|([A-Za-z])\2*|[^A-Za-z']")
 _DATE_PARTS = {
     "y": ("year", {1, 2, 4}),
     "u": ("year", {1, 2, 4}),
@@ -24,7 +30,6 @@ _DATE_PARTS = {
     "X": ("zone", {1, 2, 3}),
     "Z": ("zone", {1, 2, 3}),
 }
-_DATE_REMEDY = "Write a Java pattern such as MM/dd/yyyy or yyyy-MM-dd'T'HH:mm:ssXXX"
 ZONE = r"Z|UTC|GMT|[+-][0-9]{2}(?::?[0-9]{2})?"
 
 
@@ -56,14 +61,11 @@ class DatePattern:
 
 @lru_cache(maxsize=256)
 def date_pattern(pattern: str) -> DatePattern:
-    matches = list(_DATE_TOKEN.finditer(pattern))
-    if "".join(match[0] for match in matches) != pattern:
-        raise Invalid(f"{pattern!r} opens a quote and does not close it", _DATE_REMEDY)
-    tokens = tuple(_date_token(match) for match in matches)
+    tokens = tuple(map(_date_token, date_pieces(pattern)))
     parts = [token.part for token in tokens if token.part]
     if len(set(parts)) < len(parts) or not {"year", "month", "day"} <= set(parts):
         cause = f"{pattern!r} needs a year (y), a month (M) and a day (d), and no part twice"
-        raise Invalid(cause, _DATE_REMEDY)
+        raise Invalid(cause, DATE_REMEDY)
     if ("hour12" in parts) != ("half" in parts) or {"hour", "hour12"} <= set(parts):
         raise Invalid(f"{pattern!r} mixes the 12-hour and 24-hour clocks", "Use HH, or hh with a")
     pieces = [
@@ -73,13 +75,13 @@ def date_pattern(pattern: str) -> DatePattern:
     return DatePattern(tokens, f"(?i)^{''.join(pieces)}$")
 
 
-def _date_token(match: re.Match[str]) -> DateToken:
-    if match[2] is None:
-        return DateToken(None, match[0] if match[1] is None else match[1].replace("''", "'") or "'")
-    part, widths = _DATE_PARTS.get(match[2], ("", set()))
-    if len(match[0]) not in widths:
-        raise Invalid(f"{match[0]} is not supported in a date pattern", _DATE_REMEDY)
-    return DateToken(part, match[0])
+def _date_token(piece: DatePiece) -> DateToken:
+    if piece.literal is not None:
+        return DateToken(None, piece.literal)
+    part, widths = _DATE_PARTS.get(piece.written[0], ("", set()))
+    if len(piece.written) not in widths:
+        raise Invalid(f"{piece.written} is not supported in a date pattern", DATE_REMEDY)
+    return DateToken(part, piece.written)
 
 
 def _token_regex(token: DateToken, touches_digits: bool) -> str:
@@ -145,11 +147,7 @@ def split_replacement(value: str) -> tuple[str, str]:
     regex, arrow, replacement = value.rpartition("->")
     if not arrow or not regex:
         raise Invalid(f"{value!r} is not a replacement", "Write 'pattern->replacement'")
-
-    def translated(match: re.Match[str]) -> str:
-        return f"\\{match[1]}" if match[1] else (match[2] or "\\").replace("\\", "\\\\")
-
-    return regex, re.sub(r"\$([0-9])|\\(.?)", translated, replacement, flags=re.DOTALL)
+    return regex, re2_replacement(replacement)
 
 
 def check_regex(regex: str, replacement: str = "") -> None:
@@ -157,11 +155,7 @@ def check_regex(regex: str, replacement: str = "") -> None:
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    # RE2 would run Java's nested and intersected classes, but as plain characters.
-    bare = re.sub(r"\\Q.*?(?:\\E|\Z)|\\.|\[:\^?[a-z]+:\]", "x", regex, flags=re.DOTALL)
-    if any("[" in inside or "&&" in inside for inside in re.findall(r"\[\^?\]?([^\]]*)", bare)):
-        remedy = r"List the characters in one class, and write a bracket in it as \["
-        raise Invalid("the pattern nests or intersects character classes", remedy)
+    check_classes(regex, allow_posix=True)
     try:
         for form in (regex, whole_match(regex)):
             pc.replace_substring_regex(pa.array(["x"]), form, replacement)
