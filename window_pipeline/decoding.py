@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 WESTERN = "cp1252"
 
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
 _UNMARKED = ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")
 # Python's decoders of these names need a byte-order mark.
@@ -62,23 +63,29 @@ def to_utf8(
 
 
 def _unicode_form(chunk: bytes, is_whole: bool) -> str | None:
-    """Which form of Unicode the chunk is in, if any.
-
-    One bad byte makes chardet rule a form out. So unless `is_whole`, it is shown the chunk only up
-    to the end of the first line with an accent, and damage further on costs just its own record.
-    """
+    """Which form of Unicode the chunk is in, if any."""
     # Loading it takes a tenth of a second, which ASCII files are spared.
     import chardet
 
-    line = None if is_whole else _FIRST_ACCENTED_LINE.match(chunk)
-    size = line.end() + 1 if line else len(chunk)
     found = chardet.detect(
         chunk,
-        max_bytes=max(size, _WIDE_SAMPLE) if b"\0" in chunk[: size + 3] else size,
+        max_bytes=_sample_size(chunk, is_whole),
         include_encodings=("ascii", WESTERN, *_MARKED, *_UNMARKED),
         compat_names=False,
     )["encoding"]
     return found if found in (*_MARKED, *_UNMARKED) else None
+
+
+def _sample_size(chunk: bytes, is_whole: bool) -> int:
+    """How much chardet is shown: the byte-order mark, or up to the first accented line's end.
+
+    One bad byte makes it rule an encoding out, while damage should cost only its own record.
+    """
+    if chunk.startswith(_MARKS):
+        return len(codecs.BOM_UTF32)
+    line = None if is_whole else _FIRST_ACCENTED_LINE.match(chunk)
+    size = line.end() + 1 if line else len(chunk)
+    return max(size, _WIDE_SAMPLE) if b"\0" in chunk[: size + 3] else size
 
 
 def _outranking(found: str | None, declared: str | None) -> str | None:

@@ -71,3 +71,10 @@ def test_utf16_without_a_mark_may_start_in_another_script(encoding):
 def test_a_file_may_end_with_its_mark_or_an_accent(tmp_path, text, encoding):
     (path := tmp_path / "file").write_bytes(text.encode(encoding))
     assert b"".join(utf8_chunks(Source(path), None)).decode() == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_mark_holds_though_the_first_line_is_damaged(encoding):
+    text = streamed(["id,a\ud83d\n1,Zoë\n".encode(encoding, "surrogatepass")])
+    assert text.startswith("id,a\ufffd")
+    assert text.endswith("\n1,Zoë\n")
