@@ -7,8 +7,8 @@ from hypothesis import settings
 from window_pipeline.garbage import collect_seldom
 from window_pipeline_tests import shortcuts, tiers
 from window_pipeline_tests.harness import Site
+from window_pipeline_tests.servers import azurite, gcs, minio, postgres, programs, sftp
 from window_pipeline_tests.servers import gnupg as gpg
-from window_pipeline_tests.servers import minio, postgres, programs, sftp
 from window_pipeline_tests.shared_state import Places
 
 os.environ.pop("DAGSTER_HOME", None)
@@ -63,6 +63,18 @@ def sftp_server():
 @pytest.fixture(scope="session")
 def minio_server(tmp_path_factory):
     with minio.minio_server(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def gcs_server(tmp_path_factory):
+    with gcs.gcs_server(tmp_path_factory.mktemp("gcs")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def azurite_server(tmp_path_factory):
+    with azurite.azurite_server(tmp_path_factory.mktemp("azurite")) as server:
         yield server
 
 

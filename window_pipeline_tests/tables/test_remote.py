@@ -6,8 +6,6 @@ import pytest
 from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline.tables.base import Selection
 from window_pipeline_tests.channels.files.conftest import (  # noqa: F401
-    azurite_server,
-    gcs_server,
     on_adls,
     on_gcs,
     on_hdfs,

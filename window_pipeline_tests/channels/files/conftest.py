@@ -10,19 +10,7 @@ from window_pipeline_tests.channels.files.places import (
     S3Place,
     SftpPlace,
 )
-from window_pipeline_tests.servers import azurite, gcs, webhdfs
-
-
-@pytest.fixture(scope="session")
-def gcs_server(tmp_path_factory):
-    with gcs.gcs_server(tmp_path_factory.mktemp("gcs")) as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def azurite_server(tmp_path_factory):
-    with azurite.azurite_server(tmp_path_factory.mktemp("azurite")) as server:
-        yield server
+from window_pipeline_tests.servers import webhdfs
 
 
 @pytest.fixture
