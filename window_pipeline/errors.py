@@ -59,6 +59,10 @@ class WrongStateError(UsageError):
     """The request does not fit the state that its subject is in."""
 
 
+class HaltedError(WrongStateError):
+    """Nothing may be taken or sent for now. A chain that meets this waits, and has not failed."""
+
+
 def explained(error: Exception) -> PipelineError:
     """Any exception as one that is safe to store and show."""
     if isinstance(error, PipelineError):

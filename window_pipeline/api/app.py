@@ -17,10 +17,11 @@ from window_pipeline.api.gate import MAX_BODY_BYTES, Gate
 from window_pipeline.api.service import Service
 from window_pipeline.errors import NotFoundError, PipelineError, UsageError, WrongStateError
 from window_pipeline.ledger.windows import WindowRow
-from window_pipeline.operations import approvals, windows
+from window_pipeline.operations import approvals, pause, windows
+from window_pipeline.operations.dismiss import dismiss
 from window_pipeline.operations.operator import Operator
 from window_pipeline.operations.reprocess import reprocess as reprocess_window
-from window_pipeline.reports import status
+from window_pipeline.reports import attention, status
 from window_pipeline.windows.clock import Clock
 
 _STATUSES: dict[type[PipelineError], int] = {
@@ -31,7 +32,7 @@ _STATUSES: dict[type[PipelineError], int] = {
 _MEANINGS = {
     400: "The body cannot be decoded.",
     401: "The token is missing or wrong.",
-    404: "There is no such window, delivery or profile.",
+    404: "There is no such window, delivery, profile or attention item.",
     409: "The window or profile is in the wrong state.",
     413: f"The body is larger than {MAX_BODY_BYTES:,} bytes.",
     422: "The request is not valid.",
@@ -55,11 +56,13 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
         },
     )
 
+    def operator_for(body: bodies.Operation | None) -> Operator:
+        who = f"{body.who} (API)" if body and body.who else "API"
+        return Operator(service.pipeline(), clock, who, body.reason if body else None)
+
     def operate(body: bodies.Operation | None, action: Callable[[Operator], WindowRow]) -> Any:
-        pipeline, body = service.pipeline(), body or bodies.Operation.model_validate({})
-        window = action(
-            Operator(pipeline, clock, f"{body.who} (API)" if body.who else "API", body.reason)
-        )
+        operator = operator_for(body)
+        pipeline, window = operator.pipeline, action(operator)
         service.carry_on(pipeline, window.id)
         return status.overview(pipeline, window.id)[0]
 
@@ -79,7 +82,35 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
     @guarded.get("/windows", response_model=bodies.Windows)
     def list_windows(everything: Annotated[bool, Query(alias="all")] = False) -> Any:
         """The latest windows and all that are under way or in trouble, oldest first."""
-        return {"windows": status.overview(service.pipeline(), everything=everything)}
+        return {
+            "windows": status.overview(service.pipeline(), everything=everything),
+            **list_attention(),
+        }
+
+    @guarded.get("/attention", response_model=bodies.Attention)
+    def list_attention() -> Any:
+        """All that needs a person."""
+        return {"attention": attention.listed(service.pipeline())}
+
+    @guarded.post("/attention/{item_id}/dismiss", response_model=bodies.Attention)
+    def dismiss_item(item_id: str, body: bodies.Operation | None = None) -> Any:
+        """End an attention item. Nothing else changes."""
+        dismiss(operator_for(body), [item_id])
+        return list_attention()
+
+    @guarded.post("/profiles/{profile_id}/pause", response_model=bodies.Attention)
+    def pause_profile(profile_id: str, body: bodies.Operation | None = None) -> Any:
+        """Stop all that the profile takes and sends. Posted events are still stored."""
+        operator = operator_for(body)
+        pause.pause(operator, operator.pipeline.project.profile(profile_id))
+        return list_attention()
+
+    @guarded.post("/profiles/{profile_id}/resume", response_model=bodies.Attention)
+    def resume_profile(profile_id: str, body: bodies.Operation | None = None) -> Any:
+        """Let a paused profile go on, with the next `tick` or under the daemon."""
+        operator = operator_for(body)
+        pause.resume(operator, operator.pipeline.project.profile(profile_id))
+        return list_attention()
 
     @guarded.get("/windows/{window_id}", response_model=bodies.Window)
     def get_window(window_id: str) -> Any:

@@ -90,7 +90,19 @@ class Window(_Reply):
     problems: list[str]
 
 
-class Windows(_Reply):
+class AttentionItem(_Reply):
+    id: str
+    kind: str
+    profile_id: str | None
+    window_id: str | None
+    message: str
+
+
+class Attention(_Reply):
+    attention: list[AttentionItem]
+
+
+class Windows(Attention):
     windows: list[Window]
 
 

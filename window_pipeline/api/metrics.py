@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
@@ -11,6 +12,7 @@ from prometheus_client.registry import Collector
 
 from window_pipeline.config.project import Kind
 from window_pipeline.ledger import metrics
+from window_pipeline.reports.attention import listed
 from window_pipeline.runtime.partial_project import PartialProject
 from window_pipeline.runtime.pipeline import Pipeline
 
@@ -33,6 +35,19 @@ class _LedgerCollector(Collector):
         profile = partial(self._pipeline.ids.shown, Kind.PROFILE)
         errors = len(PartialProject.of(self._pipeline.project).errors)
         yield GaugeMetricFamily("window_pipeline_project_errors", "Errors in the files.", errors)
+        items = listed(self._pipeline)
+        # Always there, so that an alert can tell "none" from "no data".
+        yield GaugeMetricFamily("window_pipeline_attention", "Open attention items.", len(items))
+        by_kind = GaugeMetricFamily(
+            "window_pipeline_attention_by_kind",
+            "Open attention items, by kind.",
+            labels=["profile", "kind"],
+        )
+        for labels, many in Counter(
+            (item["profileId"] or "", item["kind"]) for item in items
+        ).items():
+            by_kind.add_metric(labels, many)
+        yield by_kind
         with self._pipeline.ledger.read() as db:
             for name, about, label, query in _GAUGES:
                 gauge = GaugeMetricFamily(

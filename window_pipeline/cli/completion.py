@@ -32,7 +32,7 @@ def _offering(names_in: Callable[[Project], Iterable[str]]) -> Completer:
 def _stored(project: Project, *, deliveries: bool) -> list[str]:
     from window_pipeline.ledger.deliveries import DELIVERIES
     from window_pipeline.ledger.windows import of_interest
-    from window_pipeline.reports.status import LATEST_WINDOWS
+    from window_pipeline.runtime.attention.survey import LATEST_WINDOWS
     from window_pipeline.runtime.pipeline import Pipeline, has_state
 
     if not has_state(project):

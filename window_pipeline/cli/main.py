@@ -13,6 +13,7 @@ import typer
 
 from window_pipeline.cli import examples
 from window_pipeline.cli.commands import (
+    attention,
     authoring,
     infer,
     move_state,
@@ -42,6 +43,9 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     ),
     "Run it": (run.tick, run.run, serve.dev, serve.serve, status.status, show.show),
     "Step in": (
+        attention.pause,
+        attention.resume,
+        attention.dismiss,
         operate.trigger,
         operate.close,
         operate.reprocess,

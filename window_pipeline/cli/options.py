@@ -23,7 +23,7 @@ _FOR_ALL_PROFILES = ("tick", "status")
 _PAST_A_BROKEN_PROFILE = (
     *_FOR_ALL_PROFILES,
     *("run", "dev", "serve", "trigger", "close", "reprocess", "release", "resolve", "export"),
-    *("approve", "decline", "trace", "audit"),
+    *("approve", "decline", "pause", "resume", "dismiss", "trace", "audit"),
 )
 
 _command: ContextVar[typer.Context | None] = ContextVar("command", default=None)

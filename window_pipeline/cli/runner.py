@@ -126,7 +126,8 @@ class _Runner:
         if stopped and (profile.id, condition) not in self._told:
             self._told.add((profile.id, condition))
             warn(
-                f"{profile.id}: {condition} is due, but its schedule is stopped in the Dagster UI."
+                f"{profile.id}: its {condition} schedule is stopped in the Dagster UI, so what is "
+                "due waits."
             )
         return stopped
 

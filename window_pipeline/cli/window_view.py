@@ -8,11 +8,12 @@ from itertools import islice
 
 from window_pipeline.cli.output import counted, print_table, say, warn
 from window_pipeline.cli.timeline import print_timeline
+from window_pipeline.ledger.attention import Item
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.firings import results_of_window
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
-from window_pipeline.reports import status
+from window_pipeline.reports import attention, status
 from window_pipeline.runtime.balance import balance_of
 from window_pipeline.runtime.pipeline import Pipeline
 
@@ -32,7 +33,8 @@ def print_summary(pipeline: Pipeline, window_id: str, *, is_all: bool = True) ->
     with pipeline.ledger.read() as db:
         window = WINDOWS.get(db, window_id)
         balance = balance_of(db, pipeline, window)
-        problems, notices = status.problems(db, pipeline, balance), status.notices(db, balance)
+        problems, notices = status.problems_and_notices(db, pipeline, balance)
+        remarks = status.remarks(db, window)
         profile = pipeline.plan_of(db, window).profile
         results = results_of_window(db, window.id)
     say(f"\n{window.id} is {window.state}")
@@ -64,11 +66,25 @@ def print_summary(pipeline: Pipeline, window_id: str, *, is_all: bool = True) ->
             if (number := load["metrics"].get(key)) is not None
         ]
         say(f"Into {name}: {', '.join(figures) or 'done'}")
-    if (balance.rejected or balance.duplicates or notices) and is_all and not pipeline.is_dry_run:
+    if (
+        (balance.rejected or balance.duplicates or notices or remarks)
+        and is_all
+        and not pipeline.is_dry_run
+    ):
         say(f"For the lines set aside: window-pipeline status {window.id}")
-    for note in (*notices, *problems):
+    items = attention.about_window(pipeline, attention.open_items(pipeline), window_id)
+    for note in (*remarks, *map(attention_line, items), *dismissed(problems, items)):
         warn(note)
     return not problems
+
+
+def attention_line(item: Item) -> str:
+    return f"[{item.id}] {item.kind}: {item.message}"
+
+
+def dismissed(problems: Sequence[str], items: Sequence[Item]) -> list[str]:
+    """The problems that no open item tells of. They keep a window unfinished all the same."""
+    return [text for text in problems if not any(item.message.startswith(text) for item in items)]
 
 
 def print_details(pipeline: Pipeline, report: status.Json, *, everything: bool) -> None:

@@ -27,9 +27,14 @@ class Condition(Choice):
     ON_CLOSING = auto()
     ON_EMPTY_CLOSE = auto()
     ON_ERROR = auto()
+    ON_ATTENTION = auto()
 
 
 WHILE_OPEN = (Condition.ON_OPEN, Condition.RECURRING_WHILE_OPEN, Condition.ON_THRESHOLD_REACHED)
+
+
+ALARMS = (Condition.ON_ERROR, Condition.ON_ATTENTION)
+"""The conditions that tell people of trouble. They fire in feeds too, and during a pause."""
 
 
 class Scope(Choice):

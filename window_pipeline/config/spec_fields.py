@@ -54,6 +54,7 @@ class Place(Model):
 
 class FieldSpec(Place):
     name: Name
+    renamed_from: Name | None = None
     display_name: str | None = None
     description: str | None = None
     type: FieldType = FieldType.STRING

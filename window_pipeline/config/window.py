@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import date
+from datetime import date, timedelta
 from enum import auto
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
@@ -58,6 +58,8 @@ class Deduplication(Model):
     strategy: Strategy = Strategy.PAYLOAD_HASH
     fields: tuple[str, ...] = ()
     lookback: Duration | None = None
+    repeated_files_within: Duration = timedelta(days=30)
+    new_fields: tuple[str, ...] = ()
 
     @property
     def is_on(self) -> bool:

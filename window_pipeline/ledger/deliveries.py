@@ -59,6 +59,9 @@ class Delivery:
     delivered_at: datetime | None
     retention_days: int | None
     pruned_at: datetime | None
+    written: Amounts
+    """`credits` and `debits`, both without sign. Empty if its format does not tell them apart."""
+    place: str | None
 
 
 DISPATCHES = Rows(dispatches, Dispatch)

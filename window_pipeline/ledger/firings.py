@@ -104,6 +104,12 @@ def watch(db: Connection, firing_id: int, seconds: float, **values: Any) -> None
     )
 
 
+def put_back(db: Connection, firing_id: int) -> None:
+    """Its run has given up through no fault. It is due again, and that run's end means nothing."""
+    if not FIRINGS.get(db, firing_id).status.is_final:
+        FIRINGS.set(db, firing_id, watch_at=DUE_NOW, run_id=None, owner=None)
+
+
 def of_run(db: Connection, run_id: str) -> Firing | None:
     firing_id = db.scalar(select(runs.c.firing_id).filter_by(run_id=run_id))
     return None if firing_id is None else FIRINGS.get(db, firing_id)

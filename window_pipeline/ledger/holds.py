@@ -7,6 +7,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.schema import holds
@@ -25,6 +26,8 @@ class Hold:
     """The rule that asked for approval; None for a file that was declined after a restore."""
     sent_before_at: datetime | None
     """When it was delivered, if what waits is a second sending."""
+    declined: Blob | None
+    """The positions of a declined file's events."""
 
 
 HOLDS = Rows(holds, Hold, holds.c.window_id, holds.c.number)

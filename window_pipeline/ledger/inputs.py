@@ -76,6 +76,11 @@ def same_content(db: Connection, profile_key: str, sha256: str, since: datetime)
     return found[-1] if found else None
 
 
+def windows_that_refused(db: Connection, digests: Collection[str]) -> set[str]:
+    refused = select(inputs.c.window_id).filter_by(state=InputState.REFUSED)
+    return set(db.scalars(refused.where(inputs.c.sha256.in_(digests))))
+
+
 _earlier_segments = SEGMENTS.prepared(
     segments.c.id
     == select(func.max(segments.c.id))

@@ -10,9 +10,11 @@ from sqlalchemy import Connection, select
 from window_pipeline.config.action import Condition
 from window_pipeline.errors import WrongStateError
 from window_pipeline.ledger import restores, schema
+from window_pipeline.ledger.attention import OF_THE_PROJECT
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES
 from window_pipeline.ledger.firing_models import NO_CAUSE
+from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS
 from window_pipeline.ledger.restores import STRAYS
 from window_pipeline.ledger.rows import Rows
@@ -59,6 +61,7 @@ def blobs_of(db: Connection, window_id: str) -> list[Blob]:
         blobs += [dispatch.filtered_list, dispatch.withheld_list]
     for delivery in DELIVERIES.all(db, window_id=window_id):
         blobs += [delivery.blob, delivery.manifest]
+    blobs += [hold.declined for hold in HOLDS.all(db, window_id=window_id)]
     return list(filter(None, blobs))
 
 
@@ -105,4 +108,8 @@ def empty(db: Connection, window_id: str, now: datetime, who: str, reason: str |
         .filter_by(window_id=window_id)
         .values(status=Status.SUCCESS, cause=NO_CAUSE)
     )
+    # Its open attention items stay, until a person has seen them.
+    items = schema.attention.c
+    is_over = items.dismissed_at.is_not(None) | items.kind.in_(OF_THE_PROJECT)
+    db.execute(schema.attention.delete().filter_by(window_id=window_id).where(is_over))
     mark_pruned(db, WINDOWS.get(db, window_id), now)

@@ -44,7 +44,7 @@ from window_pipeline.ledger.states import (
     WindowState,
 )
 
-REVISION = "0002"
+REVISION = "0003"
 
 metadata = MetaData(
     naming_convention={
@@ -261,6 +261,10 @@ deliveries = Table(
     Column("delivered_at", Instant),
     Column("retention_days", Integer),
     Column("pruned_at", Instant),
+    # Its credits and debits as they are written, if its format tells them apart.
+    Column("written", AmountsByField),
+    # The folder, topic or table that it went to, without credentials.
+    Column("place", Text),
     UniqueConstraint("window_id", "number"),
     UniqueConstraint("integration_key", "day", "name"),
     CheckConstraint("(state = 'DELIVERED') = (delivered_at IS NOT NULL)", "delivered_has_time"),
@@ -278,6 +282,8 @@ holds = Table(
     _choice("state", HoldState),
     Column("why", Text),
     Column("sent_before_at", Instant),
+    # The positions of the events in a declined file.
+    Column("declined", BlobReference),
     Index("holds_by_window", "window_id"),
 )
 
@@ -383,3 +389,60 @@ operations = Table(
     _required("details", JSON),
     Index("operations_by_window", "window_id"),
 )
+
+
+# What was done to a profile or to the whole state. `operations` has what was done to a window.
+state_operations = Table(
+    "state_operations",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("profile_key", Text),
+    _required("at", Instant),
+    _required("who", Text),
+    _required("operation", Text),
+    Column("reason", Text),
+    _required("details", JSON),
+)
+
+# A row goes when its cause does. One that was dismissed stays until then, so it is not raised anew.
+attention = Table(
+    "attention",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("kind", Text),
+    Column("profile_key", Text),
+    Column("window_id", Text, ForeignKey("windows.id")),
+    _required("subject", Text),
+    _required("message", Text),
+    _required("extent", BigInteger),
+    _required("raised_at", Instant),
+    Column("dismissed_at", Instant),
+    Index("attention_by_window", "window_id"),
+    Index("attention_by_kind", "kind"),
+)
+
+pauses = Table(
+    "pauses",
+    metadata,
+    # The profile's key.
+    Column("id", Text, primary_key=True),
+    _required("at", Instant),
+    _required("who", Text),
+    Column("reason", Text),
+)
+
+# No foreign keys: a decision outlasts `prune`.
+declined_inputs = Table(
+    "declined_inputs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("profile_key", Text),
+    _required("sha256", Text),
+    _required("input_id", BigInteger),
+    _required("window_id", Text),
+    _required("name", Text),
+    Index("declined_inputs_by_profile", "profile_key"),
+)
+
+# What the state knows of itself, by name.
+facts = Table("facts", metadata, Column("name", Text, primary_key=True), _required("value", JSON))

@@ -18,7 +18,8 @@ from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.operations.operator import Operator, resume
 from window_pipeline.records import totals
 from window_pipeline.runtime import window_lifecycle
-from window_pipeline.runtime.chain import window_lease
+from window_pipeline.runtime.attention.raising import raise_items
+from window_pipeline.runtime.chain import records_lease, window_lease
 
 
 def approve(operator: Operator, target: str, sha256: Sequence[str] = ()) -> WindowRow:
@@ -43,18 +44,31 @@ def decline(operator: Operator, target: str, sha256: Sequence[str] = ()) -> Wind
     pipeline = operator.pipeline
     with pipeline.ledger.read() as db:
         window_id, files = _chosen(db, target, sha256, doubted_too=True)
-    window_lifecycle.require_writable(pipeline, window_lifecycle.locate(pipeline, window_id)[0])
-    with hold(pipeline.ledger, window_lease(window_id)) as lease:
+    from window_pipeline.operations.corrections import corrections_set_aside
+    from window_pipeline.runtime.declines import remember_inputs
+
+    profile = window_lifecycle.locate(pipeline, window_id)[0]
+    window_lifecycle.require_writable(pipeline, profile)
+    with (
+        hold(pipeline.ledger, window_lease(window_id)) as lease,
+        # A correction must come either before the decline or after it, and not in between.
+        hold(pipeline.ledger, records_lease(pipeline.key_of(profile))) as keys_lease,
+    ):
+        with pipeline.ledger.read() as db:
+            set_aside = corrections_set_aside(db, pipeline, WINDOWS.get(db, window_id), files)
         lists = {
             dispatch_id: _withheld_list(operator, dispatch_id, files)
             for dispatch_id in dict.fromkeys(file.dispatch_id for file in files)
         }
         with operator.changing(window_id) as (db, window, _):
             lease.fence(db)
+            keys_lease.fence(db)
             _require_unchanged(db, target, sha256, files, doubted_too=True)
             for file in files:
                 _drop(db, file, lists[file.dispatch_id])
                 operator.record(db, window.id, "decline", **_described(file))
+            remember_inputs(db, pipeline, window)
+            raise_items(db, pipeline, set_aside, operator.clock.now())
             resume(db, operator, window, window_lifecycle.closing_of(db, window.id))
             return window
 
@@ -105,7 +119,7 @@ def _drop(db: Connection, file: Delivery, withheld_list: Blob | None) -> None:
         HOLDS.set(db, file.id, state=HoldState.APPROVED, sent_before_at=None)
         deliveries.mark_delivered(db, file, held.sent_before_at)
         return
-    HOLDS.set(db, file.id, state=HoldState.DECLINED)
+    HOLDS.set(db, file.id, state=HoldState.DECLINED, declined=file.manifest)
     dispatch = DISPATCHES.get(db, file.dispatch_id)
     DISPATCHES.set(
         db,
@@ -122,24 +136,24 @@ def _withheld_list(operator: Operator, dispatch_id: int, files: Sequence[Deliver
     import pyarrow as pa
 
     from window_pipeline.records import segments
-    from window_pipeline.records.contract import ERROR, ERROR_FIELD, POSITION
+    from window_pipeline.records.contract import ERROR, POSITION
+    from window_pipeline.records.write.render import WITHHELD
 
     pipeline, store = operator.pipeline, operator.pipeline.store
     with pipeline.ledger.read() as db:
         dispatch = DISPATCHES.get(db, dispatch_id)
         sent_before = {h.id for h in HOLDS.all(db, dispatch_id=dispatch_id) if h.sent_before_at}
-    schema = pa.schema([(POSITION, pa.int64()), (ERROR_FIELD, pa.string()), (ERROR, pa.string())])
     with store.scratch() as folder:
         with closing(segments.SegmentWriter(folder / "withheld")) as writer:
             if dispatch.withheld_list:
                 for batch in segments.read(store.verified_path(dispatch.withheld_list)):
-                    writer.write(segments.conform(batch, schema))
+                    writer.write(segments.conform(batch, WITHHELD))
             for file in files:
                 if file.dispatch_id == dispatch_id and file.records and file.id not in sent_before:
                     why = f"{file.name} was declined by {operator.who}: {operator.reason}"
                     for batch in segments.read(store.verified_path(_manifest(file)), [POSITION]):
                         batch = segments.with_constant(batch, ERROR, why, pa.string())
-                        writer.write(segments.conform(batch, schema))
+                        writer.write(segments.conform(batch, WITHHELD))
         if not writer.records:
             return None
         return store.put(writer.path, dispatch.window_id, "withheld.parquet")

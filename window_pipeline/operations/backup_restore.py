@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from uuid import uuid4
@@ -16,10 +16,20 @@ from sqlalchemy import Connection
 from window_pipeline.config.project import Project
 from window_pipeline.disk import sync
 from window_pipeline.errors import PipelineError, TransientError, UsageError, WrongStateError
-from window_pipeline.ledger import counters, deliveries, firings, leases, restores, schema, windows
+from window_pipeline.ledger import (
+    counters,
+    deliveries,
+    facts,
+    firings,
+    leases,
+    restores,
+    schema,
+    windows,
+)
 from window_pipeline.ledger.blobs.disk import DiskBlobStore
 from window_pipeline.ledger.copying import LEDGER_FILE, Copied, State, copy_state
 from window_pipeline.ledger.database import Ledger
+from window_pipeline.ledger.decisions import DECLINED_INPUTS, PAUSES, DeclinedInput, Pause
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.firings import DUE_NOW, FIRINGS
 from window_pipeline.ledger.inputs import INPUTS
@@ -40,6 +50,28 @@ class Restored:
     strays: restore_search.Search
     replaced: Path | None
     """Where the ledger that was in use has been kept."""
+
+
+@dataclass(frozen=True)
+class _Carried:
+    """What a restore keeps of the ledger that it replaces, if that can still be read."""
+
+    counters: dict[str, int] = field(default_factory=dict)
+    pauses: Sequence[Pause] = ()
+    declined: Sequence[DeclinedInput] = ()
+
+    @staticmethod
+    def read(db: Connection) -> _Carried:
+        return _Carried(counters.values(db), PAUSES.all(db), DECLINED_INPUTS.all(db))
+
+    def write(self, db: Connection) -> None:
+        counters.raise_to(db, self.counters, skipped_numbers)
+        for pause in self.pauses:
+            if not PAUSES.last(db, id=pause.id):
+                PAUSES.add(db, **vars(pause))
+        for one in self.declined:
+            if not DECLINED_INPUTS.last(db, profile_key=one.profile_key, sha256=one.sha256):
+                DECLINED_INPUTS.add(db, **{k: v for k, v in vars(one).items() if k != "id"})
 
 
 def backup(project: Project, folder: Path, now: datetime, who: str) -> Copied:
@@ -90,11 +122,12 @@ def restore(
     with _opened(folder) as (source, mark):
         with source.ledger.read() as db:
             search = restore_search.search(db, project, mark.copied_at)
-        target, floors, replaced = _make_way(project, now, replace=replace)
+        target, carried, replaced = _make_way(project, now, replace=replace)
         in_doubt: list[str] = []
 
         def take_up(db: Connection) -> None:
-            counters.raise_to(db, floors, skipped_numbers)
+            carried.write(db)
+            facts.write(db, facts.NEEDS_SURVEY, True)
             made = {"restored_at": now, "who": who, "reason": reason}
             skips = {"skipped_files": skipped_files, "last_close": _last_close(db, project, now)}
             entry = RESTORES.set(db, mark.id, **made, **skips)
@@ -149,20 +182,20 @@ def _opened(folder: Path) -> Iterator[tuple[State, restores.Restore]]:
 
 def _make_way(
     project: Project, now: datetime, *, replace: bool
-) -> tuple[State, dict[str, int], Path | None]:
-    """The state to write to, the counters that it had reached, and where its ledger is kept."""
+) -> tuple[State, _Carried, Path | None]:
+    """The state to write to, what is kept of it, and where its ledger is kept."""
     aside = project.state_folder / f"replaced-{now:{STAMP}}-{uuid4().hex[:4]}"
     make_state_folder(project.state_folder)
     try:
         state = state_of(project)
         if state.ledger.revision() is None:
-            return state, {}, None
+            return state, _Carried(), None
         state.ledger.upgrade()
         with state.ledger.read() as db:
-            has_history, held, floors = (
+            has_history, held, carried = (
                 windows.has_any(db),
                 leases.in_force(db),
-                counters.values(db),
+                _Carried.read(db),
             )
         if held:
             raise WrongStateError(
@@ -175,10 +208,10 @@ def _make_way(
                 "backup, so nothing was restored. To set it aside all the same: --replace"
             )
         if not has_history:
-            return state, {}, None
+            return state, _Carried(), None
         aside.mkdir(0o700)
         copy_state(state, State.in_folder(aside), blobs=lambda db: ())
-        return state, floors, aside
+        return state, carried, aside
     except (TransientError, UsageError):
         raise
     except PipelineError:
@@ -188,7 +221,7 @@ def _make_way(
     aside.mkdir(0o700, exist_ok=True)
     for path in project.state_folder.glob(f"{LEDGER_FILE}*"):
         path.replace(aside / path.name)
-    return state_of(project), {}, aside
+    return state_of(project), _Carried(), aside
 
 
 def _last_close(db: Connection, project: Project, now: datetime) -> datetime:

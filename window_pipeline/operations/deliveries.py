@@ -147,3 +147,4 @@ def _taken_over(
             if DELIVERIES.get(db, delivery_id) != delivery:
                 raise WrongStateError(f"Delivery {delivery_id} changed meanwhile. See `status`.")
             yield db, delivery, was_delivered
+            operator.refresh_attention(db, window_id)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from uuid import uuid4
 
 import pyarrow as pa
@@ -12,12 +13,15 @@ import pyarrow.compute as pc
 from sqlalchemy import Connection
 
 from window_pipeline.actions.ingest.classify import store_segments
-from window_pipeline.actions.ingest.commit import name_in_ledger, records_lease
+from window_pipeline.actions.ingest.commit import name_in_ledger
+from window_pipeline.actions.ingest.history import find_in_history
+from window_pipeline.actions.ingest.lookback import Lookback
 from window_pipeline.actions.returns import match
-from window_pipeline.actions.returns.sent_payments import spec_by_key
 from window_pipeline.config.problems import choose_from
+from window_pipeline.config.spec import FileSpec
 from window_pipeline.errors import NotFoundError, UsageError, WrongStateError
-from window_pipeline.ledger import counters, restores, returns
+from window_pipeline.ledger import attention, counters, restores, returns
+from window_pipeline.ledger.attention import ITEMS, AttentionKind
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
 from window_pipeline.ledger.leases import hold
 from window_pipeline.ledger.operations import OPERATIONS
@@ -26,9 +30,12 @@ from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.operations.operator import Operator
 from window_pipeline.records import segments
 from window_pipeline.records.contract import ERROR, LINE
+from window_pipeline.records.dedupe.find import ROW
 from window_pipeline.records.rules.changes import before_columns
-from window_pipeline.records.segments import INPUT
+from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 from window_pipeline.runtime import window_lifecycle
+from window_pipeline.runtime.chain import records_lease
+from window_pipeline.runtime.pipeline import spec_by_key
 
 
 def release(
@@ -55,12 +62,15 @@ def release(
             repeats = SEGMENTS.all(db, window_id=window.id, kind=SegmentKind.DUPLICATES)
             plan = pipeline.plan_of(db, window)
         found: set[int] = set()
+        conflicts, originals = 0, []
         with closing(segments.SegmentWriter(folder / "released", plan.amount_fields)) as writer:
             for segment in repeats:
                 for batch in segments.read(pipeline.store.path(segment.blob)):
                     chosen = _chosen(batch, source, lines, released)
                     found.update(chosen[LINE].to_pylist() if lines else ())
-                    writer.write(chosen)
+                    conflicts += chosen[CONFLICT].true_count
+                    originals.append(chosen[ORIGINAL_INPUT])
+                    writer.write(chosen.drop_columns([CONFLICT, ORIGINAL_INPUT]))
         if (missing := set(lines) - found) or not writer.records:
             where = f"line {min(missing)} of {source.name}" if missing else source.name
             raise WrongStateError(f"There is no valid, unreleased duplicate at {where}.")
@@ -68,8 +78,10 @@ def release(
             target = (
                 window_lifecycle.intake(db, pipeline, profile, now) if window.sealed_at else window
             )
+        if spec := spec_by_key(pipeline, plan, source.spec_key):
+            _refuse_if_taken_since(operator, target, spec, writer.path, pa.concat_arrays(originals))
         stored = store_segments(pipeline.store, target.id, {SegmentKind.EVENTS: writer})
-        spec, events = spec_by_key(pipeline, plan, source.spec_key), stored[0]
+        events = stored[0]
         answers = match.match(pipeline, plan, spec, [events.blob]) if spec else []
         with pipeline.ledger.write() as db:
             lease.fence(db)
@@ -98,8 +110,47 @@ def release(
             restores.pass_on_doubt(db, window, target)
             window_lifecycle.fire_thresholds(db, pipeline, target, now)
             details = {"input": source.id, "file": source.name, "lines": sorted(set(lines))}
-            operator.record(db, window.id, "release", **details, into=target.id)
+            operator.record(
+                db, window.id, "release", **details, into=target.id, conflicts=conflicts
+            )
+            _end_items(db, source)
+            operator.refresh_attention(db, window.id)
     return target, writer.records
+
+
+def _refuse_if_taken_since(
+    operator: Operator, window: WindowRow, spec: FileSpec, chosen: Path, originals: pa.Array
+) -> None:
+    """Once an original is declined, its correction may have been handed in again, and paid."""
+    pipeline = operator.pipeline
+    with pipeline.ledger.read() as db:
+        plan = pipeline.plan_of(db, window)
+        if not plan.profile.window.deduplication.is_on:
+            return
+        history = Lookback().read(db, pipeline, window, plan, spec)
+        fields = segments.schema_of_spec(spec)
+        found = find_in_history(
+            fields, lambda columns: segments.read(chosen, columns), history, chosen.parent
+        )
+        is_newer = pc.greater(found[ORIGINAL_INPUT], originals.take(found[ROW].combine_chunks()))
+        for row in found.filter(is_newer).slice(0, 1).to_pylist():
+            other = INPUTS.last(db, id=row[ORIGINAL_INPUT])
+            raise WrongStateError(
+                "One of these records has been accepted since, from "
+                f"{other.name if other else 'a pruned file'} line "
+                f"{row[ORIGINAL_LINE]}, so nothing was released. Name only the lines that are "
+                "still unpaid."
+            )
+
+
+def _end_items(db: Connection, source: Input) -> None:
+    """Those that advise this release, once as many lines are released as they speak of."""
+    released = sum(
+        one.accepted for one in INPUTS.all(db, repeats=source.id, state=InputState.RELEASED)
+    )
+    kinds = (AttentionKind.REPEATED_FILE, AttentionKind.DUPLICATES_OF_DECLINED)
+    own = [one.item for one in ITEMS.all(db, window_id=source.window_id, subject=str(source.id))]
+    attention.end(db, [item for item in own if item.kind in kinds and item.extent <= released])
 
 
 def _source(db: Connection, window: WindowRow, file: str | None) -> Input:
@@ -136,4 +187,6 @@ def _chosen(
     if lines:
         wanted = pc.and_(wanted, is_among(lines))
     kept = [*segments.fields_of(batch.schema), *before_columns(batch.schema)]
-    return batch.select([*(column.name for column in kept), LINE, INPUT]).filter(wanted)
+    return batch.select(
+        [*(column.name for column in kept), LINE, INPUT, CONFLICT, ORIGINAL_INPUT]
+    ).filter(wanted)

@@ -17,10 +17,12 @@ from window_pipeline.ledger import firings, holds
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES
 from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.firings import FIRINGS, Firing
-from window_pipeline.ledger.operations import OPERATIONS
+from window_pipeline.ledger.operations import OPERATIONS, STATE_OPERATIONS
 from window_pipeline.ledger.states import DeliveryState, Status
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.runtime import attempts, window_lifecycle
+from window_pipeline.runtime.attention.raising import refresh
+from window_pipeline.runtime.halts import require_not_halted
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
 
@@ -45,6 +47,20 @@ class Operator:
             details={name: value for name, value in details.items() if value},
         )
 
+    def record_on_state(
+        self, db: Connection, profile_key: str | None, operation: str, **details: Any
+    ) -> None:
+        """For an operation on a profile, or with None on the whole state."""
+        entry = {"at": self.clock.now(), "who": self.who, "reason": self.reason, "details": details}
+        STATE_OPERATIONS.add(db, profile_key=profile_key, operation=operation, **entry)
+
+    def require_not_halted(self, db: Connection, profile: Profile) -> None:
+        """For what asks to take or send now. A decision on a file is recorded even in a halt."""
+        require_not_halted(db, self.pipeline, self.pipeline.key_of(profile))
+
+    def refresh_attention(self, db: Connection, window_id: str) -> None:
+        refresh(db, self.pipeline, window_id, self.clock.now())
+
     def require_reason(self, operation: str) -> None:
         if not (self.reason and self.reason.strip()):
             raise UsageError(f"To {operation}, give a reason (--reason). It is kept in the ledger.")
@@ -54,11 +70,9 @@ class Operator:
         profile, opens_at = window_lifecycle.locate(self.pipeline, window_id)
         window_lifecycle.require_writable(self.pipeline, profile)
         with self.pipeline.ledger.write() as db:
-            yield (
-                db,
-                window_lifecycle.find(db, self.pipeline, profile, opens_at, self.clock.now()),
-                profile,
-            )
+            window = window_lifecycle.find(db, self.pipeline, profile, opens_at, self.clock.now())
+            yield db, window, profile
+            self.refresh_attention(db, window.id)
 
 
 def resume(

@@ -6,8 +6,6 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, select
 
-from window_pipeline.actions.ingest.repeated_files import CONTENT_MEMORY
-from window_pipeline.actions.returns.sent_payments import spec_by_key
 from window_pipeline.channels.files import FileChannel, FileIntegration
 from window_pipeline.config.profile import ProfileStatus
 from window_pipeline.config.project import Kind
@@ -22,12 +20,10 @@ from window_pipeline.records.specs import is_payment_output
 from window_pipeline.runtime import attempts, window_lifecycle
 from window_pipeline.runtime.balance import Balance, balance_of
 from window_pipeline.runtime.chain import window_lease
-from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
 
 RETURN_TIME = timedelta(days=90)
 """NACHA's longest ordinary limit is 60 days from settlement, which may itself be weeks off."""
-INPUT_MEMORY = max(CONTENT_MEMORY, 2 * LOOK_BACK)
-"""For telling a repeated file, and for a restore's search for files that the ledger lacks."""
 
 _EXTRA_LEAD = timedelta(hours=1)
 
@@ -99,8 +95,11 @@ class Retention:
         sent = {one.id: one.delivered_at or self._now for one in balance.deliveries}
         if max([window.closed_at or window.closes_at, *sent.values()]) > self._limit:
             return "it was finished within retentionDays"
-        if any(item.taken_at > self._now - INPUT_MEMORY for item in balance.inputs):
-            return f"its files are remembered for {INPUT_MEMORY.days} days"
+        # For telling a repeated file, and for a restore's search for files that the ledger lacks.
+        today = self._pipeline.profile_of(window) or plan.profile
+        memory = max(today.window.deduplication.repeated_files_within, 2 * LOOK_BACK)
+        if any(item.taken_at > self._now - memory for item in balance.inputs):
+            return f"its files are remembered for {memory.days} days"
         for dispatch in balance.dispatches:
             spec = spec_by_key(self._pipeline, plan, dispatch.spec_key)
             times = [sent[one.id] for one in balance.deliveries if one.dispatch_id == dispatch.id]

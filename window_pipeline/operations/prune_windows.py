@@ -7,7 +7,6 @@ from datetime import timedelta
 
 from sqlalchemy import Connection, select
 
-from window_pipeline.actions.ingest.commit import records_lease
 from window_pipeline.ledger import pruned, restores, schema
 from window_pipeline.ledger.blobs.disk import StoredKey
 from window_pipeline.ledger.copying import named_blobs
@@ -16,7 +15,8 @@ from window_pipeline.ledger.pruned import PRUNED
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.operations.operator import Operator
 from window_pipeline.operations.prune_rules import Retention
-from window_pipeline.runtime.chain import window_lease
+from window_pipeline.runtime.attention.survey import survey
+from window_pipeline.runtime.chain import records_lease, window_lease
 
 GRACE = timedelta(hours=12)
 """How long a backup, an audit or a step may take over a file that the ledger does not name."""
@@ -33,6 +33,7 @@ def forget_windows(
     pipeline, now = operator.pipeline, operator.clock.now()
     if (days := pipeline.project.settings.retention_days) is None:
         return
+    survey(pipeline)
     retention = Retention(pipeline, days, now)
     for window_id, why in retention.verdicts().items():
         if why is None and not dry_run:

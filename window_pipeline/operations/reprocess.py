@@ -51,6 +51,8 @@ def reprocess(
     with operator.changing(window_id) as (db, window, profile):
         closing = window_lifecycle.closing_of(db, window.id)
         is_open = closing is None and now < window.closes_at
+        if not is_open:
+            operator.require_not_halted(db, profile)
         if is_open and (files or override or not latest_config):
             raise WrongStateError(
                 f"Window {window.id} has not closed yet. Use `close` or `trigger`."
@@ -81,7 +83,8 @@ def reprocess(
 def _resend(operator: Operator, window_id: str) -> WindowRow:
     operator.require_reason("send again what was delivered")
     pipeline = operator.pipeline
-    with operator.changing(window_id) as (db, window, _):
+    with operator.changing(window_id) as (db, window, profile):
+        operator.require_not_halted(db, profile)
         sent = DELIVERIES.all(db, window_id=window.id, state=DeliveryState.DELIVERED)
     sent = [delivery for delivery in sent if delivery.retention_days is None]
     if not sent:
@@ -102,6 +105,7 @@ def _resend(operator: Operator, window_id: str) -> WindowRow:
         window = WINDOWS.set(db, window.id, unsettled=True)
         operator.record(db, window.id, "resend", deliveries=[delivery.id for delivery in sent])
         resume(db, operator, window, window_lifecycle.closing_of(db, window.id))
+        operator.refresh_attention(db, window.id)
     return window
 
 

@@ -24,6 +24,7 @@ def run(operator: Operator, profile: Profile, window_id: str | None) -> list[Win
         with operator.changing(window_id) as (db, window, owner):
             if owner.id != profile.id:
                 raise UsageError(f"Window {window_id} belongs to {owner.id!r}, not {profile.id!r}.")
+            operator.require_not_halted(db, profile)
             operator.record(db, window.id, "run")
             if closing := window_lifecycle.closing_of(db, window.id):
                 resume(db, operator, window, closing)
@@ -34,6 +35,7 @@ def run(operator: Operator, profile: Profile, window_id: str | None) -> list[Win
         return [run_feed(operator, profile, feeds.Request())]
     window_lifecycle.require_writable(pipeline, profile)
     with pipeline.ledger.write() as db:
+        operator.require_not_halted(db, profile)
         current = Schedule(profile.window).containing(now)
         if current and window_lifecycle.is_free(db, pipeline, profile, current):
             window_lifecycle.create(db, pipeline, profile, current, Origin.SCHEDULED)
@@ -50,13 +52,15 @@ def run(operator: Operator, profile: Profile, window_id: str | None) -> list[Win
 
 def run_feed(operator: Operator, feed: Profile, request: feeds.Request) -> WindowRow:
     with operator.pipeline.ledger.write() as db:
+        operator.require_not_halted(db, feed)
         firing = feeds.start(db, operator.pipeline, feed, request, operator.clock.now())
         operator.record(db, firing.window_id, "run", **firing.cause.to_json())
         return WINDOWS.get(db, firing.window_id)
 
 
 def close(operator: Operator, window_id: str) -> WindowRow:
-    with operator.changing(window_id) as (db, window, _):
+    with operator.changing(window_id) as (db, window, profile):
+        operator.require_not_halted(db, profile)
         if window_lifecycle.closing_of(db, window.id):
             state = WindowState.CLOSING if window.state in OPEN_STATES else window.state
             raise WrongStateError(f"Window {window.id} is {state} already. Use `reprocess`.")
@@ -70,7 +74,8 @@ def close(operator: Operator, window_id: str) -> WindowRow:
 
 def trigger(operator: Operator, window_id: str) -> WindowRow:
     condition, pipeline = Condition.ON_MANUAL_TRIGGER, operator.pipeline
-    with operator.changing(window_id) as (db, window, _):
+    with operator.changing(window_id) as (db, window, profile):
+        operator.require_not_halted(db, profile)
         window_lifecycle.fire_by_hand(
             db, pipeline, window, condition, uuid4().hex, operator.clock.now()
         )

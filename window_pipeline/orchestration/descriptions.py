@@ -33,6 +33,7 @@ _CHAINS = {
     Condition.ON_CLOSING: "closes one window, or finishes closing it",
     Condition.ON_EMPTY_CLOSE: "runs when a window closes with nothing accepted",
     Condition.ON_ERROR: "runs when a chain fails or a deadline passes",
+    Condition.ON_ATTENTION: "runs when something begins to need a person",
 }
 
 

@@ -20,7 +20,7 @@ from dagster._core.remote_origin import (
 from window_pipeline.config.project import Project
 from window_pipeline.config.settings import SETTINGS_FILE
 from window_pipeline.errors import PipelineError, TransientError
-from window_pipeline.ledger.firings import FIRINGS
+from window_pipeline.ledger.firings import DUE_NOW, FIRINGS
 from window_pipeline.ledger.states import Status
 from window_pipeline.orchestration import names, partitions
 from window_pipeline.orchestration.definitions import definitions_of
@@ -93,6 +93,8 @@ class LocalRunner(InstanceView):
                 error = event.step_failure_data.error
                 failure = (error.cause or error).message.strip() if error else event.message
         with self._pipeline.ledger.read() as db:
-            is_recorded = FIRINGS.get(db, launch.firing.id).status is Status.FAILED
+            firing = FIRINGS.get(db, launch.firing.id)
+        # One that met a halt has been put back.
+        is_recorded = firing.status is Status.FAILED or firing.watch_at == DUE_NOW
         if failure and not is_recorded:
             raise PipelineError(f"Dagster run {run.run_id} failed: {failure}")

@@ -13,7 +13,8 @@ from pydantic import Field
 from window_pipeline.config.project import Project
 from window_pipeline.errors import PipelineError, UsageError
 from window_pipeline.ledger.windows import WINDOWS
-from window_pipeline.operations import approvals, deliveries, windows
+from window_pipeline.operations import approvals, deliveries, pause, windows
+from window_pipeline.operations.dismiss import dismiss
 from window_pipeline.operations.operator import Operator
 from window_pipeline.operations.reprocess import reprocess as reprocess_window
 from window_pipeline.runtime.pipeline import Pipeline
@@ -63,6 +64,14 @@ class Export(OnDelivery):
 class Decide(_Request):
     delivery: str = Field(description="A delivery's id, or a window's for all that wait in it.")
     sha256: list[str] = Field([], description="What was shown for each file. Others are refused.")
+
+
+class OnProfile(_Request):
+    profile: str = Field(description="The profile's id, such as payroll.")
+
+
+class Dismiss(_Request):
+    item: str = Field(description="The attention item's id, such as att-3f9a1c07be.")
 
 
 def _window_id(operator: Operator, config: OnWindow) -> str:
@@ -126,8 +135,38 @@ def _decline(operator: Operator, config: Decide) -> str:
     return f"Declined, so {approvals.decline(operator, config.delivery, config.sha256).id} goes on."
 
 
+def _pause(operator: Operator, config: OnProfile) -> str:
+    """Stop all that a profile takes and sends, until it is resumed."""
+    pause.pause(operator, operator.pipeline.project.profile(config.profile))
+    return f"{config.profile} is paused."
+
+
+def _resume(operator: Operator, config: OnProfile) -> str:
+    """Let a paused profile go on."""
+    pause.resume(operator, operator.pipeline.project.profile(config.profile))
+    return f"{config.profile} goes on."
+
+
+def _dismiss(operator: Operator, config: Dismiss) -> str:
+    """End an attention item that you have dealt with. Nothing else changes."""
+    (item,) = dismiss(operator, [config.item])
+    return f"Dismissed {item.id} ({item.kind})."
+
+
 def operation_jobs(project: Project) -> list[dg.JobDefinition]:
-    works = (_trigger, _close, _reprocess, _release, _resolve, _export, _approve, _decline)
+    works = (
+        _trigger,
+        _close,
+        _reprocess,
+        _release,
+        _resolve,
+        _export,
+        _approve,
+        _decline,
+        _pause,
+        _resume,
+        _dismiss,
+    )
     return [_job(project, work) for work in works]
 
 

@@ -168,7 +168,9 @@ def _requests(
     is_wanted: Callable[[Launch], bool],
 ) -> Iterator[dg.RunRequest]:
     view = InstanceView(instance, pipeline.project.settings, trusts_queue=True)
-    for launch in launcher.due(pipeline, now, view.fate_of, is_wanted)[:LAUNCHES_IN_A_TICK]:
+    for launch in launcher.due(pipeline, now, view.fate_of, is_wanted, view.is_stopped)[
+        :LAUNCHES_IN_A_TICK
+    ]:
         partitions.ensure(instance, pipeline, launch.profile, launch.window, now)
         if launcher.claim(pipeline, launch):
             firing = launch.firing

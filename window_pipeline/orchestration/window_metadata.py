@@ -18,7 +18,7 @@ from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.reports import status
 from window_pipeline.reports.problem_preview import first_notes
 from window_pipeline.runtime import attempts
-from window_pipeline.runtime.balance import Balance, Tally, balance_of
+from window_pipeline.runtime.balance import Balance, Tally, balance_of, contents
 from window_pipeline.runtime.pipeline import Pipeline
 
 Metadata = dict[str, Any]
@@ -87,7 +87,8 @@ def delivery(link: Link, facts: Facts) -> Metadata | None:
 def window(facts: Facts) -> Metadata:
     found, pipeline = facts.balance, facts.pipeline
     with pipeline.ledger.read() as db:
-        notes = [*status.problems(db, pipeline, found), *status.notices(db, found)]
+        problems, notices = status.problems_and_notices(db, pipeline, found)
+        notes = [*problems, *notices, *status.remarks(db, found.window)]
         held = [file.id for file in holds.waiting(db, found.window.id)]
     if notes:
         notes.append("A command that changes something is also a job here, as in operator_approve.")
@@ -143,9 +144,13 @@ def _sums(found: Balance) -> str:
 
 
 def _file(found: Balance, sent: Delivery, held: Sequence[str]) -> dict[str, str | int]:
-    totals = Tally(sent.records, sent.totals, found.accepted.sensitive)
     state = status.shown_state(sent).value + " (held)" * (sent.id in held)
-    return {"delivery": sent.id, "name": sent.name, "state": state, "records": str(totals)}
+    return {
+        "delivery": sent.id,
+        "name": sent.name,
+        "state": state,
+        "records": contents(sent, found.accepted.sensitive),
+    }
 
 
 def _preview(facts: Facts, kind: str) -> Metadata:

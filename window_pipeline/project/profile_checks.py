@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from window_pipeline.channels.base import IntegrationType
 from window_pipeline.channels.streams import RecordIntegration
-from window_pipeline.config.action import WHILE_OPEN, Action, Condition, Link
+from window_pipeline.config.action import ALARMS, WHILE_OPEN, Action, Condition, Link
 from window_pipeline.config.base import Finding, Invalid, KeyPath
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
@@ -54,7 +54,7 @@ class _ProfileChecks:
         for action in self._profile.live_actions:
             config = action.config
             moves_records = config.sources() or config.destinations() or config.precedes_seal
-            if moves_records or action.condition not in (Condition.ON_CLOSING, Condition.ON_ERROR):
+            if moves_records or action.condition not in (Condition.ON_CLOSING, *ALARMS):
                 what = action.type if moves_records else action.condition
                 cause = f"'window' is missing, and {what} in {action.id!r} needs one"
                 yield Finding((), cause, "Add it. A profile without one is a feed of data actions")
@@ -76,6 +76,13 @@ class _ProfileChecks:
                     path_to_key = ("window", "deduplication", "fields", index)
                     cause = f"spec {spec.id!r} has no field {key!r}"
                     yield Finding(path_to_key, cause, choose_from(key, names))
+        known = [field.name for spec in specs for field in record_fields(spec)]
+        for index, name in enumerate(window.deduplication.new_fields if specs else ()):
+            if name not in known:
+                path_to_name = ("window", "deduplication", "newFields", index)
+                yield Finding(
+                    path_to_name, f"no spec has a field {name!r}", choose_from(name, known)
+                )
         pays = any(
             is_payment_output(self._project.specs[link.spec_id])
             for _, link in self._destinations

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from window_pipeline.config.spec import FieldSpec, FieldType
 from window_pipeline.records.contract import Totals
 from window_pipeline.records.rules.literals import INTEGER_BITS, digits_of
+from window_pipeline.records.totals import NEGATIVE
 
 NO_TEXT = pa.scalar(None, pa.string())
 _TYPES = {
@@ -157,4 +158,11 @@ def split_columns(
 
 
 def totals_of(records: pa.RecordBatch, fields: Iterable[str]) -> Totals:
-    return {name: pc.sum(records[name], min_count=0).as_py() for name in fields}
+    totals = {}
+    for name in fields:
+        amounts = records[name]
+        totals[name] = pc.sum(amounts, min_count=0).as_py()
+        if (pc.min(amounts).as_py() or 0) < 0:
+            is_negative = pc.less(amounts, pa.scalar(0, amounts.type))
+            totals[NEGATIVE + name] = pc.sum(amounts.filter(is_negative)).as_py()
+    return totals

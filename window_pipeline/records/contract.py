@@ -56,6 +56,8 @@ class RenderedFile:
     totals: Totals
     manifest: Path | None
     """Parquet with POSITION, LINE and TRACE for each record; None when there is no record."""
+    written: Totals = field(default_factory=dict)
+    """Its credits and debits, if its format tells them apart."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -98,13 +98,26 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     return pa.RecordBatch.from_arrays(list(map(typed, schema.names, schema.types)), schema=schema)
 
 
-def read(path: Path, columns: Collection[str] | None = None) -> Iterator[pa.RecordBatch]:
-    """Yield the file's batches, with those of `columns` that it has."""
+def renamed(schema: pa.Schema, renames: Mapping[str, str]) -> pa.Schema:
+    """With each column under its present name, unless another column has that name."""
+    names = {old: new for old, new in renames.items() if new not in schema.names}
+    if names.keys().isdisjoint(schema.names):
+        return schema
+    return pa.schema([column.with_name(names.get(column.name, column.name)) for column in schema])
+
+
+def read(
+    path: Path, columns: Collection[str] | None = None, renames: Mapping[str, str] | None = None
+) -> Iterator[pa.RecordBatch]:
+    """Yield the file's batches, with those of `columns` that it has, after any `renames`."""
     try:
         with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
-            names = [name for name in file.schema_arrow.names if columns is None or name in columns]
+            stored = file.schema_arrow
+            present = dict(zip(stored.names, renamed(stored, renames or {}).names, strict=True))
+            names = [name for name in present if columns is None or present[name] in columns]
             is_large = file.metadata.num_rows > BATCH_ROWS
-            yield from file.iter_batches(BATCH_ROWS, columns=names, use_threads=is_large)
+            for batch in file.iter_batches(BATCH_ROWS, columns=names, use_threads=is_large):
+                yield batch.rename_columns([present[name] for name in names]) if renames else batch
     except (pa.ArrowInvalid, OSError) as error:
         raise _damaged(path) from error
 

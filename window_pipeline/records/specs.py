@@ -206,6 +206,9 @@ def check_reading(spec: FileSpec) -> Findings:
     for n, field in enumerate(spec.fields):
         unused = _unused_keys(field, _FIELD_KEYS, file_format.reading_keys, spec.format)
         faults = [*unused, *check_field(fields.get(field.name, field))]
+        if field.renamed_from in {*fields, *(one.renamed_from for one in spec.fields[:n])} - {None}:
+            cause = f"another field has the name {field.renamed_from!r}, or had it"
+            faults.append(Finding(("renamedFrom",), cause, "Give a name that is no longer in use"))
         findings += [finding.under("fields", n) for finding in faults]
     findings += check_rules(spec.correction_rules, spec.validation_rules, fields, "the spec has")
     findings += [finding.under("controlRecord") for finding in _check_control(spec, fields)]

@@ -11,12 +11,14 @@ from sqlalchemy import Connection
 from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline.ledger import counters, firings, pruned, windows
 from window_pipeline.ledger.blobs.disk import BlobChangedError, BlobMissingError
+from window_pipeline.ledger.decisions import DECLINED_INPUTS
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.pruned import PRUNED
 from window_pipeline.ledger.states import Status
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.reports.audit_counts import Recount, differing
-from window_pipeline.runtime import window_lifecycle
+from window_pipeline.runtime import declines, window_lifecycle
+from window_pipeline.runtime.attention.survey import survey
 from window_pipeline.runtime.balance import Balance, FaultKind, balance_of
 from window_pipeline.runtime.pipeline import Pipeline
 
@@ -40,6 +42,7 @@ class Audit:
 
 def audit_state(pipeline: Pipeline) -> Audit:
     """Each window is read as of one moment, so work may go on meanwhile."""
+    survey(pipeline)
     report = Audit()
     with pipeline.ledger.read() as db:
         window_ids = [window.id for window in WINDOWS.all(db)]
@@ -78,8 +81,9 @@ def _of_window(
     report.records += balance.received.records
     try:
         # Counting what is damaged would only say the same again.
-        for message in () if damage else Recount(db, pipeline.store, balance).faults():
-            yield "ALTERED", message
+        if not damage:
+            recount = Recount(db, pipeline.store, balance, pipeline.plan_of(db, window).renames)
+            yield from (("ALTERED", message) for message in recount.faults())
     except TransientError:
         raise
     except PipelineError as error:
@@ -87,6 +91,14 @@ def _of_window(
     for message in _steps(db, balance):
         yield "ALTERED", message
     yield from _unbalanced(db, balance)
+    if not damage:
+        yield from (("ALTERED", message) for message in _forgotten_declines(db, pipeline, window))
+
+
+def _forgotten_declines(db: Connection, pipeline: Pipeline, window: WindowRow) -> Iterator[str]:
+    for taken in declines.inputs_with_declines(db, pipeline, window):
+        if not DECLINED_INPUTS.last(db, profile_key=window.profile_key, sha256=taken.sha256):
+            yield f"The ledger has forgotten that records of {taken.name} were declined."
 
 
 def _steps(db: Connection, balance: Balance) -> Iterator[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -33,27 +33,23 @@ def differing(subject: str, what: str, stated: int, found: int) -> Iterator[str]
         yield f"{subject}: the ledger has {stated:,} as its {what}, and the data has {found:,}."
 
 
-def _differing_totals(subject: str, stated: Totals, found: Totals) -> Iterator[str]:
-    """No figure is given, since the field may be sensitive."""
-    for name, total in stated.items():
-        if total != found.get(name, 0):
-            yield f"{subject}: the ledger's total of {name} is not that of the data."
-
-
 def _sums(records: pa.RecordBatch | pa.Table, names: Collection[str]) -> Totals:
     decimals = [column.name for column in records.schema if pa.types.is_decimal(column.type)]
     return segments.sum_amounts(records, [name for name in decimals if name in names])
 
 
 class Recount:
-    def __init__(self, db: Connection, store: BlobStore, balance: Balance) -> None:
+    def __init__(
+        self, db: Connection, store: BlobStore, balance: Balance, renames: Mapping[str, str]
+    ) -> None:
+        self._renames = renames
         self._db = db
         self._store = store
         self._balance = balance
         self._segments = SEGMENTS.all(db, window_id=balance.window.id)
         self._released = stored_records.released_inputs(db, store, balance.window.id)
         stated = [one.totals for one in self._segments] + [one.totals for one in balance.inputs]
-        self._amounts = {name for one in stated for name in one}
+        self._amounts = {renames.get(name, name) for one in stated for name in totals.net(one)}
         self._counts: dict[int, Counter[str]] = defaultdict(Counter)
         self._totals: dict[int, Totals] = defaultdict(dict)
         self._events: list[tuple[range, pa.RecordBatch]] = []
@@ -79,7 +75,7 @@ class Recount:
         if segment.kind is SegmentKind.EVENTS:
             yield from differing(subject, "first event", segment.first or 0, self._accepted)
         columns = [INPUT, WARNING, CONFLICT, *self._amounts]
-        for batch in segments.read(self._store.path(segment.blob), columns):
+        for batch in segments.read(self._store.path(segment.blob), columns, self._renames):
             records += len(batch)
             sums.append(_sums(batch, self._amounts))
             runs, start = pc.run_end_encode(batch[INPUT]), 0
@@ -89,10 +85,10 @@ class Recount:
                 start = stop
             if segment.kind is SegmentKind.EVENTS:
                 span = range(self._accepted, self._accepted + len(batch))
-                self._events.append((span, batch.select(list(sums[-1]))))
+                self._events.append((span, batch.select(list(totals.net(sums[-1])))))
                 self._accepted = span.stop
         yield from differing(subject, "records", segment.records, records)
-        yield from _differing_totals(subject, segment.totals, totals.add(sums))
+        yield from self._differing_totals(subject, segment.totals, totals.add(sums))
 
     def _add(self, kind: SegmentKind, input_id: int, batch: pa.RecordBatch) -> None:
         counts = self._counts[input_id]
@@ -108,7 +104,7 @@ class Recount:
             subject, counts = f"Input {item.name}", self._counts.pop(item.id, Counter[str]())
             for name in ("received", *_OUTCOMES.values(), "conflicts", "warnings"):
                 yield from differing(subject, f"count of {name}", getattr(item, name), counts[name])
-            yield from _differing_totals(subject, item.totals, self._totals[item.id])
+            yield from self._differing_totals(subject, item.totals, self._totals[item.id])
         for input_id, counts in self._counts.items():
             yield f"The ledger lacks input {input_id}, which has {counts['received']:,} records."
 
@@ -119,7 +115,7 @@ class Recount:
             placed.append(listed := self._column(getattr(dispatch, f"{name}_list"), POSITION))
             yield from differing(subject, f"count of {name}", getattr(dispatch, name), len(listed))
             stated = getattr(dispatch, f"{name}_totals")
-            yield from _differing_totals(f"{subject}, {name}", stated, self._totals_at(listed))
+            yield from self._differing_totals(f"{subject}, {name}", stated, self._totals_at(listed))
         span = pa.arange(dispatch.first, min(dispatch.stop, self._accepted + 1))
         for file in self._balance.deliveries:
             if file.dispatch_id != dispatch.id:
@@ -139,7 +135,7 @@ class Recount:
     def _delivery(self, file: Delivery, positions: pa.Array) -> Iterator[str]:
         subject = f"Delivery {file.id}"
         yield from differing(subject, "records", file.records, len(positions))
-        yield from _differing_totals(subject, file.totals, self._totals_at(positions))
+        yield from self._differing_totals(subject, file.totals, self._totals_at(positions))
         if not 0 <= file.confirmed <= len(positions):
             yield f"{subject}: the ledger has {file.confirmed:,} of its records as confirmed."
         returned = RETURNS.all(self._db, delivery_id=file.id)
@@ -149,6 +145,12 @@ class Recount:
                 lines, one.first_line or 0
             )
             yield from differing(f"A return of {file.id}", "payments", one.payments, covered)
+
+    def _differing_totals(self, subject: str, stated: Totals, found: Totals) -> Iterator[str]:
+        """No figure is given, since the field may be sensitive."""
+        for name, total in totals.renamed(stated, self._renames).items():
+            if total != found.get(name, 0):
+                yield f"{subject}: the ledger's total of {name} is not that of the data."
 
     def _column(self, blob: Blob | None, name: str) -> pa.Array:
         batches = segments.read(self._store.path(blob), [name]) if blob else ()

@@ -12,27 +12,41 @@ from sqlalchemy import Connection
 from window_pipeline.actions.returns import listing
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import NotFoundError
-from window_pipeline.ledger import firings, holds, restores, returns, windows
+from window_pipeline.ledger import firings, restores, returns, schema, windows
+from window_pipeline.ledger.attention import AttentionKind
 from window_pipeline.ledger.database import database_time
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
 from window_pipeline.ledger.firings import FIRINGS, Firing, Result
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
-from window_pipeline.ledger.operations import OPERATIONS
+from window_pipeline.ledger.operations import (
+    OPERATIONS,
+    STATE_OPERATIONS,
+    Operation,
+    StateOperation,
+)
 from window_pipeline.ledger.pruned import PRUNED
 from window_pipeline.ledger.rows import Rows
-from window_pipeline.ledger.states import DeliveryState, Origin, Status
-from window_pipeline.ledger.windows import OPEN_STATES, WINDOWS, WindowRow
+from window_pipeline.ledger.states import DeliveryState, Origin
+from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records.contract import Totals
-from window_pipeline.runtime import attempts, window_lifecycle
-from window_pipeline.runtime.balance import Balance, Tally, balance_of
+from window_pipeline.runtime import window_lifecycle
+from window_pipeline.runtime.attention import of_window
+from window_pipeline.runtime.attention.of_project import describe_stray
+from window_pipeline.runtime.attention.survey import LATEST_WINDOWS
+from window_pipeline.runtime.balance import Balance, Tally, balance_of, written_sides
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import utc_text
 
 Json = dict[str, Any]
 
-LATEST_WINDOWS = 100
+LATEST_OPERATIONS = 100
 
+_NOTICED = (
+    AttentionKind.WAITING_FOR_APPROVAL,
+    AttentionKind.RESTORED,
+    AttentionKind.UNFINISHED,
+)
 _READ_AT_ONCE = 500
 _INBOUND = ("received", "accepted", "rejected", "duplicates")
 _OUTBOUND = ("delivered", "filtered", "withheld", "pending")
@@ -92,6 +106,8 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
     results = firings.results_of_window(db, window.id)
     approvals = {hold.id: hold.state.value for hold in HOLDS.all(db, window_id=window.id)}
     pruned = PRUNED.last(db, id=window.id)
+    problems, notices = problems_and_notices(db, pipeline, balance)
+    remarked = remarks(db, window)
     return {
         "id": window.id,
         "profileId": pipeline.ids.shown(Kind.PROFILE, window.profile_key),
@@ -102,12 +118,14 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
         "prunedAt": _time(pruned.pruned_at if pruned else None),
         "counts": pruned.counts if pruned else _counts(balance, _INBOUND),
         "totals": _totals(balance, _INBOUND),
+        "sides": _sides(balance, _INBOUND),
         "destinations": [
             {
                 "integrationId": item.integration_id,
                 "specId": item.spec_id or None,
                 "counts": _counts(item, _OUTBOUND),
                 "totals": _totals(item, _OUTBOUND),
+                "sides": _sides(item, _OUTBOUND),
             }
             for item in balance.destinations
         ],
@@ -120,87 +138,85 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
         "returns": listing.listed(db, returns.taken_by(db, window.id)),
         "returned": listing.listed(db, returns.against(db, window.id)),
         "actionResults": [_result(fired[result.firing_id], result) for result in results],
-        "operations": [
-            {
-                "operation": entry.operation,
-                "at": utc_text(entry.at),
-                "who": entry.who,
-                "reason": entry.reason,
-                "details": entry.details,
-            }
-            for entry in OPERATIONS.all(db, window_id=window.id)
-        ],
-        "problems": problems(db, pipeline, balance),
-        "notices": notices(db, balance),
+        "operations": [_operation(entry) for entry in OPERATIONS.all(db, window_id=window.id)],
+        "problems": problems,
+        "notices": notices + remarked,
+        "remarks": remarked,
     }
 
 
-def problems(db: Connection, pipeline: Pipeline, balance: Balance) -> list[str]:
-    """What keeps a window from being finished."""
-    closing = window_lifecycle.closing_of(db, balance.window.id)
-    restore = restores.doubt_over(db, balance.window)
-    found = [
-        f"Delivery {delivery.id} is IN_DOUBT. Ask the receiver, then: "
-        f"window-pipeline resolve {delivery.id} --delivered|--resend"
-        for delivery in balance.deliveries
-        if delivery.state is DeliveryState.IN_DOUBT
+def problems_and_notices(
+    db: Connection, pipeline: Pipeline, balance: Balance
+) -> tuple[list[str], list[str]]:
+    """What keeps a window from being finished, and what else may leave someone unpaid.
+
+    Unlike attention items, these stay when a person dismisses them.
+    """
+    window, concerns = balance.window, of_window.concerns(db, pipeline, balance)
+    problems = [fault.text for fault in balance.faults()]
+    problems += [
+        one.item.message
+        for one in concerns
+        if one.is_problem and one.item.kind is not AttentionKind.UNBALANCED
     ]
-    if found and restore:
-        found.append(restore.caution)
-    has_failed = closing is not None and closing.status is Status.FAILED and not found
-    if closing and has_failed and not attempts.is_superseded(db, pipeline, closing):
-        found.append(
-            f"{closing.cause.failure}\n"
-            f"Once that is mended: window-pipeline reprocess {closing.window_id}"
-        )
-    if closing and not found and (missed := attempts.missed_parts(db, pipeline, closing)):
-        found.append(
-            f"{missed[0]} has not had this run's part of its input, and no later run brings it.\n"
-            f"Once it is mended: window-pipeline reprocess {closing.window_id} --latest-config"
-        )
-    return [fault.text for fault in balance.faults()] + found
-
-
-def notices(db: Connection, balance: Balance) -> list[str]:
-    """What is accounted for, and yet may leave someone unpaid."""
-    found = [f"{item.name} was refused: {item.error}" for item in balance.inputs if item.error]
-    found += [
+    notices = [f"{item.name} was refused: {item.error}" for item in balance.inputs if item.error]
+    notices += [
         f"Withheld from {item.integration_id}: {item.withheld}."
         for item in balance.destinations
         if item.withheld
     ]
     if conflicts := sum(item.conflicts for item in balance.inputs):
-        found.append(f"Duplicates that differ from their original: {conflicts:,}.")
-    window, sensitive = balance.window, balance.accepted.sensitive
-    found += [
-        f"{file.name} waits for approval, since {HOLDS.get(db, file.id).why}. "
-        f"Records: {Tally(file.records, file.totals, sensitive)}.\n"
-        f"  To read it: window-pipeline export {file.id}\n"
-        f"  To send it: window-pipeline approve {file.id} --sha256 {file.blob.sha256}"
-        for file in holds.waiting(db, window.id)
-    ]
-    closing, of_profile = (
-        window_lifecycle.closing_of(db, window.id),
-        {"profile_key": window.profile_key},
-    )
-    if window.state in OPEN_STATES and (restore := restores.doubt_over(db, window)):
-        found.append(
-            f"{restore.caution} So its files will be IN_DOUBT. If the receiver has none of them: "
-            f"window-pipeline resolve {window.id} --resend"
-        )
-    awaited = restores.awaited(db, **of_profile)
-    if awaited and window == WINDOWS.last(db, **of_profile):
-        found += [
-            f"{stray.location} was taken after the backup, so the ledger lacks its records. "
-            "Until it is taken again from the inbox, all that the profile takes is in doubt."
-            for stray in awaited
-        ]
+        notices.append(f"Duplicates that differ from their original: {conflicts:,}.")
+    notices += [one.item.message for one in concerns if one.item.kind in _NOTICED]
+    awaited = restores.awaited(db, profile_key=window.profile_key)
+    if awaited and window == WINDOWS.last(db, profile_key=window.profile_key):
+        notices += map(describe_stray, awaited)
+    return problems, notices
+
+
+def remarks(db: Connection, window: WindowRow) -> list[str]:
+    """What a reader should know of a window, beside its attention items."""
+    found, closing = [], window_lifecycle.closing_of(db, window.id)
     if closing and closing.run_id and firings.is_unattended(closing, database_time(db)):
         found.append("Its closing run has stopped part way. `tick` or the daemon looks after it.")
     if pruned := PRUNED.last(db, id=window.id):
         had = ", ".join(f"{name} {count:,}" for name, count in pruned.counts.items())
         found.append(f"{pruned.who} pruned it on {pruned.pruned_at:%Y-%m-%d}. It had: {had}.")
     return found + listing.notices(db, window.id)
+
+
+def state_operations(pipeline: Pipeline) -> list[Json]:
+    """The latest operations on profiles and on the whole state, oldest first."""
+    with pipeline.ledger.read() as db:
+        last = STATE_OPERATIONS.last(db)
+        is_recent = schema.state_operations.c.id > (last.id if last else 0) - LATEST_OPERATIONS
+        return [
+            _operation(entry)
+            | {
+                "profileId": entry.profile_key
+                and pipeline.ids.shown(Kind.PROFILE, entry.profile_key)
+            }
+            for entry in STATE_OPERATIONS.all(db, is_recent)
+        ]
+
+
+def _operation(entry: Operation | StateOperation) -> Json:
+    return {
+        "operation": entry.operation,
+        "at": utc_text(entry.at),
+        "who": entry.who,
+        "reason": entry.reason,
+        "details": entry.details,
+    }
+
+
+def _sides(holder: object, names: tuple[str, ...]) -> Json:
+    tallies: dict[str, Tally] = {name: getattr(holder, name) for name in names}
+    return {
+        name: {field: _amounts(both) for field, both in tally.shown_sides.items()}
+        for name, tally in tallies.items()
+        if tally.shown_sides
+    }
 
 
 def _counts(holder: object, names: tuple[str, ...]) -> dict[str, int]:
@@ -238,6 +254,7 @@ def _delivery(pipeline: Pipeline, delivery: Delivery, sensitive: frozenset[str])
         "name": delivery.name,
         "records": delivery.records,
         "totals": _amounts(Tally(delivery.records, delivery.totals, sensitive).shown_totals),
+        "written": _amounts(written_sides(delivery, sensitive)),
         "sha256": delivery.blob.sha256,
         "state": shown_state(delivery).value,
         "deliveredAt": _time(delivery.delivered_at),

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from sqlalchemy import Connection
 
 from window_pipeline.actions.returns import listing
-from window_pipeline.actions.returns.sent_payments import sensitive_fields, spec_by_key
+from window_pipeline.actions.returns.sent_payments import sensitive_fields
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
 from window_pipeline.errors import UsageError
@@ -27,8 +27,8 @@ from window_pipeline.records.rules.changes import BEFORE
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 from window_pipeline.reports.trace_destinations import DestinationTrace
 from window_pipeline.runtime import stored_records
-from window_pipeline.runtime.pipeline import Pipeline
-from window_pipeline.runtime.plan import Plan
+from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
+from window_pipeline.runtime.plan import Plan, former_and_present_names
 
 Json = dict[str, Any]
 
@@ -45,14 +45,18 @@ def trace_records(pipeline: Pipeline, profile: Profile, field: str, value: str) 
             raise UsageError(f"Profile {profile.id!r} has no field {field!r}. {remedy}")
         # What any version of the specs has called sensitive stays hidden in every window.
         hidden = frozenset().union(*(sensitive_fields(pipeline, plan) for plan in plans))
+        names = former_and_present_names(plans, field)
+        hidden = frozenset(n for one in hidden for n in former_and_present_names(plans, one))
         for window in reversed(windows):
             for segment in SEGMENTS.all(db, window_id=window.id):
-                for rows in _matching(pipeline, segment, field, value):
+                for rows in _matching(pipeline, segment, names, value):
                     yield from _Story(db, pipeline, window, hidden).of(segment, rows)
 
 
-def _matching(pipeline: Pipeline, segment: Segment, field: str, value: str) -> Iterator[list[Json]]:
-    path, columns = pipeline.store.path(segment.blob), [field, BEFORE + field]
+def _matching(
+    pipeline: Pipeline, segment: Segment, names: Sequence[str], value: str
+) -> Iterator[list[Json]]:
+    path, columns = pipeline.store.path(segment.blob), [*names, *(BEFORE + name for name in names)]
     if not any(_has(batch, value) for batch in segments.read(path, columns)):
         return
     for batch in segments.numbered(segments.read(path), POSITION, segment.first or 0):

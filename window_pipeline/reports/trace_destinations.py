@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 from sqlalchemy import Connection
 
 from window_pipeline.actions.returns import listing
-from window_pipeline.actions.returns.sent_payments import spec_by_key
 from window_pipeline.config.project import Kind
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, ONCE, Dispatch
@@ -22,7 +21,7 @@ from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, MASK, POS
 from window_pipeline.records.specs import output_columns
 from window_pipeline.reports.status import shown_state
 from window_pipeline.runtime.balance import once_only_destinations
-from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
 
 Json = dict[str, Any]
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import partial
 
 from sqlalchemy import Connection
 
@@ -44,7 +43,17 @@ class Tally:
     @property
     def shown_totals(self) -> Totals:
         """With one record, the total of a sensitive field would be that record's value."""
-        return {name: total for name, total in self.totals.items() if name not in self.sensitive}
+        return {
+            name: total
+            for name, total in totals.net(self.totals).items()
+            if name not in self.sensitive
+        }
+
+    @property
+    def shown_sides(self) -> dict[str, Totals]:
+        """Credits and debits, for each of those fields that has a negative amount."""
+        sides = {name: totals.sides(self.totals, name) for name in self.shown_totals}
+        return {name: both for name, both in sides.items() if both[totals.DEBITS]}
 
     def less(self, *parts: Tally) -> Tally:
         records = self.records - sum(part.records for part in parts)
@@ -53,11 +62,35 @@ class Tally:
         )
 
     def __bool__(self) -> bool:
-        return bool(self.records or any(self.totals.values()))
+        return bool(self.records or any(totals.net(self.totals).values()))
 
     def __str__(self) -> str:
-        amounts = ", ".join(f"{name} {amount:,f}" for name, amount in self.shown_totals.items())
+        sides = self.shown_sides
+        amounts = ", ".join(
+            f"{name} {amount:,f}" + (f": {in_words(sides[name])}" if name in sides else "")
+            for name, amount in self.shown_totals.items()
+        )
         return f"{self.records:,} ({amounts})" if amounts else f"{self.records:,}"
+
+
+def in_words(sides: Totals) -> str:
+    return f"credits {sides[totals.CREDITS]:,f}, debits {sides[totals.DEBITS]:,f}"
+
+
+def written_sides(delivery: Delivery, sensitive: frozenset[str]) -> Totals:
+    """A file's credits and debits, unless they may be those of a sensitive field."""
+    return delivery.written if sensitive.isdisjoint(delivery.totals) else {}
+
+
+def contents(delivery: Delivery, sensitive: frozenset[str]) -> str:
+    """A file's records and totals, for a person. A debit may have a positive amount."""
+    tally, sides = (
+        Tally(delivery.records, delivery.totals, sensitive),
+        written_sides(delivery, sensitive),
+    )
+    if not sides.get(totals.DEBITS) or sides in tally.shown_sides.values():
+        return str(tally)
+    return f"{tally}, written as {in_words(sides)}"
 
 
 class FaultKind(Enum):
@@ -136,7 +169,10 @@ def balance_of(db: Connection, pipeline: Pipeline, window: WindowRow) -> Balance
     dispatches = DISPATCHES.all(db, window_id=window.id)
     deliveries = DELIVERIES.all(db, window_id=window.id)
     plan = pipeline.plan_of(db, window)
-    tally = partial(Tally.of, plan.sensitive_fields)
+    sensitive = plan.sensitive_fields
+
+    def tally(parts: Iterable[tuple[int, Totals]]) -> Tally:
+        return Tally.of(sensitive, ((n, totals.renamed(sums, plan.renames)) for n, sums in parts))
 
     def kept(kind: SegmentKind, first: int = 0) -> Tally:
         return tally(

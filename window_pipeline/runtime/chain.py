@@ -10,9 +10,10 @@ from enum import Enum, auto
 
 from sqlalchemy import Connection
 
-from window_pipeline.config.action import MAX_BACKOFF_SECONDS, WHILE_OPEN, Action, Condition
+from window_pipeline.config.action import ALARMS, MAX_BACKOFF_SECONDS, WHILE_OPEN, Action, Condition
 from window_pipeline.config.profile import Profile
 from window_pipeline.errors import (
+    HaltedError,
     InDoubtError,
     PipelineError,
     StoppedError,
@@ -20,6 +21,7 @@ from window_pipeline.errors import (
     TransientError,
 )
 from window_pipeline.ledger import firings, holds, windows
+from window_pipeline.ledger.attention import ITEMS, AttentionKind
 from window_pipeline.ledger.firings import FIRINGS, RESULTS, Firing, Result
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.leases import LEASE_SECONDS, Lease, heartbeat, hold
@@ -28,7 +30,10 @@ from window_pipeline.ledger.states import Status, WindowState
 from window_pipeline.ledger.windows import OPEN_STATES, WINDOWS, WindowRow
 from window_pipeline.runtime import attempts, window_lifecycle
 from window_pipeline.runtime.action_type import BlockedError, Outcome, WaitingError
+from window_pipeline.runtime.attention.raising import refresh
+from window_pipeline.runtime.attention.survey import survey
 from window_pipeline.runtime.balance import balance_of
+from window_pipeline.runtime.halts import require_not_halted
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.step import Log, Performer, StepRequest
 from window_pipeline.windows.clock import Clock
@@ -56,6 +61,11 @@ def window_lease(window_id: str) -> str:
     return f"window {window_id}"
 
 
+def records_lease(profile_key: str) -> str:
+    """Whoever holds it knows that the profile gains no key meanwhile."""
+    return f"records of {profile_key}"
+
+
 def stages(
     profile: Profile, condition: Condition, chain: tuple[Action, ...]
 ) -> list[Stage | Action]:
@@ -77,11 +87,12 @@ class Chain:
 
     def advance(self, until: Stage | str) -> None:
         """Do all that is still to do up to and including a stage, or the action with that id."""
+        survey(self._pipeline)
         with self._pipeline.ledger.read() as db:
             firing = FIRINGS.get(db, self._firing_id)
         lease = window_lease(firing.window_id)
         # An alarm must not queue behind the very step that it is about.
-        if firing.condition is Condition.ON_ERROR:
+        if firing.condition in ALARMS:
             lease = f"firing {firing.id}"
         with self._attending(), hold(self._pipeline.ledger, lease) as held:
             self._advance(held, until)
@@ -123,6 +134,8 @@ class Chain:
     ) -> Result | None:
         """Pass a stage, or start an action and return its running result."""
         now, is_closing = self._clock.now(), firing.condition is Condition.ON_CLOSING
+        if stage is not Stage.FINISH and firing.condition not in ALARMS:
+            require_not_halted(db, self._pipeline, window.profile_key)
         if isinstance(stage, Action):
             return self._start(db, stage, firing, window, profile)
         if stage is Stage.BEGIN:
@@ -135,12 +148,17 @@ class Chain:
             attempts.end(db, self._pipeline, firing, Status.SUCCESS, now, "the plan changed")
             if is_closing:
                 self._close(db, window)
+            self._refresh_attention(db, window)
         return None
 
     def _close(self, db: Connection, window: WindowRow) -> None:
         pipeline, now = self._pipeline, self._clock.now()
         window = windows.mark_closed(db, window.id, now)
         WINDOWS.set(db, window.id, unsettled=bool(balance_of(db, pipeline, window).faults()))
+        if pipeline.plan_of(db, window).profile.is_feed:
+            # This run may have done the work of earlier ones that failed.
+            for one in ITEMS.all(db, profile_key=window.profile_key, kind=AttentionKind.FAILED):
+                refresh(db, pipeline, str(one.item.window_id), now)
         if not window.accepted:
             window_lifecycle.fire_if_heeded(
                 db, pipeline, window, Condition.ON_EMPTY_CLOSE, window_lifecycle.ONLY, now
@@ -154,6 +172,7 @@ class Chain:
             return None
         if firing.condition in WHILE_OPEN and window.state not in OPEN_STATES:
             attempts.end(db, self._pipeline, firing, Status.SKIPPED, now, "the window has closed")
+            self._refresh_attention(db, window)
         elif action.id in firing.cause.override:
             attempts.skip(db, firing, action, now, "overridden by a person")
         elif (
@@ -174,6 +193,14 @@ class Chain:
             )
         except WaitingError as waiting:
             self._record_wait(lease, action, result, waiting)
+        except HaltedError:
+            with self._state(lease) as (db, _, window, _):
+                # The try does not count.
+                RESULTS.set(
+                    db, result.id, status=Status.PENDING, retry_count=max(result.retry_count - 1, 0)
+                )
+                self._refresh_attention(db, window)
+            raise
         except PipelineError as error:
             self._record_failure(lease, action, result, error)
         else:
@@ -191,6 +218,7 @@ class Chain:
             RESULTS.set(db, result.id, **done, details=details)
             if not firing.status.is_final:
                 attempts.wait(db, self._pipeline, firing, now, waiting.delivery_ids)
+            self._refresh_attention(db, window)
         self._log(logging.WARNING, f"{action.id} {waiting}.")
 
     def _record_success(
@@ -229,16 +257,20 @@ class Chain:
             raise RetryLaterError(message, pause)
         timed_out = isinstance(error, StoppedError | TimedOutError)
         status = Status.TIMEOUT if timed_out else Status.FAILED
-        with self._state(lease) as (db, firing, *_):
+        with self._state(lease) as (db, firing, window, _):
             RESULTS.set(db, result.id, status=status, completed_at=now, error=str(error))
             if not action.continue_on_failure:
                 blocked = isinstance(error, BlockedError)
                 attempts.fail(db, self._pipeline, firing, now, message, action.id, blocked=blocked)
             elif isinstance(error, InDoubtError):
                 attempts.raise_alarm(db, self._pipeline, firing, "doubt", now, message, action.id)
+            self._refresh_attention(db, window)
         if not action.continue_on_failure:
             raise ChainFailedError(message)
         self._log(logging.WARNING, f"{message} The chain goes on (continueOnFailure).")
+
+    def _refresh_attention(self, db: Connection, window: WindowRow) -> None:
+        refresh(db, self._pipeline, window.id, self._clock.now())
 
     def _make_up_for_lost_time(self, lease: Lease) -> None:
         """Before a close, run ON_OPEN if it never ran, and poll what the close will not sweep."""
@@ -290,4 +322,8 @@ class Chain:
         except RetryLaterError as retry:
             with ledger.write() as db:
                 attend(db, retry.seconds)
+            raise
+        except HaltedError:
+            with ledger.write() as db:
+                firings.put_back(db, self._firing_id)
             raise

@@ -92,4 +92,5 @@ def _moves(
     if window.state is not WindowState.OPEN or profile.status is ProfileStatus.DISABLED:
         return False
     last = view.last_firings.get((window.id, Condition.RECURRING_WHILE_OPEN))
-    return next_recurrence(window, _intervals[window.plan], last, now) is not None
+    is_due = next_recurrence(window, _intervals[window.plan], last, now) is not None
+    return is_due and not is_paused(profile, Condition.ON_CLOSING)

@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 from sqlalchemy import Connection
 
-from window_pipeline.config.action import Condition
+from window_pipeline.config.action import ALARMS, Condition
 from window_pipeline.config.profile import Profile, ProfileStatus
 from window_pipeline.errors import WrongStateError
 from window_pipeline.ledger import firings
@@ -21,6 +21,8 @@ from window_pipeline.ledger.processes import this_process
 from window_pipeline.ledger.states import Origin
 from window_pipeline.ledger.windows import WindowRow, with_unfinished_firings
 from window_pipeline.runtime import attempts, feeds, window_lifecycle
+from window_pipeline.runtime.attention.raising import refresh
+from window_pipeline.runtime.halts import Halts, require_not_halted
 from window_pipeline.runtime.pipeline import Pipeline
 
 START_SECONDS = 30.0
@@ -63,11 +65,15 @@ def due(
     now: datetime,
     fate_of: Callable[[Launch], Fate],
     is_wanted: Callable[[Launch], bool],
+    is_stopped: Callable[[Profile, Condition], bool] | None = None,
 ) -> list[Launch]:
-    """The firings that need a run, oldest window first. It also deals with abandoned ones."""
+    """The firings that need a run, oldest window first. It also deals with abandoned ones.
+
+    The clock passes `is_stopped`, so that a stopped schedule holds back what nobody asked for.
+    """
     with pipeline.ledger.read() as db:
         database_now = database_time(db)
-        pairs = with_unfinished_firings(db)
+        pairs = not_halted(db, pipeline)
     launches, closing = [], set()
     for window, firing in sorted(pairs, key=lambda pair: (pair[0].opens_at, pair[1].id)):
         profile = pipeline.profile_of(window)
@@ -76,17 +82,60 @@ def due(
         launch = Launch(profile, window, firing)
         if not is_wanted(launch):
             continue
+        is_idle = firings.is_unattended(firing, database_now)
+        if (
+            is_idle
+            and is_stopped
+            and _is_unasked(pipeline, launch)
+            and is_stopped(profile, Condition.ON_CLOSING)
+        ):
+            continue
         if firing.condition is Condition.ON_CLOSING:
             # Missed windows run in turn, so that each finds the files of its own time.
             waits = window.origin is Origin.CATCH_UP and profile.id in closing
             closing.add(profile.id)
             if waits:
                 continue
-        if firings.is_unattended(firing, database_now) and (
+        if is_idle and (
             firing.watch_at == firings.DUE_NOW or _recover(pipeline, launch, fate_of(launch), now)
         ):
             launches.append(launch)
     return launches
+
+
+def not_halted(db: Connection, pipeline: Pipeline) -> list[tuple[WindowRow, Firing]]:
+    """The unfinished firings that may run now. An alarm may, even in a halt, if it only tells."""
+    pairs = with_unfinished_firings(db)
+    if pipeline.is_dry_run or not pairs:
+        return pairs
+    halts = Halts.read(db, pipeline)
+    return [
+        (window, firing)
+        for window, firing in pairs
+        if not halts.why(window.profile_key)
+        or (firing.condition in ALARMS and not _moves_records(db, pipeline, window, firing))
+    ]
+
+
+def _moves_records(db: Connection, pipeline: Pipeline, window: WindowRow, firing: Firing) -> bool:
+    chain = attempts.chain_of(pipeline.plan_of(db, window).profile, firing)
+    return any(action.config.sources() or action.config.destinations() for action in chain)
+
+
+def _is_unasked(pipeline: Pipeline, launch: Launch) -> bool:
+    """Whether the firing would take or send records though no person has asked for that."""
+    window, firing = launch.window, launch.firing
+    if firing.condition is Condition.ON_MANUAL_TRIGGER or firing.attempt > 1:
+        return False
+    with pipeline.ledger.read() as db:
+        may_be_asked = firing.condition in (
+            Condition.ON_OPEN,
+            Condition.ON_CLOSING,
+            Condition.ON_EMPTY_CLOSE,
+        )
+        if may_be_asked and OPERATIONS.last(db, window_id=window.id):
+            return False
+        return _moves_records(db, pipeline, window, firing)
 
 
 def claim(pipeline: Pipeline, launch: Launch, *, runs_here: bool = False) -> bool:
@@ -108,6 +157,8 @@ def join(pipeline: Pipeline, run: Run, now: datetime) -> Firing:
         key = _key_of(run.id, run.profile.id if run.profile.is_feed else None)
         if known := firings.of_run(db, key):
             return known
+        if run.is_by_person and run.condition not in ALARMS:
+            require_not_halted(db, pipeline, pipeline.key_of(run.profile))
         if run.profile.is_feed or run.opens_at is None:
             firing = _run_of_feed(db, pipeline, run, now)
         else:
@@ -155,6 +206,7 @@ def report_failure(
         firing = firings.of_run(db, _key_of(run_id, feed_id))
         if firing and firing.run_id == run_id:
             attempts.fail(db, pipeline, firing, now, error)
+            refresh(db, pipeline, firing.window_id, now)
 
 
 def profiles_of_run(pipeline: Pipeline, run_id: str) -> list[Profile]:
@@ -199,6 +251,7 @@ def _recover(pipeline: Pipeline, launch: Launch, fate: Fate, now: datetime) -> b
         if fate is Fate.ENDED and launch.window.origin is Origin.BACKFILL:
             # A person asked for only part of an old window; sending the rest is their call.
             FIRINGS.set(db, firing.id, watch_at=None, owner=None)
+            refresh(db, pipeline, firing.window_id, now)
             return False
         if fate is not Fate.ENDED and (firing.run_id or fate is Fate.STOPPED):
             _record_dead_run(db, pipeline, firing, fate, now)
@@ -211,6 +264,7 @@ def _record_dead_run(
     if fate is Fate.STOPPED:
         error = f"The run of {firing.condition} was stopped. Run it again to finish the chain."
         attempts.fail(db, pipeline, firing, now, error)
+        refresh(db, pipeline, firing.window_id, now)
     else:
         error = f"The run of {firing.condition} died part way. It is being resumed."
         attempts.raise_alarm(db, pipeline, firing, "died", now, error)

@@ -18,8 +18,9 @@ from window_pipeline.config.integration import Integration
 from window_pipeline.config.problems import ConfigError
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind, Project
+from window_pipeline.config.spec import FileSpec
 from window_pipeline.errors import PipelineError
-from window_pipeline.ledger import windows
+from window_pipeline.ledger import facts, windows
 from window_pipeline.ledger.copying import State
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.identities import Identities
@@ -51,6 +52,7 @@ class Pipeline:
         self._plans: dict[str, Plan] = {}
         with self.ledger.read() as db:
             self.ids = Identities(db, project)
+            self.facts = facts.read(db)
         self._check_identities()
         if renamed := self.ids.new_names():
             with self.ledger.write() as db:
@@ -143,3 +145,9 @@ class Pipeline:
         ]
         if problems:
             raise ConfigError(problems)
+
+
+def spec_by_key(pipeline: Pipeline, plan: Plan, spec_key: str) -> FileSpec | None:
+    """None for an archive, and for a spec that the window's plan has since lost."""
+    specs = plan.specs.values()
+    return next((spec for spec in specs if pipeline.ids.key(Kind.SPEC, spec.id) == spec_key), None)

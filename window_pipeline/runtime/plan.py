@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from window_pipeline.config.base import Model
 from window_pipeline.config.environment import expanded
@@ -54,6 +54,12 @@ class Plan:
     def fields(self) -> tuple[FieldSpec, ...]:
         return event_fields(self.profile, self.specs)
 
+    @cached_property
+    def renames(self) -> dict[str, str]:
+        """Each renamed field's present name, by its former one."""
+        declared = (field for spec in self.specs.values() for field in spec.fields)
+        return {field.renamed_from: field.name for field in declared if field.renamed_from}
+
     @property
     def amount_fields(self) -> tuple[str, ...]:
         return tuple(field.name for field in self.fields if field.type is FieldType.AMOUNT)
@@ -82,3 +88,12 @@ def event_fields(profile: Profile, specs: Mapping[str, FileSpec]) -> tuple[Field
             if field.name not in fields or field.sensitive:
                 fields[field.name] = field
     return tuple(fields.values())
+
+
+def former_and_present_names(plans: Iterable[Plan], name: str) -> list[str]:
+    """Every name that a field has had in these plans, beginning with the one given."""
+    pairs = [pair for plan in plans for pair in plan.renames.items()]
+    names = [name]
+    for known in names:
+        names += [other for pair in pairs if known in pair for other in pair if other not in names]
+    return list(dict.fromkeys(names))

@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile
-from window_pipeline.ledger import firings
+from window_pipeline.errors import HaltedError
 from window_pipeline.runtime import launcher, scheduler
 from window_pipeline.runtime.chain import Chain, ChainFailedError, RetryLaterError, Stage
 from window_pipeline.runtime.launcher import Fate, Launch, Run
@@ -36,7 +36,7 @@ def tick(pipeline: Pipeline, clock: Clock, runner: Runner) -> list[Launch]:
     while True:
         scheduler.advance(pipeline, pipeline.project.profiles.values(), now, runner.is_stopped)
         before = len(launched)
-        while launch := _run_next(pipeline, clock, runner, lambda _: True):
+        while launch := _run_next(pipeline, clock, runner, lambda _: True, runner.is_stopped):
             launched.append(launch)
             scheduler.advance(pipeline, [launch.profile], now, runner.is_stopped)
         if len(launched) == before:
@@ -53,15 +53,19 @@ def finish(
             launched.append(launch)
             continue
         with pipeline.ledger.read() as db:
-            if not any(firing.window_id in window_ids for firing in firings.unfinished(db)):
+            if not any(window.id in window_ids for window, _ in launcher.not_halted(db, pipeline)):
                 return launched
         time.sleep(_POLL_SECONDS)
 
 
 def _run_next(
-    pipeline: Pipeline, clock: Clock, runner: Runner, is_wanted: Callable[[Launch], bool]
+    pipeline: Pipeline,
+    clock: Clock,
+    runner: Runner,
+    is_wanted: Callable[[Launch], bool],
+    is_stopped: scheduler.IsStopped | None = None,
 ) -> Launch | None:
-    for launch in launcher.due(pipeline, clock.now(), runner.fate_of, is_wanted):
+    for launch in launcher.due(pipeline, clock.now(), runner.fate_of, is_wanted, is_stopped):
         if launcher.claim(pipeline, launch, runs_here=True):
             runner.run(launch)
             return launch
@@ -88,7 +92,7 @@ class DirectRunner:
                 return chain.advance(Stage.FINISH)
             except RetryLaterError as retry:
                 self._log(logging.WARNING, str(retry))
-            except ChainFailedError:
+            except (ChainFailedError, HaltedError):
                 return None
 
     def fate_of(self, launch: Launch) -> Fate:

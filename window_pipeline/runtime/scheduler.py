@@ -10,18 +10,23 @@ from sqlalchemy import Connection
 
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile, ProfileStatus
-from window_pipeline.ledger import firings, windows
+from window_pipeline.ledger import attention, firings, windows
+from window_pipeline.ledger.attention import AttentionKind, Item
 from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.firings import FIRINGS
 from window_pipeline.ledger.states import Origin, WindowState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.runtime import window_lifecycle
+from window_pipeline.runtime.attention import of_project
+from window_pipeline.runtime.attention.raising import raise_items
+from window_pipeline.runtime.attention.survey import survey
 from window_pipeline.runtime.due_profiles import (
     is_running,
     next_recurrence,
     recurring_interval,
     with_work,
 )
+from window_pipeline.runtime.halts import Halts
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.cron import SECOND
 from window_pipeline.windows.due import to_catch_up
@@ -39,6 +44,11 @@ def advance(
     pipeline: Pipeline, profiles: Iterable[Profile], now: datetime, is_stopped: IsStopped
 ) -> None:
     """Record everything that has fallen due by `now`. Doing so again changes nothing."""
+    survey(pipeline)
+    profiles = list(profiles)
+    with pipeline.ledger.read() as db:
+        halts = Halts.read(db, pipeline)
+        known_stops = [one.item for one in attention.of_kinds(db, [AttentionKind.SCHEDULE_STOPPED])]
     by_key = {
         pipeline.key_of(profile): profile
         for profile in profiles
@@ -46,10 +56,14 @@ def advance(
         and not profile.is_feed
     }
     answers: dict[tuple[str, Condition], bool] = {}
+    stops: list[Item] = []
 
     def ask(profile: Profile, condition: Condition) -> bool:
         if (profile.id, condition) not in answers:
-            paused = not is_running(pipeline, profile) or is_stopped(profile, condition)
+            key = pipeline.key_of(profile)
+            paused = not is_running(pipeline, profile) or halts.why(key) is not None
+            if not paused and (paused := is_stopped(profile, condition)):
+                stops.append(_stopped(key, profile, condition))
             answers[profile.id, condition] = paused
         return answers[profile.id, condition]
 
@@ -67,6 +81,28 @@ def advance(
             ask(*question.args)
         else:
             del waiting[0]
+    known_stops = [item for item in known_stops if item.profile_key in by_key]
+    for item in known_stops:
+        ask(by_key[str(item.profile_key)], Condition(item.subject))
+    if set(stops) != set(known_stops):
+        with pipeline.ledger.write() as db:
+            attention.end(
+                db, [item for item in known_stops if item.id not in {one.id for one in stops}]
+            )
+            raise_items(db, pipeline, stops, now)
+    of_project.announce(pipeline, {pipeline.key_of(profile): profile for profile in profiles}, now)
+
+
+def _stopped(key: str, profile: Profile, condition: Condition) -> Item:
+    opens = condition is Condition.ON_OPEN
+    schedule, effect = (
+        ("open", "no window opens") if opens else ("close", "nothing is taken or sent")
+    )
+    message = (
+        f"The {schedule} schedule of {profile.id} is stopped, so {effect} by itself. "
+        "Start it on the Automation page of the Dagster UI."
+    )
+    return Item(AttentionKind.SCHEDULE_STOPPED, key, None, condition.value, message)
 
 
 def _advance_one(
@@ -131,14 +167,20 @@ def _move_on(
         if not is_paused(profile, Condition.ON_OPEN):
             window_lifecycle.open_window(db, pipeline, window, now)
     elif window.state is WindowState.OPEN and profile.status is not ProfileStatus.DISABLED:
-        _recur(db, pipeline, window, now)
+        _recur(db, pipeline, window, now, lambda: is_paused(profile, Condition.ON_CLOSING))
 
 
-def _recur(db: Connection, pipeline: Pipeline, window: WindowRow, now: datetime) -> None:
+def _recur(
+    db: Connection,
+    pipeline: Pipeline,
+    window: WindowRow,
+    now: datetime,
+    is_paused: Callable[[], bool],
+) -> None:
     condition = Condition.RECURRING_WHILE_OPEN
     interval = recurring_interval(pipeline.plan_of(db, window).profile)
     last = FIRINGS.last(db, window_id=window.id, condition=condition)
-    if number := next_recurrence(window, interval, last, now):
+    if (number := next_recurrence(window, interval, last, now)) and not is_paused():
         firings.fire(db, window.id, condition, str(number), now, Cause(number=number))
 
 
@@ -149,3 +191,7 @@ def _miss_deadline(db: Connection, pipeline: Pipeline, window: WindowRow, now: d
         db, pipeline, window, Condition.ON_ERROR, "deadline", now, Cause(error=error)
     )
     WINDOWS.set(db, window.id, deadline_at=None)
+    message = f"{error} To see why: window-pipeline status {window.id}"
+    raise_items(
+        db, pipeline, [Item(AttentionKind.OVERDUE, window.profile_key, window.id, "", message)], now
+    )

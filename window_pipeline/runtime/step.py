@@ -21,6 +21,7 @@ from window_pipeline.ledger.firings import FIRINGS, RESULTS
 from window_pipeline.ledger.leases import Lease
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.runtime.action_type import Outcome, type_of
+from window_pipeline.runtime.halts import require_not_halted
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
 
@@ -57,6 +58,11 @@ class Step:
     def fence(self, db: Connection) -> None:
         """Raise if another worker has taken over from this one."""
         self._lease.fence(db)
+
+    def permit(self, db: Connection) -> None:
+        """The fence, for a write that commits to taking or sending: a halt refuses that too."""
+        self.fence(db)
+        require_not_halted(db, self.pipeline, self.window.profile_key)
 
     @contextmanager
     def write(self) -> Iterator[Connection]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,15 +10,11 @@ from sqlalchemy import Connection
 
 from window_pipeline.config.environment import expanded
 from window_pipeline.ledger import inputs, pruned
-from window_pipeline.ledger.blobs.disk import Blob, BlobStore
-from window_pipeline.ledger.deliveries import DISPATCHES, ONCE
+from window_pipeline.ledger.blobs.disk import BlobStore
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input, Segment
 from window_pipeline.ledger.states import InputState, SegmentKind
-from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records import segments
 from window_pipeline.records.contract import LINE, POSITION, WARNING
-from window_pipeline.runtime.balance import once_only_destinations
-from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.plan import Plan, source_specs
 
 
@@ -33,15 +29,21 @@ def event_schema(store: BlobStore, plan: Plan, stored: Sequence[Segment]) -> pa.
     planned = [
         segments.schema_of_spec(expanded(spec)) for spec in source_specs(plan.profile, plan.specs)
     ]
-    found = [segments.schema_of(store.path(segment.blob)) for segment in stored]
+    found = [
+        segments.renamed(segments.schema_of(store.path(segment.blob)), plan.renames)
+        for segment in stored
+    ]
     return segments.fields_of(segments.unify([*planned, *found]))
 
 
 def read_events(
-    store: BlobStore, stored: Sequence[Segment], columns: Collection[str]
+    store: BlobStore,
+    stored: Sequence[Segment],
+    columns: Collection[str],
+    renames: Mapping[str, str] | None = None,
 ) -> Iterator[pa.RecordBatch]:
     for segment in stored:
-        batches = segments.read(store.path(segment.blob), columns)
+        batches = segments.read(store.path(segment.blob), columns, renames)
         yield from segments.numbered(batches, POSITION, segment.first or 0)
 
 
@@ -70,29 +72,6 @@ def read_as_received(
                     rest, segments.INPUT, released[segment.id], pa.int64()
                 )
             yield batch
-
-
-def freed_positions(db: Connection, pipeline: Pipeline, window: WindowRow) -> pa.Array:
-    """The events that were withheld and went nowhere, so that a correction may take their key."""
-    dispatches = DISPATCHES.all(db, window_id=window.id, lane=ONCE)
-    withheld = _positions(pipeline.store, [dispatch.withheld_list for dispatch in dispatches])
-    if not len(withheld):
-        return withheld
-    filtered = _positions(pipeline.store, [dispatch.filtered_list for dispatch in dispatches])
-    destinations = {(dispatch.integration_key, dispatch.spec_key) for dispatch in dispatches}
-    destinations.update(once_only_destinations(pipeline, pipeline.plan_of(db, window)))
-    counts = pc.value_counts(pa.concat_arrays([withheld, filtered]))
-    nowhere = counts.field("values").filter(pc.equal(counts.field("counts"), len(destinations)))
-    return nowhere.filter(pc.is_in(nowhere, withheld))
-
-
-def _positions(store: BlobStore, lists: Sequence[Blob | None]) -> pa.Array:
-    arrays = [
-        batch[POSITION].cast(pa.int64())
-        for blob in filter(None, lists)
-        for batch in segments.read(store.path(blob), [POSITION])
-    ]
-    return pa.concat_arrays([pa.array([], pa.int64()), *arrays])
 
 
 def set_aside_from(

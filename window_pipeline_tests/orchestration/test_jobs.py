@@ -5,13 +5,13 @@ import dagster as dg
 import pytest
 
 from window_pipeline import build_definitions
-from window_pipeline.actions.ingest.commit import records_lease
 from window_pipeline.errors import TransientError
 from window_pipeline.ledger.leases import hold
 from window_pipeline.operations.reprocess import reprocess
 from window_pipeline.orchestration.local_runner import open_instance
 from window_pipeline.runtime import worker
 from window_pipeline.runtime.action_type import Outcome
+from window_pipeline.runtime.chain import records_lease
 from window_pipeline_tests.harness import CUT_OFF, MORNING, ROOT, WINDOW, payments
 
 KEY = "2026-03-02T08:00-0500"

@@ -29,6 +29,7 @@ _LOADED_LATE = (
     "operations.backup_restore",
     "operations.approvals",
     "operations.duplicates",
+    "operations.corrections",
 )
 _JULIAN_1970 = 2440587.5
 

@@ -49,7 +49,7 @@ def without_the_intent_record(patch):
 
 
 def without_the_content_check(patch):
-    patch.setattr(commit, "split_repeats", lambda _pipeline, _key, files, _now: (files, []))
+    patch.setattr(commit, "split_repeats", lambda _pipeline, _key, _rule, files, _now: (files, []))
 
 
 def without_the_withdrawal(patch):

@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from window_pipeline.engines.frames import Source
-from window_pipeline.ledger.blobs.disk import Blob, BlobStore
-from window_pipeline.ledger.inputs import INPUTS, SEGMENTS
+from window_pipeline.ledger.blobs.disk import BlobStore
+from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Segment
 from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.records import segments
-from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE
+from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, POSITION
 from window_pipeline.runtime import stored_records
+from window_pipeline.runtime.declines import declined_positions
 from window_pipeline.runtime.step import Step
 
 FILE = "_file"
@@ -32,16 +33,27 @@ def window_source(step: Step, name: str) -> Source:
     with step.pipeline.ledger.read() as db:
         stored = SEGMENTS.all(db, window_id=window_id, kind=kind)
         files = {taken.id: taken.name for taken in INPUTS.all(db, window_id=window_id)}
+        declined = declined_positions(db, step.pipeline, step.window, step.firing.id)
     schema = pa.schema(
         [*stored_records.event_schema(store, step.plan, stored), *_OWN_COLUMNS[kind]]
     )
-    return Source(schema, [partial(_read, store, part.blob, schema, files) for part in stored])
+    read = partial(_read, store, schema, files, step.plan.renames, declined)
+    return Source(schema, [partial(read, part) for part in stored])
 
 
 def _read(
-    store: BlobStore, blob: Blob, schema: pa.Schema, files: Mapping[int, str]
+    store: BlobStore,
+    schema: pa.Schema,
+    files: Mapping[int, str],
+    renames: Mapping[str, str],
+    declined: pa.Array,
+    segment: Segment,
 ) -> Iterator[pa.RecordBatch]:
-    for batch in segments.read(store.path(blob), [*schema.names, segments.INPUT]):
+    for batch in stored_records.read_events(
+        store, [segment], [*schema.names, segments.INPUT], renames
+    ):
+        if segment.kind is SegmentKind.EVENTS and len(declined):
+            batch = batch.filter(pc.invert(pc.is_in(batch[POSITION], declined)))
         if FILE in schema.names:
             index = pc.index_in(batch[segments.INPUT].cast(_NUMBER), pa.array(files, _NUMBER))
             batch = batch.append_column(FILE, pa.array(files.values(), _TEXT).take(index))

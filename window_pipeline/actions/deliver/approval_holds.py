@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import datetime
-from decimal import Decimal
 
 from sqlalchemy import Connection
 
@@ -15,7 +14,9 @@ from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery, 
 from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.states import HoldState
-from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.records import totals
+from window_pipeline.records.specs import output_columns
+from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
 from window_pipeline.runtime.plan import Plan
 
 
@@ -23,7 +24,8 @@ def why_held(db: Connection, pipeline: Pipeline, plan: Plan, dispatch: Dispatch)
     """Why the dispatch's files must wait, if they must.
 
     A rule guards the destination, whichever step sends there, and a limit is on all that the
-    window has made for it. So neither a flush nor a small `batchSize` gets under it.
+    window has made for it, counted without sign. So neither a flush, a small `batchSize` nor a
+    debit beside a credit gets under it.
     """
     destination = {"integration_key": dispatch.integration_key, "spec_key": dispatch.spec_key}
     ids = {one.id for one in DISPATCHES.all(db, window_id=dispatch.window_id, **destination)}
@@ -31,14 +33,26 @@ def why_held(db: Connection, pipeline: Pipeline, plan: Plan, dispatch: Dispatch)
         if rule.above is None:
             return "every file needs approval"
         files = DELIVERIES.all(db, window_id=dispatch.window_id)
-        totals = [file.totals for file in files if file.dispatch_id in ids]
+        own = [file for file in files if file.dispatch_id in ids]
         for field in (rule.field,) if rule.field else plan.amount_fields:
-            if sum(one.get(field, Decimal(0)).copy_abs() for one in totals) > rule.above:
+            if sum(totals.gross(totals.sides(file.totals, field)) for file in own) > rule.above:
                 return f"the window's total of {field} is above {rule.above:,f}"
+        # A mapping may write another amount than the event has.
+        written = sum(totals.gross(file.written) for file in own)
+        if written > rule.above and _limits_what_is_written(pipeline, plan, dispatch, rule):
+            return f"the window's credits and debits are above {rule.above:,f} together"
     earlier = HOLDS.all(db, window_id=dispatch.window_id)
     if any(hold.why and hold.dispatch_id in ids for hold in earlier):
         return "an earlier file of this window needed approval"
     return None
+
+
+def _limits_what_is_written(
+    pipeline: Pipeline, plan: Plan, dispatch: Dispatch, rule: Approval
+) -> bool:
+    spec = spec_by_key(pipeline, plan, dispatch.spec_key)
+    sources = output_columns(spec, plan.fields).get("amount", ()) if spec else ()
+    return rule.field is None or rule.field in sources
 
 
 def hold(

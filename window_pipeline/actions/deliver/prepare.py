@@ -29,6 +29,7 @@ from window_pipeline.records.contract import Rendering, RenderRequest
 from window_pipeline.runtime import stored_records
 from window_pipeline.runtime.action_type import Outcome
 from window_pipeline.runtime.counter_skips import FILE_SEQUENCE, skipped_numbers
+from window_pipeline.runtime.declines import declined_positions
 from window_pipeline.runtime.step import Step
 from window_pipeline.windows.naming import STAMP
 
@@ -113,6 +114,7 @@ class _Destination:
                 if (s.first or 0) >= first
             ]
             owes_empty = self._owes_empty_file(db, earlier)
+            declined = declined_positions(db, step.pipeline, step.window, step.firing.id)
         if not (stored or owes_empty) or (earlier and self._lane != ONCE):
             return
         reservation = Reservation(step.pipeline.ledger, skipped_numbers)
@@ -123,7 +125,16 @@ class _Destination:
                 self._request(reservation),
             )
             render = Render(
-                store, stored, fields, admits, self._output, request, reservation, owes_empty
+                store,
+                stored,
+                fields,
+                admits,
+                self._output,
+                request,
+                reservation,
+                owes_empty,
+                step.plan.renames,
+                declined,
             )
             if frames:
                 with step.pipeline.ledger.read() as db:
@@ -211,6 +222,7 @@ class _Destination:
                     name=next(names),
                     records=file.records,
                     totals=file.totals,
+                    written=file.written,
                     blob=blobs[out],
                     manifest=file.manifest and blobs[file.manifest],
                     is_in_doubt=is_in_doubt,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,8 +17,9 @@ from window_pipeline.engines.frames import Frames
 from window_pipeline.ledger.blobs.disk import Blob, BlobStore
 from window_pipeline.ledger.counters import Reservation
 from window_pipeline.ledger.inputs import Segment
-from window_pipeline.records import segments
-from window_pipeline.records.contract import POSITION, Rendering, RenderRequest
+from window_pipeline.records import segments, totals
+from window_pipeline.records.contract import ERROR, POSITION, Rendering, RenderRequest
+from window_pipeline.records.write.render import WITHHELD
 from window_pipeline.runtime import stored_records
 from window_pipeline.runtime.executor_files import exchange_in
 
@@ -41,14 +42,21 @@ class Render:
     request: RenderRequest
     reservation: Reservation
     owes_empty: bool
+    renames: Mapping[str, str]
+    declined: pa.Array
+    """The positions that were declined for another destination, and are withheld here too."""
 
     def here(self, folder: Path) -> Rendered:
         request = replace(self.request, folder=folder / "out", take=self.reservation.take)
         request.folder.mkdir()
         filtered = segments.SegmentWriter(folder / "filtered", request.amount_fields)
+        declined = segments.SegmentWriter(folder / "declined", request.amount_fields)
         with closing(Engine(folder)) as engine:
-            with closing(filtered):
-                rendering = self.output.render(self._events(engine, filtered), request, engine)
+            with closing(filtered), closing(declined):
+                events = self._events(engine, filtered, declined)
+                rendering = self.output.render(events, request, engine)
+            if declined.records:
+                rendering = _withholding_too(rendering, declined, folder / "withheld")
             if not rendering.files and self.owes_empty and self.output.render_empty:
                 empty = self.output.render_empty(self.fields, request, engine)
                 rendering = replace(rendering, files=(empty,))
@@ -74,21 +82,47 @@ class Render:
             rendered, blobs = frames.each(work, [None], 1)[0]
             return _with_files(rendered, fetch)
 
-    def _events(self, engine: Engine, filtered: segments.SegmentWriter) -> pa.RecordBatchReader:
+    def _events(
+        self, engine: Engine, filtered: segments.SegmentWriter, declined: segments.SegmentWriter
+    ) -> pa.RecordBatchReader:
         schema = self.fields.append(pa.field(POSITION, pa.int64()))
         kept = [POSITION, *self.request.amount_fields]
 
         def batches() -> Iterator[pa.RecordBatch]:
-            for batch in stored_records.read_events(self.store, self.stored, self.fields.names):
+            for batch in stored_records.read_events(
+                self.store, self.stored, self.fields.names, self.renames
+            ):
                 batch = segments.conform(batch, schema)
                 if self.admits:
                     query = f"SELECT {self.admits} FROM events"
                     mask = engine.query(query, events=pa.table(batch))[0].combine_chunks()
                     filtered.write(batch.select(kept).filter(pc.invert(mask)))
                     batch = batch.filter(mask)
+                if len(self.declined):
+                    is_declined = pc.is_in(batch[POSITION], self.declined)
+                    declined.write(batch.select(kept).filter(is_declined))
+                    batch = batch.filter(pc.invert(is_declined))
                 yield batch
 
         return pa.RecordBatchReader.from_batches(schema, batches())
+
+
+def _withholding_too(
+    rendering: Rendering, declined: segments.SegmentWriter, path: Path
+) -> Rendering:
+    why = "it was declined for another destination"
+    with closing(segments.SegmentWriter(path)) as listed:
+        for batch in segments.read(rendering.withheld_list) if rendering.withheld_list else ():
+            listed.write(batch)
+        for batch in segments.read(declined.path, [POSITION]):
+            batch = segments.with_constant(batch, ERROR, why, pa.string())
+            listed.write(segments.conform(batch, WITHHELD))
+    return replace(
+        rendering,
+        withheld=listed.records,
+        withheld_totals=totals.add([rendering.withheld_totals, declined.totals]),
+        withheld_list=path,
+    )
 
 
 def _with_files(rendered: Rendered, move: Callable[[Path], Path]) -> Rendered:

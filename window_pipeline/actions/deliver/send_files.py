@@ -93,11 +93,11 @@ def _send_file(step: Step, channel: FileChannel, delivery: Delivery) -> Delivery
         return delivery
     with pipeline.store.verifying(delivery.blob) as (source, await_verdict):
         token = uuid4().hex
-        delivery = _change(pipeline, delivery, step.fence, deliveries.set_upload, token)
+        delivery = _change(pipeline, delivery, step.permit, deliveries.set_upload, token)
         try:
             token = channel.upload(source, delivery.name, token, delivery.retention_days)
             await_verdict()
-            delivery = _change(pipeline, delivery, step.fence, deliveries.record_intent, token)
+            delivery = _change(pipeline, delivery, step.permit, deliveries.record_intent, token)
         except PipelineError:
             with suppress(PipelineError):
                 channel.withdraw(delivery.name, token)

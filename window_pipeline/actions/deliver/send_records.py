@@ -29,6 +29,8 @@ def send_records(step: Step, sink: RecordSink, delivery: Delivery) -> Delivery:
     def change(transition: Callable[..., Delivery], *values: object) -> Delivery:
         nonlocal delivery
         with step.write() as db:
+            if transition is deliveries.record_intent:
+                step.permit(db)
             delivery = transition(db, delivery, *values)
         return delivery
 

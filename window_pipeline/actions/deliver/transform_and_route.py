@@ -17,7 +17,7 @@ from window_pipeline.config.base import Choice, Finding, KeyPath, Model
 from window_pipeline.config.environment import has_variable
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
-from window_pipeline.errors import InDoubtError, PipelineError, TransientError
+from window_pipeline.errors import HaltedError, InDoubtError, PipelineError, TransientError
 from window_pipeline.records.expressions import ExpressionError
 from window_pipeline.runtime.action_type import Outcome
 from window_pipeline.runtime.plan import event_fields
@@ -96,6 +96,8 @@ class TransformAndRoute(Approvable):
         waits = [answer for answer in answers if isinstance(answer, WaitingError)]
         errors = [a for a in answers if isinstance(a, PipelineError) and a not in waits]
         step.report(delivered=[name for outcome in done for name in outcome.details["delivered"]])
+        if halted := [error for error in errors if isinstance(error, HaltedError)]:
+            raise halted[0]
         notes = [
             f"Route to {link.integration_id}: {note}"
             for link, answer in zip(links, answers, strict=False)

@@ -12,6 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from window_pipeline.actions.ingest.comparison import Comparison
+from window_pipeline.actions.ingest.history import compared, find_in_history, first_of_each
 from window_pipeline.actions.ingest.lookback import EarlierEvents
 from window_pipeline.actions.ingest.parse import ParsedInput
 from window_pipeline.engines.embedded import BATCH_ROWS
@@ -44,10 +46,11 @@ class ClassifyInput:
     """Empty if nothing counts as a duplicate."""
     history: Sequence[EarlierEvents]
 
-    def compared(self) -> pa.Schema:
-        stored = {id(part.schema): part.schema for part in self.history}
-        unified = segments.unify([self.fields, *stored.values()])
-        return pa.schema([unified.field(name) for name in self.fields.names])
+    @property
+    def unlike(self) -> list[EarlierEvents]:
+        """The part of the history that cannot simply be compared field by field."""
+        plain = Comparison(tuple(self.keys), tuple(self.fields.names))
+        return [part for part in self.history if part.comparison != plain]
 
     def new(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """The fresh files' valid records, with at least `columns`."""
@@ -63,7 +66,16 @@ class ClassifyInput:
     def here(self, folder: Path) -> Classified:
         found = FOUND.empty_table()
         if self.keys and self.fresh:
-            found = find_duplicates(self.compared(), self.keys, self.new, self.history, folder)
+            unlike = self.unlike
+            others = {id(part) for part in unlike}
+            alike = [part for part in self.history if id(part) not in others]
+            found = find_duplicates(
+                compared(self.fields, alike), self.keys, self.new, alike, folder
+            )
+            if unlike:
+                found = first_of_each(
+                    [find_in_history(self.fields, self.new, unlike, folder), found]
+                )
         return Classifier.run(self, folder, found)
 
 

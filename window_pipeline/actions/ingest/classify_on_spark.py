@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from window_pipeline.actions.ingest.classify import Classified, Classifier, ClassifyInput
+from window_pipeline.actions.ingest.history import compared
 from window_pipeline.actions.ingest.parse import PARTS, Arrival, ParsedInput, parse_one
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.disk import sha256_of
@@ -76,14 +77,18 @@ def classify(frames: Frames, exchange: Exchange, given: ClassifyInput) -> Classi
         with exchange.store.scratch() as folder:
             return Classifier.run(given, folder, _in_order(given.fresh, found.read_all()))
 
-    if not (given.keys and given.fresh):
-        return frames.each(lambda _: sink(FOUND.empty_table().to_reader()), [None], 1)[0]
+    def on_one_executor(_: object) -> Classified:
+        with exchange.store.scratch() as folder:
+            return given.here(folder)
+
+    if given.unlike or not (given.keys and given.fresh):
+        return frames.each(on_one_executor, [None], 1)[0]
     return frames.drain(_duplicates(frames, given), sink)
 
 
 def _duplicates(frames: Frames, given: ClassifyInput) -> Frame:
     """The same rule as `find_duplicates`, with each record counted from its own file's start."""
-    fields = given.compared()
+    fields = compared(given.fields, given.history)
     whole = pa.schema([*fields, *((name, pa.int64()) for name in (INPUT, LINE, ROW, _FILE))])
 
     def new(number: int, file: ParsedInput) -> Iterator[pa.RecordBatch]:

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sqlalchemy import Connection
 
 from window_pipeline.actions.ingest import classify_on_spark
 from window_pipeline.actions.ingest.classify import Classified, ClassifyInput, StoredSegment
-from window_pipeline.actions.ingest.lookback import Lookback
+from window_pipeline.actions.ingest.lookback import EarlierEvents, Lookback
 from window_pipeline.actions.ingest.parse import Arrival, ParsedInput, amount_fields, parse_all
-from window_pipeline.actions.ingest.repeated_files import split_repeats
+from window_pipeline.actions.ingest.repeated_files import repeat_item, split_repeats
 from window_pipeline.actions.returns import match
 from window_pipeline.config.action import Condition
 from window_pipeline.config.project import Kind
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import PipelineError, WrongStateError
-from window_pipeline.ledger import counters, returns
+from window_pipeline.ledger import counters, inputs, returns
 from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
 from window_pipeline.ledger.leases import Lease
@@ -27,6 +27,7 @@ from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records import segments
 from window_pipeline.runtime import window_lifecycle
+from window_pipeline.runtime.attention.raising import raise_items, refresh
 from window_pipeline.runtime.executor_files import exchange_in
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.plan import Plan
@@ -36,11 +37,6 @@ MAX_SOURCES_NAMED = 100
 
 _ON_DUPLICATES = Condition.ON_DUPLICATE_DETECTED
 _COUNTS = ("accepted", "rejected", "duplicates", "conflicts", "warnings")
-
-
-def records_lease(profile_key: str) -> str:
-    """Whoever holds it knows that the profile gains no key meanwhile."""
-    return f"records of {profile_key}"
 
 
 @dataclass(frozen=True)
@@ -58,6 +54,13 @@ class Intake:
     are_files: bool = True
     """Otherwise they are batches, which their bytes do not identify. A refusal is raised."""
     lookback: Lookback = field(default_factory=Lookback)
+
+    def history(self) -> list[EarlierEvents]:
+        """What new records are compared with. It raises if they cannot be."""
+        if not self.plan.profile.window.deduplication.is_on:
+            return []
+        with self.pipeline.ledger.read() as db:
+            return self.lookback.read(db, self.pipeline, self.window, self.plan, self.spec)
 
 
 def ingest(
@@ -90,6 +93,7 @@ def ingest(
         returns.record(db, answers)
         window_lifecycle.fire_thresholds(db, pipeline, window, intake.clock.now())
         _fire_duplicates(db, intake, window, taken, done)
+        _raise_attention(db, intake, given, taken, done)
     return taken
 
 
@@ -119,13 +123,14 @@ def _classify_input(intake: Intake, files: Sequence[ParsedInput]) -> ClassifyInp
         raise refusals[0]
     fresh = [file for file in files if not file.refusal]
     repeated: list[tuple[ParsedInput, int]] = []
-    if intake.are_files and rule.is_on:
-        fresh, repeated = split_repeats(pipeline, window.profile_key, fresh, intake.clock.now())
+    if intake.are_files:
+        fresh, repeated = split_repeats(
+            pipeline, window.profile_key, rule, fresh, intake.clock.now()
+        )
     keys = (rule.fields or fields.names) if rule.is_on and fresh else ()
     if missing := set(keys) - set(fields.names):
         raise PipelineError(f"Spec {spec.id!r} lacks the key field {min(missing)!r}.")
-    with pipeline.ledger.read() as db:
-        history = intake.lookback.read(db, pipeline, window, rule) if keys else []
+    history = intake.history() if keys else []
     return ClassifyInput(
         pipeline.store, window.id, fields, amount_fields(spec), fresh, repeated, keys, history
     )
@@ -151,7 +156,8 @@ def _record(
         size=file.size,
         sha256=file.sha256,
         state=InputState.REFUSED if file.refusal else state,
-        repeats=repeats,
+        # A declined file is known even after its window has been pruned.
+        repeats=repeats if repeats and INPUTS.last(db, id=repeats) else None,
         taken_at=intake.clock.now(),
         received=file.received,
         totals=file.totals,
@@ -162,6 +168,41 @@ def _record(
     )
 
 
+def _originals(db: Connection, done: Classified, taken: Input) -> list[Input]:
+    numbers = sorted(done.originals[taken.id])[:MAX_SOURCES_NAMED]
+    return [one for number in numbers if (one := INPUTS.last(db, id=number))]
+
+
+def _raise_attention(
+    db: Connection, intake: Intake, given: ClassifyInput, taken: list[Input], done: Classified
+) -> None:
+    pipeline, window, now = intake.pipeline, intake.window, intake.clock.now()
+    if not intake.are_files:
+        # A chain's end sees to its window's items, but posted events have no chain.
+        if intake.result_id is None and any(one.rejected or one.conflicts for one in taken):
+            refresh(db, pipeline, window.id, now)
+        return
+    is_by_key = bool(intake.plan.profile.window.deduplication.fields) and not given.unlike
+    repeats = {file.id: original_id for file, original_id in given.repeated}
+    items = [
+        repeat_item(
+            db,
+            window.profile_key,
+            replace(one, repeats=repeats.get(one.id)),
+            _originals(db, done, one),
+            is_by_key=is_by_key,
+        )
+        for one in taken
+        if one.duplicates
+    ]
+    raise_items(db, pipeline, filter(None, items), now)
+    # A file that an earlier window refused may have been taken now.
+    for window_id in inputs.windows_that_refused(
+        db, {one.sha256 for one in taken if not one.error}
+    ):
+        refresh(db, pipeline, window_id, now)
+
+
 def _fire_duplicates(
     db: Connection, intake: Intake, window: WindowRow, taken: list[Input], done: Classified
 ) -> None:
@@ -170,8 +211,7 @@ def _fire_duplicates(
         return
     sources = []
     for item in having[:MAX_SOURCES_NAMED]:
-        numbers = sorted(done.originals[item.id])[:MAX_SOURCES_NAMED]
-        originals = [INPUTS.get(db, number) for number in numbers]
+        originals = _originals(db, done, item)
         sources.append(
             {
                 "file": item.name,

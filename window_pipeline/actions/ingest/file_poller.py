@@ -64,7 +64,12 @@ class FilePoller:
         """
         left_over = self._recover()
         files = sorted(left_over + self._ready(), key=lambda file: (file.modified_at, file.name))
+        if files:
+            # Before any is claimed, so that they stay in the inbox if it cannot be compared.
+            self._intake.history()
         for group in _groups(files):
+            with self._step.pipeline.ledger.read() as db:
+                self._step.permit(db)
             self._take(group)
             self._report()
         self._report()

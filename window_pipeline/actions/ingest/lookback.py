@@ -10,6 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
+from window_pipeline.actions.ingest.comparison import (
+    Comparison,
+    changed_corrections,
+    comparison_of,
+    loosened,
+)
+from window_pipeline.config.project import Kind
+from window_pipeline.config.spec import FileSpec
 from window_pipeline.config.window import Deduplication
 from window_pipeline.engines.embedded import BATCH_ROWS
 from window_pipeline.errors import PipelineError
@@ -21,8 +29,9 @@ from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records import segments
 from window_pipeline.records.dedupe.find import Rows, rows_of
 from window_pipeline.records.dedupe.key_hashes import Hashes, hashes_of
-from window_pipeline.runtime import stored_records
-from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime import declines, stored_records
+from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
+from window_pipeline.runtime.plan import Plan, former_and_present_names, source_specs
 from window_pipeline.threads import ahead
 
 _ROW_IN_SEGMENT = "_row_in_segment"
@@ -36,6 +45,8 @@ class EarlierEvents:
     segment: Segment
     freed: pa.Array
     """The positions that have given up their key."""
+    renames: dict[str, str] = field(default_factory=dict)
+    comparison: Comparison = field(default=Comparison((), ()))
     _hashes: tuple[pa.Schema, list[Hashes]] | None = None
 
     @property
@@ -43,8 +54,20 @@ class EarlierEvents:
         return self.segment.records > BATCH_ROWS
 
     @cached_property
+    def stored_schema(self) -> pa.Schema:
+        schema = segments.schema_of(self.store.path(self.segment.blob))
+        return _one_of_its_kind(segments.fields_of(schema))
+
+    @property
     def schema(self) -> pa.Schema:
-        return _one_of_its_kind(segments.schema_of(self.store.path(self.segment.blob)))
+        """Its fields, under their present names."""
+        if not self.renames:
+            return self.stored_schema
+        return _one_of_its_kind(segments.renamed(self.stored_schema, self.renames))
+
+    def compare_by(self, renames: dict[str, str], comparison: Comparison) -> None:
+        if (renames, comparison) != (self.renames, self.comparison):
+            self.renames, self.comparison, self._hashes = renames, comparison, None
 
     def hashes(self, keys: pa.Schema) -> Iterable[Hashes]:
         if self._hashes and self._hashes[0] == keys:
@@ -64,7 +87,10 @@ class EarlierEvents:
         return map(self._with_a_key, segments.numbered(self._read(columns), _ROW_IN_SEGMENT, 0))
 
     def _read(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        return segments.read(self.store.path(self.segment.blob), [*columns, segments.INPUT])
+        batches = segments.read(
+            self.store.path(self.segment.blob), [*columns, segments.INPUT], self.renames
+        )
+        return (loosened(batch, self.comparison.loose) for batch in batches)
 
     def _with_a_key(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         if not len(self.freed):
@@ -80,16 +106,97 @@ class Lookback:
     _known: dict[Blob, EarlierEvents] = field(default_factory=dict)
 
     def read(
-        self, db: Connection, pipeline: Pipeline, window: WindowRow, rule: Deduplication
+        self, db: Connection, pipeline: Pipeline, window: WindowRow, plan: Plan, spec: FileSpec
+    ) -> list[EarlierEvents]:
+        """What the window compares new records of `spec` with. It raises IncomparableError."""
+        related = _related(db, window, plan.profile.window.deduplication)
+        return self.of_windows(db, pipeline, list(related), plan, spec)
+
+    def of_windows(
+        self,
+        db: Connection,
+        pipeline: Pipeline,
+        earlier: Sequence[WindowRow],
+        plan: Plan,
+        spec: FileSpec,
     ) -> list[EarlierEvents]:
         known, self._known = self._known, {}
-        for other in _related(db, window, rule):
-            freed = stored_records.freed_positions(db, pipeline, other)
+        matcher = _Matcher(
+            pipeline, plan, spec, {one.plan: pipeline.plan_of(db, one) for one in earlier}
+        )
+        for other in earlier:
+            freed = declines.freed_positions(db, pipeline, other)
             for segment in stored_records.event_segments(db, other.id):
                 part = known.get(segment.blob) or EarlierEvents(pipeline.store, segment, freed)
                 part.freed = freed
+                part.compare_by(*matcher.match(other, part.stored_schema))
                 self._known[segment.blob] = part
         return list(self._known.values())
+
+
+class _Matcher:
+    """Matches the fields of stored segments with those of new records."""
+
+    def __init__(
+        self, pipeline: Pipeline, plan: Plan, spec: FileSpec, earlier: dict[str, Plan]
+    ) -> None:
+        self._pipeline = pipeline
+        self._plan = plan
+        self._spec = spec
+        self._fields = segments.schema_of_spec(spec)
+        self._earlier = earlier
+        # What a person adds to the YAML counts at once, even in a window that is open.
+        profile = pipeline.project.profiles.get(pipeline.ids.shown(Kind.PROFILE, plan.profile.id))
+        self._today = (
+            Plan(profile, {n: pipeline.project.specs[n] for n in profile.spec_ids()}, {})
+            if profile
+            else plan
+        )
+        self._matched: dict[tuple[str, int], tuple[dict[str, str], Comparison]] = {}
+
+    def match(self, window: WindowRow, stored: pa.Schema) -> tuple[dict[str, str], Comparison]:
+        """The renames for such a segment of the window, and how to compare it after them."""
+        if (key := (window.plan, id(stored))) not in self._matched:
+            self._matched[key] = self._match(window, stored)
+        return self._matched[key]
+
+    def _match(self, window: WindowRow, stored: pa.Schema) -> tuple[dict[str, str], Comparison]:
+        pipeline, then, names = (
+            self._pipeline,
+            self._earlier[window.plan],
+            tuple(self._fields.names),
+        )
+        rule = self._plan.profile.window.deduplication
+        plans = [self._plan, self._today, *self._earlier.values()]
+        renames = {
+            former: name
+            for name in names
+            for former in former_and_present_names(plans, name)
+            if former in stored.names and former not in names and name not in stored.names
+        }
+        if not rule.fields and self._is_of_another_spec(then, stored):
+            return {}, Comparison(names, names)
+        before = spec_by_key(pipeline, then, pipeline.ids.key(Kind.SPEC, self._spec.id))
+        now = self._plan.specs.get(self._spec.id, self._spec)
+        corrected = changed_corrections(before, now, renames) if before else {}
+        declared = {*rule.new_fields, *self._today.profile.window.deduplication.new_fields}
+        old = segments.renamed(stored, renames)
+        return renames, comparison_of(
+            old, self._fields, rule.fields, corrected, declared, window.id
+        )
+
+    def _is_of_another_spec(self, then: Plan, stored: pa.Schema) -> bool:
+        """A profile may read several kinds of record, and one kind does not repeat another."""
+
+        def key(spec: FileSpec) -> str:
+            return self._pipeline.ids.key(Kind.SPEC, spec.id)
+
+        present = source_specs(self._plan.profile, self._plan.specs)
+        others = set(map(key, present)) - {key(self._spec)}
+        return set(stored.names) != set(self._fields.names) and any(
+            key(spec) in others and segments.schema_of_spec(spec).names == stored.names
+            for spec in (*present, *source_specs(then.profile, then.specs))
+        )
 
 
 def _related(db: Connection, window: WindowRow, rule: Deduplication) -> Iterable[WindowRow]:

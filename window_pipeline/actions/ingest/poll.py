@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from window_pipeline.actions.ingest.commit import Intake, records_lease
+from window_pipeline.actions.ingest.commit import Intake
 from window_pipeline.actions.ingest.file_poller import FilePoller
+from window_pipeline.actions.ingest.late_files import note_late_files
 from window_pipeline.actions.ingest.poll_settings import PollSettings
 from window_pipeline.actions.ingest.stream_poller import StreamPoller
 from window_pipeline.channels.files import FileChannel, FileIntegration
@@ -16,6 +17,7 @@ from window_pipeline.ledger.leases import hold
 from window_pipeline.ledger.states import InputState
 from window_pipeline.ledger.windows import OPEN_STATES
 from window_pipeline.runtime.action_type import Outcome
+from window_pipeline.runtime.chain import records_lease
 from window_pipeline.runtime.step import Step
 
 
@@ -41,6 +43,7 @@ def poll_source(step: Step, settings: PollSettings) -> Outcome:
         if isinstance(source, FileIntegration):
             with pipeline.open(source.id, FileChannel) as channel:
                 remarks = FilePoller(step, settings, intake, source, channel).poll()
+                note_late_files(step, source, settings.spec_id, channel)
         else:
             with pipeline.open(source.id, RecordSource) as stream:
                 StreamPoller(step, intake, stream).poll()

@@ -15,7 +15,7 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from window_pipeline.actions.ingest.commit import Intake, ingest, records_lease
+from window_pipeline.actions.ingest.commit import Intake, ingest
 from window_pipeline.actions.ingest.lookback import Lookback
 from window_pipeline.actions.ingest.parse import Arrival
 from window_pipeline.config.problems import choose_from
@@ -29,6 +29,7 @@ from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE
 from window_pipeline.records.read.objects import as_json_lines, object_spec
 from window_pipeline.records.segments import CONFLICT, INPUT
 from window_pipeline.runtime import window_lifecycle
+from window_pipeline.runtime.chain import records_lease
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.plan import Plan, source_specs
 from window_pipeline.runtime.stored_records import set_aside_from

@@ -62,7 +62,7 @@ class StreamPoller:
         claim = uuid4().hex
 
         def move_cursor(db: Connection) -> None:
-            self._step.fence(db)
+            self._step.permit(db)
             waiting = {"claim": claim, "receipt": batch.receipt} if batch.receipt else {}
             CURSORS.set(db, self._name, position=batch.position, **waiting)
             if self._is_rewound and batch.items:

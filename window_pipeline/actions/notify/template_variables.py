@@ -12,9 +12,14 @@ from uuid import NAMESPACE_URL, uuid5
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind, Project
 from window_pipeline.config.spec_fields import FieldSpec, FieldType
+from window_pipeline.records.contract import Totals
+from window_pipeline.records.totals import CREDITS, DEBITS, net, sides
 
 if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
     from window_pipeline.ledger.deliveries import Delivery
+    from window_pipeline.runtime.balance import Tally
     from window_pipeline.runtime.step import Step
 
 Variables = dict[str, Any]
@@ -34,7 +39,9 @@ def variables_of(step: Step) -> Variables:
     with pipeline.ledger.read() as db:
         balance = balance_of(db, pipeline, window)
         waiting = holds.waiting(db, window.id)
+        declined = _declined(db, step, balance.accepted.sensitive)
         answers = listing.listed(db, returns.taken_by(db, window.id))
+    standing = balance.accepted.less(declined)
     zeros, day = _zero_totals(step.plan.fields), step.placeholders()
 
     def shown(totals: Mapping[str, Decimal]) -> dict[str, Decimal]:
@@ -46,20 +53,25 @@ def variables_of(step: Step) -> Variables:
             "integrationId": pipeline.ids.shown(Kind.INTEGRATION, delivery.integration_key),
             "records": delivery.records,
             "totals": shown(delivery.totals),
+            **_sides(delivery.totals, zeros, delivery.written),
         }
 
     return {
         "windowId": window.id,
         "profileId": step.plan.profile.id,
-        "eventCount": balance.accepted.records,
+        "eventCount": standing.records,
         "status": window.state.value,
         # Not the present moment: a retry must say what the first attempt said.
         "timestamp": f"{firing.fired_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
         "condition": firing.condition.value,
         **{name: day[name] for name in ("year", "month", "day")},
         "counts": {name: getattr(balance, name).records for name in _COUNTS}
-        | {"withheld": sum(item.withheld.records for item in balance.destinations)},
-        "totals": shown(balance.accepted.totals),
+        | {
+            "withheld": sum(item.withheld.records for item in balance.destinations),
+            "declined": declined.records,
+        },
+        "totals": shown(standing.totals),
+        **_sides(standing.totals, zeros),
         "deliveries": [
             described(delivery)
             for delivery in balance.deliveries
@@ -74,6 +86,33 @@ def variables_of(step: Step) -> Variables:
         "threshold": firing.cause.threshold,
         "duplicates": firing.cause.duplicates,
         "sources": firing.cause.sources,
+        "attention": firing.cause.attention,
+    }
+
+
+def _declined(db: Connection, step: Step, sensitive: frozenset[str]) -> Tally:
+    from window_pipeline.ledger.holds import HOLDS
+    from window_pipeline.ledger.states import HoldState
+    from window_pipeline.runtime.balance import Tally
+
+    if not HOLDS.last(db, window_id=step.window.id, state=HoldState.DECLINED):
+        return Tally(0, {}, sensitive)
+    from window_pipeline.records.segments import sum_amounts
+    from window_pipeline.runtime import declines
+
+    positions = declines.declined_positions(db, step.pipeline, step.window, step.firing.id)
+    amounts = step.plan.amount_fields
+    batches = declines.events_at(db, step.pipeline, step.window, positions, amounts)
+    return Tally.of(sensitive, ((len(batch), sum_amounts(batch, amounts)) for batch in batches))
+
+
+def _sides(sums: Totals, zeros: Totals, written: Totals | None = None) -> Variables:
+    """Credits and debits by field. A payment file's own word on them goes before the signs."""
+    by_field = {name: sides({name: zero, **sums}, name) for name, zero in zeros.items()}
+    if written and len(net(sums)) == 1:
+        by_field = {name: dict(written) for name in zeros}
+    return {
+        side: {name: both[side] for name, both in by_field.items()} for side in (CREDITS, DEBITS)
     }
 
 
@@ -83,7 +122,7 @@ def example_variables(profile: Profile, project: Project) -> Variables:
 
     totals = _zero_totals(event_fields(profile, project.specs))
     texts = dict.fromkeys(("name", "integrationId"), "text")
-    delivery = {**texts, "records": 1, "totals": totals}
+    delivery = {**texts, "records": 1, "totals": totals, **_sides(totals, totals)}
     source = {"file": "text", "duplicates": 1, "conflicts": 1, "isRepeatedFile": True}
     originals = [{"file": "text", "windowId": "text"}] * 2
     return {
@@ -92,8 +131,11 @@ def example_variables(profile: Profile, project: Project) -> Variables:
             "text",
         ),
         **dict.fromkeys(("eventCount", "threshold", "duplicates"), 1),
-        "counts": dict.fromkeys((*_COUNTS, "withheld"), 1),
+        "counts": dict.fromkeys((*_COUNTS, "withheld", "declined"), 1),
         "totals": totals,
+        **_sides(totals, totals),
+        "attention": [dict.fromkeys(("id", "kind", "profileId", "windowId", "message"), "text")]
+        * 2,
         "deliveries": [delivery] * 2,
         "waiting": [delivery | {"id": "text", "sha256": "text"}] * 2,
         "returns": [_example_return()] * 2,

@@ -23,6 +23,9 @@ BUILT_IN = {
         "Delivered {{name}} to {{integrationId}} with {{records}} records.\n"
         "{{/each}}\n"
     ),
+    "needs-attention": (
+        "{{#each attention}}\n{{id}} ({{kind}}, {{profileId}}): {{message}}\n{{/each}}\n"
+    ),
     "empty-window-alert": (
         "Window {{windowId}} of {{profileId}} closed with no events.\n"
         "Received {{counts.received}}, rejected {{counts.rejected}}, "

@@ -27,7 +27,7 @@ from window_pipeline.records.formats.answers import BankAnswers, Terms
 from window_pipeline.records.segments import INPUT
 from window_pipeline.records.specs import output_columns, output_format
 from window_pipeline.runtime import stored_records
-from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
 from window_pipeline.runtime.plan import Plan
 
 
@@ -39,12 +39,6 @@ class Payment:
     terms: Terms
     source: dict[str, Any]
     """Where its record came from, and its key."""
-
-
-def spec_by_key(pipeline: Pipeline, plan: Plan, spec_key: str) -> FileSpec | None:
-    """None for an archive, and for a spec that the window's plan has since lost."""
-    specs = plan.specs.values()
-    return next((spec for spec in specs if pipeline.ids.key(Kind.SPEC, spec.id) == spec_key), None)
 
 
 def sensitive_fields(pipeline: Pipeline, plan: Plan) -> frozenset[str]:

@@ -19,12 +19,14 @@ from window_pipeline.cli.commands import schemas
 from window_pipeline.cli.options import AsJson, ProfileId, ProjectDir, load, parse_time
 from window_pipeline.cli.output import counted, print_json, print_table, say, warn
 from window_pipeline.config.data.connections import EMBEDDED
+from window_pipeline.config.problems import ConfigError
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import FileRefusedError, PipelineError, UsageError
 from window_pipeline.windows.clock import Clock, utc_text
 
 if TYPE_CHECKING:
     from window_pipeline.config.project import Project
+    from window_pipeline.runtime.pipeline import Pipeline
 
 _EXAMPLE_PARTS = ("profiles", "specs", "integrations", "samples")
 
@@ -70,7 +72,7 @@ def validate(
         from window_pipeline.runtime.pipeline import Pipeline, has_state
 
         if has_state(loaded):
-            Pipeline(loaded)
+            _check_against_state(Pipeline(loaded))
     for warning in loaded.warnings:
         warn(str(warning))
     counts: dict[str, Sized] = {kind: loaded.of_kind(kind) for kind in Kind}
@@ -80,6 +82,18 @@ def validate(
         say(f"The engine is {engine.id} ({engine.kind}).")
     if connect and not _try_integrations(loaded):
         raise typer.Exit(1)
+
+
+def _check_against_state(pipeline: Pipeline) -> None:
+    from window_pipeline.actions.ingest.history_check import incomparable_history
+    from window_pipeline.ledger.attention import AttentionKind
+    from window_pipeline.reports.attention import open_items
+
+    if problems := list(incomparable_history(pipeline, Clock().now())):
+        raise ConfigError(problems)
+    for item in open_items(pipeline):
+        if item.kind is AttentionKind.OLDER_CONFIG:
+            warn(item.message)
 
 
 def _try_integrations(project: Project) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -11,9 +11,12 @@ import typer
 from window_pipeline.cli import completion
 from window_pipeline.cli.options import AsJson, ProjectDir, load
 from window_pipeline.cli.output import clear_screen, print_json, print_table, say, warn
-from window_pipeline.errors import NotFoundError, PipelineError
+from window_pipeline.errors import NotFoundError
 
 if TYPE_CHECKING:
+    from window_pipeline.actions.ingest.late_files import LateFile
+    from window_pipeline.config.project import Project
+    from window_pipeline.ledger.attention import Item
     from window_pipeline.runtime.pipeline import Pipeline
 
 
@@ -34,65 +37,93 @@ def status(
     watch: Annotated[
         bool, typer.Option("--watch", help="Show it again whenever it changes, until Ctrl-C.")
     ] = False,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Also exit 1 while anything needs attention.")
+    ] = False,
     project: ProjectDir = None,
 ) -> None:
-    """Show the latest windows and any in trouble. Exits 1 if one has failed or is unbalanced."""
-    from window_pipeline.reports import status as ledger_status
-    from window_pipeline.runtime.pipeline import Pipeline, has_state
-
+    """Show the latest windows, and what needs attention. Exits 1 if a window is in trouble."""
     loaded, shown = load(project), None
-    with suppress(*[KeyboardInterrupt] * watch):
+    try:
         while True:
-            pipeline = Pipeline(loaded) if has_state(loaded) else None
-            if window and not pipeline:
-                raise NotFoundError(f"Window {window} has not run; no window has yet.")
-            reports = (
-                ledger_status.overview(pipeline, window, everything=everything) if pipeline else []
-            )
-            if reports != shown:
+            found = _look(loaded, window, everything=everything)
+            if found != shown:
                 if watch and not as_json:
                     clear_screen()
-                _print(pipeline, shown := reports, as_json, bool(window), everything)
+                _print(shown := found, as_json=as_json, is_one=bool(window), everything=everything)
             if not watch:
-                raise typer.Exit(int(any(report["problems"] for report in reports)))
+                has_problems = any(report["problems"] for report in found.windows)
+                raise typer.Exit(int(has_problems or (strict and bool(found.items))))
             time.sleep(WATCH_SECONDS)
+    except KeyboardInterrupt:
+        if not watch:
+            raise
 
 
-def _print(
-    pipeline: Pipeline | None,
-    reports: list[dict[str, Any]],
-    as_json: bool,
-    is_one: bool,
-    everything: bool,
-) -> None:
+@dataclass(frozen=True)
+class _Found:
+    pipeline: Pipeline | None = field(compare=False)
+    windows: list[dict[str, Any]] = field(default_factory=list)
+    items: list[Item] = field(default_factory=list)
+    late: list[LateFile] = field(default_factory=list)
+
+
+def _look(project: Project, window: str | None, *, everything: bool) -> _Found:
+    from window_pipeline.reports import attention
+    from window_pipeline.reports.status import overview
+    from window_pipeline.runtime.pipeline import Pipeline, has_state
+
+    if not has_state(project):
+        if window:
+            raise NotFoundError(f"Window {window} has not run; no window has yet.")
+        return _Found(None)
+    pipeline = Pipeline(project)
+    reports = overview(pipeline, window, everything=everything)
+    late = {} if window else attention.look_for_late_files(pipeline, warn)
+    items = attention.open_items(pipeline, late)
+    if window:
+        items = attention.about_window(pipeline, items, reports[0]["id"])
+    return _Found(pipeline, reports, items, [file for files in late.values() for file in files])
+
+
+def _print(found: _Found, *, as_json: bool, is_one: bool, everything: bool) -> None:
     from window_pipeline.cli import window_view
 
-    late = _late_files(pipeline) if pipeline and not is_one else []
     if as_json:
-        print_json({"windows": reports, "lateFiles": late})
-    elif pipeline and is_one:
-        window_view.print_details(pipeline, reports[0], everything=everything)
+        print_json(_as_json(found))
+    elif found.pipeline and is_one:
+        window_view.print_details(found.pipeline, found.windows[0], everything=everything)
     else:
-        _print_overview(reports, late)
+        _print_tables(found.windows)
+        _print_attention(found)
 
 
-def _late_files(pipeline: Pipeline) -> list[dict[str, Any]]:
-    from window_pipeline.actions.ingest.late_files import late_files
+def _as_json(found: _Found) -> dict[str, Any]:
+    from window_pipeline.reports.status import state_operations
+    from window_pipeline.runtime.attention.raising import as_json
 
-    late = []
-    for profile in pipeline.project.profiles.values():
-        try:
-            late += late_files(pipeline, profile)
-        except PipelineError as error:
-            warn(f"Late files of {profile.id} could not be looked for. {error}")
-    return late
+    pipeline = found.pipeline
+    return {
+        "windows": found.windows,
+        "attention": [as_json(pipeline, item) for item in found.items] if pipeline else [],
+        "lateFiles": [
+            {
+                "name": file.name,
+                "integrationId": file.integration_id,
+                "windowId": file.window and file.window.id,
+            }
+            for file in found.late
+            if not file.is_missed
+        ],
+        "operations": state_operations(pipeline) if pipeline else [],
+    }
 
 
 def _is_held(delivery: dict[str, Any]) -> bool:
     return (delivery["state"], delivery["approval"]) == ("PENDING", "WAITING")
 
 
-def _print_overview(reports: list[dict[str, Any]], late: list[dict[str, Any]]) -> None:
+def _print_tables(reports: list[dict[str, Any]]) -> None:
     if not reports:
         say("No window has run yet.")
         return
@@ -115,20 +146,20 @@ def _print_overview(reports: list[dict[str, Any]], late: list[dict[str, Any]]) -
     ]:
         say()
         print_table(("delivery", "to", "name", "records", "state"), sent)
-    notes = [
-        f"{report['id']}: {note}"
-        for report in reports
-        for note in (*report["problems"], *report["notices"])
-    ]
-    for file in late:
-        why = (
-            f"came too late for {file['windowId']}"
-            if file["windowId"]
-            else "has a date with no window"
+
+
+def _print_attention(found: _Found) -> None:
+    from window_pipeline.cli.window_view import attention_line, dismissed
+
+    for report in found.windows:
+        own = [item for item in found.items if item.window_id == report["id"]]
+        for note in (*dismissed(report["problems"], own), *report["remarks"]):
+            say(f"\n{report['id']}: {note}")
+    if found.items:
+        say(
+            f"\nNeeds attention: {len(found.items):,}. To end one as it is: window-pipeline "
+            "dismiss ID"
         )
-        notes.append(
-            f"{file['name']} {why}, and waits in {file['integrationId']}. "
-            "Rename it for a window that is still to close."
-        )
-    for note in notes:
-        say(f"\n{note}")
+    for item in found.items:
+        place = f"{item.window_id} " if item.window_id else ""
+        say(f"\n{place}{attention_line(item)}")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import os
 import shutil
 import time
 from abc import ABC, abstractmethod
@@ -9,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 from pathlib import Path
 from uuid import uuid4
 
@@ -19,6 +22,8 @@ from window_pipeline.threads import MOST_THREADS, map_at_once, meanwhile
 
 LARGE_BYTES = 2**22
 """Hashing this much is worth a thread."""
+TAIL_BYTES = 2**18
+"""Holds a Parquet file's footer, the one part of it that has no checksum of its own."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,8 @@ class Blob:
     key: str
     size: int
     sha256: str
+    tail: str | None = None
+    """The SHA-256 of the last TAIL_BYTES, if it is longer than that. Older rows lack it."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,9 @@ class BlobChangedError(PipelineError):
 class BlobStore(ABC):
     def put(self, source: Path, window_id: str, label: str) -> Blob:
         """Move a scratch file into the store, durably."""
-        blob = Blob(f"{window_id}/{uuid4().hex}.{label}", source.stat().st_size, sha256_of(source))
+        size = source.stat().st_size
+        tail = _tail_hash(source) if size > TAIL_BYTES else None
+        blob = Blob(f"{window_id}/{uuid4().hex}.{label}", size, sha256_of(source), tail)
         self._keep(source, blob)
         return blob
 
@@ -72,7 +81,7 @@ class BlobStore(ABC):
 
     @abstractmethod
     def path(self, blob: Blob) -> Path:
-        """A file to read, on this host."""
+        """A file to read, on this host. One whose size or end has changed is refused."""
 
     @abstractmethod
     def verified_path(self, blob: Blob) -> Path:
@@ -111,6 +120,17 @@ class DiskBlobStore(BlobStore):
         self._inherited = inherited
 
     def path(self, blob: Blob) -> Path:
+        path = self._find(blob)
+        found = path.stat()
+        if found.st_size <= TAIL_BYTES or blob.tail:
+            is_whole = _tail_hash(path) == (blob.tail or blob.sha256)
+        else:
+            is_whole = _whole_hash(path, found.st_ctime_ns) == blob.sha256
+        if found.st_size != blob.size or not is_whole:
+            raise BlobChangedError.at(path)
+        return path
+
+    def _find(self, blob: Blob) -> Path:
         if self._file(blob.key).is_file():
             return self._file(blob.key)
         if self._inherited:
@@ -118,7 +138,7 @@ class DiskBlobStore(BlobStore):
         raise BlobMissingError.at(self._file(blob.key))
 
     def verified_path(self, blob: Blob) -> Path:
-        path = self.path(blob)
+        path = self._find(blob)
         if sha256_of(path) != blob.sha256:
             raise BlobChangedError.at(path)
         return path
@@ -168,3 +188,14 @@ class DiskBlobStore(BlobStore):
         if not key or key.startswith("/") or ".." in key.split("/"):
             raise PipelineError(f"{key!r} is not the key of a stored file. Check the ledger.")
         return self._root / key
+
+
+def _tail_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
+        return hashlib.sha256(file.read()).hexdigest()
+
+
+@lru_cache(maxsize=4096)
+def _whole_hash(path: Path, _changed_at: int) -> str:
+    return sha256_of(path)

@@ -79,6 +79,8 @@ Manifest = Callable[["pa.Array", "pa.Array", "pa.Array | None"], None]
 
 
 class Writer(Protocol):
+    """One that writes payments also has `sides(staged)`: their `credits` and `debits`."""
+
     def stage(self, columns: Mapping[str, pa.Array], faults: Faults) -> Mapping[str, pa.Array]:
         """Turn typed columns into whatever `write` needs, rejecting what the format cannot hold.
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from pkgutil import resolve_name
@@ -28,7 +28,7 @@ from window_pipeline.records.contract import (
 from window_pipeline.records.formats import FORMATS
 from window_pipeline.records.formats.base import Output, Writer
 from window_pipeline.records.rules.faults import Faults
-from window_pipeline.records.totals import add
+from window_pipeline.records.totals import add, net
 from window_pipeline.records.write.mapping import Mapper
 from window_pipeline.records.write.targets import outbound_of, output_format
 from window_pipeline.threads import ahead
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 
 _MOST_ROWS = 131_072
 _MANIFEST = pa.schema([(POSITION, pa.int64()), (LINE, pa.int64()), (TRACE, pa.string())])
-_WITHHELD = pa.schema([(POSITION, pa.int64()), (ERROR_FIELD, pa.string()), (ERROR, pa.string())])
+WITHHELD = pa.schema([(POSITION, pa.int64()), (ERROR_FIELD, pa.string()), (ERROR, pa.string())])
 
 
 def render(
@@ -60,7 +60,7 @@ def render(
     stages = ahead(map(stage, _batches(events, key, engine)), by=lead, is_worth_it=lead > 0)
     with (
         closing(_Files(writer, request, zero)) as files,
-        closing(_List(request.folder / "withheld.parquet", _WITHHELD)) as withheld_list,
+        closing(_List(request.folder / "withheld.parquet", WITHHELD)) as withheld_list,
         closing(stages),
     ):
         for batch, staged, faults in stages:
@@ -145,6 +145,7 @@ class _List:
                 use_dictionary=False,
                 column_encoding=encodings,
                 write_statistics=[POSITION],
+                write_page_checksum=True,
             )
         arrays = [pa.nulls(len(positions), pa.string()) if a is None else a for a in others]
         self._writer.write_batch(pa.record_batch([positions, *arrays], schema=self._schema))
@@ -161,16 +162,23 @@ class _File:
         self.output = writer.open(self._path, self._manifest.add)
         self.records = 0
         self._totals = totals
+        self._sides: Callable[[pa.RecordBatch], Totals] = getattr(
+            writer, "sides", lambda staged: {}
+        )
+        self._written: Totals = {}
 
     def add(self, staged: pa.RecordBatch, events: pa.RecordBatch) -> None:
         self.output.write(staged)
         self.records += len(staged)
-        self._totals = add([self._totals, totals_of(events, self._totals)])
+        self._totals = add([self._totals, totals_of(events, net(self._totals))])
+        self._written = add([self._written, self._sides(staged)])
 
     def finish(self, *, trailer_only: bool = False) -> RenderedFile:
-        self.output.finish(self._totals, trailer_only=trailer_only)
+        self.output.finish(net(self._totals), trailer_only=trailer_only)
         self.close()
-        return RenderedFile(self._path, self.records, self._totals, self._manifest.path)
+        return RenderedFile(
+            self._path, self.records, self._totals, self._manifest.path, self._written
+        )
 
     def close(self) -> None:
         self.output.close()

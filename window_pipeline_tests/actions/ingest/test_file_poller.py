@@ -4,10 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from window_pipeline.actions.ingest import file_poller, late_files
+from window_pipeline.actions.ingest import file_poller
 from window_pipeline.channels.files.local import LocalChannel
 from window_pipeline.errors import TransientError
 from window_pipeline.operations.reprocess import reprocess
+from window_pipeline_tests.commands import Commands
 from window_pipeline_tests.harness import CUT_OFF, HEADER, MORNING, WINDOW, Crash, payments
 
 LATER = "2026-03-02T09:00:00-05:00"
@@ -184,7 +185,9 @@ def test_a_file_is_not_taken_twice_even_without_deduplication(site, monkeypatch)
     assert site.counts() == (1000, 1000, 0, 0)
 
 
-def test_with_a_dated_pattern_each_window_takes_its_own_and_status_lists_the_late(site):
+def test_with_a_dated_pattern_each_window_takes_its_own_and_status_lists_the_late(
+    site, monkeypatch
+):
     site.set_integration("inbox", filePattern="pay_{year}{month}{day}*.csv")
     for number, day in enumerate(("0227", "0302", "0303")):
         site.drop(f"pay_2026{day}.csv", payments(1, first=number))
@@ -194,7 +197,7 @@ def test_with_a_dated_pattern_each_window_takes_its_own_and_status_lists_the_lat
     for name in ("0302_late", "0525", "1399"):
         site.drop(f"pay_2026{name}.csv", payments(1, first=9))
     pipeline = site.pipeline()
-    assert late_files.late_files(pipeline, pipeline.project.profile("payroll")) == [
+    assert Commands(site, monkeypatch).json("status")["lateFiles"] == [
         {"name": "pay_20260302_late.csv", "integrationId": "inbox", "windowId": WINDOW},
         {"name": "pay_20260525.csv", "integrationId": "inbox", "windowId": None},
         {"name": "pay_20261399.csv", "integrationId": "inbox", "windowId": None},

@@ -24,6 +24,7 @@ from window_pipeline.records.formats.iso20022.transfers import AMOUNT, BLOCK
 from window_pipeline.records.formats.text_file import TEXT
 from window_pipeline.records.formats.xml.markup import escaped, escaped_text
 from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.totals import CREDITS, DEBITS
 from window_pipeline.records.write.targets import outbound_of
 
 LARGEST_SUM = Decimal("999999999999999.999")
@@ -40,6 +41,10 @@ class Pain001Writer:
     def stage(self, columns: Mapping[str, pa.Array], faults: Faults) -> Mapping[str, pa.Array]:
         batch = transfers.Transfers(self._settings, columns, faults)
         return batch.staged(self._request.closing_day)
+
+    def sides(self, staged: pa.RecordBatch) -> Totals:
+        credits = pc.sum(staged[AMOUNT], min_count=0).as_py()
+        return {CREDITS: credits, DEBITS: credits - credits}
 
     def open(self, path: Path, manifest: Manifest) -> _File:
         return _File(self._settings, self._request, path, manifest)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
+from decimal import Decimal
 from itertools import pairwise
 from pathlib import Path
 
@@ -46,6 +47,7 @@ from window_pipeline.records.formats.nacha.entries import (
 from window_pipeline.records.formats.nacha.settings import FILE_COUNTER, TRACE_COUNTER
 from window_pipeline.records.formats.nacha.sums import FILLER, Sums
 from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.totals import CREDITS, DEBITS
 from window_pipeline.records.write.targets import outbound_of
 
 LARGEST_TOTAL = 10**12 - 1
@@ -77,6 +79,12 @@ class NachaWriter:
 
     def stage(self, columns: Mapping[str, pa.Array], faults: Faults) -> Mapping[str, pa.Array]:
         return self._entries.stage(columns, faults)
+
+    def sides(self, staged: pa.RecordBatch) -> Totals:
+        return {
+            side: Decimal(pc.sum(staged[cents], min_count=0).as_py()).scaleb(-2)
+            for side, cents in ((CREDITS, CREDIT), (DEBITS, DEBIT))
+        }
 
     def open(self, path: Path, manifest: Manifest) -> _NachaFile:
         return _NachaFile(self, path, manifest)

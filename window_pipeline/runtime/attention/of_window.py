@@ -1,0 +1,266 @@
+"""Works out from the ledger what a window needs a person for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from window_pipeline.config.action import WHILE_OPEN, Condition
+from window_pipeline.ledger import holds, restores, returns
+from window_pipeline.ledger.attention import AttentionKind, Item
+from window_pipeline.ledger.firings import FIRINGS, Firing
+from window_pipeline.ledger.holds import HOLDS
+from window_pipeline.ledger.inputs import INPUTS, Input
+from window_pipeline.ledger.operations import OPERATIONS
+from window_pipeline.ledger.states import DeliveryState, InputState, Status, WindowState
+from window_pipeline.ledger.windows import OPEN_STATES
+from window_pipeline.runtime import attempts, window_lifecycle
+from window_pipeline.runtime.action_type import type_of
+from window_pipeline.runtime.balance import Balance, FaultKind, contents
+from window_pipeline.runtime.pipeline import Pipeline
+
+KINDS = (
+    AttentionKind.IN_DOUBT,
+    AttentionKind.WAITING_FOR_APPROVAL,
+    AttentionKind.FAILED,
+    AttentionKind.UNFINISHED,
+    AttentionKind.UNBALANCED,
+    AttentionKind.REFUSED_FILE,
+    AttentionKind.REJECTED,
+    AttentionKind.CONFLICTS,
+    AttentionKind.WITHHELD,
+    AttentionKind.WARNING,
+    AttentionKind.RETURNS,
+    AttentionKind.RESTORED,
+)
+"""All that `concerns` can find. An item of these kinds ends once it is no longer found."""
+
+_FILES_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Concern:
+    item: Item
+    is_problem: bool = False
+    """Whether it keeps the window from being finished, whatever a person dismisses."""
+
+
+def concerns(db: Connection, pipeline: Pipeline, balance: Balance) -> list[Concern]:
+    finder = _Finder(db, pipeline, balance)
+    return [
+        *(Concern(item, is_problem=True) for item in finder.problems()),
+        *map(Concern, (*finder.of_chains(), *finder.of_deliveries(), *finder.of_inputs())),
+    ]
+
+
+class _Finder:
+    def __init__(self, db: Connection, pipeline: Pipeline, balance: Balance) -> None:
+        self._db = db
+        self._pipeline = pipeline
+        self._balance = balance
+        self._window = balance.window
+        self._closing = window_lifecycle.closing_of(db, balance.window.id)
+
+    def problems(self) -> Iterator[Item]:
+        db, window_id, closing = self._db, self._window.id, self._closing
+        doubtful = [one for one in self._balance.deliveries if one.state is DeliveryState.IN_DOUBT]
+        waits = bool(doubtful or holds.waiting(db, window_id))
+        for number, fault in enumerate(self._balance.faults()):
+            if fault.kind is FaultKind.UNACCOUNTED:
+                yield self._item(
+                    AttentionKind.UNBALANCED, number, f"{fault.text} Run: window-pipeline audit"
+                )
+            elif not waits:
+                remedy = f"To send them: window-pipeline reprocess {window_id}"
+                yield self._item(AttentionKind.UNBALANCED, number, f"{fault.text} {remedy}")
+        restore = restores.doubt_over(db, self._window) if doubtful else None
+        for delivery in doubtful:
+            caution = f" {restore.caution}" if restore else ""
+            yield self._item(
+                AttentionKind.IN_DOUBT,
+                delivery.id,
+                f"Delivery {delivery.id} is IN_DOUBT.{caution} Ask the receiver, then: "
+                f"window-pipeline resolve {delivery.id} --delivered|--resend",
+            )
+        if doubtful or closing is None:
+            return
+        if closing.status is Status.FAILED and not attempts.is_superseded(
+            db, self._pipeline, closing
+        ):
+            remedy = f"Once that is mended: window-pipeline reprocess {window_id}"
+            yield self._item(
+                AttentionKind.FAILED, closing.condition, f"{closing.cause.failure}\n{remedy}"
+            )
+        elif missed := attempts.missed_parts(db, self._pipeline, closing):
+            yield self._item(
+                AttentionKind.FAILED,
+                closing.condition,
+                f"{missed[0]} has not had this run's part of its input, and no later run brings "
+                "it.\n"
+                f"Once it is mended: window-pipeline reprocess {window_id} --latest-config",
+            )
+
+    def of_chains(self) -> Iterator[Item]:
+        db, window, closing = self._db, self._window, self._closing
+        failed = {
+            one.condition: one for one in FIRINGS.all(db, window_id=window.id, status=Status.FAILED)
+        }
+        for condition, firing in failed.items():
+            if firing != closing and self._still_matters(firing):
+                message = f"Its {condition} chain failed. {firing.cause.failure}"
+                yield self._item(AttentionKind.FAILED, condition, message)
+        if closing is None:
+            return
+        if closing.watch_at is None and not closing.status.is_final:
+            yield self._item(
+                AttentionKind.UNFINISHED,
+                "",
+                f"Only part of its close was run, and nothing runs the rest unasked. It holds "
+                f"{self._balance.accepted} records. To finish it: window-pipeline reprocess "
+                f"{window.id}",
+            )
+        if closing.status is Status.SUCCESS:
+            yield from self._of_closing_steps(closing)
+
+    def _still_matters(self, failed: Firing) -> bool:
+        """Not if later work has made up for it, or if another item tells its cause."""
+        db, window, closing = self._db, self._window, self._closing
+        if closing and window.state is WindowState.CLOSED:
+            is_earlier = failed.condition is Condition.ON_MANUAL_TRIGGER and failed.id < closing.id
+            if failed.condition in WHILE_OPEN or is_earlier:
+                return False
+        later = FIRINGS.last(
+            db, window_id=window.id, condition=failed.condition, status=Status.SUCCESS
+        )
+        if later and later.id > failed.id:
+            return False
+        results = {one.id for one in attempts.latest_results(db, failed).values()}
+        if any(one.error and one.result_id in results for one in self._balance.inputs):
+            return False
+        own = {one.id for one in self._balance.dispatches if one.firing_id == failed.id}
+        return not any(
+            one.state is DeliveryState.IN_DOUBT
+            and (one.dispatch_id in own or one.id in failed.cause.deliveries)
+            for one in self._balance.deliveries
+        )
+
+    def _of_closing_steps(self, closing: Firing) -> Iterator[Item]:
+        """What the close went on past: `continueOnFailure`, a lenient check, a file left behind."""
+        db, window = self._db, self._window
+        results, profile = (
+            attempts.latest_results(db, closing),
+            self._pipeline.plan_of(db, window).profile,
+        )
+        refusers = {one.result_id for one in self._balance.inputs if one.error}
+        for action in profile.chain(closing.condition):
+            if (result := results.get(action.id)) is None or result.id in refusers:
+                continue
+            # Records that a failed delivery left unsent are among the balance's faults.
+            if result.status.is_failure and not action.config.destinations():
+                if not attempts.is_superseded(db, self._pipeline, closing):
+                    remedy = f"Once that is mended: window-pipeline reprocess {window.id}"
+                    yield self._item(
+                        AttentionKind.FAILED, action.id, f"{action.id}: {result.error}\n{remedy}"
+                    )
+            elif result.details.warning and (action.config.sources() or type_of(action).is_check):
+                yield self._item(
+                    AttentionKind.WARNING, action.id, f"{action.id}: {result.details.warning}"
+                )
+
+    def of_deliveries(self) -> Iterator[Item]:
+        db, window, balance = self._db, self._window, self._balance
+        for file in holds.waiting(db, window.id):
+            yield self._item(
+                AttentionKind.WAITING_FOR_APPROVAL,
+                file.id,
+                f"{file.name} waits for approval, since {HOLDS.get(db, file.id).why}. "
+                f"Records: {contents(file, balance.accepted.sensitive)}.\n"
+                f"  To read it: window-pipeline export {file.id}\n"
+                f"  To send it: window-pipeline approve {file.id} --sha256 {file.blob.sha256}",
+            )
+        if withheld := sum(dispatch.withheld for dispatch in balance.dispatches):
+            parts = [
+                f"Withheld from {one.integration_id}: {one.withheld}."
+                for one in balance.destinations
+                if one.withheld
+            ]
+            remedy = (
+                "They are not sent. Hand in corrected records; for the reasons: "
+                f"window-pipeline status {window.id}"
+            )
+            message = " ".join([*(parts or [f"Withheld: {withheld:,}."]), remedy])
+            yield self._item(AttentionKind.WITHHELD, "", message, withheld)
+        if window.state in OPEN_STATES and (restore := restores.doubt_over(db, window)):
+            yield self._item(
+                AttentionKind.RESTORED,
+                restore.id,
+                f"{restore.caution} So its files will be IN_DOUBT. If the receiver has none of "
+                "them: "
+                f"window-pipeline resolve {window.id} --resend",
+            )
+
+    def of_inputs(self) -> Iterator[Item]:
+        db, window, inputs = self._db, self._window, self._balance.inputs
+        for taken in inputs:
+            if taken.error and not self._was_taken_after_all(taken):
+                message = (
+                    f"{taken.name} was refused: {taken.error}\n  None of its records was "
+                    "taken. Hand it in again once that is mended."
+                )
+                yield self._item(AttentionKind.REFUSED_FILE, taken.id, message)
+        if rejected := self._balance.rejected.records:
+            yield self._item(
+                AttentionKind.REJECTED,
+                "",
+                f"Rejected records: {rejected:,}, in "
+                f"{_names([one for one in inputs if one.rejected])}. "
+                f"Hand in corrected ones; for the lines: window-pipeline status {window.id}",
+                rejected,
+            )
+        if conflicts := sum(taken.conflicts for taken in inputs):
+            releases = OPERATIONS.all(db, window_id=window.id, operation="release")
+            if left := conflicts - sum(one.details.get("conflicts", 0) for one in releases):
+                yield self._item(
+                    AttentionKind.CONFLICTS,
+                    "",
+                    f"Duplicates that differ from their original: {left:,}, in "
+                    f"{_names([one for one in inputs if one.conflicts])}. They are not sent. To "
+                    "send one "
+                    f"as well as its original: window-pipeline release {window.id} --file NAME "
+                    "--line N",
+                    conflicts,
+                )
+        answers = (
+            [one for one in returns.taken_by(db, window.id) if one.state != returns.REPEATED]
+            if inputs
+            else []
+        )
+        if answers:
+            unmatched = sum(one.state == returns.UNMATCHED for one in answers)
+            yield self._item(
+                AttentionKind.RETURNS,
+                "",
+                f"The bank has returned, rejected or corrected payments: {len(answers):,}, of "
+                "which "
+                f"{unmatched:,} match none of ours. For each: window-pipeline status {window.id}",
+                len(answers),
+            )
+
+    def _was_taken_after_all(self, refused: Input) -> bool:
+        later = INPUTS.last(
+            self._db,
+            sha256=refused.sha256,
+            integration_key=refused.integration_key,
+            state=InputState.TAKEN,
+        )
+        return later is not None and later.id > refused.id
+
+    def _item(self, kind: AttentionKind, subject: object, message: str, extent: int = 0) -> Item:
+        return Item(kind, self._window.profile_key, self._window.id, str(subject), message, extent)
+
+
+def _names(inputs: Sequence[Input]) -> str:
+    names = ", ".join(one.name for one in inputs[:_FILES_NAMED])
+    return f"{names} and {len(inputs) - _FILES_NAMED:,} more" if inputs[_FILES_NAMED:] else names
