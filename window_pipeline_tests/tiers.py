@@ -22,7 +22,15 @@ SERVER_PARAMETERS = {
     "unbuilt": ("postgresql",),
 }
 # Started first, so that no worker is left with minutes of work when the others have ended.
-LONGEST = ("browser/", "engines/test_engines.py", "simulation/", "orchestration/", "api/")
+LONGEST = (
+    "browser/",
+    "engines/test_engines.py",
+    "simulation/",
+    "orchestration/",
+    "runtime/test_crashes.py",
+    "test_partners_example.py",
+    "api/",
+)
 
 
 def is_slow(item):

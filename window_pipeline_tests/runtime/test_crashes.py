@@ -56,6 +56,7 @@ def restart(site):
 
 
 @pytest.mark.parametrize("bank_collects", [False, True])
+@pytest.mark.slow
 def test_a_crash_at_any_commit_or_call_pays_everyone_once(tmp_path, monkeypatch, bank_collects):
     doubts = 0
     for point in count():
