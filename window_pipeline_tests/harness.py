@@ -22,7 +22,7 @@ from window_pipeline.cli.main import main
 from window_pipeline.config.problems import ConfigError
 from window_pipeline.operations.operator import Operator
 from window_pipeline.project.load import load_project
-from window_pipeline.reports import status
+from window_pipeline.reports import attention, status
 from window_pipeline.runtime import run_until_idle
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
@@ -33,6 +33,9 @@ SAMPLE = Path(__file__).parent / "sample"
 WINDOW = "payroll_20260302T130000Z"
 MORNING = "2026-03-02T08:20:00-05:00"
 CUT_OFF = "2026-03-02T17:00:00-05:00"
+NEXT_WINDOW = "payroll_20260303T130000Z"
+NEXT_MORNING = "2026-03-03T08:20:00-05:00"
+NEXT_CUT_OFF = "2026-03-03T17:00:00-05:00"
 HEADER = "payment_id,name,routing_number,account_number,amount,effective_date\n"
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -183,6 +186,13 @@ class Site:
 
     def window(self, window_id=WINDOW):
         return status.overview(self.pipeline(), window_id)[0]
+
+    def attention(self, kind=None):
+        """The open items, or those of one kind."""
+        return [item for item in attention.listed(self.pipeline()) if kind in (None, item["kind"])]
+
+    def kinds(self):
+        return sorted(item["kind"] for item in self.attention())
 
     def counts(self, window_id=WINDOW):
         """Received, accepted, rejected, duplicates."""

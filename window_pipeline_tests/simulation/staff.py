@@ -10,7 +10,7 @@ from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
-from window_pipeline.operations import approvals, deliveries, duplicates
+from window_pipeline.operations import approvals, deliveries, duplicates, windows
 from window_pipeline.operations.operator import Operator
 from window_pipeline.operations.reprocess import reprocess
 from window_pipeline_tests.simulation.outside import INBOX, payments_in
@@ -36,9 +36,9 @@ class Staff:
     def meddle(self):
         """Any command, at any time, whether or not it fits."""
         pick, world = self._random.choice, self._world
-        if not (windows := world.read(WINDOWS.all)):
+        if not (stored := world.read(WINDOWS.all)):
             return
-        window = pick([windows[-1], pick(windows)])
+        window = pick([stored[-1], pick(stored)])
         (profile,) = world.project.profiles.values()
         earlier = f"{profile.id}_20260302T07{'10' if world.variant.is_edited else '00'}00Z"
         pick(

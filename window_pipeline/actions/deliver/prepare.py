@@ -23,9 +23,11 @@ from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.counters import CounterMovedError, Reservation
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, ONCE, Dispatch, whole_lane
 from window_pipeline.ledger.holds import HOLDS
+from window_pipeline.ledger.inputs import Segment
 from window_pipeline.ledger.states import DeliveryState, WindowState
 from window_pipeline.records import segments
 from window_pipeline.records.contract import Rendering, RenderRequest
+from window_pipeline.records.specs import output_columns
 from window_pipeline.runtime import stored_records
 from window_pipeline.runtime.action_type import Outcome
 from window_pipeline.runtime.counter_skips import FILE_SEQUENCE, skipped_numbers
@@ -117,6 +119,7 @@ class _Destination:
             declined = declined_positions(db, step.pipeline, step.window, step.firing.id)
         if not (stored or owes_empty) or (earlier and self._lane != ONCE):
             return
+        self._refuse_a_renamed_field(stored)
         reservation = Reservation(step.pipeline.ledger, skipped_numbers)
         admits = compile_filter(self._link.filter, step.plan.fields) if self._link.filter else None
         with store.scratch() as folder, step.pipeline.executors() as frames:
@@ -143,6 +146,27 @@ class _Destination:
             span = range(first, first + sum(segment.records for segment in stored))
             self._commit(span, rendering := done.rendering, done.filtered, done.reservation)
         self.warnings += [f"{many:,} records: {rule}" for rule, many in rendering.warnings.items()]
+
+    def _refuse_a_renamed_field(self, stored: Sequence[Segment]) -> None:
+        """The window's plan may be newer than its events, whose field would then go out empty."""
+        plan, store = self._step.plan, self._step.pipeline.store
+        if self._link.spec_id is None:
+            return
+        present = {field.name for field in plan.fields}
+        written = output_columns(plan.specs[self._link.spec_id], plan.fields)
+        used = {name for sources in written.values() for name in sources} & present
+        used -= set(plan.profile.window.deduplication.new_fields)
+        for segment in stored:
+            schema = segments.renamed(segments.schema_of(store.path(segment.blob)), plan.renames)
+            names = set(segments.fields_of(schema).names)
+            if (lacking := used - names) and (gone := names - present):
+                raise PipelineError(
+                    f"Nothing was sent: records that this window took earlier have {min(gone)!r} "
+                    f"and no {min(lacking)!r}. "
+                    "If that is its new name, give the field `renamedFrom`; if not, list it in "
+                    "`deduplication.newFields`. "
+                    "Then reprocess the window with --latest-config."
+                )
 
     def _owes_empty_file(self, db: Connection, earlier: Sequence[Dispatch]) -> bool:
         """A close owes one if the window sent no file; any other firing, if it sends none."""

@@ -21,6 +21,8 @@ _COSMETIC = {
     CorrectionType.LOWERCASE,
     CorrectionType.TITLE_CASE,
     CorrectionType.REMOVE_SPECIAL_CHARS,
+    CorrectionType.PAD_LEFT,
+    CorrectionType.PAD_RIGHT,
 }
 # These only say how a value is spelled, and it is stored as a date or a number either way.
 _HARMLESS = {CorrectionType.DATE_FORMAT_COERCE, CorrectionType.NUMBER_FORMAT_COERCE}

@@ -77,7 +77,8 @@ class _Finder:
                 yield self._item(AttentionKind.UNBALANCED, number, f"{fault.text} {remedy}")
         restore = restores.doubt_over(db, self._window) if doubtful else None
         for delivery in doubtful:
-            caution = f" {restore.caution}" if restore else ""
+            causes = (delivery.doubt, restore.caution if restore else None)
+            caution = "".join(f" {cause}" for cause in causes if cause)
             yield self._item(
                 AttentionKind.IN_DOUBT,
                 delivery.id,
@@ -131,6 +132,9 @@ class _Finder:
             is_earlier = failed.condition is Condition.ON_MANUAL_TRIGGER and failed.id < closing.id
             if failed.condition in WHILE_OPEN or is_earlier:
                 return False
+        # The close takes and sends what they would have, and its own item tells why it cannot.
+        if closing and closing.status is Status.FAILED and failed.condition in WHILE_OPEN:
+            return False
         later = FIRINGS.last(
             db, window_id=window.id, condition=failed.condition, status=Status.SUCCESS
         )

@@ -196,7 +196,6 @@ def test_with_a_dated_pattern_each_window_takes_its_own_and_status_lists_the_lat
     assert site.paid() == ["P1"]
     for name in ("0302_late", "0525", "1399"):
         site.drop(f"pay_2026{name}.csv", payments(1, first=9))
-    pipeline = site.pipeline()
     assert Commands(site, monkeypatch).json("status")["lateFiles"] == [
         {"name": "pay_20260302_late.csv", "integrationId": "inbox", "windowId": WINDOW},
         {"name": "pay_20260525.csv", "integrationId": "inbox", "windowId": None},

@@ -1,0 +1,219 @@
+import json
+import shlex
+
+import pytest
+
+from window_pipeline.errors import WrongStateError
+from window_pipeline.operations import prune_windows
+from window_pipeline.operations.approvals import approve, decline
+from window_pipeline.operations.operator import Operator
+from window_pipeline.reports.audit import audit_state
+from window_pipeline.windows.clock import Clock
+from window_pipeline_tests.actions.notify.outside import wired
+from window_pipeline_tests.commands import Commands
+from window_pipeline_tests.harness import (
+    CUT_OFF,
+    HEADER,
+    MORNING,
+    NEXT_CUT_OFF,
+    NEXT_MORNING,
+    WINDOW,
+    at,
+    payments,
+)
+
+TO_CLIENT = {"specId": "confirmation", "integrationId": "client"}
+FIRST_FILE = payments(2, amount="600.00")
+CORRECTION = payments(2, amount="60.00")
+
+
+def close(site, content=FIRST_FILE, **approval):
+    site.set_action("send-to-bank", {"approval": {"above": 1000} | approval})
+    site.drop("a.csv", content)
+    site.tick(MORNING)
+    site.tick(CUT_OFF)
+
+
+def next_day(site, content, day="03"):
+    site.drop(f"of-{day}.csv", content)
+    site.tick(f"2026-03-{day}T08:20-05:00")
+    site.tick(f"2026-03-{day}T17:00-05:00")
+
+
+def add_confirmation(site):
+    site.set_integration("client", outboundDirectory="data/client")
+    site.write(
+        "specs/confirmation.yaml",
+        {"id": "confirmation", "format": "CSV", "fields": [{"name": "paymentId"}]},
+    )
+    site.add_action("confirm", "ON_CLOSING", "EVENTS_TO_FILE", 3, TO_CLIENT)
+    return lambda: [
+        line
+        for file in site.files(site.root / "data" / "client")
+        for line in file.read_text().split()[1:]
+    ]
+
+
+def map_to(site, target, expression):
+    with site.editing("specs/payments.yaml") as spec:
+        del spec["validationRules"]
+        mappings = spec["outbound"]["fieldMappings"]
+        mappings[:] = [one for one in mappings if one["targetField"] not in target]
+        mappings += [
+            {"targetField": name, "transform": text}
+            for name, text in zip(target, expression, strict=True)
+        ]
+
+
+def test_a_credit_and_a_debit_do_not_cancel_out(site):
+    map_to(
+        site,
+        ("amount", "transactionCode"),
+        ("amount < 0 ? 0 - amount : amount", "amount < 0 ? '27' : '22'"),
+    )
+    close(
+        site,
+        payments(1, amount="900000") + payments(1, first=2, amount="-900000").removeprefix(HEADER),
+        above=50000,
+    )
+    (item,) = site.attention()
+    assert "amount 0.00: credits 900,000.00, debits 900,000.00" in item["message"]
+    both = {"credits": "900000.00", "debits": "900000.00"}
+    window = site.window()
+    assert (window["sides"]["accepted"], window["deliveries"][0]["written"]) == (
+        {"amount": both},
+        both,
+    )
+    assert site.files() == []
+    site.operate(approve, WINDOW)
+    assert (site.paid(), audit_state(site.pipeline()).findings) == (["P1", "P2"], [])
+
+
+def test_a_limit_counts_the_amount_that_a_mapping_writes(site):
+    map_to(site, ("amount", "transactionCode"), ("amount * 100", "'27'"))
+    close(site, payments(2), field="amount")
+    (item,) = site.attention()
+    assert "written as credits 0.00, debits 2,000.00" in item["message"]
+
+
+@pytest.mark.parametrize(
+    "again", [FIRST_FILE, FIRST_FILE.replace("\n", "\r\n")], ids=["same", "saved anew"]
+)
+def test_a_declined_file_is_never_taken_again(site, again):
+    close(site)
+    site.operate(decline, WINDOW)
+    next_day(site, payments(1, amount="600.00"))
+    next_day(site, again, "04")
+    assert site.paid() == ["P1"]
+    (item,) = site.attention("REPEATED_FILE")
+    assert "which was declined" in item["message"]
+
+
+def test_not_even_without_deduplication_or_after_its_window_is_pruned(site):
+    site.set_window(deduplication={"strategy": "NONE"}, catchUp="NONE")
+    site.write("settings.yaml", {"retentionDays": 1})
+    close(site)
+    site.operate(decline, WINDOW)
+    operator = Operator(site.pipeline(), Clock(at("2026-07-01T07:00-04:00")), "tester")
+    assert list(prune_windows.forget_windows(operator, lambda _: None, dry_run=False)) == [
+        (WINDOW, None)
+    ]
+    site.set_action("send-to-bank", {"approval": None})
+    site.drop("a.csv", FIRST_FILE)
+    site.tick("2026-07-01T08:20-04:00")
+    site.tick("2026-07-01T17:00-04:00")
+    assert (site.paid(), site.kinds()) == ([], ["REPEATED_FILE", "WITHHELD"])
+    assert audit_state(site.pipeline()).findings == []
+
+
+def test_later_steps_leave_out_what_was_declined_and_the_correction_is_paid(site, monkeypatch):
+    confirmed = add_confirmation(site)
+    with site.editing("profiles/payroll.yaml") as profile:
+        profile["dataObjects"] = [
+            {"id": "paid", "type": "CsvFileDataObject", "path": "data/paid", "saveMode": "Append"}
+        ]
+    site.add_action("book", "ON_CLOSING", "COPY", 4, {"inputId": "events", "outputId": "paid"})
+    with wired(site, monkeypatch) as outside:
+        outside.notify(
+            "tell",
+            "ON_CLOSING",
+            "WEBHOOK",
+            "{{eventCount}} for {{totals.amount}}, less {{counts.declined}}",
+        )
+        site.set_action("send-to-bank", {"batchSize": 2})
+        close(site, payments(3, amount="600.00"))
+        site.operate(approve, f"{WINDOW}-2")
+        site.operate(decline, f"{WINDOW}-1")
+        assert (site.paid(), confirmed(), outside.texts()) == (
+            ["P3"],
+            ["P3"],
+            ["1 for 600.00, less 2"],
+        )
+        next_day(site, CORRECTION)
+    assert sorted(site.paid()) == sorted(confirmed()) == ["P1", "P2", "P3"]
+    rows = [json.loads(line) for line in Commands(site, monkeypatch)("show", "paid").splitlines()]
+    assert sorted((row["paymentId"], float(row["amount"])) for row in rows) == [
+        ("P1", 60),
+        ("P2", 60),
+        ("P3", 600),
+    ]
+    assert audit_state(site.pipeline()).findings == []
+
+
+def test_a_correction_is_taken_while_a_later_destination_has_yet_to_be_served(site):
+    confirmed = add_confirmation(site)
+    site.add_action(
+        "flush",
+        "RECURRING_WHILE_OPEN",
+        "EVENTS_TO_FILE",
+        2,
+        {"specId": "payments", "integrationId": "bank"},
+    )
+    site.set_action("send-to-bank", {"approval": "ALWAYS"})
+    site.drop("a.csv", FIRST_FILE)
+    site.tick(MORNING)
+    site.operate(decline, WINDOW, now=MORNING)
+    site.drop("b.csv", CORRECTION)
+    site.tick(CUT_OFF)
+    site.operate(approve, WINDOW)
+    assert site.paid() == confirmed() == ["P1", "P2"]
+
+
+def test_declining_a_confirmation_does_not_unsay_a_payment(site):
+    add_confirmation(site)
+    site.set_action("confirm", {"approval": "ALWAYS"})
+    later = site.add_marker_chain("ON_CLOSING")
+    close(site, payments(1))
+    site.operate(decline, WINDOW)
+    assert [file.read_text().split()[1:] for file in site.files(later)] == [["P1"]]
+    next_day(site, payments(1, amount="11.00"))
+    assert site.paid() == ["P1"]
+
+
+def correct_before_the_decline(site):
+    """P3 is paid. The correction repeats it, beside P1 and P2."""
+    site.set_action("send-to-bank", {"batchSize": 2})
+    close(site, payments(3, amount="600.00"))
+    site.operate(approve, f"{WINDOW}-2")
+    site.drop("fixed.csv", CORRECTION + payments(1, first=3, amount="600.00").removeprefix(HEADER))
+    site.tick(NEXT_MORNING)
+    site.operate(decline, WINDOW, now=NEXT_MORNING)
+    (item,) = site.attention("DUPLICATES_OF_DECLINED")
+    return shlex.split(item["message"].partition(": window-pipeline ")[2])
+
+
+def test_a_correction_that_came_before_the_decline_is_an_item_that_names_release(site, monkeypatch):
+    words = correct_before_the_decline(site)
+    Commands(site, monkeypatch, now=NEXT_MORNING)(*words)
+    site.tick(NEXT_CUT_OFF)
+    assert (sorted(site.paid()), site.kinds()) == (["P1", "P2", "P3"], ["WITHHELD"])
+
+
+def test_that_release_is_refused_once_the_correction_has_been_handed_in_again(site, monkeypatch):
+    words = correct_before_the_decline(site)
+    site.drop("again.csv", CORRECTION)
+    site.tick("2026-03-03T08:40-05:00")
+    with pytest.raises(WrongStateError, match=r"accepted since, from again\.csv"):
+        Commands(site, monkeypatch, now="2026-03-03T09:00-05:00")(*words)
+    site.tick(NEXT_CUT_OFF)
+    assert sorted(site.paid()) == ["P1", "P2", "P3"]
