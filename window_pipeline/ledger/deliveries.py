@@ -62,6 +62,8 @@ class Delivery:
     written: Amounts
     """`credits` and `debits`, both without sign. Empty if its format does not tell them apart."""
     place: str | None
+    doubt: str | None
+    """Why it is IN_DOUBT. Before that, why it will be if its upload ends without a word."""
 
 
 DISPATCHES = Rows(dispatches, Dispatch)
@@ -84,12 +86,20 @@ def add(db: Connection, *, is_in_doubt: bool, **values: Any) -> Delivery:
 
 def set_upload(db: Connection, seen: Delivery, token: str | None) -> Delivery:
     """Name the attempt that may upload, or none. Only that one can go on to record an intent."""
-    return _move(db, seen, [_PENDING], _PENDING, upload=token)
+    return _move(db, seen, [_PENDING], _PENDING, upload=token, doubt=None)
 
 
-def record_intent(db: Connection, seen: Delivery, token: str) -> Delivery:
-    """From here on, what `token` names may reach the receiver at any moment."""
-    return _move(db, seen, [_PENDING, _PUBLISHING], _PUBLISHING, upload=token)
+def record_writing(db: Connection, seen: Delivery, doubt: str) -> Delivery:
+    """Its hidden upload exists. Should that be gone later, someone else has taken it."""
+    return _move(db, seen, [_PENDING], _PENDING, doubt=doubt)
+
+
+def record_intent(db: Connection, seen: Delivery, token: str, doubt: str | None = None) -> Delivery:
+    """From here on, what `token` names may reach the receiver at any moment.
+
+    `doubt` is given where not even removing the upload would prove that it did not.
+    """
+    return _move(db, seen, [_PENDING, _PUBLISHING], _PUBLISHING, upload=token, doubt=doubt)
 
 
 def confirm_records(db: Connection, seen: Delivery, count: int) -> Delivery:
@@ -99,7 +109,7 @@ def confirm_records(db: Connection, seen: Delivery, count: int) -> Delivery:
 
 def mark_withdrawn(db: Connection, seen: Delivery) -> Delivery:
     """The upload was removed unpublished, so the same bytes may be sent again."""
-    return _move(db, seen, [_PUBLISHING], _PENDING, upload=None)
+    return _move(db, seen, [_PUBLISHING], _PENDING, upload=None, doubt=None)
 
 
 def mark_delivered(
@@ -107,17 +117,21 @@ def mark_delivered(
 ) -> Delivery:
     """The receiver has it. `by_hand` means that we have only a person's word for that."""
     done = {"delivered_at": at, "upload": None, "confirmed": 0, "by_hand": by_hand}
-    return _move(db, seen, _UNDELIVERED, _DELIVERED, **done)
+    return _move(db, seen, _UNDELIVERED, _DELIVERED, doubt=None, **done)
 
 
-def mark_in_doubt(db: Connection, seen: Delivery, *, keep_upload: bool = True) -> Delivery:
+def mark_in_doubt(
+    db: Connection, seen: Delivery, cause: str | None = None, *, keep_upload: bool = True
+) -> Delivery:
     """Nobody can know whether it arrived. Nothing sends it until a person has asked."""
-    return _move(db, seen, _UNDELIVERED, _IN_DOUBT, upload=seen.upload if keep_upload else None)
+    upload = seen.upload if keep_upload else None
+    doubt = cause or (seen.doubt if seen.state is _IN_DOUBT else None)
+    return _move(db, seen, _UNDELIVERED, _IN_DOUBT, upload=upload, doubt=doubt)
 
 
 def requeue(db: Connection, seen: Delivery, *, keep_upload: bool = False) -> Delivery:
     """A person wants it sent, even if it was sent before."""
-    unsent = {"delivered_at": None, "by_hand": False}
+    unsent = {"delivered_at": None, "by_hand": False, "doubt": None}
     upload = seen.upload if keep_upload else None
     return _move(db, seen, [*_UNDELIVERED, _DELIVERED], _PENDING, upload=upload, **unsent)
 

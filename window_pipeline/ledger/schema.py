@@ -265,6 +265,8 @@ deliveries = Table(
     Column("written", AmountsByField),
     # The folder, topic or table that it went to, without credentials.
     Column("place", Text),
+    # Why it is IN_DOUBT. Before that, why it will be if the latest upload ends without a word.
+    Column("doubt", Text),
     UniqueConstraint("window_id", "number"),
     UniqueConstraint("integration_key", "day", "name"),
     CheckConstraint("(state = 'DELIVERED') = (delivered_at IS NOT NULL)", "delivered_has_time"),

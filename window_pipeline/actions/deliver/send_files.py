@@ -1,7 +1,8 @@
 """Getting a fixed file to its destination once, whatever crashes.
 
 PENDING: nothing can have arrived. PUBLISHING: the upload named in the ledger may be published at
-any moment, or may have been. Only removing that upload proves that it was not.
+any moment, or may have been. Where uploads are hidden, removing that one proves that it was not.
+Where they are exposed nothing does, so the intent is recorded before the first byte.
 """
 
 from __future__ import annotations
@@ -10,14 +11,15 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
+from pathlib import Path
 from uuid import uuid4
 
 from sqlalchemy import Connection
 
 from window_pipeline.channels.base import Channel
-from window_pipeline.channels.files import FileChannel
+from window_pipeline.channels.files import FileChannel, UploadVanishedError
 from window_pipeline.channels.streams import RecordSink
-from window_pipeline.errors import InDoubtError, PipelineError
+from window_pipeline.errors import InDoubtError, PipelineError, TransientError
 from window_pipeline.ledger import deliveries, holds, restores
 from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
 from window_pipeline.ledger.states import DeliveryState
@@ -26,6 +28,10 @@ from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.step import Step
 
 Fence = Callable[[Connection], None]
+
+_STOPPED = "The worker stopped while it was sending the file."
+_VANISHED = "Its upload has vanished, so the receiver may have collected part or all of it."
+_LEFT = "Its upload may still lie there, and we cannot remove it: have that done before any resend."
 
 
 def send_all(step: Step, delivery_ids: Sequence[str]) -> list[Delivery]:
@@ -44,7 +50,7 @@ def send_all(step: Step, delivery_ids: Sequence[str]) -> list[Delivery]:
             ]
     if doubtful := [item for item in sent if item.state is DeliveryState.IN_DOUBT]:
         raise InDoubtError(
-            " ".join(f"{item.name} ({item.id}) may or may not have arrived." for item in doubtful)
+            " ".join(map(_describe_doubt, doubtful))
             + (f" {restore.caution}" if restore else "")
             + " Ask the receiver, then run: window-pipeline resolve DELIVERY --delivered|--resend"
         )
@@ -53,25 +59,69 @@ def send_all(step: Step, delivery_ids: Sequence[str]) -> list[Delivery]:
     return sent
 
 
+def _describe_doubt(delivery: Delivery) -> str:
+    return _joined(f"{delivery.name} ({delivery.id}) may or may not have arrived.", delivery.doubt)
+
+
 def take_over(
-    pipeline: Pipeline, channel: FileChannel, delivery: Delivery, now: datetime, fence: Fence
+    pipeline: Pipeline,
+    channel: FileChannel,
+    delivery: Delivery,
+    now: datetime,
+    fence: Fence,
+    failure: PipelineError | None = None,
 ) -> Delivery:
-    """Make sure that no earlier attempt can still publish, and record what came of it."""
-    if delivery.upload is None:
+    """Make sure that no earlier attempt can still publish, and record what came of it.
+
+    `failure` is given by that attempt itself, which is then known to have ended.
+    """
+    token, cause = delivery.upload, str(failure or _STOPPED)
+
+    def doubt(seen: Delivery, *remarks: str | None) -> Delivery:
+        why = _joined(cause, *remarks, channel.doubt_remedy())
+        return _change(pipeline, seen, fence, deliveries.mark_in_doubt, why)
+
+    if token is None:
         return delivery
     if delivery.state is DeliveryState.PENDING:
         # Without its token in the ledger, that attempt can no longer commit an intent.
         cleared = _change(pipeline, delivery, fence, deliveries.set_upload, None)
+        is_gone = False
         with suppress(PipelineError):
-            channel.withdraw(delivery.name, delivery.upload)
+            is_gone = not channel.withdraw(delivery.name, token)
+        if is_gone and delivery.doubt and not pipeline.is_dry_run:
+            return doubt(cleared, delivery.doubt)
         return cleared
     if delivery.state is not DeliveryState.PUBLISHING:
         return delivery
-    if channel.withdraw(delivery.name, delivery.upload):
+    is_exposed = delivery.doubt is not None
+
+    def may_wait(error: PipelineError) -> bool:
+        """Whether a later try may know more, or must still stop a worker that has only stalled."""
+        if is_exposed:
+            return failure is None and isinstance(error, TransientError)
+        return isinstance(error, TransientError)
+
+    try:
+        was_there = channel.withdraw(delivery.name, token)
+    except PipelineError as error:
+        if may_wait(error):
+            raise
+        if not is_exposed:
+            # This raises if it is the login that is refused, which says nothing about the file.
+            channel.exists(delivery.name)
+        return doubt(delivery, delivery.doubt, _LEFT)
+    if was_there and not is_exposed:
         return _change(pipeline, delivery, fence, deliveries.mark_withdrawn)
-    if channel.holds(delivery.name, delivery.blob.sha256):
+    try:
+        has_arrived = channel.holds(delivery.name, delivery.blob.sha256)
+    except PipelineError as error:
+        if may_wait(error):
+            raise
+        has_arrived = False
+    if has_arrived:
         return _change(pipeline, delivery, fence, deliveries.mark_delivered, now)
-    return _change(pipeline, delivery, fence, deliveries.mark_in_doubt)
+    return doubt(delivery, delivery.doubt)
 
 
 def _send(step: Step, channel: Channel, delivery: Delivery) -> Delivery:
@@ -91,33 +141,119 @@ def _send_file(step: Step, channel: FileChannel, delivery: Delivery) -> Delivery
     delivery = take_over(pipeline, channel, delivery, step.clock.now(), step.fence)
     if delivery.state is not DeliveryState.PENDING:
         return delivery
+    attempt = _Attempt(step, channel, delivery)
     with pipeline.store.verifying(delivery.blob) as (source, await_verdict):
-        token = uuid4().hex
-        delivery = _change(pipeline, delivery, step.permit, deliveries.set_upload, token)
-        try:
-            token = channel.upload(source, delivery.name, token, delivery.retention_days)
+        if exposure := channel.exposure(delivery.name):
             await_verdict()
-            delivery = _change(pipeline, delivery, step.permit, deliveries.record_intent, token)
-        except PipelineError:
-            with suppress(PipelineError):
-                channel.withdraw(delivery.name, token)
-            raise
-    try:
-        channel.publish(delivery.name, token)
-    except PipelineError:
-        delivery = take_over(pipeline, channel, delivery, step.clock.now(), step.fence)
-        if delivery.state is DeliveryState.PENDING:
-            raise
-        return delivery
+            is_ready = attempt.upload_exposed(source, exposure)
+        else:
+            is_ready = attempt.upload_hidden(source, await_verdict)
+    if not (is_ready and attempt.publish()):
+        return attempt.delivery
     # Not fenced: even a worker that has been replaced knows for a fact that the file arrived.
     with pipeline.ledger.write() as db:
         delivery = DELIVERIES.get(db, delivery.id)
-        if delivery.upload == token:
+        if delivery.upload == attempt.token:
             delivery = deliveries.mark_delivered(db, delivery, step.clock.now())
     if not pipeline.is_dry_run:
         location = channel.location(delivery.name)
         step.log(logging.INFO, f"Delivered {location} with {delivery.records:,} records.")
     return delivery
+
+
+class _Attempt:
+    """One try at a PENDING delivery.
+
+    A method returns False when a failure has left it DELIVERED or IN_DOUBT, and raises when it may
+    be tried again.
+    """
+
+    def __init__(self, step: Step, channel: FileChannel, delivery: Delivery) -> None:
+        self._step = step
+        self._channel = channel
+        self._has_begun = False
+        self.delivery = delivery
+        self.token = uuid4().hex
+
+    def upload_hidden(self, source: Path, await_verdict: Callable[[], object]) -> bool:
+        step, channel = self._step, self._channel
+        self._record(step.permit, deliveries.set_upload, self.token)
+        try:
+            self._upload(
+                source, lambda: self._record(step.fence, deliveries.record_writing, _VANISHED)
+            )
+            await_verdict()
+            self._record(step.permit, deliveries.record_intent, self.token)
+        except UploadVanishedError as error:
+            # Fenced, since it also vanishes when another worker takes over.
+            why = _joined(str(error), channel.doubt_remedy())
+            self._record(step.fence, deliveries.mark_in_doubt, why)
+            return False
+        except PipelineError as error:
+            if self._has_begun:
+                return self._settle(error)
+            with suppress(PipelineError):
+                channel.withdraw(self.delivery.name, self.token)
+            raise
+        return True
+
+    def upload_exposed(self, source: Path, exposure: str) -> bool:
+        step = self._step
+        self._record(step.permit, deliveries.record_intent, self.token, exposure)
+
+        def confirm_intent() -> None:
+            """Stops a worker that stalled. A pause does not: it would leave half a delivery."""
+            self._record(step.fence, deliveries.record_intent, self.token, exposure)
+
+        try:
+            self._upload(source, confirm_intent)
+        except PipelineError as error:
+            if self._has_begun:
+                return self._settle(error)
+            with suppress(PipelineError):
+                self._channel.withdraw(self.delivery.name, self.token)
+            self._record(step.fence, deliveries.mark_withdrawn)
+            raise
+        # A successor may have been unable to remove the upload, and a person have sent it since.
+        with step.pipeline.ledger.read() as db:
+            if DELIVERIES.get(db, self.delivery.id).upload != self.token:
+                raise TransientError(f"Delivery {self.delivery.id} was settled by someone else.")
+        return True
+
+    def publish(self) -> bool:
+        try:
+            self._channel.publish(self.delivery.name, self.token)
+        except PipelineError as error:
+            return self._settle(error)
+        return True
+
+    def _upload(self, source: Path, before_content: Callable[[], None]) -> None:
+        def begun() -> None:
+            before_content()
+            self._has_begun = True
+
+        name, keep_days = self.delivery.name, self.delivery.retention_days
+        self.token = self._channel.upload_telling(source, name, self.token, keep_days, begun)
+
+    def _settle(self, failure: PipelineError) -> bool:
+        step = self._step
+        try:
+            self.delivery = take_over(
+                step.pipeline, self._channel, self.delivery, step.clock.now(), step.fence, failure
+            )
+        except PipelineError as error:
+            # The first cause is the one to mend.
+            raise failure from error
+        if self.delivery.state is DeliveryState.PENDING:
+            raise failure
+        return False
+
+    def _record(self, fence: Fence, transition: Callable[..., Delivery], *values: object) -> None:
+        self.delivery = _change(self._step.pipeline, self.delivery, fence, transition, *values)
+
+
+def _joined(*sentences: str | None) -> str:
+    return " ".join(filter(None, sentences))
 
 
 def _change(

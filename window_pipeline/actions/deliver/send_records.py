@@ -49,8 +49,8 @@ def send_records(step: Step, sink: RecordSink, delivery: Delivery) -> Delivery:
     change(deliveries.record_intent, ticket)
     try:
         sink.ship(Shipment(ticket, records, step.window.id, delivery.confirmed, confirm, fill))
-    except InDoubtError:
-        return change(partial(deliveries.mark_in_doubt, keep_upload=False))
+    except InDoubtError as error:
+        return change(partial(deliveries.mark_in_doubt, keep_upload=False), str(error))
     return change(deliveries.mark_delivered, step.clock.now())
 
 

@@ -8,7 +8,7 @@ encrypts and decrypts for all of them.
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
@@ -23,7 +23,7 @@ from window_pipeline.channels.base import Channel, IntegrationType
 from window_pipeline.channels.files.pgp_settings import Pgp
 from window_pipeline.config.base import Choice, Finding, Invalid
 from window_pipeline.config.patterns import WINDOW_PLACEHOLDERS, check_placeholders, fill
-from window_pipeline.errors import PipelineError
+from window_pipeline.errors import InDoubtError, PipelineError
 
 CLAIMS_FOLDER = ".claimed"
 
@@ -44,6 +44,18 @@ class NameTakenError(PipelineError):
         return (
             f"{self.location} already exists, and files are never overwritten. "
             "Move it away and reprocess the window; {sequence} in the name avoids this."
+        )
+
+
+class UploadVanishedError(InDoubtError):
+    def __init__(self, location: str) -> None:
+        super().__init__(location)
+        self.location = location
+
+    def __str__(self) -> str:
+        return (
+            f"The upload {self.location} vanished before it was published, so the receiver may "
+            "have collected it."
         )
 
 
@@ -173,12 +185,34 @@ class FileChannel(Channel):
     def put_away(self, file: InboxFile, how: PostProcessing) -> str | None:
         """Move or delete a claimed file, overwriting nothing. Return where it went."""
 
+    def exposure(self, name: str) -> str | None:
+        """Why the receiver may get an upload that is never published. None if it cannot.
+
+        Asked before each upload. A channel that gives a reason raises here for what it can foresee,
+        since a later failure leaves the delivery IN_DOUBT.
+        """
+        return None
+
+    def doubt_remedy(self) -> str:
+        """What to change so that later deliveries do not end IN_DOUBT, if anything can be."""
+        return ""
+
+    def upload_telling(
+        self, source: Path, name: str, token: str, keep_days: int | None, begun: Callable[[], None]
+    ) -> str:
+        """As `upload`, and call `begun` once the file exists and before any of it is written.
+
+        A channel with an `exposure` must. One without may, to have a vanished upload noticed.
+        """
+        return self.upload(source, name, token, keep_days)
+
     @abstractmethod
     def upload(self, source: Path, name: str, token: str, keep_days: int | None) -> str:
         """Store `source` durably, hidden from the receiver, apart from any other attempt's.
 
         Return the token to publish or withdraw it by: the one given, or one that the server made.
         Where the destination can enforce a hold, it keeps the file for `keep_days`.
+        Raise UploadVanishedError if it was written and is gone.
         """
 
     @abstractmethod

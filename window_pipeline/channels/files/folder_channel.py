@@ -22,10 +22,27 @@ from window_pipeline.channels.files import (
     InboxFile,
     NameTakenError,
     PostProcessing,
+    UploadVanishedError,
     numbered,
 )
+from window_pipeline.channels.net.failures import DeniedError
+from window_pipeline.config.base import Choice
 from window_pipeline.disk import sha256_of
 from window_pipeline.errors import PipelineError, TransientError
+
+
+class UploadMode(Choice):
+    RENAME = auto()
+    DIRECT = auto()
+
+
+@dataclass(frozen=True)
+class UploadRules:
+    """For a server that someone else runs, and that may do anything with an upload."""
+
+    mode: UploadMode = UploadMode.RENAME
+    safe_rename: bool | None = None
+    """Whether it leaves hidden files alone and renames in one step. None: if it is plain."""
 
 
 class Kind(Enum):
@@ -68,6 +85,18 @@ class Folders(ABC):
     def upload(self, source: Path, path: str) -> None:
         """Write a new file. Return only once the server has confirmed all of it."""
 
+    def upload_telling(self, source: Path, path: str, begun: Callable[[], None]) -> None:
+        """As `upload`, and call `begun` as late as can be before any of the content is sent."""
+        begun()
+        self.upload(source, path)
+
+    def is_plain(self) -> bool:
+        """Whether the server is known to be a plain file system.
+
+        If so, `upload_telling` must have created the file by the time that it calls `begun`.
+        """
+        return False
+
     @abstractmethod
     def rename(self, source: str, target: str) -> bool:
         """False if the source has gone or the target exists."""
@@ -85,9 +114,20 @@ class Folders(ABC):
 
 
 class FolderChannel(FileChannel):
-    """A claim and a publication are each one rename."""
+    """A claim is one rename, and so is a publication unless the mode is DIRECT.
 
-    def __init__(self, settings: FileIntegration, server: str, client: Callable[[], Folders]):
+    Without `rules`, the server is taken to leave hidden files alone and to rename in one step.
+    """
+
+    def __init__(
+        self,
+        settings: FileIntegration,
+        server: str,
+        client: Callable[[], Folders],
+        rules: UploadRules | None = None,
+    ) -> None:
+        self._rules = rules
+        self._is_direct = rules is not None and rules.mode is UploadMode.DIRECT
         self._settings = settings
         self._server = server
         self._client = client
@@ -143,7 +183,8 @@ class FolderChannel(FileChannel):
                 self._tidy(dirname(target))
         if not is_ours and self._folders.entry(source) == entry:
             raise TransientError(
-                f"{self._url(source)} cannot be claimed. Check that the server allows renames."
+                f"{self._url(source)} cannot be claimed. Check that the server allows renames, "
+                "or set `leaveInPlace: true`."
             )
         return claimed if is_ours else None
 
@@ -165,15 +206,46 @@ class FolderChannel(FileChannel):
         self._tidy(dirname(source))
         return place
 
+    def exposure(self, name: str) -> str | None:
+        rules = self._rules
+        if rules is None:
+            return None
+        if self._is_direct:
+            why = "With `uploadMode: DIRECT`, the receiver may have none, part or all of the file."
+        elif self._folders.is_plain() if rules.safe_rename is None else rules.safe_rename:
+            return None
+        else:
+            why = "This server is not known to leave uploads alone and to rename in one step."
+        self._make_way(name, must_be_free=True)
+        return why
+
+    def doubt_remedy(self) -> str:
+        if self._rules is None or self._is_direct:
+            return ""
+        return (
+            "If the server collects every file or allows no rename, give integration "
+            f"{self._settings.id!r} `uploadMode: DIRECT`."
+        )
+
     def upload(self, source: Path, name: str, token: str, keep_days: int | None) -> str:
-        # Were a mistyped folder created, a file that nobody collects would count as delivered.
-        self._require_outbox()
+        return self.upload_telling(source, name, token, keep_days, lambda: None)
+
+    def upload_telling(
+        self, source: Path, name: str, token: str, keep_days: int | None, begun: Callable[[], None]
+    ) -> str:
+        self._make_way(name, must_be_free=self._is_direct)
+        if self._is_direct:
+            # The confirmed close is the proof, since the file may be collected at once.
+            self._folders.upload_telling(source, self._published(name), begun)
+            return token
         path = self._upload_path(name, token)
-        if "/" in name:
-            self._folders.make_folder(dirname(path))
-        self._folders.upload(source, path)
-        stored = self._folders.entry(path)
-        if stored is None or stored.size != source.stat().st_size:
+        if self._rules is None or self._rules.safe_rename:
+            self._folders.upload(source, path)
+        else:
+            self._folders.upload_telling(source, path, begun)
+        if (stored := self._folders.entry(path)) is None:
+            raise UploadVanishedError(self._url(path))
+        if stored.size != source.stat().st_size:
             raise TransientError(
                 f"{self._url(path)} is not as it was written, so it was not published. Check "
                 "that the server has room, and that the receiver leaves .part files alone."
@@ -182,11 +254,15 @@ class FolderChannel(FileChannel):
 
     def publish(self, name: str, token: str) -> None:
         upload, target = self._upload_path(name, token), self._published(name)
-        if not self._rename_new(upload, target):
+        if not (self._is_direct or self._rename_new(upload, target)):
             raise NameTakenError(self.location(name))
 
     def withdraw(self, name: str, token: str) -> bool:
-        return self._folders.remove(self._upload_path(name, token))
+        # What lies under the final name is the receiver's, so a DIRECT upload is never removed.
+        path = self._upload_path(name, token)
+        if self._is_direct and not self._folders.entry(path):
+            return False
+        return self._folders.remove(path)
 
     def exists(self, name: str) -> bool:
         return self._folders.entry(self._published(name)) is not None
@@ -204,6 +280,19 @@ class FolderChannel(FileChannel):
 
     def location(self, name: str) -> str:
         return self._url(self._published(name))
+
+    def _make_way(self, name: str, *, must_be_free: bool) -> None:
+        try:
+            # Were a mistyped folder created, a file that nobody collects would count as delivered.
+            self._require_outbox()
+            if "/" in name:
+                self._folders.make_folder(dirname(self._published(name)))
+            if must_be_free and self.exists(name):
+                raise NameTakenError(self.location(name))
+        except DeniedError:
+            # A drop box may allow nothing but the upload itself.
+            if not self._is_direct or "/" in name:
+                raise
 
     def _move_into(self, source: str, folder: str, name: str) -> str:
         self._folders.make_folder(folder)

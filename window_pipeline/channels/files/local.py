@@ -21,6 +21,7 @@ from window_pipeline.channels.files import (
     InboxFile,
     NameTakenError,
     PostProcessing,
+    UploadVanishedError,
     numbered,
 )
 from window_pipeline.disk import make_folder, rename_new, sha256_of, sync
@@ -136,7 +137,10 @@ class LocalChannel(FileChannel):
         with self._trying(f"write {name}"):
             make_folder(upload.parent)
             shutil.copyfile(source, upload)
-            sync(upload)
+            try:
+                sync(upload)
+            except FileNotFoundError:
+                raise UploadVanishedError(str(upload)) from None
             sync(upload.parent)
         return token
 

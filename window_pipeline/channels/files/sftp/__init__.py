@@ -21,4 +21,4 @@ class Sftp(SftpSettings):
                 from window_pipeline.channels.files.sftp.client import SftpFolders
             return SftpFolders(self, root)
 
-        return FolderChannel(self, self.server, client)
+        return FolderChannel(self, self.server, client, self.upload_rules)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +12,7 @@ from posixpath import basename, dirname
 
 import paramiko
 
-from window_pipeline.channels.files.folder_channel import Entry, Folders, Kind
+from window_pipeline.channels.files.folder_channel import Entry, Folders, Kind, UploadMode
 from window_pipeline.channels.files.sftp.login import log_in
 from window_pipeline.channels.files.sftp.session import Session
 from window_pipeline.channels.files.sftp.settings import SftpSettings
@@ -67,9 +67,18 @@ class SftpFolders(Folders):
         return False
 
     def upload(self, source: Path, path: str) -> None:
-        mode = self._settings.file_permissions
+        self.upload_telling(source, path, lambda: None)
+
+    def upload_telling(self, source: Path, path: str, begun: Callable[[], None]) -> None:
+        text = self._settings.file_permissions
+        mode = int(text, 8) if text else None
+        exclusive = self._settings.upload_mode is UploadMode.DIRECT
         with source.open("rb") as file, self._trying(f"write to {dirname(path)}") as session:
-            session.upload(file, os.fsencode(path), int(mode, 8) if mode else None)
+            session.upload(file, os.fsencode(path), mode, begun, exclusive=exclusive)
+
+    def is_plain(self) -> bool:
+        with self._trying("log in") as session:
+            return session.is_openssh
 
     def rename(self, source: str, target: str) -> bool:
         old, new = os.fsencode(source), os.fsencode(target)
@@ -80,7 +89,8 @@ class SftpFolders(Folders):
                 return False
             except PermissionError:
                 # OpenSSH renames by a hard link, which Linux refuses for another user's file.
-                if not session.offers("posix-rename@openssh.com"):
+                # Another server may have made a copy by now, and must not make a second.
+                if not (session.is_openssh and session.offers("posix-rename@openssh.com")):
                     raise
                 if self.entry(target):
                     return False
@@ -92,10 +102,19 @@ class SftpFolders(Folders):
         return True
 
     def remove(self, path: str) -> bool:
-        with self._trying(f"remove {path}") as session, suppress(FileNotFoundError):
-            session.client.remove(os.fsencode(path))
-            return True
-        return False
+        with self._trying(f"remove {path}") as session:
+            try:
+                session.client.remove(os.fsencode(path))
+            except FileNotFoundError:
+                return False
+            except OSError as error:
+                if isinstance(error, TimeoutError) or not session.is_open:
+                    raise
+                # Some servers answer a mere "failure", both for a missing file and for a refusal.
+                if not self.entry(path):
+                    return False
+                raise PermissionError from None
+        return True
 
     def remove_folder(self, path: str) -> None:
         with self._trying(f"remove {path}") as session:

@@ -24,7 +24,7 @@ from window_pipeline.channels.files.sftp.known_hosts import KnownHost
 from window_pipeline.channels.files.sftp.session import Session
 from window_pipeline.channels.files.sftp.settings import SftpSettings
 from window_pipeline.channels.net.credentials import read_secret
-from window_pipeline.channels.net.failures import Failures
+from window_pipeline.channels.net.failures import DeniedError, Failures
 from window_pipeline.errors import PipelineError
 
 _KEEPALIVE_SECONDS = 30
@@ -34,10 +34,14 @@ _SLOT_POLL_SECONDS = 0.1
 logging.getLogger("paramiko").addHandler(logging.NullHandler())
 
 
+class _OtherKindWantedError(DeniedError):
+    """The server does not take this kind of credential, or not yet."""
+
+
 @contextmanager
 def log_in(settings: SftpSettings, root: Path) -> Iterator[Session]:
     failures = Failures(settings.id, "log in", settings.server)
-    credential, seconds = _credential(settings, root), settings.connection_timeout_ms / 1000
+    credentials, seconds = _credentials(settings, root), settings.connection_timeout_ms / 1000
     known_hosts = root / Path(settings.known_hosts_file).expanduser()
     host = KnownHost(known_hosts, settings.host, settings.port)
     with ExitStack() as stack:
@@ -49,7 +53,7 @@ def log_in(settings: SftpSettings, root: Path) -> Iterator[Session]:
             transport = stack.enter_context(closing(paramiko.Transport(link)))
             with _deadline(transport, seconds, is_late):
                 _verify(transport, host)
-                _authenticate(transport, settings.username, credential, failures)
+                _authenticate(transport, settings.username, credentials, failures)
                 session = _start(transport, seconds, failures)
         except paramiko.ssh_exception.IncompatiblePeer:
             cause = "the server offers only algorithms that are no longer safe"
@@ -87,6 +91,31 @@ def _verify(transport: paramiko.Transport, host: KnownHost) -> None:
 
 
 def _authenticate(
+    transport: paramiko.Transport,
+    user: str,
+    credentials: list[paramiko.PKey | str],
+    failures: Failures,
+) -> None:
+    """The key goes first. A server that wants the password first is then given the key again."""
+    first, *others = credentials
+    if others:
+        try:
+            _offer(transport, user, first, failures)
+        except _OtherKindWantedError:
+            others.append(first)
+    else:
+        others = [first]
+    for credential in others:
+        if not transport.is_authenticated():
+            _offer(transport, user, credential, failures)
+    if not transport.is_authenticated():
+        raise failures.terminal(
+            "the server asks for a further credential",
+            "Put the key in `credentialRef` and the password in `passwordRef`",
+        )
+
+
+def _offer(
     transport: paramiko.Transport, user: str, credential: paramiko.PKey | str, failures: Failures
 ) -> None:
     is_password = isinstance(credential, str)
@@ -100,10 +129,10 @@ def _authenticate(
         if not transport.is_active() and "transport shut down" in str(error):
             raise EOFError from None
         kind = "password" if is_password else "key"
-        raise failures.denied(f"the server refuses the {kind} of {user!r}") from None
-    if not transport.is_authenticated():
-        cause = "the server asks for a second credential, which is not supported"
-        raise failures.terminal(cause, "Ask its owner to accept a key alone")
+        refusal = failures.denied(f"the server refuses the {kind} of {user!r}")
+        if isinstance(error, paramiko.BadAuthenticationType):
+            raise _OtherKindWantedError(str(refusal)) from None
+        raise refusal from None
 
 
 def _start(transport: paramiko.Transport, seconds: float, failures: Failures) -> Session:
@@ -119,11 +148,18 @@ def _start(transport: paramiko.Transport, seconds: float, failures: Failures) ->
     return Session(channel)
 
 
+def _credentials(settings: SftpSettings, root: Path) -> list[paramiko.PKey | str]:
+    credential = _credential(settings, root)
+    if settings.password_ref is None:
+        return [credential]
+    return [credential, read_secret(settings.password_ref, root).rstrip("\r\n")]
+
+
 def _credential(settings: SftpSettings, root: Path) -> paramiko.PKey | str:
     secret = read_secret(settings.credential_ref, root).rstrip("\r\n")
     # A key in a form that cannot be read must not go to the server as a password.
     is_key = re.search(r"\n|---- ?BEGIN |^PuTTY-|^(ssh|ecdsa)-\S+ AAAA", secret)
-    if not (is_key or settings.passphrase_ref):
+    if not (is_key or settings.passphrase_ref or settings.password_ref):
         return secret
     passphrase = settings.passphrase_ref and read_secret(settings.passphrase_ref, root)
     text = _in_openssh_form(secret.replace("\r", "").strip() + "\n", passphrase)

@@ -7,7 +7,7 @@ end of a file. Its listing fails on a name that is not UTF-8. These use its requ
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count, islice
 from typing import Any, BinaryIO
@@ -47,6 +47,12 @@ class Session:
     def is_open(self) -> bool:
         return not (self._channel.closed or self._channel.eof_received)
 
+    @property
+    def is_openssh(self) -> bool:
+        """Its sshd may run another maker's SFTP program, so both must look like OpenSSH's."""
+        version = self._channel.get_transport().remote_version
+        return version.startswith("SSH-2.0-OpenSSH_") and self.offers("fstatvfs@openssh.com")
+
     def offers(self, extension: str) -> bool:
         return extension.encode() in self.client.greeting
 
@@ -78,8 +84,18 @@ class Session:
                 else:
                     at_once = min(2 * at_once, _BLOCKS_AT_ONCE)
 
-    def upload(self, source: BinaryIO, path: bytes, mode: int | None) -> None:
+    def upload(
+        self,
+        source: BinaryIO,
+        path: bytes,
+        mode: int | None,
+        begun: Callable[[], None],
+        *,
+        exclusive: bool,
+    ) -> None:
         flags = sftp.SFTP_FLAG_WRITE | sftp.SFTP_FLAG_CREATE | sftp.SFTP_FLAG_TRUNC
+        if exclusive:
+            flags |= sftp.SFTP_FLAG_EXCL
         attributes = SFTPAttributes()
         attributes.st_mode = mode
         blocks = zip(count(0, _BLOCK), iter(lambda: source.read(_BLOCK), b""), strict=False)
@@ -87,6 +103,7 @@ class Session:
             if mode is not None:
                 # The server's umask has narrowed the mode given with the open.
                 self._ask(sftp.CMD_STATUS, [(sftp.CMD_FSETSTAT, handle, attributes)])
+            begun()
             while some := list(islice(blocks, _BLOCKS_AT_ONCE)):
                 writes = [(sftp.CMD_WRITE, handle, sftp.int64(at), data) for at, data in some]
                 self._ask(sftp.CMD_STATUS, writes)

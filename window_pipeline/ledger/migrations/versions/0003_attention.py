@@ -16,6 +16,7 @@ def upgrade() -> None:
     _allow_on_attention()
     op.add_column("deliveries", sa.Column("written", sa.JSON(), nullable=True))
     op.add_column("deliveries", sa.Column("place", sa.Text(), nullable=True))
+    op.add_column("deliveries", sa.Column("doubt", sa.Text(), nullable=True))
     op.add_column("holds", sa.Column("declined", sa.JSON(none_as_null=True), nullable=True))
     op.create_table(
         "state_operations",
