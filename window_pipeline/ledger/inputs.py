@@ -76,6 +76,15 @@ def same_content(db: Connection, profile_key: str, sha256: str, since: datetime)
     return found[-1] if found else None
 
 
+def having(db: Connection, window_id: str, count: str, most: int) -> tuple[int, int, list[str]]:
+    """A count's sum over a window, how many inputs add to it, and the first of their names."""
+    column = inputs.c[count]
+    where = (inputs.c.window_id == window_id, column > 0)
+    total, many = db.execute(select(func.sum(column), func.count()).where(*where)).one()
+    first = select(inputs.c.name).where(*where).order_by(inputs.c.id).limit(most)
+    return int(total or 0), many, list(db.scalars(first)) if many else []
+
+
 def windows_that_refused(db: Connection, digests: Collection[str]) -> set[str]:
     refused = select(inputs.c.window_id).filter_by(state=InputState.REFUSED)
     return set(db.scalars(refused.where(inputs.c.sha256.in_(digests))))

@@ -44,16 +44,24 @@ def corrections_set_aside(
     )
     if not len(declined):
         return []
-    first_input = min(pc.min(batch[INPUT]).as_py() for batch in events if len(batch))
+    # A file that is itself declined corrects nothing, whatever it repeats.
+    declined_inputs = {one for batch in events for one in batch[INPUT].unique().to_pylist()}
     table = schema.inputs.c
-    later = INPUTS.all(db, table.id >= first_input, table.duplicates > 0, state=InputState.TAKEN)
-    lines: dict[int, list[int]] = {taken.id: [] for taken in later}
+    is_later = (table.id > min(declined_inputs)) & table.id.not_in(declined_inputs)
+    later = INPUTS.all(db, is_later, table.duplicates > 0, state=InputState.TAKEN)
+    # By input and original: one line for each, since releasing two would pay twice.
+    lines: dict[int, dict[tuple[int, int], int]] = {taken.id: {} for taken in later}
     for window_id in {taken.window_id for taken in later}:
         for batch in _duplicates(db, pipeline, window_id):
             is_meant = pc.is_in(_places(batch[ORIGINAL_INPUT], batch[ORIGINAL_LINE]), declined)
             for row in batch.filter(pc.and_(is_meant, batch[ERROR].is_null())).to_pylist():
-                lines.get(row[INPUT], []).append(row[LINE])
-    return [_item(window.profile_key, taken, lines[taken.id]) for taken in later if lines[taken.id]]
+                original = row[ORIGINAL_INPUT], row[ORIGINAL_LINE]
+                lines.get(row[INPUT], {}).setdefault(original, row[LINE])
+    return [
+        _item(window.profile_key, one, list(lines[one.id].values()))
+        for one in later
+        if lines[one.id]
+    ]
 
 
 def _places(inputs: pa.Array, lines: pa.Array) -> pa.Array:

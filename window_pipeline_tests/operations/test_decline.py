@@ -217,3 +217,12 @@ def test_that_release_is_refused_once_the_correction_has_been_handed_in_again(si
         Commands(site, monkeypatch, now="2026-03-03T09:00-05:00")(*words)
     site.tick(NEXT_CUT_OFF)
     assert sorted(site.paid()) == ["P1", "P2", "P3"]
+
+
+def test_that_item_names_no_repeat_within_the_declined_file_and_each_correction_once(site):
+    close(site, FIRST_FILE + FIRST_FILE.removeprefix(HEADER))
+    site.drop("fixed.csv", CORRECTION + CORRECTION.removeprefix(HEADER))
+    site.tick(NEXT_MORNING)
+    site.operate(decline, WINDOW, now=NEXT_MORNING)
+    (item,) = site.attention("DUPLICATES_OF_DECLINED")
+    assert "fixed.csv#2' --line 2 --line 3 --reason" in item["message"]

@@ -1,73 +1,35 @@
-"""The file server, and the model of those behind it: a sender and a bank.
+"""The file server between the product and the model, in each of the ways that servers behave."""
 
-The model shares no code with the product. It knows what was handed in, and reads what arrives.
-"""
-
-import hashlib
 import sys
-from collections import Counter
+from datetime import timedelta
+from enum import Enum, auto
 from posixpath import basename, dirname
 
-from window_pipeline.channels.files.folder_channel import Entry, Folders, Kind
+from window_pipeline.channels.files.folder_channel import (
+    Entry,
+    Folders,
+    Kind,
+    UploadMode,
+    UploadRules,
+)
+from window_pipeline.channels.net.failures import DeniedError
 from window_pipeline.errors import TransientError
-from window_pipeline_tests.harness import HEADER
-from window_pipeline_tests.simulation.scheduler import Violation
 
 INBOX, ARCHIVE = "/in", "/done"
-OUTBOXES = ("/bank", "/other")
+CLIENT = "/client"
+OUTBOXES = ("/bank", "/other", CLIENT)
 FOREIGN = b"someone else's file"
 
 
-def payments_in(content):
-    """The id, cents and trace number of each entry of a NACHA file."""
-    lines = content.decode("ascii").splitlines()
-    entries = [(x[39:54].strip(), int(x[29:39]), x[79:94]) for x in lines if x.startswith("6")]
-    control = next((line for line in lines if line.startswith("9")), None)
-    if control is None or int(control[43:55]) != sum(cents for _, cents, _ in entries):
-        raise Violation("torn", "the bank got part of a file")
-    return entries
-
-
-class Model:
-    def __init__(self, needs_approval):
-        self.owed = {}
-        """Cents, by the id of each valid payment that was handed in."""
-        self.paid = Counter()
-        self.approved = set()
-        self.declined = set()
-        self._needs_approval = needs_approval
-        self._numbers = set()
-
-    def new_payments(self, count, random):
-        ids = [f"P{len(self.owed) + n}" for n in range(count)]
-        self.owed |= {one: random.randrange(1, 10_000) for one in ids}
-        return ids
-
-    def file_of(self, ids):
-        rows = (
-            f"{one},Payee,011000015,12345,{self.owed[one] / 100:.2f},2026-03-10\n" for one in ids
-        )
-        return (HEADER + "".join(rows)).encode()
-
-    def receive(self, content):
-        """The bank acts on a file as soon as it can see it."""
-        entries = payments_in(content)
-        for payment, cents, _ in entries:
-            self.paid[payment] += 1
-            if self.paid[payment] > 1:
-                raise Violation("doubled", f"{payment} was paid twice")
-            if self.owed.get(payment) != cents:
-                raise Violation("invented", f"{payment} was not handed in with {cents} cents")
-        if self._needs_approval and hashlib.sha256(content).hexdigest() not in self.approved:
-            raise Violation("unapproved", "the bank got bytes that nobody approved")
-        day_and_modifier = content[23:29] + content[33:34]
-        for number in (day_and_modifier, *(trace for *_, trace in entries)):
-            if number in self._numbers:
-                raise Violation("renumbered", f"{number} was used before")
-            self._numbers.add(number)
-
-    def unpaid(self):
-        return sorted(self.owed.keys() - self.paid.keys() - self.declined)
+class Receiver(Enum):
+    PLAIN = auto()
+    """A file system: it leaves hidden files alone, and renames in one step."""
+    GREEDY = auto()
+    """It collects any file as soon as that is closed, whatever its name."""
+    COPYING = auto()
+    """Its rename is a copy and a delete, and may fail between the two."""
+    DROP_BOX = auto()
+    """It allows no rename and no removal."""
 
 
 class Server(Folders):
@@ -77,13 +39,22 @@ class Server(Folders):
         self.files = {}
         """Content and time, by path."""
         self._folders = {INBOX, ARCHIVE, *OUTBOXES}
+        self._writers = {}
         self._scheduler = scheduler
         self._model = model
         self._collects_at_once = collects_at_once
         self._has_squatters = scheduler.chance(0.15)
+        pick = scheduler.random.choice
+        self.receiver = pick([Receiver.PLAIN] * 4 + list(Receiver))
+        is_direct = self.receiver in (Receiver.GREEDY, Receiver.DROP_BOX) and scheduler.chance(0.5)
+        self.rules = UploadRules(UploadMode.DIRECT if is_direct else UploadMode.RENAME)
+        self.clock_error = timedelta(seconds=pick((0, 0, 60, -60, 1800, -1800)))
 
     def put(self, path, content):
-        self.files[path] = content, self._scheduler.now
+        self.files[path] = content, self._scheduler.now + self.clock_error
+
+    def is_plain(self):
+        return self.receiver is Receiver.PLAIN
 
     def collect(self):
         for path in [p for p in self.files if dirname(p) in OUTBOXES and not p.endswith(".part")]:
@@ -114,27 +85,65 @@ class Server(Folders):
         return self._request("read", copy)
 
     def upload(self, source, path):
+        self.upload_telling(source, path, lambda: None)
+
+    def upload_telling(self, source, path, begun):
         content = source.read_bytes()
-        self._request("write", lambda: self.put(path, content[: len(content) // 2]))
-        # A file that was removed while it was open takes the rest, and stays removed.
-        self._request("close", lambda: path in self.files and self.put(path, content))
+        handle = object()
+
+        def create():
+            if path in self.files:
+                raise TransientError("There is such a file already.")
+            self.put(path, b"")
+            self._writers[path] = handle
+
+        def write(part):
+            # A file that was removed while it was open takes the rest, and stays removed.
+            is_there = path in self.files and self._writers[path] is handle
+            if is_there:
+                self.put(path, part)
+            return is_there
+
+        def close():
+            is_whole = write(content)
+            if is_whole and (self.receiver is Receiver.GREEDY or not path.endswith(".part")):
+                self._hand_over(path, at_once=self.receiver is Receiver.GREEDY)
+            elif not is_whole and not path.endswith(".part"):
+                raise TransientError("The file was taken away while it was written.")
+
+        self._request("open", create)
+        begun()
+        self._request("write", lambda: write(content[: len(content) // 2]))
+        self._request("close", close)
 
     def rename(self, source, target):
         def move():
+            self._refuse_in_a_drop_box(source)
             if source not in self.files or target in self.files:
                 return False
-            self.files[target] = self.files.pop(source)
-            self._scheduler.note(f"renamed {source} to {target}")
-            if dirname(target) in OUTBOXES:
-                self._model.receive(self.files[target][0])
-                if self._collects_at_once:
-                    del self.files[target]
-            return True
+            is_out = dirname(target) in OUTBOXES
+            fails_half_way = (
+                is_out
+                and self.receiver is Receiver.COPYING
+                and self._scheduler.has_faults
+                and self._scheduler.chance(0.3)
+            )
+            self.files[target] = self.files[source] if fails_half_way else self.files.pop(source)
+            self._scheduler.note(
+                f"{'copied' if fails_half_way else 'renamed'} {source} to {target}"
+            )
+            if is_out:
+                self._hand_over(target)
+            return not fails_half_way
 
         return self._request("rename", move)
 
     def remove(self, path):
-        return self._request("remove", lambda: self.files.pop(path, None) is not None)
+        def remove():
+            self._refuse_in_a_drop_box(path)
+            return self.files.pop(path, None) is not None
+
+        return self._request("remove", remove)
 
     def remove_folder(self, path):
         def remove():
@@ -145,6 +154,17 @@ class Server(Folders):
 
     def close(self):
         pass
+
+    def _refuse_in_a_drop_box(self, path):
+        if self.receiver is Receiver.DROP_BOX and dirname(path) in OUTBOXES:
+            raise DeniedError("Permission denied.")
+
+    def _hand_over(self, path, at_once=False):
+        self._scheduler.note(f"the receiver has {path}")
+        take = self._model.confirm if dirname(path) == CLIENT else self._model.receive
+        take(self.files[path][0])
+        if at_once or self._collects_at_once:
+            del self.files[path]
 
     def _entry(self, path):
         if path in self.files:

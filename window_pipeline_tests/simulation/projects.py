@@ -1,6 +1,5 @@
 """The projects that schedules run: the sample's spec, under several profiles."""
 
-import shutil
 from dataclasses import dataclass, replace
 
 import yaml
@@ -23,16 +22,25 @@ class Variant:
     delivery: str
     is_edited: bool = False
     is_renamed: bool = False
+    key: str = "paymentId"
+    says_former_key: bool = False
+    """Whether a renamed key field has its `renamedFrom`."""
 
     @staticmethod
     def pick(random):
-        delivery = random.choice(("close", "flush", "flush", "routes", "approval"))
+        delivery = random.choice(("close", "flush", "flush", "routes", "approval", "approval"))
         return Variant(random.choice(list(_DEDUPLICATION)), delivery)
 
     def changed(self, random):
-        if random.random() < 0.5:
+        roll = random.random()
+        if roll < 0.3:
             return replace(self, is_renamed=True)
+        if roll < 0.65 and self.key == "paymentId":
+            return replace(self, key="reference", says_former_key=random.random() < 0.3)
         return replace(self, is_edited=not self.is_edited)
+
+    def mended(self):
+        return replace(self, says_former_key=self.key != "paymentId")
 
     def named(self, name):
         return f"new-{name}" if self.is_renamed else name
@@ -45,15 +53,28 @@ class Projects:
     def __init__(self, root):
         self.root = root
         self._loaded = {}
-        shutil.copytree(SAMPLE / "specs", root / "specs")
+        root.mkdir()
 
     def __getitem__(self, variant):
         if variant not in self._loaded:
-            for folder, content in (("profiles", _profile), ("integrations", _integrations)):
+            for folder, content in (
+                ("profiles", _profile),
+                ("specs", _specs),
+                ("integrations", _integrations),
+            ):
                 (self.root / folder).mkdir(exist_ok=True)
                 (self.root / folder / "all.yaml").write_text(yaml.safe_dump(content(variant)))
             self._loaded[variant] = load_project(self.root)
         return self._loaded[variant]
+
+
+def _specs(variant):
+    text = (SAMPLE / "specs" / "payments.yaml").read_text()
+    payments = yaml.safe_load(text.replace("paymentId", variant.key))
+    if variant.says_former_key:
+        payments["fields"][0]["renamedFrom"] = "paymentId"
+    fields = [{"name": variant.key}, {"name": "amount", "type": "AMOUNT", "scale": 2}]
+    return [payments, {"id": "confirmation", "format": "CSV", "fields": fields}]
 
 
 def _integrations(variant):
@@ -77,11 +98,13 @@ def _profile(variant):
             {"integrationId": variant.named("other"), "filter": "amount >= 50"},
         ]
         send = "TRANSFORM_AND_ROUTE", {"routes": routes}
+    confirm = "EVENTS_TO_FILE", {"integrationId": variant.named("client"), "specId": "confirmation"}
+    deduplication = _DEDUPLICATION[variant.deduplication]
     chains = {
         "RECURRING_WHILE_OPEN": [take],
         "ON_MANUAL_TRIGGER": [take, send],
         "ON_THRESHOLD_REACHED": [send] * (variant.delivery == "flush"),
-        "ON_CLOSING": [take, send],
+        "ON_CLOSING": [take, send, confirm] if variant.delivery == "approval" else [take, send],
     }
     opens, closes = (10, 55) if variant.is_edited else (0, 50)
     return variant.identity("payroll") | {
@@ -92,7 +115,8 @@ def _profile(variant):
                 "endCronExpression": f"0 {closes} * * * *",
                 "recurringInterval": "PT25M",
             },
-            "deduplication": _DEDUPLICATION[variant.deduplication],
+            "deduplication": deduplication
+            | ({"fields": [variant.key]} if "fields" in deduplication else {}),
             "thresholds": [{"eventCountThreshold": 2}] * (variant.delivery == "flush"),
         },
         "actions": [

@@ -10,7 +10,7 @@ from functools import cache, partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
-from sqlalchemy import QueuePool, create_engine, event
+from sqlalchemy import QueuePool, event
 
 from window_pipeline.channels.files.folder_channel import FolderChannel
 from window_pipeline.channels.files.local import Local
@@ -30,6 +30,8 @@ _LOADED_LATE = (
     "operations.approvals",
     "operations.duplicates",
     "operations.corrections",
+    "operations.dismiss",
+    "operations.pause",
 )
 _JULIAN_1970 = 2440587.5
 
@@ -81,7 +83,11 @@ class Seams:
         self._fail_at_writes()
         self._share_duckdb()
         self._set(sqlite, "_engine", self._engine)
-        self._set(Local, "open", lambda local, _: FolderChannel(local, "", lambda: self.server))
+        self._set(
+            Local,
+            "open",
+            lambda local, _: FolderChannel(local, "", lambda: self.server, self.server.rules),
+        )
         return self
 
     def __exit__(self, *_):
@@ -179,7 +185,9 @@ class Seams:
 
     def _new_engine(self, url):
         options = {"timeout": 0, "isolation_level": None, "check_same_thread": False}
-        engine = create_engine(url, poolclass=QueuePool, max_overflow=-1, connect_args=options)
+        engine = sqlite.create_engine(
+            url, poolclass=QueuePool, max_overflow=-1, connect_args=options
+        )
 
         @event.listens_for(engine, "connect")
         def configure(connection, record):
@@ -197,8 +205,10 @@ def _writer():
     frame = sys._getframe(2)
     while _is_plumbing(frame.f_code):
         frame = frame.f_back
-    name = frame.f_code.co_name
-    return f"{name} for {frame.f_back.f_code.co_name}" if name == "_change" else name
+    if frame.f_code.co_name == "_change":
+        transition = frame.f_locals["transition"].__name__
+        return f"{transition} of a send"
+    return frame.f_code.co_name
 
 
 @cache

@@ -9,8 +9,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 from window_pipeline.ledger.copying import LEDGER_FILE
 from window_pipeline.ledger.database import Ledger
+from window_pipeline_tests import shortcuts
 from window_pipeline_tests.simulation.projects import Projects
 from window_pipeline_tests.simulation.scheduler import Violation
 from window_pipeline_tests.simulation.seams import Seams
@@ -45,7 +48,8 @@ def simulator():
             shutil.copy(folder / LEDGER_FILE, state)
             return _verdict(World(seed, seams, projects, own))
 
-        with Seams(folder) as seams:
+        with pytest.MonkeyPatch.context() as patch, Seams(folder) as seams:
+            shortcuts.install(patch)
             yield run
 
 

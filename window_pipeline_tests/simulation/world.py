@@ -3,18 +3,26 @@
 import shutil
 from functools import partial
 
+from window_pipeline.channels.files.folder_channel import UploadMode, UploadRules
 from window_pipeline.ledger import firings
+from window_pipeline.ledger.attention import ITEMS, AttentionKind
 from window_pipeline.ledger.copying import State
+from window_pipeline.ledger.decisions import PAUSES
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.firings import FIRINGS, RESULTS
+from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.states import DeliveryState, Status
 from window_pipeline.ledger.windows import WINDOWS, awaiting_clock
 from window_pipeline.operations import backup_restore
 from window_pipeline.operations.reprocess import reprocess
 from window_pipeline.reports import status
-from window_pipeline.runtime import run_until_idle
+from window_pipeline.reports.attention import open_items
+from window_pipeline.runtime import launcher, run_until_idle
+from window_pipeline.runtime.attention import of_window
+from window_pipeline.runtime.balance import balance_of
 from window_pipeline.runtime.pipeline import Pipeline
-from window_pipeline_tests.simulation.outside import INBOX, Model, Server, payments_in
+from window_pipeline_tests.simulation.model import Model, payments_in
+from window_pipeline_tests.simulation.outside import CLIENT, INBOX, Receiver, Server
 from window_pipeline_tests.simulation.processes import Runner
 from window_pipeline_tests.simulation.projects import Variant
 from window_pipeline_tests.simulation.scheduler import Scheduler, Violation
@@ -22,6 +30,17 @@ from window_pipeline_tests.simulation.staff import Staff
 
 STEPS = 12
 ROUNDS_TO_FINISH = 12
+
+_OF_EVERY_PAYMENT = (AttentionKind.PAUSED, AttentionKind.COPIED_STATE)
+_OF_A_WINDOWS_PAYMENTS = (
+    AttentionKind.IN_DOUBT,
+    AttentionKind.WAITING_FOR_APPROVAL,
+    AttentionKind.FAILED,
+    AttentionKind.UNFINISHED,
+    AttentionKind.UNBALANCED,
+    AttentionKind.WITHHELD,
+    AttentionKind.DUPLICATES_OF_DECLINED,
+)
 
 
 class World:
@@ -58,7 +77,8 @@ class World:
         return self.state.store.path(delivery.blob).read_bytes()
 
     def run(self):
-        self.scheduler.note(str(self.variant))
+        server = self.server
+        self.scheduler.note(f"{self.variant} {server.receiver} {server.rules} {server.clock_error}")
         self._storm()
         self.scheduler.note("faults stop")
         self.scheduler.has_faults = False
@@ -75,11 +95,15 @@ class World:
             self.server.collect: 0.5,
             self._jump: 0.4,
             self._fill_disk: 0.3,
-            self._edit: 0.6,
+            self._edit: 1,
+            self.staff.pause_or_resume: 0.6,
+            self.staff.dismiss_one: 0.4,
         }
         plan = self.random.choices(list(events), list(events.values()), k=STEPS)
         # Left to chance, most files would go out only once it is calm.
         plan = [self._hand_in, self._tick, *plan, self._go_to_the_next_close, self._tick]
+        if self.variant.delivery == "approval":
+            plan += [self.staff.attend_to_one, self._hand_in, self._tick, self.staff.attend_to_one]
         if self.scheduler.chance(0.12):
             plan.insert(self.random.randrange(2, STEPS), self._back_up)
             plan += [self._restore, self._tick, self.staff.attend_to_one]
@@ -107,7 +131,19 @@ class World:
             ids = model.new_payments(self.random.randint(1, 4), self.random)
             if how == "keys" and chance(0.3):
                 ids.append(self.random.choice(list(model.owed)))
-            content = model.file_of(ids) + b"BAD,Payee,1,1,n/a,2026-03-10\n" * chance(0.1)
+            content = model.file_of(ids, b"BAD,Payee,1,1,n/a,2026-03-10\n" if chance(0.1) else b"")
+        self._put_in_the_inbox(content)
+
+    def hand_in_correction(self, ids):
+        self.model.correct(ids)
+        self._put_in_the_inbox(self.model.file_of(ids))
+
+    def take_what_waits(self):
+        self.scheduler.pass_time(1500)
+        self._tick()
+        self.scheduler.run_ready()
+
+    def _put_in_the_inbox(self, content):
         self._handed_in.append(content)
         names = ("pay.csv", f"pay-{len(self._handed_in)}.csv")
         path = next(path for n in names if (path := f"{INBOX}/{n}") not in self.server.files)
@@ -148,6 +184,8 @@ class World:
         if not self._has_backup:
             return
         self.scheduler.kill_all()
+        self.staff.notice_declines()
+        self.staff.after_restore()
         self.scheduler.pass_time(60)
         # A restore tells old from new by the clock, so the manual has it set right first.
         self.scheduler.skew += max(0, (self._latest - self.scheduler.now).total_seconds())
@@ -161,11 +199,16 @@ class World:
         self.staff.put_back(restored.strays.found)
 
     def _look_at_deliveries(self):
+        self.staff.notice_declines()
         for delivery in self.read(DELIVERIES.all):
             if delivery.state is DeliveryState.IN_DOUBT:
                 cause = "fault" if delivery.upload else "restore" if self.is_restored else "export"
                 self.in_doubt[cause].add(delivery.id)
-            elif delivery.delivered_at and not delivery.by_hand:
+            elif (
+                delivery.delivered_at
+                and not delivery.by_hand
+                and delivery.integration_key != CLIENT[1:]
+            ):
                 for payment, *_ in payments_in(self.content_of(delivery)):
                     if payment not in self.model.paid:
                         raise Violation("lost", f"{payment} is DELIVERED, and the bank lacks it")
@@ -175,24 +218,78 @@ class World:
             self.scheduler.settle()
             self._tick()
             self.scheduler.settle()
-            if not self.read(firings.unfinished):
+            if not self.read(launcher.not_halted, self.pipeline()):
                 return self._look_at_deliveries()
             self.scheduler.pass_time(31)
         raise Violation("stuck", f"{self.read(firings.unfinished)} never end")
 
     def _resume_unaided(self):
-        """With nobody's help, every firing ends, and no file that is unsent goes unreported."""
+        """With nobody's help, every firing ends, and nobody is left unpaid in silence."""
         self._run_what_is_due()
-        for window in status.overview(self.pipeline(), everything=True):
-            unsent = [one["id"] for one in window["deliveries"] if one["state"] != "DELIVERED"]
-            is_told = window["problems"] or window["notices"]
-            if unsent and not is_told and window["state"] not in ("OPEN", "OPENING"):
-                raise Violation("silent", f"status says nothing of {unsent}")
+        for _ in range(ROUNDS_TO_FINISH):
+            self._require_items_to_be_current()
+            if not (quiet := self._unpaid_and_untold()):
+                return
+            # They may simply be on their way.
+            self._go_to_the_next_close()
+            self._run_what_is_due()
+        raise Violation("quiet", f"{quiet} are unpaid, and no attention item tells of it")
+
+    def _unpaid_and_untold(self):
+        """An item tells of a payment if it is on a window that took it, or stops the profile."""
+        items = [
+            *open_items(self.pipeline()),
+            *(one.item for one in self.read(ITEMS.all) if one.dismissed_at),
+        ]
+        if any(item.kind in _OF_EVERY_PAYMENT for item in items):
+            return []
+        windows = {item.window_id for item in items if item.kind in _OF_A_WINDOWS_PAYMENTS}
+        told, taken = set(), set()
+        for one in self.read(INPUTS.all):
+            ids = self.model.handed_in.get(one.sha256, ())
+            taken.update(ids)
+            told.update(ids if one.window_id in windows else ())
+        if any(item.kind is AttentionKind.FAILED for item in items):
+            told.update(self.model.owed.keys() - taken)
+        return [payment for payment in self.model.unpaid() if payment not in told]
+
+    def _require_items_to_be_current(self):
+        """No change to a window may have missed its attention items."""
+        pipeline = self.pipeline()
+        open_items(pipeline)
+        with self.state.ledger.read() as db:
+            stored = {
+                one.item.id: one.item for one in ITEMS.all(db) if one.item.kind in of_window.KINDS
+            }
+            found = {
+                one.item.id: one.item
+                for window in WINDOWS.all(db)
+                for one in of_window.concerns(db, pipeline, balance_of(db, pipeline, window))
+            }
+            under_way = {firing.window_id for firing in firings.unfinished(db)}
+        for item_id in stored.keys() ^ found.keys():
+            item = (stored | found)[item_id]
+            is_old = self.is_restored and item.kind in (
+                AttentionKind.REJECTED,
+                AttentionKind.WARNING,
+            )
+            if item.window_id not in under_way and not is_old:
+                raise Violation("quiet" if item_id in found else "stale", item)
+
+    def _mend_the_project(self):
+        """As the attention items say."""
+        if self.server.receiver is Receiver.DROP_BOX:
+            self.server.rules = UploadRules(UploadMode.DIRECT)
+        self.variant = self.variant.mended()
+        if self.read(PAUSES.all):
+            self.staff.resume()
 
     def _finish(self):
+        self._mend_the_project()
         for _ in range(ROUNDS_TO_FINISH):
             self.server.collect()
             self.staff.release_the_rest()
+            self.staff.release_corrections()
             for delivery in self.read(DELIVERIES.all):
                 if not delivery.delivered_at:
                     self.staff.attend_to(delivery)
@@ -200,12 +297,21 @@ class World:
             reports = status.overview(self.pipeline(), everything=True)
             troubled = [window for window in reports if window["problems"]]
             for window in troubled:
-                self.staff.do(reprocess, window["id"])
+                self.staff.do(reprocess, window["id"], latest_config=self.variant.says_former_key)
             is_waiting = any(path.startswith(f"{INBOX}/") for path in self.server.files)
             is_open = any(w.accepted for w in self.read(awaiting_clock))
             is_closing = any(window["state"] == "CLOSING" for window in reports)
+            is_owed = (
+                self.read(ITEMS.all, kind=AttentionKind.DUPLICATES_OF_DECLINED)
+                and self.model.lost()
+            )
             if not (
-                troubled or is_waiting or is_open or is_closing or self.read(firings.unfinished)
+                troubled
+                or is_owed
+                or is_waiting
+                or is_open
+                or is_closing
+                or self.read(firings.unfinished)
             ):
                 return self._reckon()
             if not self.read(firings.unfinished):
@@ -219,8 +325,11 @@ class World:
         self.scheduler.pass_time(ahead + 1 if ahead else 3600)
 
     def _reckon(self):
-        if unpaid := self.model.unpaid():
-            raise Violation("lost", f"{unpaid} never reached the bank")
+        if lost := self.model.lost():
+            raise Violation("lost", f"{lost} never reached the bank")
+        self._require_items_to_be_current()
+        if quiet := self._unpaid_and_untold():
+            raise Violation("quiet", f"{quiet} were declined, and no attention item tells of it")
         errors = [result.error or "" for result in self.read(RESULTS.all)]
         errors += [one.cause.failure or "" for one in self.read(FIRINGS.all, status=Status.FAILED)]
         if bugs := [error for error in errors if "report this bug" in error]:

@@ -27,6 +27,7 @@ from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records import segments
 from window_pipeline.runtime import window_lifecycle
+from window_pipeline.runtime.attention import of_inputs
 from window_pipeline.runtime.attention.raising import raise_items, refresh
 from window_pipeline.runtime.executor_files import exchange_in
 from window_pipeline.runtime.pipeline import Pipeline
@@ -68,6 +69,9 @@ def ingest(
 ) -> list[Input]:
     """`within_commit` runs in the one transaction, to fence it or to store a source's offsets."""
     pipeline = intake.pipeline
+    if intake.result_id is None:
+        # A step has done so already.
+        pipeline.compare_with_bucket()
     with pipeline.ledger.write() as db:
         first_id = counters.advance(db, "inputs", len(arrivals)) + 1
     with pipeline.executors() as frames:
@@ -88,6 +92,7 @@ def ingest(
     with pipeline.ledger.write() as db:
         intake.lease.fence(db)
         within_commit(db)
+        pipeline.count_commit(db)
         taken = [_record(db, intake, file, done, repeats.get(file.id)) for file in files]
         window = name_in_ledger(db, intake.window.id, done.segments)
         returns.record(db, answers)
@@ -180,7 +185,7 @@ def _raise_attention(
     if not intake.are_files:
         # A chain's end sees to its window's items, but posted events have no chain.
         if intake.result_id is None and any(one.rejected or one.conflicts for one in taken):
-            refresh(db, pipeline, window.id, now)
+            raise_items(db, pipeline, of_inputs.set_aside(db, window), now)
         return
     is_by_key = bool(intake.plan.profile.window.deduplication.fields) and not given.unlike
     repeats = {file.id: original_id for file, original_id in given.repeated}

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from window_pipeline.config.action import WHILE_OPEN, Condition
-from window_pipeline.ledger import holds, restores, returns
+from window_pipeline.ledger import holds, restores
 from window_pipeline.ledger.attention import AttentionKind, Item
 from window_pipeline.ledger.firings import FIRINGS, Firing
 from window_pipeline.ledger.holds import HOLDS
-from window_pipeline.ledger.inputs import INPUTS, Input
-from window_pipeline.ledger.operations import OPERATIONS
-from window_pipeline.ledger.states import DeliveryState, InputState, Status, WindowState
+from window_pipeline.ledger.states import DeliveryState, Status, WindowState
 from window_pipeline.ledger.windows import OPEN_STATES
 from window_pipeline.runtime import attempts, window_lifecycle
 from window_pipeline.runtime.action_type import type_of
+from window_pipeline.runtime.attention import of_inputs
 from window_pipeline.runtime.balance import Balance, FaultKind, contents
 from window_pipeline.runtime.pipeline import Pipeline
 
@@ -37,8 +36,6 @@ KINDS = (
 )
 """All that `concerns` can find. An item of these kinds ends once it is no longer found."""
 
-_FILES_NAMED = 5
-
 
 @dataclass(frozen=True)
 class Concern:
@@ -51,7 +48,14 @@ def concerns(db: Connection, pipeline: Pipeline, balance: Balance) -> list[Conce
     finder = _Finder(db, pipeline, balance)
     return [
         *(Concern(item, is_problem=True) for item in finder.problems()),
-        *map(Concern, (*finder.of_chains(), *finder.of_deliveries(), *finder.of_inputs())),
+        *map(
+            Concern,
+            (
+                *finder.of_chains(),
+                *finder.of_deliveries(),
+                *of_inputs.items(db, balance.window, balance.inputs),
+            ),
+        ),
     ]
 
 
@@ -205,66 +209,5 @@ class _Finder:
                 f"window-pipeline resolve {window.id} --resend",
             )
 
-    def of_inputs(self) -> Iterator[Item]:
-        db, window, inputs = self._db, self._window, self._balance.inputs
-        for taken in inputs:
-            if taken.error and not self._was_taken_after_all(taken):
-                message = (
-                    f"{taken.name} was refused: {taken.error}\n  None of its records was "
-                    "taken. Hand it in again once that is mended."
-                )
-                yield self._item(AttentionKind.REFUSED_FILE, taken.id, message)
-        if rejected := self._balance.rejected.records:
-            yield self._item(
-                AttentionKind.REJECTED,
-                "",
-                f"Rejected records: {rejected:,}, in "
-                f"{_names([one for one in inputs if one.rejected])}. "
-                f"Hand in corrected ones; for the lines: window-pipeline status {window.id}",
-                rejected,
-            )
-        if conflicts := sum(taken.conflicts for taken in inputs):
-            releases = OPERATIONS.all(db, window_id=window.id, operation="release")
-            if left := conflicts - sum(one.details.get("conflicts", 0) for one in releases):
-                yield self._item(
-                    AttentionKind.CONFLICTS,
-                    "",
-                    f"Duplicates that differ from their original: {left:,}, in "
-                    f"{_names([one for one in inputs if one.conflicts])}. They are not sent. To "
-                    "send one "
-                    f"as well as its original: window-pipeline release {window.id} --file NAME "
-                    "--line N",
-                    conflicts,
-                )
-        answers = (
-            [one for one in returns.taken_by(db, window.id) if one.state != returns.REPEATED]
-            if inputs
-            else []
-        )
-        if answers:
-            unmatched = sum(one.state == returns.UNMATCHED for one in answers)
-            yield self._item(
-                AttentionKind.RETURNS,
-                "",
-                f"The bank has returned, rejected or corrected payments: {len(answers):,}, of "
-                "which "
-                f"{unmatched:,} match none of ours. For each: window-pipeline status {window.id}",
-                len(answers),
-            )
-
-    def _was_taken_after_all(self, refused: Input) -> bool:
-        later = INPUTS.last(
-            self._db,
-            sha256=refused.sha256,
-            integration_key=refused.integration_key,
-            state=InputState.TAKEN,
-        )
-        return later is not None and later.id > refused.id
-
     def _item(self, kind: AttentionKind, subject: object, message: str, extent: int = 0) -> Item:
         return Item(kind, self._window.profile_key, self._window.id, str(subject), message, extent)
-
-
-def _names(inputs: Sequence[Input]) -> str:
-    names = ", ".join(one.name for one in inputs[:_FILES_NAMED])
-    return f"{names} and {len(inputs) - _FILES_NAMED:,} more" if inputs[_FILES_NAMED:] else names
