@@ -35,6 +35,10 @@ class InDoubtError(PipelineError):
     """Nobody can know whether a delivery arrived, so a person must ask."""
 
 
+class DamagedStateError(PipelineError):
+    """The ledger no longer knows what has been sent. Only `restore` helps."""
+
+
 class FileRefusedError(PipelineError):
     """An inbound file cannot be trusted as a whole, so none of its records is taken."""
 

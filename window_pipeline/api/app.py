@@ -18,6 +18,7 @@ from window_pipeline.api.service import Service
 from window_pipeline.errors import NotFoundError, PipelineError, UsageError, WrongStateError
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.operations import approvals, pause, windows
+from window_pipeline.operations.adopt import adopt
 from window_pipeline.operations.dismiss import dismiss
 from window_pipeline.operations.operator import Operator
 from window_pipeline.operations.reprocess import reprocess as reprocess_window
@@ -110,6 +111,13 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
         """Let a paused profile go on, with the next `tick` or under the daemon."""
         operator = operator_for(body)
         pause.resume(operator, operator.pipeline.project.profile(profile_id))
+        return list_attention()
+
+    @guarded.post("/adopt", response_model=bodies.Attention)
+    def adopt_state(body: bodies.Adoption | None = None) -> Any:
+        """Make this copy of the state the one that sends, and put in doubt what may be sent."""
+        body = body or bodies.Adoption.model_validate({})
+        adopt(operator_for(body), skipped_files=body.skip_files, force=body.force)
         return list_attention()
 
     @guarded.get("/windows/{window_id}", response_model=bodies.Window)

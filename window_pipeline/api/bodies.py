@@ -35,6 +35,13 @@ class Reprocess(Operation):
     resend: bool = False
 
 
+class Adoption(Operation):
+    skip_files: int = Field(
+        default=10, ge=0, le=35, description="The most files sent to one receiver since the copy."
+    )
+    force: bool = Field(default=False, description="Even if it looks like the original.")
+
+
 class Decision(Operation):
     sha256: Text | list[Text] | None = Field(
         None, description="What was shown for each file. If what waits differs, nothing is done."

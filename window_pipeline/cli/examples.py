@@ -32,6 +32,7 @@ EXAMPLES = {
     "prune": ["prune"],
     "backup": ["backup /backups/2026-03-02"],
     "restore": ["restore /backups/2026-03-02"],
+    "adopt": ["adopt --reason 'The old host is switched off'"],
     "move-state": ["move-state"],
 }
 

@@ -81,6 +81,8 @@ class SharedState(Model):
 
 
 class Settings(Model):
+    environment: Identifier | None = None
+    """The state remembers it, and refuses another name."""
     engine_connection_id: str | None = None
     connections: tuple[Connection, ...] = ()
     state: SharedState | None = None

@@ -21,7 +21,7 @@ from window_pipeline.ledger.blobs.disk import (
 from window_pipeline.ledger.column_types import BlobReference
 from window_pipeline.ledger.database import Ledger
 from window_pipeline.ledger.postgres import storable
-from window_pipeline.ledger.schema import REVISION, metadata
+from window_pipeline.ledger.schema import REVISION, facts, metadata
 
 LEDGER_FILE = "ledger.sqlite"
 
@@ -32,6 +32,8 @@ _ROWS_AT_ONCE = 1_000
 class State:
     ledger: Ledger
     store: BlobStore
+    stands_for: Path | None = None
+    """The real ledger's file, if `ledger` is a copy that was made only to be read."""
 
     @staticmethod
     def in_folder(folder: Path) -> State:
@@ -87,6 +89,7 @@ def copy_state(
                 for table in reversed(metadata.sorted_tables):
                     db.execute(table.delete())
             _require_empty(db, target.ledger)
+            db.execute(facts.delete())
             rows = sum(_copy_table(snapshot, db, table) for table in metadata.sorted_tables)
             before_commit(db)
     return Copied(rows, len(files), sum(blob.size for blob in files))
@@ -103,7 +106,9 @@ def copy_blobs(source: BlobStore, target: BlobStore, blobs: Iterable[Blob]) -> N
 
 
 def is_empty(db: Connection) -> bool:
-    return not any(db.execute(select(table).limit(1)).first() for table in metadata.sorted_tables)
+    """Facts do not count, since a ledger has some as soon as it has been opened."""
+    tables = [table for table in metadata.sorted_tables if table is not facts]
+    return not any(db.execute(select(table).limit(1)).first() for table in tables)
 
 
 def _require_empty(db: Connection, ledger: Ledger) -> None:

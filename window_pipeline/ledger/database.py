@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Protocol
@@ -18,6 +18,9 @@ _NOW = {
     # now() would be the transaction's start, before its wait for the lock.
     "postgresql": "SELECT extract(epoch FROM clock_timestamp())",
 }
+
+_writes: dict[Connection, list[Callable[[], None]]] = {}
+"""Those under way, each with what is to follow its commit."""
 
 
 class Database(Protocol):
@@ -52,7 +55,7 @@ class Ledger:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction, on disk when the block ends. Writers take turns from its start."""
-        with self._database.write() as db:
+        with _followed_up(self._database.write()) as db:
             yield db
 
     def kept_open(self) -> AbstractContextManager[None]:
@@ -81,9 +84,30 @@ class Ledger:
         from window_pipeline.ledger.migrations import migrate
 
         self.revision()
-        with self._database.build() as db:
+        with _followed_up(self._database.build()) as db:
             migrate(db)
             yield db
+
+
+def is_write(db: Connection) -> bool:
+    return db in _writes
+
+
+def after_commit(db: Connection, call: Callable[[], None]) -> None:
+    """Call it once this write is on disk, before its block is left. After a rollback, never."""
+    _writes[db].append(call)
+
+
+@contextmanager
+def _followed_up(transaction: AbstractContextManager[Connection]) -> Iterator[Connection]:
+    with transaction as db:
+        calls = _writes[db] = []
+        try:
+            yield db
+        finally:
+            del _writes[db]
+    for call in calls:
+        call()
 
 
 def database_time(db: Connection) -> float:

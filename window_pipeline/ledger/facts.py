@@ -4,23 +4,41 @@ from __future__ import annotations
 
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from window_pipeline.ledger.schema import facts
 
 NEEDS_SURVEY = "needs survey"
 """After an upgrade or a restore: the windows' attention items have yet to be worked out."""
+ENVIRONMENT = "environment"
+FINGERPRINT = "fingerprint"
+"""Of the ledger's file or database when it became the original."""
+HISTORY = "history"
+"""A random name that the ledger shares with its store's mark."""
+COMMITS = "commits"
+"""How many writes have committed to taking or sending."""
+IS_BEHIND = "is behind"
+"""The store's mark was found ahead of the ledger."""
+PLACE = "place "
+"""Starts the name of one for each inbox and destination."""
 
-_ALL = select(facts)
+_ALL = select(facts).where(~facts.c.name.startswith(PLACE))
+_ONE = select(facts.c.value).filter_by(name=bindparam("name"))
+_CHANGE = facts.update().where(facts.c.name == bindparam("known_as"))
 
 
 def read(db: Connection) -> dict[str, Any]:
+    """All but the places, which may be many."""
     return {row.name: row.value for row in db.execute(_ALL)}
 
 
+def get(db: Connection, name: str) -> Any:
+    return db.scalar(_ONE, {"name": name})
+
+
 def write(db: Connection, name: str, value: object) -> None:
-    forget(db, name)
-    db.execute(facts.insert().values(name=name, value=value))
+    if not db.execute(_CHANGE, {"known_as": name, "value": value}).rowcount:
+        db.execute(facts.insert().values(name=name, value=value))
 
 
 def forget(db: Connection, name: str) -> None:

@@ -29,8 +29,9 @@ class Restore:
     @property
     def caution(self) -> str:
         return (
-            f"The ledger was restored from a copy of {self.copied_at:%Y-%m-%d %H:%M:%S} UTC, and "
-            "these records may have been sent after that, even in a file of another name."
+            "The ledger was restored from a copy, or is an adopted one. These records may have "
+            f"been sent after {self.copied_at:%Y-%m-%d %H:%M:%S} UTC, even in a file of another "
+            "name."
         )
 
 

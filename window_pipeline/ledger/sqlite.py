@@ -13,7 +13,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, inspect, text
 from sqlalchemy.exc import DatabaseError, OperationalError
 
-from window_pipeline.errors import PipelineError, TransientError, UsageError
+from window_pipeline.errors import DamagedStateError, TransientError, UsageError
 
 BUSY_SECONDS = 30
 MOVED = "the ledger has moved"
@@ -114,7 +114,7 @@ class SqliteDatabase:
                 ) from None
             if type(error) is not DatabaseError:
                 raise
-            raise PipelineError(
+            raise DamagedStateError(
                 f"The ledger at {self.place} is damaged: {error.orig}. Restore it from a backup; "
                 "a new one would not know what has been sent."
             ) from error

@@ -38,7 +38,10 @@ from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.operations import restore_search
 from window_pipeline.runtime.counter_skips import skipped_numbers
-from window_pipeline.runtime.state_location import make_state_folder, state_of
+from window_pipeline.runtime.identity import copies, environment
+from window_pipeline.runtime.identity.damage import require_whole
+from window_pipeline.runtime.identity.reading import state_to_read
+from window_pipeline.runtime.state_location import locate_state, make_state_folder
 from window_pipeline.windows.naming import STAMP
 from window_pipeline.windows.schedule import Schedule
 
@@ -76,12 +79,15 @@ class _Carried:
 
 def backup(project: Project, folder: Path, now: datetime, who: str) -> Copied:
     """Copy the state as of one moment. Work may go on meanwhile."""
-    state = state_of(project)
+    state = state_to_read(project)
     if state.ledger.revision() is None:
         raise UsageError("No window has run yet, so there is nothing to back up.")
     if folder.resolve().is_relative_to(project.state_folder.resolve()):
         raise UsageError(f"{folder} would be lost with the state. Name a folder outside it.")
     state.ledger.upgrade()
+    with state.ledger.read() as db:
+        known_as = facts.get(db, facts.ENVIRONMENT)
+    environment.require_same(known_as, project.settings, state.ledger.place)
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         folder.mkdir(0o700)
@@ -89,12 +95,9 @@ def backup(project: Project, folder: Path, now: datetime, who: str) -> Copied:
         raise UsageError(f"Cannot create {folder}: {error.strerror}. Name a new folder.") from None
 
     def mark(db: Connection) -> None:
-        leases.forget_all(db)
-        restores.forget_verdicts(db)
-        _doubt_unsent(db)
-        RESTORES.add(
-            db, copied_at=now, restored_at=NOT_YET, who=who, skipped_files=0, last_close=now
-        )
+        mark_as_copy(db, now, who)
+        # Put in place by hand, it needs no `adopt`: it doubts every window, for ever.
+        facts.forget(db, facts.FINGERPRINT)
 
     try:
         copied = copy_state(state, State.in_folder(folder), before_commit=mark)
@@ -119,33 +122,64 @@ def restore(
     """Make the backup the project's state, with all that may have happened since in doubt."""
     if not (reason and reason.strip()):
         raise UsageError("To restore, give a reason (--reason). It is kept in the ledger.")
-    with _opened(folder) as (source, mark):
+    with _opened(folder) as (source, entry):
         with source.ledger.read() as db:
-            search = restore_search.search(db, project, mark.copied_at)
+            environment.require_same(facts.get(db, facts.ENVIRONMENT), project.settings, folder)
+            search = restore_search.search(db, project, entry.copied_at)
         target, carried, replaced = _make_way(project, now, replace=replace)
+        mark = target.store.mark()
         in_doubt: list[str] = []
 
         def take_up(db: Connection) -> None:
             carried.write(db)
             facts.write(db, facts.NEEDS_SURVEY, True)
-            made = {"restored_at": now, "who": who, "reason": reason}
-            skips = {"skipped_files": skipped_files, "last_close": _last_close(db, project, now)}
-            entry = RESTORES.set(db, mark.id, **made, **skips)
-            for name in counters.values(db):
-                counters.advance(db, name, skipped_numbers(entry, name))
-            # Records that were handed in early may have left through an extra window.
-            for window in WINDOWS.all(db, schema.windows.c.opens_at > now):
-                if window.accepted:
-                    restores.set_doubt(db, window.id)
-            for firing in firings.unfinished(db):
-                FIRINGS.set(db, firing.id, watch_at=DUE_NOW, run_id=None, owner=None)
-            latest = INPUTS.last(db)
-            for stray in search.found:
-                STRAYS.add(db, **stray, last_input=latest.id if latest else 0)
-            in_doubt.extend(one.id for one in DELIVERIES.all(db, state=DeliveryState.IN_DOUBT))
+            in_doubt.extend(
+                go_on_from_copy(db, project, entry, search, now, who, reason, skipped_files)
+            )
+            copies.make_original(db, target, mark)
 
         copy_state(source, target, replace=True, before_commit=take_up)
-    return Restored(mark.copied_at, in_doubt, search, replaced)
+    return Restored(entry.copied_at, in_doubt, search, replaced)
+
+
+def mark_as_copy(db: Connection, copied_at: datetime, who: str) -> restores.Restore:
+    """Put in doubt all that the original may send after `copied_at`."""
+    leases.forget_all(db)
+    restores.forget_verdicts(db)
+    _doubt_unsent(db)
+    return RESTORES.add(
+        db, copied_at=copied_at, restored_at=NOT_YET, who=who, skipped_files=0, last_close=copied_at
+    )
+
+
+def go_on_from_copy(
+    db: Connection,
+    project: Project,
+    entry: restores.Restore,
+    search: restore_search.Search,
+    now: datetime,
+    who: str,
+    reason: str | None,
+    skipped_files: int,
+) -> list[str]:
+    """End the time in doubt at `now`, and skip its numbers. Return the deliveries in doubt."""
+    made = {"restored_at": now, "who": who, "reason": reason}
+    skips = {"skipped_files": skipped_files, "last_close": _last_close(db, project, now)}
+    entry = RESTORES.set(db, entry.id, **made, **skips)
+    for name in counters.values(db):
+        counters.advance(db, name, skipped_numbers(entry, name))
+    # Records that were handed in early may have left through an extra window.
+    for window in WINDOWS.all(db, schema.windows.c.opens_at > now):
+        if window.accepted:
+            restores.set_doubt(db, window.id)
+    for firing in firings.unfinished(db):
+        FIRINGS.set(db, firing.id, watch_at=DUE_NOW, run_id=None, owner=None)
+    latest = INPUTS.last(db)
+    awaited = {(one.profile_key, one.sha256) for one in restores.awaited(db)}
+    for stray in search.found:
+        if (stray["profile_key"], stray["sha256"]) not in awaited:
+            STRAYS.add(db, **stray, last_input=latest.id if latest else 0)
+    return [one.id for one in DELIVERIES.all(db, state=DeliveryState.IN_DOUBT)]
 
 
 def _doubt_unsent(db: Connection) -> None:
@@ -187,11 +221,15 @@ def _make_way(
     aside = project.state_folder / f"replaced-{now:{STAMP}}-{uuid4().hex[:4]}"
     make_state_folder(project.state_folder)
     try:
-        state = state_of(project)
+        state = locate_state(project)
         if state.ledger.revision() is None:
             return state, _Carried(), None
+        if state.ledger.path:
+            require_whole(state)
         state.ledger.upgrade()
         with state.ledger.read() as db:
+            known_as = facts.get(db, facts.ENVIRONMENT)
+            environment.require_same(known_as, project.settings, state.ledger.place)
             has_history, held, carried = (
                 windows.has_any(db),
                 leases.in_force(db),
@@ -221,7 +259,7 @@ def _make_way(
     aside.mkdir(0o700, exist_ok=True)
     for path in project.state_folder.glob(f"{LEDGER_FILE}*"):
         path.replace(aside / path.name)
-    return state_of(project), _Carried(), aside
+    return locate_state(project), _Carried(), aside
 
 
 def _last_close(db: Connection, project: Project, now: datetime) -> datetime:

@@ -10,9 +10,9 @@ from collections.abc import Callable
 from sqlalchemy import Connection
 
 from window_pipeline.config.project import Project
-from window_pipeline.config.settings import SETTINGS_FILE
+from window_pipeline.config.settings import SETTINGS_FILE, Settings
 from window_pipeline.errors import UsageError, WrongStateError
-from window_pipeline.ledger import leases, move_marker
+from window_pipeline.ledger import facts, leases, move_marker
 from window_pipeline.ledger.copying import (
     Copied,
     State,
@@ -22,6 +22,8 @@ from window_pipeline.ledger.copying import (
     named_blobs,
 )
 from window_pipeline.ledger.windows import has_any
+from window_pipeline.runtime.identity import copies, environment
+from window_pipeline.runtime.identity.damage import damaged, require_whole
 from window_pipeline.runtime.state_location import shared_state
 
 
@@ -46,23 +48,38 @@ def move_state(project: Project, carry_the_rest: Callable[[], None]) -> Copied |
             f"This state has gone to {move.place}, and the ledger at {shared.ledger.place} is not "
             f"that copy. Correct {SETTINGS_FILE}, or restore the shared state from a backup."
         )
+    if not (has_history or move):
+        # Neither may be a ledger that was lost, or this would start its history afresh.
+        require_whole(local)
+        require_whole(shared)
     if exists and not (has_history or move):
         return None
     if exists:
         _require_unused(shared)
     _try_out(shared)
+    if shared.store.mark():
+        raise damaged(shared, "it is missing or empty, but its bucket has been used for work")
     if local.ledger.revision() is None:
         carry_the_rest()
         shared.ledger.upgrade()
         return Copied(0, 0, 0)
-    return _move(local, shared, move, carry_the_rest)
+    return _move(local, shared, move, carry_the_rest, project.settings)
 
 
 def _move(
-    local: State, shared: State, begun: move_marker.Move | None, carry_the_rest: Callable[[], None]
+    local: State,
+    shared: State,
+    begun: move_marker.Move | None,
+    carry_the_rest: Callable[[], None],
+    settings: Settings,
 ) -> Copied:
     if begun is None:
+        require_whole(local)
         local.ledger.upgrade()
+        with local.ledger.read() as db:
+            known = facts.read(db)
+        environment.require_same(known.get(facts.ENVIRONMENT), settings, local.ledger.place)
+        copies.compare_with_store(local, known)
     # All that is slow, or likely to fail, comes while the local state can still be used.
     with local.ledger.read() as db:
         early = set(named_blobs(db))
@@ -71,10 +88,14 @@ def _move(
     with local.ledger.write() as db:
         move = move_marker.move_of(db) or _freeze(db, shared)
         files = set(named_blobs(db))
+        is_copy = copies.why_halted(db, local) is not None
 
     def hand_over(copy: Connection) -> None:
         leases.forget_all(copy)
         move_marker.leave_receipt(copy, move)
+        # A copy stays one wherever it goes.
+        if not is_copy:
+            copies.make_original(copy, shared, None)
 
     copied = copy_state(local, shared, blobs=lambda db: files - early, before_commit=hand_over)
     _finish(local)

@@ -11,11 +11,13 @@ from window_pipeline.ledger import deliveries
 from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.operations.operator import Operator
+from window_pipeline.runtime.halts import require_original
 
 
 def prune(operator: Operator, *, dry_run: bool = False) -> Iterator[str | PipelineError]:
     """Yield the location of each file removed, or why one was not."""
     pipeline = operator.pipeline
+    require_original(pipeline)
     with pipeline.ledger.read() as db:
         expired = [
             (delivery, pipeline.profile_of(WINDOWS.get(db, delivery.window_id)))

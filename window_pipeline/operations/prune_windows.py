@@ -8,7 +8,7 @@ from datetime import timedelta
 from sqlalchemy import Connection, select
 
 from window_pipeline.ledger import pruned, restores, schema
-from window_pipeline.ledger.blobs.disk import StoredKey
+from window_pipeline.ledger.blobs.disk import PASSING_FOLDERS, StoredKey
 from window_pipeline.ledger.copying import named_blobs
 from window_pipeline.ledger.leases import hold
 from window_pipeline.ledger.pruned import PRUNED
@@ -17,13 +17,12 @@ from window_pipeline.operations.operator import Operator
 from window_pipeline.operations.prune_rules import Retention
 from window_pipeline.runtime.attention.survey import survey
 from window_pipeline.runtime.chain import records_lease, window_lease
+from window_pipeline.runtime.halts import require_original
 
 GRACE = timedelta(hours=12)
 """How long a backup, an audit or a step may take over a file that the ledger does not name."""
 
 ForgetRuns = Callable[[Collection[str]], None]
-
-_PASSING = ("_exchange", "probes")
 
 
 def forget_windows(
@@ -63,6 +62,7 @@ def _forget(
 def sweep(operator: Operator, *, dry_run: bool) -> Iterator[StoredKey]:
     """Delete the files that no row names and no work can still come to name. Yield each."""
     pipeline, limit = operator.pipeline, operator.clock.now() - GRACE
+    require_original(pipeline)
     # Listed before the ledger is read, so that one which was named in between counts as named.
     old = [file for file in pipeline.store.stored() if file.age >= GRACE]
     with pipeline.ledger.read() as db:
@@ -88,7 +88,7 @@ def _settled_folders(db: Connection) -> set[str]:
     # Even a lease that has run out lets its holder commit, until another takes it.
     held = set(db.scalars(select(schema.leases.c.name)))
     emptied = set(db.scalars(select(schema.pruned_windows.c.id)))
-    return set(_PASSING) | {
+    return set(PASSING_FOLDERS) | {
         window.id
         for window in WINDOWS.all(db)
         if window.id in emptied

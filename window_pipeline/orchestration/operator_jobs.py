@@ -14,6 +14,7 @@ from window_pipeline.config.project import Project
 from window_pipeline.errors import PipelineError, UsageError
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.operations import approvals, deliveries, pause, windows
+from window_pipeline.operations.adopt import adopt
 from window_pipeline.operations.dismiss import dismiss
 from window_pipeline.operations.operator import Operator
 from window_pipeline.operations.reprocess import reprocess as reprocess_window
@@ -24,6 +25,13 @@ from window_pipeline.windows.clock import Clock
 class _Request(dg.Config):
     who: str = Field(description="Your name. The UI has no login, so it is taken on trust.")
     reason: str = Field(description="Why. It is kept in the ledger.")
+
+
+class Adopt(_Request):
+    skip_files: int = Field(
+        10, ge=0, le=35, description="The most files sent to one receiver since the copy."
+    )
+    force: bool = Field(False, description="Even if it looks like the original.")
 
 
 class OnWindow(_Request):
@@ -153,6 +161,13 @@ def _dismiss(operator: Operator, config: Dismiss) -> str:
     return f"Dismissed {item.id} ({item.kind})."
 
 
+def _adopt(operator: Operator, config: Adopt) -> str:
+    """Make this copy of the state the one that sends. Stop the original for good first."""
+    done = adopt(operator, skipped_files=config.skip_files, force=config.force)
+    in_doubt = ", ".join(done.in_doubt) or "none yet"
+    return " ".join([f"Adopted. Files in doubt: {in_doubt}.", *done.strays.gaps])
+
+
 def operation_jobs(project: Project) -> list[dg.JobDefinition]:
     works = (
         _trigger,
@@ -166,6 +181,7 @@ def operation_jobs(project: Project) -> list[dg.JobDefinition]:
         _pause,
         _resume,
         _dismiss,
+        _adopt,
     )
     return [_job(project, work) for work in works]
 

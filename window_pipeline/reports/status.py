@@ -260,6 +260,7 @@ def _delivery(pipeline: Pipeline, delivery: Delivery, sensitive: frozenset[str])
         "deliveredAt": _time(delivery.delivered_at),
         "confirmed": delivery.records if delivery.delivered_at else delivery.confirmed,
         "byHand": delivery.by_hand,
+        "place": delivery.place,
     }
 
 

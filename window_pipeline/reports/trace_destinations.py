@@ -25,7 +25,7 @@ from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
 
 Json = dict[str, Any]
 
-_DETAILS = ("deliveryId", "file", "line", "traceNumber", "field", "reason")
+_DETAILS = ("deliveryId", "file", "place", "line", "traceNumber", "field", "reason")
 
 
 class DestinationTrace:
@@ -74,7 +74,8 @@ class DestinationTrace:
             yield row[POSITION], {"fate": "WITHHELD", **why}
         hides_trace = self._hides_trace(dispatch)
         for file in DELIVERIES.all(self._db, dispatch_id=dispatch.id):
-            sent = {"fate": shown_state(file).value, "deliveryId": file.id, "file": file.name}
+            sent: Json = {"fate": shown_state(file).value, "deliveryId": file.id, "file": file.name}
+            sent["place"] = file.place
             if file.by_hand and RESTORES.last(self._db):
                 sent["reason"] = (
                     "on a person's word; if it went before a restore, under other numbers"

@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import HaltedError
 from window_pipeline.ledger.decisions import PAUSES, Pause
+from window_pipeline.runtime.identity import copies
 from window_pipeline.runtime.pipeline import Pipeline
 
 
@@ -16,14 +17,30 @@ from window_pipeline.runtime.pipeline import Pipeline
 class Halts:
     pipeline: Pipeline
     pauses: dict[str, Pause]
+    of_state: str | None
+    """Why every profile is halted."""
 
     @staticmethod
     def read(db: Connection, pipeline: Pipeline) -> Halts:
-        return Halts(pipeline, {pause.id: pause for pause in PAUSES.all(db)})
+        pauses = {pause.id: pause for pause in PAUSES.all(db)}
+        return Halts(pipeline, pauses, why_copy_is_halted(db, pipeline))
 
     def why(self, profile_key: str) -> str | None:
         pause = self.pauses.get(profile_key)
-        return describe_pause(self.pipeline, pause) if pause else None
+        return self.of_state or (describe_pause(self.pipeline, pause) if pause else None)
+
+
+def why_copy_is_halted(db: Connection, pipeline: Pipeline) -> str | None:
+    """None for the original state, and for a dry run."""
+    return None if pipeline.is_dry_run else copies.why_halted(db, pipeline.state)
+
+
+def require_original(pipeline: Pipeline) -> None:
+    """For what deletes files, which a copy may share with the original."""
+    pipeline.compare_with_bucket()
+    with pipeline.ledger.read() as db:
+        if why := why_copy_is_halted(db, pipeline):
+            raise HaltedError(why)
 
 
 def describe_pause(pipeline: Pipeline, pause: Pause) -> str:

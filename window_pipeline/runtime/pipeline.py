@@ -19,13 +19,14 @@ from window_pipeline.config.problems import ConfigError
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind, Project
 from window_pipeline.config.spec import FileSpec
-from window_pipeline.errors import PipelineError
+from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline.ledger import facts, windows
 from window_pipeline.ledger.copying import State
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.identities import Identities
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.runtime.engine_choice import window_engine
+from window_pipeline.runtime.identity import copies, damage, environment
 from window_pipeline.runtime.partial_project import PartialProject, names_used_by
 from window_pipeline.runtime.plan import Plan
 from window_pipeline.runtime.shown import Shown
@@ -50,13 +51,34 @@ class Pipeline:
         self.state = state or open_state(project)
         self.ledger, self.store = self.state.ledger, self.state.store
         self._plans: dict[str, Plan] = {}
-        with self.ledger.read() as db:
-            self.ids = Identities(db, project)
-            self.facts = facts.read(db)
+        try:
+            with self.ledger.read() as db:
+                self.ids = Identities(db, project)
+                self.facts = facts.read(db)
+                has_windows = windows.has_any(db)
+        except TransientError:
+            # An emptied ledger has no tables.
+            if self.ledger.path:
+                damage.require_whole(self.state)
+            raise
+        known_as = self.facts.get(facts.ENVIRONMENT)
+        environment.check_and_remember(self.ledger, known_as, project.settings)
+        if not self.is_dry_run:
+            copies.check_on_opening(self.state, self.facts, has_windows=has_windows)
         self._check_identities()
         if renamed := self.ids.new_names():
             with self.ledger.write() as db:
                 self.ids.remember(db, renamed)
+
+    def compare_with_bucket(self) -> None:
+        """Halt a shared ledger that is behind its bucket. Call it before `count_commit`'s write."""
+        if self.ledger.path is None:
+            copies.compare_with_store(self.state, self.facts)
+
+    def count_commit(self, db: Connection) -> None:
+        """Call it in a write that takes or sends, so that an older ledger can be told from this."""
+        if not self.is_dry_run:
+            copies.count_commit(db, self.state)
 
     def integration(self, integration_id: str) -> Integration:
         """The integration as it is configured now, given any id that it has had."""

@@ -20,12 +20,21 @@ from window_pipeline.ledger.blobs.s3 import S3BlobStore
 from window_pipeline.ledger.copying import LEDGER_FILE, State
 from window_pipeline.ledger.database import Ledger
 from window_pipeline.ledger.postgres import PostgresDatabase
+from window_pipeline.ledger.schema import REVISION
 from window_pipeline.ledger.windows import has_any
+from window_pipeline.runtime.identity.damage import require_whole
 
 
 def state_of(project: Project) -> State:
     """The state that the settings name, which need not exist yet. Nothing is changed."""
-    local = State.in_folder(project.state_folder)
+    state = locate_state(project)
+    require_whole(state)
+    return state
+
+
+def locate_state(project: Project, local: State | None = None) -> State:
+    """The same, even if its ledger has been emptied or replaced. `local` stands for `.state/`."""
+    local = local or State.in_folder(project.state_folder)
     move, has_history = None, False
     if local.ledger.revision():
         with local.ledger.read() as db:
@@ -51,17 +60,22 @@ def state_of(project: Project) -> State:
 
 def open_state(project: Project) -> State:
     """The state, ready for work. A local one is created if need be."""
-    state = state_of(project)
+    state = locate_state(project)
+    revision = state.ledger.revision()
+    if revision != REVISION:
+        # Before it is created or upgraded. `Pipeline` checks one that needs neither.
+        require_whole(state)
     if project.settings.state is None:
         make_state_folder(project.state_folder)
-    elif state.ledger.revision() is None:
+    elif revision is None:
         # Otherwise a typing error, or a host that starts before the move, would start afresh.
         raise UsageError(
             f"There is no ledger at {state.ledger.place}. Check `state.ledger` in {SETTINGS_FILE}. "
             "To make it, run `window-pipeline move-state` once, on the host that has run the "
             "project so far, if one has."
         )
-    state.ledger.upgrade()
+    if revision != REVISION:
+        state.ledger.upgrade()
     return state
 
 

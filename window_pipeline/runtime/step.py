@@ -16,6 +16,7 @@ from window_pipeline.config.action import Action
 from window_pipeline.config.environment import expanded
 from window_pipeline.config.profile import Profile
 from window_pipeline.errors import DEBUG_VARIABLE, PipelineError, explained
+from window_pipeline.ledger.database import is_write
 from window_pipeline.ledger.firing_models import Details
 from window_pipeline.ledger.firings import FIRINGS, RESULTS
 from window_pipeline.ledger.leases import Lease
@@ -54,6 +55,12 @@ class Step:
             self.firing = FIRINGS.get(db, self.result.firing_id)
             self.window = WINDOWS.get(db, self.firing.window_id)
             self.plan = pipeline.plan_of(db, self.window)
+        self._unreachable_store: PipelineError | None = None
+        try:
+            pipeline.compare_with_bucket()
+        except PipelineError as error:
+            # A step that only tells of trouble must still run.
+            self._unreachable_store = error
 
     def fence(self, db: Connection) -> None:
         """Raise if another worker has taken over from this one."""
@@ -63,6 +70,10 @@ class Step:
         """The fence, for a write that commits to taking or sending: a halt refuses that too."""
         self.fence(db)
         require_not_halted(db, self.pipeline, self.window.profile_key)
+        if self._unreachable_store:
+            raise self._unreachable_store
+        if is_write(db):
+            self.pipeline.count_commit(db)
 
     @contextmanager
     def write(self) -> Iterator[Connection]:

@@ -1,4 +1,3 @@
-import shutil
 import sqlite3
 from contextlib import closing, contextmanager
 from itertools import count
@@ -74,7 +73,7 @@ def test_it_can_be_cut_short_at_any_commit_or_upload(tmp_path, places, monkeypat
     before = with_history(first)
     for point in count():
         site, burnt = Site(tmp_path / str(point)), count()
-        shutil.copytree(first.root, site.root, dirs_exist_ok=True)
+        site.copy_from(first)
         local, own = site.pipeline().ledger, Places.on(places.postgres, places.minio)
         site.write("settings.yaml", own.settings)
         try:

@@ -47,7 +47,7 @@ def finished(tmp_path_factory):
 
 @pytest.fixture
 def copy(site, finished):
-    shutil.copytree(finished.root, site.root, dirs_exist_ok=True)
+    site.copy_from(finished)
     return site
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,6 +14,12 @@ from window_pipeline.cli.options import Now, ProjectDir, Reason, load
 from window_pipeline.cli.output import say, warn
 from window_pipeline.windows.clock import Clock, utc_text
 
+if TYPE_CHECKING:
+    from window_pipeline.operations.restore_search import Search
+
+SkipFiles = Annotated[
+    int, typer.Option(min=0, max=35, help="The most files sent to one receiver since the copy.")
+]
 Folder = Annotated[Path, typer.Argument(metavar="FOLDER")]
 Waiting = Annotated[
     str, typer.Argument(metavar="DELIVERY", help="Its id, or a window's for all that wait in it.")
@@ -66,10 +72,7 @@ def restore(
     replace: Annotated[
         bool, typer.Option("--replace", help="Set aside a ledger that can still be read.")
     ] = False,
-    skip_files: Annotated[
-        int,
-        typer.Option(min=0, max=35, help="The most files sent to one receiver since the backup."),
-    ] = 10,
+    skip_files: SkipFiles = 10,
     reason: Reason = None,
     project: ProjectDir = None,
 ) -> None:
@@ -84,13 +87,35 @@ def restore(
     say(f"Restored the state of {utc_text(done.copied_at.replace(microsecond=0))}.")
     if done.replaced:
         say(f"The ledger that was in use is kept in {done.replaced}.")
+    _tell_of_doubts(done.in_doubt, done.strays, "backup")
+
+
+def adopt(
+    skip_files: SkipFiles = 10,
+    force: Annotated[
+        bool,
+        typer.Option("--force", help="Even if it looks like the original, as a snapshot does."),
+    ] = False,
+    now: Now = None,
+    reason: Reason = None,
+    project: ProjectDir = None,
+) -> None:
+    """Make this copy of the state the one that sends. Stop the original for good first."""
+    from window_pipeline.operations.adopt import adopt as adopt_copy
+
+    done = adopt_copy(operator_for(project, now, reason), skipped_files=skip_files, force=force)
+    say("This state is now the one that sends. The original must never run again.")
+    _tell_of_doubts(done.in_doubt, done.strays, "copy")
+
+
+def _tell_of_doubts(in_doubt: list[str], strays: Search, copy: str) -> None:
     say("Windows that have opened by now will make their files, but send none until `resolve`.")
-    for delivery_id in done.in_doubt:
+    for delivery_id in in_doubt:
         say(f"IN_DOUBT: {delivery_id}")
-    for stray in done.strays.found:
-        say(f"Taken after the backup, so put it back in the inbox: {stray['location']}")
-    for gap in done.strays.gaps:
-        warn(f"{gap} Any file that it took after the backup must come again.")
+    for stray in strays.found:
+        say(f"Taken after the {copy}, so put it back in the inbox: {stray['location']}")
+    for gap in strays.gaps:
+        warn(f"{gap} Any file that it took after the {copy} must come again.")
 
 
-COMMANDS: tuple[Callable[..., None], ...] = (approve, decline, backup, restore, trace, audit)
+COMMANDS: tuple[Callable[..., None], ...] = (approve, decline, backup, restore, adopt, trace, audit)

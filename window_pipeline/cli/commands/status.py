@@ -71,13 +71,12 @@ class _Found:
 def _look(project: Project, window: str | None, *, everything: bool) -> _Found:
     from window_pipeline.reports import attention
     from window_pipeline.reports.status import overview
-    from window_pipeline.runtime.pipeline import Pipeline, has_state
+    from window_pipeline.runtime.identity.reading import pipeline_to_read
 
-    if not has_state(project):
+    if (pipeline := pipeline_to_read(project)) is None:
         if window:
             raise NotFoundError(f"Window {window} has not run; no window has yet.")
         return _Found(None)
-    pipeline = Pipeline(project)
     reports = overview(pipeline, window, everything=everything)
     late = {} if window else attention.look_for_late_files(pipeline, warn)
     items = attention.open_items(pipeline, late)

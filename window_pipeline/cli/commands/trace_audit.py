@@ -26,15 +26,15 @@ def trace(
 ) -> None:
     """Follow records from their source line to their delivery and return. Exits 1 if none match."""
     from window_pipeline.reports.trace import trace_records
-    from window_pipeline.runtime.pipeline import Pipeline, has_state
+    from window_pipeline.runtime.identity.reading import pipeline_to_read
 
     field, _, value = wanted.partition("=")
     if not (field and value):
         raise UsageError("Say which records as FIELD=VALUE, such as paymentId=P17.")
     loaded = load(project)
     chosen, found = loaded.profile(profile), []
-    if has_state(loaded):
-        every = trace_records(Pipeline(loaded), chosen, field, value)
+    if pipeline := pipeline_to_read(loaded):
+        every = trace_records(pipeline, chosen, field, value)
         found = list(islice(every, None if everything else SHOWN_RECORDS + 1))
     has_more = not everything and len(found) > SHOWN_RECORDS
     found = found[: len(found) - has_more]
@@ -64,6 +64,8 @@ def _story(record: dict[str, Any]) -> Iterator[str]:
         if place["file"]:
             line = f":{place['line']}" if place["line"] else ""
             text += f" as {place['file']}{line} ({place['deliveryId']})"
+        if place["place"]:
+            text += f" in {place['place']}"
         if place["traceNumber"]:
             text += f", trace {place['traceNumber']}"
         yield text + _reason(place)
@@ -90,10 +92,10 @@ def _reason(holder: dict[str, Any]) -> str:
 def audit(as_json: AsJson = False, project: ProjectDir = None) -> None:
     """Recompute every balance and hash. Exits 1 if anything is missing, altered or left pending."""
     from window_pipeline.reports.audit import Audit, audit_state
-    from window_pipeline.runtime.pipeline import Pipeline, has_state
+    from window_pipeline.runtime.identity.reading import pipeline_to_read
 
-    loaded = load(project)
-    report = audit_state(Pipeline(loaded)) if has_state(loaded) else Audit()
+    pipeline = pipeline_to_read(load(project))
+    report = audit_state(pipeline) if pipeline else Audit()
     if as_json:
         print_json(
             {

@@ -17,6 +17,7 @@ from uuid import uuid4
 
 from window_pipeline.disk import make_folder, sha256_of, sync
 from window_pipeline.errors import PipelineError
+from window_pipeline.ledger.blobs.full_disk import naming_a_full_disk
 from window_pipeline.ledger.temporary import temporary_folder
 from window_pipeline.threads import MOST_THREADS, map_at_once, meanwhile
 
@@ -24,6 +25,8 @@ LARGE_BYTES = 2**22
 """Hashing this much is worth a thread."""
 TAIL_BYTES = 2**18
 """Holds a Parquet file's footer, the one part of it that has no checksum of its own."""
+PASSING_FOLDERS = ("_exchange", "probes")
+"""They belong to no window."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,22 @@ class StoredKey:
     size: int
     age: timedelta
     """By the store's own clock."""
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Which ledger a store belongs to, and how far that is known to have come."""
+
+    history: str
+    commits: int
+
+    def __str__(self) -> str:
+        return f"{self.history}.{self.commits}"
+
+    @staticmethod
+    def parse(text: str) -> Mark | None:
+        history, _, commits = text.partition(".")
+        return Mark(history, int(commits)) if history and commits.isdecimal() else None
 
 
 class BlobMissingError(PipelineError):
@@ -109,6 +128,14 @@ class BlobStore(ABC):
         """All that was `put` with this in place of a window's id."""
 
     @abstractmethod
+    def mark(self) -> Mark | None:
+        """None until something has been taken or sent."""
+
+    @abstractmethod
+    def set_mark(self, mark: Mark) -> None:
+        """It need not be durable, nor win a race with an earlier one."""
+
+    @abstractmethod
     def _keep(self, source: Path, blob: Blob) -> None: ...
 
 
@@ -117,6 +144,7 @@ class DiskBlobStore(BlobStore):
         """Files are written under `state`. A dry run also reads those of `inherited`."""
         self._root = state / "segments"
         self._scratch = state / "scratch"
+        self._marks = state / "mark"
         self._inherited = inherited
 
     def path(self, blob: Blob) -> Path:
@@ -154,7 +182,7 @@ class DiskBlobStore(BlobStore):
     @contextmanager
     def scratch(self) -> Iterator[Path]:
         make_folder(self._scratch, 0o700)
-        with temporary_folder(self._scratch) as folder:
+        with temporary_folder(self._scratch) as folder, naming_a_full_disk(self._root.parent):
             yield folder
 
     def stored(self) -> Iterator[StoredKey]:
@@ -173,6 +201,23 @@ class DiskBlobStore(BlobStore):
 
     def delete_folder(self, folder: str) -> None:
         shutil.rmtree(self._file(folder), ignore_errors=True)
+
+    def mark(self) -> Mark | None:
+        return max(self._all_marks(), key=lambda mark: mark.commits, default=None)
+
+    def set_mark(self, mark: Mark) -> None:
+        # It is a file's name, so copying an older state over this one does not replace it.
+        self._marks.mkdir(0o700, exist_ok=True)
+        (self._marks / str(mark)).touch(0o600)
+        for other in self._all_marks():
+            if other.commits < mark.commits:
+                (self._marks / str(other)).unlink(missing_ok=True)
+
+    def _all_marks(self) -> list[Mark]:
+        try:
+            return [mark for path in self._marks.iterdir() if (mark := Mark.parse(path.name))]
+        except (FileNotFoundError, NotADirectoryError):
+            return []
 
     def _keep(self, source: Path, blob: Blob) -> None:
         target = self._file(blob.key)

@@ -21,6 +21,7 @@ from window_pipeline.ledger.blobs.disk import (
     BlobChangedError,
     BlobMissingError,
     BlobStore,
+    Mark,
     StoredKey,
 )
 from window_pipeline.ledger.temporary import process_folder, temporary_folder
@@ -105,6 +106,18 @@ class S3BlobStore(BlobStore):
             keys = list(filter(None, found))
         for key in keys:
             self.delete(key.removeprefix(self._prefix))
+
+    def mark(self) -> Mark | None:
+        key = self._settings.key("mark")
+        with suppress(BlobMissingError), self._trying("read", key):
+            with closing(self._body(key)) as body:
+                text = body.read().decode(errors="replace")
+            return Mark.parse(text)
+        return None
+
+    def set_mark(self, mark: Mark) -> None:
+        with self._trying("write", key := self._settings.key("mark")):
+            self._client.put_object(Bucket=self._bucket, Key=key, Body=str(mark).encode())
 
     def __getstate__(self) -> dict[str, Any]:
         """An executor connects by itself."""
