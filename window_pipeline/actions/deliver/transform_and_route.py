@@ -17,7 +17,13 @@ from window_pipeline.config.base import Choice, Finding, KeyPath, Model
 from window_pipeline.config.environment import has_variable
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
-from window_pipeline.errors import HaltedError, InDoubtError, PipelineError, TransientError
+from window_pipeline.errors import (
+    HaltedError,
+    InDoubtError,
+    PipelineError,
+    TimedOutError,
+    TransientError,
+)
 from window_pipeline.records.expressions import ExpressionError
 from window_pipeline.runtime.action_type import Outcome
 from window_pipeline.runtime.plan import event_fields
@@ -104,7 +110,11 @@ class TransformAndRoute(Approvable):
             if (note := answer.warning if isinstance(answer, Outcome) else answer)
         ]
         if errors and (failure := self._failure(step, errors, some_arrived=bool(done or waits))):
-            raise failure("\n".join(notes))
+            raised = failure("\n".join(notes))
+            if isinstance(raised, TransientError):
+                pauses = [one.retry_after for one in errors if isinstance(one, TransientError)]
+                raised.retry_after = max(pauses)
+            raise raised
         if waits:
             raise WaitingError([held for wait in waits for held in wait.delivery_ids])
         records = sum(outcome.records for outcome in done)
@@ -119,7 +129,10 @@ class TransformAndRoute(Approvable):
         if any(isinstance(error, InDoubtError) for error in errors):
             return InDoubtError
         is_enough = self.fan_out_strategy is FanOutStrategy.BEST_EFFORT and some_arrived
-        return None if is_enough else PipelineError
+        if is_enough:
+            return None
+        timed_out = all(isinstance(error, TimedOutError) for error in errors)
+        return TimedOutError if timed_out else PipelineError
 
 
 def _follow(step: Step, link: Link) -> Outcome | PipelineError:

@@ -1,6 +1,9 @@
 import pytest
 
+from window_pipeline.actions.deliver import transform_and_route
+from window_pipeline.errors import PipelineError, TimedOutError
 from window_pipeline.operations.reprocess import reprocess
+from window_pipeline.runtime import chain
 from window_pipeline_tests.harness import CUT_OFF, HEADER, MORNING, WINDOW, entries, payments
 
 
@@ -85,3 +88,26 @@ def test_validate_refuses(site, routes, complaint):
     add_routes(site, routes)
     (problem,) = site.problems()
     assert complaint in problem
+
+
+@pytest.mark.parametrize(
+    ("other", "status"), [(TimedOutError, "TIMEOUT"), (PipelineError, "FAILED")]
+)
+def test_a_routes_error_keeps_its_retry_after_and_its_timeout(site, monkeypatch, other, status):
+    def follow(step, link):
+        if link.integration_id == "two":
+            return other("no answer")
+        slow = TimedOutError("no answer")
+        slow.retry_after = 7
+        return slow
+
+    pauses = []
+    monkeypatch.setattr(transform_and_route, "_follow", follow)
+    monkeypatch.setattr(
+        chain.RetryLaterError, "__init__", lambda _, reason, seconds: pauses.append(seconds)
+    )
+    monkeypatch.setattr(chain.RetryLaterError, "seconds", 0, raising=False)
+    add_routes(site, [{"integrationId": "one"}, {"integrationId": "two"}])
+    site.tick(MORNING)
+    site.tick(CUT_OFF)
+    assert (pauses, site.results("fan")[0]["status"]) == ([7, 7], status)
