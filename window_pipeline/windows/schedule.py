@@ -15,6 +15,7 @@ from window_pipeline.windows.cron import SECOND, Cron, Tick
 # Overlaps are looked for in one leap year, which has every kind of day and both DST changes.
 _CHECKED_FROM = datetime(2024, 1, 1, tzinfo=UTC)
 _CHECKED_UNTIL = datetime(2025, 1, 8, tzinfo=UTC)
+_CHECKED_DAYS = [_CHECKED_FROM.date() + timedelta(days=number) for number in range(1, 373)]
 _CHECKED_WINDOWS = 11_000
 _LONGEST_CLOSURE = timedelta(days=366 * 5)
 
@@ -64,6 +65,18 @@ class Schedule:
             return None
         return self._search_for_overlap()
 
+    def first_close_on_closed_day(self) -> Span | None:
+        """The calendar keeps a window from opening on such a day, but not from closing."""
+        calendar, zone = self._window.calendar, self._window.zone
+        if not calendar or self.end.answers(self.start):
+            return None
+        for day in _CHECKED_DAYS if isinstance(calendar, str) else sorted(calendar):
+            if is_closed(calendar, day):
+                span = self.containing(datetime.combine(day, time(), zone).astimezone(UTC) - SECOND)
+                if span and span.closes_at.astimezone(zone).date() == day:
+                    return span
+        return None
+
     def _search_for_overlap(self) -> tuple[datetime, datetime] | None:
         ticks = takewhile(lambda t: t.instant < _CHECKED_UNTIL, self.start.after(_CHECKED_FROM))
         for tick, following in islice(pairwise(ticks), _CHECKED_WINDOWS):
@@ -109,6 +122,28 @@ def _first_overlap(window: Window) -> tuple[datetime, datetime] | None:
     return _overlaps[times]
 
 
+_closed_days: dict[str, Span | None] = {}
+
+
+def _close_on_closed_day(window: Window) -> Iterator[Finding]:
+    times = repr((window.frequency, window.timezone, window.calendar, window.max_duration_minutes))
+    if times not in _closed_days:
+        always = Schedule(window.model_copy(update={"start_date": None}))
+        _closed_days[times] = always.first_close_on_closed_day()
+    if span := _closed_days[times]:
+        opens, closes = (one.astimezone(window.zone) for one in (span.opens_at, span.closes_at))
+        yield Finding(
+            ("calendar",),
+            f"a window can close, and so send, on a day that the calendar closes: the one that "
+            f"opens {opens:%a %H:%M} closes {closes:%a %H:%M} even then. No window opens on that "
+            "day, so the close after it can be missing",
+            "Let each window close on the day that it opens. For closes at "
+            '"30 10,16 * * MON-FRI", start at "30 0,10 * * MON-FRI": what arrives in between '
+            "waits for the next window",
+            is_warning=True,
+        )
+
+
 def check(window: Window) -> list[Finding]:
     findings = []
     for key, expression in (
@@ -129,4 +164,4 @@ def check(window: Window) -> list[Finding]:
                 "Make the end fire once between any two starts, or set `maxDurationMinutes`",
             )
         )
-    return findings
+    return findings or list(_close_on_closed_day(window))

@@ -162,3 +162,41 @@ def test_only_crons_that_cannot_overlap_are_spared_the_search(zone, start, end, 
     crons = Schedule(Window.model_validate({"timezone": zone, "frequency": frequency}))
     assert crons.end.answers(crons.start) == is_plain
     assert not is_plain or crons._search_for_overlap() is None
+
+
+@pytest.mark.parametrize(
+    ("start", "end", "calendar", "example"),
+    [
+        (
+            "30 10,14,16,20 * * MON-FRI",
+            "30 10,14,16,20 * * MON-FRI",
+            "US_FED",
+            "Fri 20:30 closes Mon",
+        ),
+        ("0 22 * * *", "0 6 * * *", "TARGET2", "Fri 22:00 closes Sat 06:00"),
+        ("0 22 * * *", "0 6 * * *", ["2026-11-26"], "Wed 22:00 closes Thu 06:00"),
+        # What the warning advises.
+        ("30 0,10,14,16 * * MON-FRI", "30 10,14,16,20 * * MON-FRI", "US_FED", None),
+        ("0 22 * * *", "0 6 * * *", [], None),
+    ],
+)
+def test_validate_warns_of_a_close_on_a_closed_day(site, start, end, calendar, example):
+    crons = {"startCronExpression": start, "endCronExpression": end, "recurringInterval": "PT1H"}
+    site.set_window(frequency=crons, calendar=calendar)
+    if example:
+        (warning,) = site.problems()
+        assert warning.startswith("profiles/payroll.yaml:") and "warning: a window can" in warning
+        assert example in warning
+    else:
+        assert site.problems() == []
+
+
+def test_the_advised_crons_skip_thanksgiving_and_keep_every_cut_off_of_friday(site):
+    start, end = "30 0,10,14,16 * * MON-FRI", "30 10,14,16,20 * * MON-FRI"
+    crons = {"startCronExpression": start, "endCronExpression": end, "recurringInterval": "PT1H"}
+    site.set_window(frequency=crons)
+    window = site.pipeline().project.profile("payroll").window
+    spans = islice(Schedule(window).opening_after(at("2026-11-25T16:00-05:00")), 5)
+    assert [f"{span.closes_at.astimezone(window.zone):%a %H:%M}" for span in spans] == [
+        *("Wed 20:30", "Fri 10:30", "Fri 14:30", "Fri 16:30", "Fri 20:30")
+    ]
