@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 import sys
 import threading
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from window_pipeline.actions.ingest.posted_events import PostingDesk
 from window_pipeline.config.problems import ConfigError
 from window_pipeline.config.profile import Profile
-from window_pipeline.config.project import Kind
-from window_pipeline.config.settings import SETTINGS_FILE
 from window_pipeline.errors import TransientError
 from window_pipeline.ledger import firings
 from window_pipeline.project.load_partial import load_partial
+from window_pipeline.project.on_disk import version_of
 from window_pipeline.runtime.partial_project import PartialProject
 from window_pipeline.runtime.pipeline import Pipeline
 
@@ -29,19 +26,6 @@ class _ForClients(PartialProject):
             return super().profile(profile_id)
         except ConfigError as error:
             raise TransientError(f"Profile {profile_id!r} has errors:\n{error}") from None
-
-
-def _last_changes(root: Path) -> dict[str, int]:
-    """Asked at every request, so it keeps clear of pathlib."""
-    paths = [f"{root}/{SETTINGS_FILE}"]
-    for name in (*Kind, "template"):
-        for folder, _, files in os.walk(f"{root}/{name}s"):
-            paths += [f"{folder}/{file}" for file in files]
-    changes = {}
-    for path in paths:
-        with suppress(OSError):
-            changes[path] = os.stat(path).st_mtime_ns  # noqa: PTH116
-    return changes
 
 
 class Service:
@@ -56,7 +40,7 @@ class Service:
         self._is_working = False
 
     def pipeline(self) -> Pipeline:
-        version = _last_changes(self._root)
+        version = version_of(self._root)
         with self._lock:
             if self._loaded is None or self._loaded[0] != version:
                 try:

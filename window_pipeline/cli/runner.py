@@ -17,13 +17,15 @@ from window_pipeline.cli.window_view import print_summary
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
+from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.firings import FIRINGS, RESULTS
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.operations.operator import Operator
 from window_pipeline.orchestration.instance_home import has_home
-from window_pipeline.runtime import run_until_idle, worker
+from window_pipeline.runtime import launcher, run_until_idle, worker
 from window_pipeline.runtime.action_type import type_of
 from window_pipeline.runtime.dry_run import dry_run_pipeline
+from window_pipeline.runtime.halts import why_copy_is_halted
 from window_pipeline.runtime.launcher import Fate, Launch
 from window_pipeline.runtime.pipeline import Pipeline, has_state
 from window_pipeline.runtime.shown import Shown
@@ -56,6 +58,9 @@ def opened(project: Project, *, dry_run: bool) -> Iterator[Pipeline]:
 def tick(pipeline: Pipeline, clock: Clock) -> None:
     runner = _Runner(pipeline, clock)
     launched = run_until_idle.tick(pipeline, clock, runner)
+    with pipeline.ledger.read() as db:
+        if why := why_copy_is_halted(db, pipeline):
+            raise PipelineError(why)
     if not launched:
         say("Nothing is due.")
     _conclude(runner, [launch.window.id for launch in launched])
@@ -72,7 +77,10 @@ def finish(operator: Operator, windows: Sequence[WindowRow]) -> None:
 
 
 def _conclude(runner: _Runner, window_ids: Sequence[str]) -> None:
-    healthy = [print_summary(runner.pipeline, window_id) for window_id in dict.fromkeys(window_ids)]
+    healthy = [
+        print_summary(runner.pipeline, window_id, told=runner.error_lines)
+        for window_id in dict.fromkeys(window_ids)
+    ]
     if runner.has_failed or not all(healthy):
         raise typer.Exit(1)
 
@@ -95,6 +103,7 @@ class _Runner:
     def __init__(self, pipeline: Pipeline, clock: Clock) -> None:
         self.pipeline = pipeline
         self.has_failed = False
+        self.error_lines: list[str] = []
         self._clock = clock
         self._told: set[tuple[str, Condition]] = set()
 
@@ -103,8 +112,11 @@ class _Runner:
         if not self.pipeline.is_dry_run:
             chain = launch.profile.chain(firing.condition)
             worker.warm_up(name for action in chain for name in type_of(action).needs_modules())
+        # Loading Dagster may take longer than a claim lasts.
+        with launcher.starting(self.pipeline, launch):
+            runner = self._runner
         with progress(self.pipeline, firing):
-            self._runner.run(launch)
+            runner.run(launch)
         with self.pipeline.ledger.read() as db:
             firing = FIRINGS.get(db, firing.id)
             results = RESULTS.all(db, firing_id=firing.id, attempt=firing.attempt)
@@ -115,6 +127,7 @@ class _Runner:
             tell: Callable[[str], None] = warn if result.error else say
             records = f", {counted(result.records, 'record')}" if result.records else ""
             tell(f"  {result.action_id}: {result.status}{records}" + (f". {note}" if note else ""))
+            self.error_lines += filter(None, map(str.strip, (result.error or "").splitlines()))
         failed = any(result.status.is_failure for result in results)
         self.has_failed |= failed or firing.status.is_failure or not firing.status.is_final
 

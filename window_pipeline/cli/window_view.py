@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import UTC
+from functools import reduce
 from itertools import islice
+from textwrap import shorten
 
 from window_pipeline.cli.output import counted, print_table, say, warn
 from window_pipeline.cli.timeline import print_timeline
@@ -28,8 +30,13 @@ _FIGURES = (
 )
 
 
-def print_summary(pipeline: Pipeline, window_id: str, *, is_all: bool = True) -> bool:
-    """Print the balance and the files. Return whether the window needs nobody."""
+def print_summary(
+    pipeline: Pipeline, window_id: str, *, is_all: bool = True, told: Sequence[str] = ()
+) -> bool:
+    """Print the balance and the files. Return whether the window needs nobody.
+
+    `told` are the lines of errors that the command has just printed, which are not repeated.
+    """
     with pipeline.ledger.read() as db:
         window = WINDOWS.get(db, window_id)
         balance = balance_of(db, pipeline, window)
@@ -74,8 +81,12 @@ def print_summary(pipeline: Pipeline, window_id: str, *, is_all: bool = True) ->
         say(f"For the lines set aside: window-pipeline status {window.id}")
     items = attention.about_window(pipeline, attention.open_items(pipeline), window_id)
     for note in (*remarks, *map(attention_line, items), *dismissed(problems, items)):
-        warn(note)
+        warn(reduce(_cut_short, told, note))
     return not problems
+
+
+def _cut_short(note: str, line: str) -> str:
+    return note.replace(line, shorten(line, 70, placeholder=" ... (see above)"))
 
 
 def attention_line(item: Item) -> str:

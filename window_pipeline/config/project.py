@@ -33,6 +33,12 @@ class Kind(StrEnum):
 
 
 @dataclass(frozen=True)
+class Declarations:
+    data_objects: tuple[DataObject, ...] = ()
+    connections: tuple[Connection, ...] = ()
+
+
+@dataclass(frozen=True)
 class Project:
     root: Path
     profiles: Mapping[str, Profile]
@@ -42,6 +48,8 @@ class Project:
     places: Mapping[tuple[Kind, str], tuple[str, int]]
     warnings: tuple[Problem, ...]
     settings: Settings
+    spared: Declarations = Declarations()
+    """What is sound in the profiles that were left out for their errors."""
 
     @property
     def state_folder(self) -> Path:
@@ -50,13 +58,15 @@ class Project:
     @cached_property
     def data_objects(self) -> Mapping[str, DataObject]:
         """Those of all profiles, since any profile may read any."""
-        return {item.id: item for p in self.profiles.values() for item in p.data_objects}
+        declared = (item for profile in self.profiles.values() for item in profile.data_objects)
+        return {item.id: item for item in (*self.spared.data_objects, *declared)}
 
     @cached_property
     def connections(self) -> Mapping[str, Connection]:
         """One in the settings replaces a profile's of the same id."""
         declared = (item for profile in self.profiles.values() for item in profile.connections)
-        return {item.id: item for item in (*declared, *self.settings.connections)}
+        every = (*self.spared.connections, *declared, *self.settings.connections)
+        return {item.id: item for item in every}
 
     def problem(self, kind: Kind, object_id: str | None, cause: str, remedy: str) -> Problem:
         """A problem at the object's place, or else at the first object of its kind."""
@@ -96,6 +106,9 @@ class Draft:
     unreadable: set[Kind] = field(default_factory=set)
     faulty: set[tuple[Kind, str]] = field(default_factory=set)
     settings: Settings = field(default_factory=Settings)
+    rivalries: dict[tuple[Kind, str], list[Problem]] = field(default_factory=dict)
+    """The errors that stop an object, though they are reported at its rival."""
+    spared: Declarations = Declarations()
 
     def report(self, kind: Kind, object_id: str, findings: Iterable[Finding]) -> None:
         located = self.objects[kind, object_id]
@@ -104,6 +117,15 @@ class Draft:
     def may_define(self, kind: Kind, object_id: str) -> bool:
         """Whether the id is defined, or might be in a file that could not be read."""
         return (kind, object_id) in self.objects or kind in self.unreadable
+
+    def may_declare(self, profile_id: str, name: str) -> bool:
+        """Whether the profile has a data object or connection of that id, faulty or not."""
+        located = self.objects.get((Kind.PROFILE, profile_id))
+        return located is None or name in located.declared
+
+    def stop_rival(self, name: tuple[Kind, str], problem: Problem) -> None:
+        self.faulty.add(name)
+        self.rivalries.setdefault(name, []).append(problem)
 
     def project(self) -> Project:
         def models(wanted: Kind) -> dict[str, Any]:
@@ -122,6 +144,7 @@ class Draft:
             {name: (located.file, located.data.line) for name, located in self.objects.items()},
             tuple(sorted({problem for problem in self.problems if problem.is_warning})),
             self.settings,
+            self.spared,
         )
 
 
@@ -175,17 +198,20 @@ def _add(
 ) -> None:
     data = located.data
     object_id = str(data.get("id", f"at {located.file}:{data.line}"))
+    if "id" not in data:
+        draft.unreadable.add(kind)
     if str(data.get("retired")).lower() in ("true", "yes", "on", "1"):
         draft.retired.update((kind, str(data[key])) for key in ("id", "renamedFrom") if key in data)
         return
     if earlier := draft.objects.get((kind, object_id)):
         cause = f"{kind} {object_id!r} is also defined at {earlier.file}:{earlier.data.line}"
         draft.problems.append(located.problem(Finding(("id",), cause, "Give each its own id")))
-        draft.faulty.add((kind, object_id))
+        draft.stop_rival((kind, object_id), draft.problems[-1])
         return
     draft.objects[kind, object_id] = located
     if kind is Kind.PROFILE:
         draft.problems += map(located.problem, spell_out(data, actions))
+        located.note_declarations()
     model = _model_for(kind, data, integrations)
     if isinstance(model, Finding):
         problems = [located.problem(model)]

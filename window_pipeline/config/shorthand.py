@@ -41,6 +41,9 @@ def spell_out(profile: Keys, actions: ActionModels) -> list[Finding]:
                 entries[index] = _respelt(entry, str(entry.get("id")))
                 continue
             name = type_named(str(entry.get("type")), actions)
+            # Which keys go with an unknown type is unknown too, so they are no further errors.
+            if name is None and "type" in entry:
+                _gather_config(entry)
             if name and actions[name].works_on_data:
                 entry = entries[index] = _respelt(entry, str(entry.get("id")))
                 _gather_config(entry)

@@ -19,6 +19,9 @@ from window_pipeline.config.typed import Typed
 ModelT = TypeVar("ModelT", bound=Model)
 ActionModels = Mapping[str, type[ActionSettings]]
 
+DECLARING = ("dataObjects", "connections")
+"""The sections of a profile whose entries any profile may use."""
+
 # Lets the actions of a profile be checked although its window is beyond repair.
 _STAND_IN_WINDOW = {
     "frequency": {
@@ -51,8 +54,26 @@ class Located(Generic[ModelT]):
     data: Keys
     model: ModelT | None = None
     dropped_names: set[str] = field(default_factory=set)
+    declared: set[str] = field(default_factory=set)
+    """The ids under DECLARING, as they were before any faulty entry was dropped."""
+    faulty_entries: set[tuple[str, str]] = field(default_factory=set)
+    """The section and id of each of those entries that has an error."""
+
+    def note_declarations(self) -> None:
+        for section in DECLARING:
+            entries = self.data.get(section)
+            if isinstance(entries, Items):
+                self.declared.update(str(one.get("id")) for one in entries if isinstance(one, Keys))
+
+    def note_fault(self, path: KeyPath) -> None:
+        if path[1:] and path[0] in DECLARING and has_child(self.data.get(str(path[0])), path[1]):
+            entry = self.data[str(path[0])][path[1]]
+            if isinstance(entry, Keys):
+                self.faulty_entries.add((str(path[0]), str(entry.get("id"))))
 
     def problem(self, finding: Finding) -> Problem:
+        if not finding.is_warning:
+            self.note_fault(finding.path)
         line = line_at(self.data, finding.path)
         return Problem(self.file, line, finding.cause, finding.remedy, finding.is_warning)
 
@@ -111,6 +132,7 @@ def _locate(data: Keys, detail: ErrorDetails) -> tuple[Any, KeyPath]:
 
 
 def _drop(located: Located[Any], path: KeyPath) -> tuple[int, str | int]:
+    located.note_fault(path)
     holder: Any = located.data
     for step in path[:-1]:
         holder = holder[step]

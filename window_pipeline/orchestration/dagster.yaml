@@ -15,7 +15,7 @@ sensors:
 schedules:
   use_threads: true
 
-# Four sensors tick every five seconds.
+# Five sensors tick every few seconds.
 retention:
   sensor:
     purge_after_days:

@@ -16,10 +16,11 @@ from window_pipeline.config.project import Project
 from window_pipeline.config.settings import DEFAULT_LOCATION, SETTINGS_FILE, is_among
 from window_pipeline.errors import NotFoundError
 from window_pipeline.orchestration import jobs, names, ops, schedules_sensors
-from window_pipeline.orchestration.broken import broken_definitions
+from window_pipeline.orchestration.attention_check import attention_definitions, attention_spec
+from window_pipeline.orchestration.broken import broken_definitions, showable
 from window_pipeline.orchestration.operator_jobs import operation_jobs
 from window_pipeline.orchestration.translation import SpecHook, Translation
-from window_pipeline.project.load_partial import load_partial
+from window_pipeline.project.on_disk import load_anew
 from window_pipeline.runtime.partial_project import PartialProject
 
 __all__ = ["Definitions", "compile_location", "compile_project", "definitions_of"]
@@ -43,7 +44,7 @@ def compile_project(
     hook: SpecHook | None = None,
 ) -> Definitions:
     """With no executor or resource of its own, so that it merges with anyone's definitions."""
-    project = load_partial(Path(project_dir))
+    project = load_anew(Path(project_dir))
     translation = Translation(key_prefix, hook, jobs.own_specs(project))
     if profiles is None:
         return definitions_of(project, None, translation)
@@ -61,7 +62,7 @@ def compile_project(
 
 def compile_location(project_dir: str | PathLike[str], name: str) -> Definitions:
     """The profiles that settings.yaml puts in this code location."""
-    project = load_partial(Path(project_dir))
+    project = load_anew(Path(project_dir))
     settings = project.settings
     if name not in (DEFAULT_LOCATION, *settings.code_locations):
         raise NotFoundError(f"{SETTINGS_FILE} has no code location {name!r}. Restart `dev`.")
@@ -106,7 +107,13 @@ def definitions_of(
         schedules=schedules,
         sensors=schedules_sensors.sensors(project, served, all_jobs, timed),
     )
+    broken = showable(n for n in project.broken_profiles if profile_ids is None or n in profile_ids)
+    specs = {name: attention_spec(name, profile.owners) for name, profile in served.items()}
+    taken = {spec.key for spec in specs.values()}
+    specs |= {name: spec for name in broken if (spec := attention_spec(name)).key not in taken}
+    attention = attention_definitions(project, {n: translation.spec(s) for n, s in specs.items()})
     if not project.errors:
-        return definitions
-    own = [name for name in project.broken_profiles if profile_ids is None or name in profile_ids]
-    return Definitions.merge(definitions, broken_definitions(project, own, translation))
+        return Definitions.merge(definitions, attention)
+    return Definitions.merge(
+        definitions, attention, broken_definitions(project, broken, translation)
+    )

@@ -42,6 +42,11 @@ def as_text(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
+def as_paragraphs(text: str) -> str:
+    """As `as_text`, with a paragraph for each line. A code block would not wrap."""
+    return "\n\n".join(map(as_text, text.splitlines()))
+
+
 def of_job(profile: Profile, condition: Condition) -> str:
     is_feed = profile.is_feed and condition is Condition.ON_CLOSING
     does = "runs the feed" if is_feed else _CHAINS[condition]

@@ -17,6 +17,7 @@ from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.orchestration import descriptions, names, ops
 from window_pipeline.orchestration.assets import ProfileAssets
+from window_pipeline.orchestration.attention_check import attention_spec
 from window_pipeline.orchestration.translation import Translation
 from window_pipeline.runtime.chain import Stage, stages
 
@@ -33,6 +34,7 @@ def own_specs(project: Project) -> Iterator[dg.AssetSpec]:
     for profile in project.profiles.values():
         assets = ProfileAssets(project, profile, Translation())
         yield from (*assets.external(written), *(product.spec for product in assets.products))
+        yield attention_spec(profile.id, profile.owners)
 
 
 def compile_profile(

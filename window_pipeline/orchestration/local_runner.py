@@ -26,6 +26,7 @@ from window_pipeline.orchestration import names, partitions
 from window_pipeline.orchestration.definitions import definitions_of
 from window_pipeline.orchestration.instance_home import dagster_home
 from window_pipeline.orchestration.run_state import InstanceView, tags_of
+from window_pipeline.runtime import launcher
 from window_pipeline.runtime.launcher import Launch
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
@@ -65,6 +66,10 @@ class LocalRunner(InstanceView):
         )
 
     def run(self, launch: Launch) -> None:
+        with launcher.starting(self._pipeline, launch):
+            self._run(launch)
+
+    def _run(self, launch: Launch) -> None:
         instance, clock = self.instance, self._clock
         partitions.ensure(instance, self._pipeline, launch.profile, launch.window, clock.now())
         job = self._definitions(launch.profile.id).resolve_job_def(

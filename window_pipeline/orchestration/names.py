@@ -13,6 +13,8 @@ FIRING_TAG = "window_pipeline/firing"
 NOW_TAG = "window_pipeline/now"
 FEED_TAG = "window_pipeline/feed"
 PARTITIONS_TAG = "window_pipeline/partitions"
+ASKED_BY_TAG = "window_pipeline/asked_by"
+REFUSED_TAG = "window_pipeline/refused"
 
 _ALWAYS_COMPILED = (Condition.ON_OPEN, Condition.ON_MANUAL_TRIGGER, Condition.ON_CLOSING)
 
@@ -45,6 +47,10 @@ def partitions_name(profile: Profile) -> str:
 
 def asset_key(profile: Profile, name: str) -> AssetKey:
     return AssetKey([plain_name(profile.id), name])
+
+
+def attention_key(profile_id: str) -> AssetKey:
+    return AssetKey([plain_name(profile_id), "attention"])
 
 
 def data_key(data_object_id: str) -> AssetKey:

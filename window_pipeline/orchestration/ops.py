@@ -11,15 +11,16 @@ import dagster as dg
 from window_pipeline.config.action import Action, Condition, Retry
 from window_pipeline.config.base import plain_name
 from window_pipeline.config.project import Project
-from window_pipeline.errors import PipelineError, TransientError
+from window_pipeline.errors import HaltedError, PipelineError, TransientError, WrongStateError
 from window_pipeline.ledger.states import WindowState
 from window_pipeline.orchestration import descriptions, names
 from window_pipeline.orchestration.assets import ProfileAssets
 from window_pipeline.orchestration.products import Check, Product
+from window_pipeline.orchestration.run_state import InstanceView
 from window_pipeline.orchestration.window_metadata import Facts
 from window_pipeline.runtime import feeds, launcher, worker
 from window_pipeline.runtime.chain import Chain, ChainFailedError, RetryLaterError, Stage
-from window_pipeline.runtime.launcher import Run
+from window_pipeline.runtime.launcher import Launch, Run
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
 from window_pipeline.windows.naming import opening_of, split_window_id
@@ -39,6 +40,17 @@ class _Interrupted(dg.Failure):
     """Ends the run without a retry. The clock then tells a cancellation from a shutdown."""
 
 
+class _Refused(dg.Failure):
+    """The run may not do its work now, and nothing has gone wrong."""
+
+
+def _cancel(context: dg.OpExecutionContext, why: PipelineError) -> _Refused:
+    """The run then ends CANCELED. A failed one would turn its partition red, and be retried."""
+    context.instance.add_run_tags(context.run_id, {names.REFUSED_TAG: "true"})
+    context.instance.report_run_canceling(context.run, str(why))
+    return _Refused(str(why), allow_retries=False)
+
+
 def outputs_of(assets: ProfileAssets, stage: Stage | Action) -> list[Product | Check]:
     name = stage.id if isinstance(stage, Action) else stage
     candidates: list[Product | Check] = [*assets.products, *assets.checks]
@@ -48,7 +60,7 @@ def outputs_of(assets: ProfileAssets, stage: Stage | Action) -> list[Product | C
 def failure_hook(project: Project) -> dg.HookDefinition:
     @dg.failure_hook(name="fire_on_error")
     def fire_on_error(context: dg.HookContext) -> None:
-        if not isinstance(context.op_exception, _Interrupted):
+        if not isinstance(context.op_exception, _Interrupted | _Refused):
             error = f"{context.op.name} failed: {context.op_exception}"
             now, feed_id = Clock().now(), context.op.tags.get(names.FEED_TAG)
             launcher.report_failure(Pipeline(project), context.run_id, error, now, feed_id)
@@ -93,6 +105,8 @@ def stage_op(
             raise dg.RetryRequested(context.retry_number + 1, later.seconds) from None
         except dg.DagsterExecutionInterruptedError:
             raise _Interrupted("The run was interrupted.", allow_retries=False) from None
+        except HaltedError as error:
+            raise _cancel(context, error) from None
         except TransientError:
             raise
         except PipelineError as error:
@@ -117,6 +131,8 @@ def stage_op(
                 context.log_event(dg.AssetMaterialization(product.spec.key, metadata=metadata))
         if DONE in context.selected_output_names:
             yield dg.Output(None, DONE)
+        elif is_closing and has_window and stage is not Stage.FINISH:
+            _end_part(context, assets, facts)
 
     return run_stage
 
@@ -129,7 +145,13 @@ def _advance(
 ) -> tuple[Facts, str | None]:
     pipeline, clock = Pipeline(assets.project), _clock(context.run)
     with pipeline.ledger.kept_open():
-        firing = launcher.join(pipeline, _run(context, assets, condition), clock.now())
+        run = _run(context, assets, condition)
+        try:
+            firing = launcher.join(pipeline, run, clock.now())
+        except WrongStateError as error:
+            if run.is_by_person:
+                raise _cancel(context, error) from None
+            raise
         chain = Chain(pipeline, firing.id, clock, worker.perform_in_worker, context.log.log)
         failure = None
         try:
@@ -137,6 +159,15 @@ def _advance(
         except ChainFailedError as error:
             failure = str(error)
         return Facts.read(pipeline, firing), failure
+
+
+def _end_part(context: dg.OpExecutionContext, assets: ProfileAssets, facts: Facts) -> None:
+    view = InstanceView(context.instance, assets.project.settings, trusts_queue=True)
+    launch, now = (
+        Launch(assets.profile, facts.balance.window, facts.firing),
+        _clock(context.run).now(),
+    )
+    launcher.end_part(facts.pipeline, launch, context.run_id, now, view.is_stopped)
 
 
 def _clock(run: dg.DagsterRun) -> Clock:

@@ -10,8 +10,10 @@ import dagster as dg
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile, ProfileStatus
 from window_pipeline.config.project import Project
+from window_pipeline.ledger.processes import this_process
 from window_pipeline.orchestration import freshness, names, partitions
 from window_pipeline.orchestration.run_state import InstanceView, fate_of_failed, tags_of
+from window_pipeline.project.on_disk import on_disk
 from window_pipeline.runtime import launcher, scheduler
 from window_pipeline.runtime.launcher import Launch
 from window_pipeline.runtime.pipeline import Pipeline
@@ -142,7 +144,7 @@ def sensors(
                 feed_id = profile.id if profile.is_feed else None
                 launcher.report_death(pipeline, run.run_id, fate, now, feed_id)
 
-    about_clock = "Launches recurring, manual and error chains, missed ticks and abandoned runs."
+    about_clock = "Launches recurring, manual and alarm chains, missed ticks and abandoned runs."
     return [
         define("clock", about_clock, [c for c in Condition if c not in _OWN_SENSORS], clock),
         *(
@@ -168,9 +170,12 @@ def _requests(
     is_wanted: Callable[[Launch], bool],
 ) -> Iterator[dg.RunRequest]:
     view = InstanceView(instance, pipeline.project.settings, trusts_queue=True)
-    for launch in launcher.due(pipeline, now, view.fate_of, is_wanted, view.is_stopped)[
-        :LAUNCHES_IN_A_TICK
-    ]:
+    due = launcher.due(pipeline, now, view.fate_of, is_wanted, view.is_stopped)
+    if due:
+        # A run reads the files anew, and would not find the job of a profile that broke since.
+        sound = on_disk(pipeline.project).profiles
+        due = [launch for launch in due if launch.profile.id in sound]
+    for launch in due[:LAUNCHES_IN_A_TICK]:
         partitions.ensure(instance, pipeline, launch.profile, launch.window, now)
         if launcher.claim(pipeline, launch):
             firing = launch.firing
@@ -178,7 +183,7 @@ def _requests(
                 run_key=f"{firing.window_id}:{firing.condition}:{firing.key}:{firing.launches}",
                 job_name=names.job_name(launch.profile, firing.condition),
                 partition_key=None if launch.profile.is_feed else launch.window.partition_key,
-                tags=tags_of(launch),
+                tags=tags_of(launch) | {names.ASKED_BY_TAG: this_process()},
             )
 
 

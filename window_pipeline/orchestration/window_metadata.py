@@ -52,13 +52,16 @@ class Verdict:
 def records(tally_name: str, facts: Facts) -> Metadata:
     tally = getattr(facts.balance, tally_name)
     if tally_name != "accepted":
-        return _figures(tally) | (_preview(facts, tally_name) if tally.records else {})
+        return _figures(tally) | (
+            _preview(facts, tally_name, tally.records) if tally.records else {}
+        )
     inputs = (
         {"name": one.name, "state": one.state.value}
         | {key: getattr(one, key) for key in ("received", "accepted", "rejected", "duplicates")}
         for one in facts.balance.inputs[-PREVIEW_ROWS:]
     )
-    return _figures(tally) | _table("latest_inputs", inputs)
+    rest = _rest(facts, "more_inputs", len(facts.balance.inputs))
+    return _figures(tally) | rest | _table("latest_inputs", inputs)
 
 
 def delivery(link: Link, facts: Facts) -> Metadata | None:
@@ -75,7 +78,8 @@ def delivery(link: Link, facts: Facts) -> Metadata | None:
         for lane in lanes
         for sent in lane.deliveries
     ]
-    withheld = _preview(facts, "withheld") if lanes[-1].withheld.records else {}
+    count = lanes[-1].withheld.records
+    withheld = _preview(facts, "withheld", count) if count else {}
     return _figures(lanes[-1].delivered) | {
         "window_pipeline/filtered": lanes[-1].filtered.records,
         "window_pipeline/withheld": lanes[-1].withheld.records,
@@ -105,12 +109,18 @@ def window(facts: Facts) -> Metadata:
     return (
         {f"window_pipeline/{name}": value for name, value in shown.items()}
         | _totals(found.accepted)
+        | _rest(facts, "more_deliveries", len(found.deliveries))
         | _table("latest_deliveries", files)
     )
 
 
 def balance(facts: Facts) -> Verdict:
     faults = [fault.text for fault in facts.balance.faults()]
+    with facts.pipeline.ledger.read() as db:
+        held = [file.id for file in holds.waiting(db, facts.balance.window.id)]
+    if held and not faults:
+        waits = f"Not sent until approved: {', '.join(held)}."
+        return Verdict(False, f"{waits} {_sums(facts.balance)}", dg.AssetCheckSeverity.WARN)
     return Verdict(not faults, " ".join([*faults, _sums(facts.balance)]))
 
 
@@ -153,14 +163,23 @@ def _file(found: Balance, sent: Delivery, held: Sequence[str]) -> dict[str, str 
     }
 
 
-def _preview(facts: Facts, kind: str) -> Metadata:
+def _preview(facts: Facts, kind: str, count: int) -> Metadata:
     """Places and reasons only: in a shifted line, any field may hold a sensitive value."""
     try:
         notes = first_notes(facts.pipeline, facts.balance.window.id, kind, PREVIEW_ROWS)
     except PipelineError as error:
         # A preview must not hold up a delivery.
         return {f"window_pipeline/first_{kind}": str(error)}
-    return _table(f"first_{kind}", (note | {"field": note["field"] or ""} for note in notes))
+    shown = _table(f"first_{kind}", (note | {"field": note["field"] or ""} for note in notes))
+    return _rest(facts, f"more_{kind}", count) | shown
+
+
+def _rest(facts: Facts, name: str, count: int) -> Metadata:
+    """Where to find what a table of PREVIEW_ROWS leaves out."""
+    if count <= PREVIEW_ROWS:
+        return {}
+    command = f"window-pipeline status {facts.balance.window.id} --all"
+    return {f"window_pipeline/{name}": f"{PREVIEW_ROWS} of {count:,} are shown. For all: {command}"}
 
 
 def _table(name: str, rows: Iterable[Mapping[str, Any]]) -> Metadata:

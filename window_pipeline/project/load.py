@@ -96,5 +96,6 @@ def _check_shared_inboxes(draft: Draft, project: Project) -> None:
             if globs.can_overlap(pattern, other_pattern):
                 remedy = "Give each its own source, or a `filePattern` that the other cannot match"
                 finding = Finding(("actions", index, "config", "integrationId"), cause, remedy)
-                draft.faulty.add((Kind.PROFILE, other))
+                problem = draft.objects[Kind.PROFILE, profile_id].problem(finding)
+                draft.stop_rival((Kind.PROFILE, other), problem)
                 draft.report(Kind.PROFILE, profile_id, [finding])

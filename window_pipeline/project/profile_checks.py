@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from datetime import timedelta
 
+from window_pipeline.actions.data.settings import WINDOW_RECORDS
 from window_pipeline.channels.base import IntegrationType
 from window_pipeline.channels.streams import RecordIntegration
 from window_pipeline.config.action import ALARMS, WHILE_OPEN, Action, Condition, Link
@@ -118,9 +119,22 @@ class _ProfileChecks:
             *self._outputs(action),
             *self._inputs(action),
         ]
-        if self._knows_fields:
+        if self._knows_fields and not self._needs_faulty_data(action):
             findings += settings.check(action, self._profile, self._project)
         yield from (finding.under("config") for finding in findings)
+
+    def _needs_faulty_data(self, action: Action) -> bool:
+        """Whether it needs a data object whose own error, or whose file's, is reported already."""
+        known = {*self._project.data_objects, *(() if self._profile.is_feed else WINDOW_RECORDS)}
+        needed = {*action.config.reads(), *action.config.writes()}
+        if needed - known and Kind.PROFILE in self._draft.unreadable:
+            return True
+        return any(
+            ("dataObjects", name) in self._draft.objects[faulty].faulty_entries
+            or (name not in known and name in self._draft.objects[faulty].declared)
+            for faulty in self._draft.faulty
+            for name in needed
+        )
 
     def reference(self, kind: Kind, name: str, path: KeyPath) -> Iterator[Finding]:
         if (kind, name) in self._draft.retired:

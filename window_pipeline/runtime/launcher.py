@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import Enum, auto
@@ -15,7 +16,7 @@ from window_pipeline.errors import WrongStateError
 from window_pipeline.ledger import firings
 from window_pipeline.ledger.database import database_time
 from window_pipeline.ledger.firings import FIRINGS, Firing
-from window_pipeline.ledger.leases import LEASE_SECONDS
+from window_pipeline.ledger.leases import LEASE_SECONDS, heartbeat
 from window_pipeline.ledger.operations import OPERATIONS
 from window_pipeline.ledger.processes import this_process
 from window_pipeline.ledger.states import Origin
@@ -24,6 +25,7 @@ from window_pipeline.runtime import attempts, feeds, window_lifecycle
 from window_pipeline.runtime.attention.raising import refresh
 from window_pipeline.runtime.halts import Halts, require_not_halted
 from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.scheduler import IsStopped
 
 START_SECONDS = 30.0
 MAX_PAUSE_SECONDS = 600.0
@@ -65,7 +67,7 @@ def due(
     now: datetime,
     fate_of: Callable[[Launch], Fate],
     is_wanted: Callable[[Launch], bool],
-    is_stopped: Callable[[Profile, Condition], bool] | None = None,
+    is_stopped: IsStopped | None = None,
 ) -> list[Launch]:
     """The firings that need a run, oldest window first. It also deals with abandoned ones.
 
@@ -97,7 +99,8 @@ def due(
             if waits:
                 continue
         if is_idle and (
-            firing.watch_at == firings.DUE_NOW or _recover(pipeline, launch, fate_of(launch), now)
+            firing.watch_at == firings.DUE_NOW
+            or _recover(pipeline, launch, fate_of(launch), now, is_stopped)
         ):
             launches.append(launch)
     return launches
@@ -146,8 +149,21 @@ def claim(pipeline: Pipeline, launch: Launch, *, runs_here: bool = False) -> boo
             return False
         owner = this_process() if runs_here else None
         launches = firing.launches + 1
-        firings.watch(db, firing.id, START_SECONDS, launches=launches, run_id=None, owner=owner)
+        # A daemon that was too slow to submit the last run gets longer for this one.
+        seconds = START_SECONDS if runs_here else min(START_SECONDS * launches, MAX_PAUSE_SECONDS)
+        firings.watch(db, firing.id, seconds, launches=launches, run_id=None, owner=owner)
     return True
+
+
+def starting(pipeline: Pipeline, launch: Launch) -> AbstractContextManager[None]:
+    """Renew this process's claim until its run has joined, however long that takes to start."""
+
+    def renew(db: Connection) -> None:
+        firing = FIRINGS.get(db, launch.firing.id)
+        if firing.run_id is None and firing.owner == this_process():
+            firings.watch(db, firing.id, START_SECONDS)
+
+    return heartbeat(pipeline.ledger, renew)
 
 
 def join(pipeline: Pipeline, run: Run, now: datetime) -> Firing:
@@ -239,19 +255,47 @@ def _launched_for(db: Connection, window: WindowRow, run: Run) -> Firing | None:
     return FIRINGS.last(db, window_id=window.id, condition=run.condition, key=run.firing_key)
 
 
-def _recover(pipeline: Pipeline, launch: Launch, fate: Fate, now: datetime) -> bool:
+def end_part(
+    pipeline: Pipeline, launch: Launch, run_id: str, now: datetime, is_stopped: IsStopped
+) -> None:
+    """A run has done all that it was asked for, and that may be only a part of the close."""
+    if _rest_needs_asking(launch, is_stopped):
+        with pipeline.ledger.write() as db:
+            firing = FIRINGS.get(db, launch.firing.id)
+            if firing.run_id == run_id and not firing.status.is_final:
+                _leave_unfinished(db, pipeline, firing, now)
+
+
+def _rest_needs_asking(launch: Launch, is_stopped: IsStopped | None) -> bool:
+    """Whether the clock would not have run this close, had no person asked for a part of it."""
+    if launch.window.origin is Origin.BACKFILL:
+        return True
+    if launch.profile.is_feed or launch.firing.condition is not Condition.ON_CLOSING:
+        return False
+    if launch.firing.attempt > 1:
+        return True
+    return is_stopped is not None and is_stopped(launch.profile, Condition.ON_CLOSING)
+
+
+def _leave_unfinished(db: Connection, pipeline: Pipeline, firing: Firing, now: datetime) -> None:
+    FIRINGS.set(db, firing.id, watch_at=None, owner=None)
+    refresh(db, pipeline, firing.window_id, now)
+
+
+def _recover(
+    pipeline: Pipeline, launch: Launch, fate: Fate, now: datetime, is_stopped: IsStopped | None
+) -> bool:
     """Whether a firing that has been launched before needs another run."""
     firing = launch.firing
+    is_left = fate is Fate.ENDED and _rest_needs_asking(launch, is_stopped)
     with pipeline.ledger.write() as db:
         if FIRINGS.get(db, firing.id) != firing:
             return False
         if fate is Fate.WAITING:
             firings.watch(db, firing.id, START_SECONDS, owner=None)
             return False
-        if fate is Fate.ENDED and launch.window.origin is Origin.BACKFILL:
-            # A person asked for only part of an old window; sending the rest is their call.
-            FIRINGS.set(db, firing.id, watch_at=None, owner=None)
-            refresh(db, pipeline, firing.window_id, now)
+        if is_left:
+            _leave_unfinished(db, pipeline, firing, now)
             return False
         if fate is not Fate.ENDED and (firing.run_id or fate is Fate.STOPPED):
             _record_dead_run(db, pipeline, firing, fate, now)

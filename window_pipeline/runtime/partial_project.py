@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from window_pipeline.config.problems import ConfigError, Problem
@@ -17,8 +17,8 @@ Name = tuple[Kind, str]
 @dataclass(frozen=True, kw_only=True)
 class PartialProject(Project):
     errors: tuple[Problem, ...] = ()
-    broken: frozenset[Name] = frozenset()
-    """What was left out for its errors, or for those of something that it needs."""
+    broken: Mapping[Name, tuple[Problem, ...]] = field(default_factory=dict)
+    """What was left out, with its errors, or those of something that it needs."""
     still_written: frozenset[Name] = frozenset()
     """The ids, former ones too, that the parts left out may have."""
     served: frozenset[str] | None = None
@@ -31,6 +31,16 @@ class PartialProject(Project):
     @property
     def broken_profiles(self) -> list[str]:
         return sorted(name for kind, name in self.broken if kind is Kind.PROFILE)
+
+    @property
+    def idle_errors(self) -> list[Problem]:
+        """Those that stop no profile, as in a spec that none uses."""
+        stopping = {e for name in self.broken_profiles for e in self.broken[Kind.PROFILE, name]}
+        return [error for error in self.errors if error not in stopping]
+
+    def why_broken(self, profile_id: str) -> str:
+        errors = map(str, self.broken[Kind.PROFILE, profile_id])
+        return "\n".join([f"{profile_id} does nothing until this is mended.", *errors])
 
     @property
     def report(self) -> str:
@@ -55,8 +65,8 @@ class PartialProject(Project):
                 yield from names_used_by(self.profiles[name])
 
     def _require(self, kind: Kind, wanted: str) -> None:
-        if (kind, wanted) in self.broken | self.still_written and wanted not in self.of_kind(kind):
-            raise ConfigError(self.errors)
+        if (kind, wanted) in self.still_written and wanted not in self.of_kind(kind):
+            raise ConfigError(self.broken.get((kind, wanted), self.errors))
         super()._require(kind, wanted)
 
 

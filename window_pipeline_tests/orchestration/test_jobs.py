@@ -6,13 +6,17 @@ import pytest
 
 from window_pipeline import build_definitions
 from window_pipeline.errors import TransientError
+from window_pipeline.ledger import schema
 from window_pipeline.ledger.leases import hold
+from window_pipeline.operations.pause import pause
 from window_pipeline.operations.reprocess import reprocess
 from window_pipeline.orchestration.local_runner import open_instance
+from window_pipeline.reports.attention import open_items
 from window_pipeline.runtime import worker
 from window_pipeline.runtime.action_type import Outcome
 from window_pipeline.runtime.chain import records_lease
 from window_pipeline_tests.harness import CUT_OFF, MORNING, ROOT, WINDOW, payments
+from window_pipeline_tests.orchestration.test_schedules_sensors import stop_schedule
 
 KEY = "2026-03-02T08:00-0500"
 BANK = dg.AssetKey(["payroll", "deliveries", "payments_to_bank"])
@@ -38,6 +42,10 @@ def materialized(result):
     return {event.asset_key.path[-1] for event in result.get_asset_materialization_events()}
 
 
+def open_kinds(site):
+    return [item.kind for item in open_items(site.pipeline())]
+
+
 def events_of(instance, run, kind):
     return [entry.dagster_event for entry in instance.all_logs(run.run_id, of_type=kind)]
 
@@ -49,6 +57,7 @@ def test_the_asset_graph_runs_from_the_inbox_to_the_window():
     assert {
         name: {dep.asset_key.path[-1] for dep in spec.deps} for name, spec in specs.items()
     } == {
+        "attention": set(),
         "inbox": set(),
         "events": {"inbox"},
         "rejects": {"inbox"},
@@ -103,15 +112,53 @@ def test_materializing_an_open_window_is_refused_without_on_error(site):
     assert not any(event.is_step_up_for_retry for event in result.all_events)
     site.tick(MORNING)
     assert (site.window()["state"], site.files(), site.files(alarms)) == ("OPEN", [], [])
+    instance, partitions = (
+        open_instance(site.pipeline().project),
+        dg.DynamicPartitionsDefinition(name="payroll_windows"),
+    )
+    assert instance.get_status_by_partition(CLOSED, [KEY], partitions) == {KEY: None}, "not FAILED"
+    assert result.dagster_run.status is dg.DagsterRunStatus.CANCELED
+
+
+def test_a_backfill_leaves_the_windows_of_a_paused_profile_green(site):
+    site.drop("a.csv", payments(1), MORNING)
+    assert launch(site).success
+    site.operate(pause, site.pipeline().project.profile("payroll"))
+    assert launch(site).dagster_run.status is dg.DagsterRunStatus.CANCELED
+    instance, partitions = (
+        open_instance(site.pipeline().project),
+        dg.DynamicPartitionsDefinition(name="payroll_windows"),
+    )
+    assert instance.get_status_by_partition(CLOSED, [KEY], partitions)[KEY].value == "MATERIALIZED"
+
+
+@pytest.mark.parametrize("window", ["failed", "with a stopped schedule", "due"])
+def test_after_a_part_of_a_close_the_clock_sends_only_what_it_would_have_sent(site, window):
+    site.drop("a.csv", payments(1))
+    site.tick(MORNING)
+    if window == "failed":
+        site.bank.write_text("a file where the folder should be")
+        site.tick(CUT_OFF)
+        site.bank.unlink()
+    elif window == "with a stopped schedule":
+        stop_schedule(open_instance(site.pipeline().project), "payroll_close")
+    assert launch(site, [EVENTS]).success
+    with site.pipeline().ledger.write() as db:
+        db.execute(schema.firings.update().where(schema.firings.c.watch_at > 0).values(watch_at=1))
+    site.tick(CUT_OFF)
+    expected = (["P1"], []) if window == "due" else ([], ["UNFINISHED"])
+    assert (site.paid(), open_kinds(site)) == expected
 
 
 def test_materializing_an_asset_runs_the_chain_up_to_it(site):
     site.drop("a.csv", payments(1), MORNING)
     assert materialized(launch(site, [EVENTS])) == {"events", "rejects", "duplicates"}
     assert (site.counts(), site.files()) == ((1, 1, 0, 0), [])
+    assert open_kinds(site) == ["UNFINISHED"]
     assert "payments_to_bank" in materialized(launch(site, [BANK]))
     assert (site.paid(), site.window()["state"]) == (["P1"], "CLOSING")
     assert launch(site, [CLOSED]).success
+    assert open_kinds(site) == []
     assert (site.paid(), site.window()["state"]) == (["P1"], "CLOSED")
 
 

@@ -1,5 +1,6 @@
 import dagster as dg
 import pytest
+from dagster._core.remote_origin import RegisteredCodeLocationOrigin, RemoteRepositoryOrigin
 from dagster._core.scheduler.instigation import (
     InstigatorState,
     InstigatorStatus,
@@ -47,6 +48,15 @@ class Daemon:
             )
             jobs.append(own.removeprefix("payroll_"))
         return jobs
+
+
+def stop_schedule(instance, name):
+    location = RegisteredCodeLocationOrigin("window_pipeline")
+    origin = RemoteRepositoryOrigin(location, "__repository__").get_instigator_origin(name)
+    data = ScheduleInstigatorData("0 17 * * MON-FRI")
+    instance.add_instigator_state(
+        InstigatorState(origin, InstigatorType.SCHEDULE, InstigatorStatus.STOPPED, data)
+    )
 
 
 def test_schedules_open_and_close_and_the_clock_does_the_rest(site, monkeypatch):

@@ -30,6 +30,9 @@ def test_the_preview_of_rejects_is_short_and_holds_no_value(site):
         r.data for r in metadata_of(result, "rejects")["window_pipeline/first_rejected"].records
     ]
     assert [(row["file"], row["line"]) for row in rows] == [("a.csv", n) for n in range(102, 122)]
+    assert metadata_of(result, "rejects")["window_pipeline/more_rejected"].value == (
+        f"20 of 25 are shown. For all: window-pipeline status {WINDOW} --all"
+    )
     everything = "".join(map(dg.serialize_value, result.all_events))
     assert not any(value in everything for value in ("55501234", "Payee"))
     window = metadata_of(result, "window")
@@ -48,6 +51,8 @@ def test_a_window_that_waits_for_approval_is_not_green_and_says_so(site):
     assert f"window-pipeline approve {WINDOW}-1" in shown["window_pipeline/needs_attention"].value
     assert shown["window_pipeline/waits_for_approval"].value == f"{WINDOW}-1"
     assert shown["window_pipeline/latest_deliveries"].records[0].data["state"] == "PENDING (held)"
+    (balance,) = (c for c in result.get_asset_check_evaluations() if c.check_name == "balance")
+    assert not balance.passed and f"until approved: {WINDOW}-1" in balance.description
 
 
 @pytest.mark.parametrize(

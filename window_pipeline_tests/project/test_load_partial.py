@@ -52,6 +52,8 @@ def test_an_error_stops_only_what_it_touches(site, file, old, new):
     project = Pipeline(load_partial(site.root)).project
     assert list(project.profiles) == ["payroll"]
     assert [str(error) for error in project.errors] == site.problems()
+    assert project.broken_profiles == ["rent"]
+    assert project.why_broken("rent").splitlines()[1:] == site.problems()
     with pytest.raises(ConfigError, match=file):
         project.profile("rent")
 

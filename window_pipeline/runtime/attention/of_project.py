@@ -17,7 +17,7 @@ from window_pipeline.ledger.decisions import PAUSES
 from window_pipeline.ledger.windows import OPEN_STATES
 from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.attention.raising import raise_items
-from window_pipeline.runtime.halts import describe_pause
+from window_pipeline.runtime.halts import describe_pause, why_copy_is_halted
 from window_pipeline.runtime.partial_project import PartialProject
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.plan import Plan
@@ -29,6 +29,9 @@ _todays_plans: dict[str, tuple[Profile, str, str]] = {}
 def items(db: Connection, pipeline: Pipeline, profiles: Mapping[str, Profile]) -> list[Item]:
     """`profiles`, by key, are those to look at. The number of queries does not grow with them."""
     found = [*_broken(pipeline), *_on_older_config(db, pipeline, profiles)]
+    if why := why_copy_is_halted(db, pipeline):
+        # One for each profile, so that the ON_ATTENTION of each fires.
+        found += [Item(AttentionKind.COPIED_STATE, key, None, "", why) for key in profiles]
     found += [
         Item(
             AttentionKind.PAUSED,
@@ -82,14 +85,11 @@ def announce(pipeline: Pipeline, profiles: Mapping[str, Profile], now: datetime)
 
 def _broken(pipeline: Pipeline) -> Iterator[Item]:
     project = PartialProject.of(pipeline.project)
-    errors = "\n".join(map(str, project.errors))
-    if errors and not project.broken_profiles:
+    if errors := "\n".join(map(str, project.idle_errors)):
         yield Item(AttentionKind.BROKEN, None, None, errors, f"The project has errors.\n{errors}")
     for name in project.broken_profiles:
-        message = f"{name} does nothing until this is mended.\n{errors}"
-        yield Item(
-            AttentionKind.BROKEN, pipeline.ids.key(Kind.PROFILE, name), None, errors, message
-        )
+        key, message = pipeline.ids.key(Kind.PROFILE, name), project.why_broken(name)
+        yield Item(AttentionKind.BROKEN, key, None, message, message)
 
 
 def _on_older_config(

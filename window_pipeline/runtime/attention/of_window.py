@@ -95,9 +95,12 @@ class _Finder:
             db, self._pipeline, closing
         ):
             remedy = f"Once that is mended: window-pipeline reprocess {window_id}"
-            yield self._item(
-                AttentionKind.FAILED, closing.condition, f"{closing.cause.failure}\n{remedy}"
-            )
+            failure = str(closing.cause.failure)
+            # A refused file's own item tells why.
+            for taken in self._balance.inputs:
+                if taken.error:
+                    failure = failure.replace(f": {taken.error}", ", which stopped the close.")
+            yield self._item(AttentionKind.FAILED, closing.condition, f"{failure}\n{remedy}")
         elif missed := attempts.missed_parts(db, self._pipeline, closing):
             yield self._item(
                 AttentionKind.FAILED,
