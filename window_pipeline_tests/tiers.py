@@ -11,6 +11,8 @@ SERVER_FIXTURES = {
     "gnupg",
     "minio_server",
     "postgres_server",
+    "proftpd_server",
+    "rclone_server",
     "sftp_server",
 }
 # These fixtures choose a server by their parameter, so pytest cannot see it beforehand.
@@ -18,7 +20,7 @@ SERVER_PARAMETERS = {
     "end": ("postgres",),
     "engine": ("standalone", "connect"),
     "kind": ("POSTGRES",),
-    "place": ("sftp", "s3", "gcs", "adls"),
+    "place": ("sftp", "ftps", "rclone", "s3", "gcs", "adls"),
     "unbuilt": ("postgresql",),
 }
 # Started first, so that no worker is left with minutes of work when the others have ended.

@@ -8,6 +8,7 @@ INTEGRATION_TYPES: Registry[type[IntegrationType]] = Registry(
     {
         "LOCAL": "window_pipeline.channels.files.local:Local",
         "SFTP": "window_pipeline.channels.files.sftp:Sftp",
+        "FTPS": "window_pipeline.channels.files.ftps:Ftps",
         "S3": "window_pipeline.channels.files.s3:S3",
         "GCS": "window_pipeline.channels.files.gcs:Gcs",
         "ADLS": "window_pipeline.channels.files.adls:Adls",

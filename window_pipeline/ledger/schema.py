@@ -446,5 +446,20 @@ declined_inputs = Table(
     Index("declined_inputs_by_profile", "profile_key"),
 )
 
+# No foreign keys: the files that these stand for outlast `prune`.
+left_files = Table(
+    "left_files",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("integration_key", Text),
+    _required("location", Text),
+    _required("name", Text),
+    _required("sha256", Text),
+    _required("size", BigInteger),
+    _required("stamp", Text),
+    _required("window_id", Text),
+    UniqueConstraint("integration_key", "name", "sha256"),
+)
+
 # What the state knows of itself, by name.
 facts = Table("facts", metadata, Column("name", Text, primary_key=True), _required("value", JSON))

@@ -49,6 +49,10 @@ def search(db: Connection, project: Project, copied_at: datetime) -> Search:
                 continue
             try:
                 source = expanded(source)
+                if source.leave_in_place:
+                    raise PipelineError(
+                        "Its files are left in place. Those still there are taken again, in doubt."
+                    )
                 if (folder := source.folder_for(how, source.inbox)) is None:
                     raise PipelineError("Its files are deleted once they are taken.")
                 pattern = source.pattern_of_any_window(profile.id, spec_id)

@@ -6,15 +6,19 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from datetime import timedelta
 from functools import partial
+from pathlib import Path
 
 from sqlalchemy import Connection
 
 from window_pipeline.actions.ingest import inbox
 from window_pipeline.actions.ingest.commit import Intake, ingest
+from window_pipeline.actions.ingest.left_in_place import LeftInPlace
 from window_pipeline.actions.ingest.parse import Arrival
 from window_pipeline.actions.ingest.poll_settings import PollSettings
 from window_pipeline.actions.ingest.reject_reports import Handled, write_reports
+from window_pipeline.actions.ingest.settling import Sighting, Watch
 from window_pipeline.channels.files import (
     FileChannel,
     FileIntegration,
@@ -25,13 +29,17 @@ from window_pipeline.channels.files import (
 from window_pipeline.config.action import Condition
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger import restores
+from window_pipeline.ledger.blobs.full_disk import naming_a_full_disk
+from window_pipeline.ledger.cursors import CURSORS
 from window_pipeline.ledger.inputs import INPUTS, Input
 from window_pipeline.ledger.states import InputState, Origin
+from window_pipeline.runtime.identity import places
 from window_pipeline.runtime.step import Step
 
 GROUP_FILES = 1_000
 GROUP_BYTES = 2**30
-MAX_SETTLING_WAIT_SECONDS = 10
+MAX_SWEEP_WAIT_SECONDS = 60
+MAX_WAITS = 3
 MAX_NAMED = 20
 
 
@@ -56,12 +64,16 @@ class FilePoller:
         self._faults: list[PipelineError] = []
         self._unready: list[str] = []
         self._untimely: list[str] = []
+        self._unchanged: list[str] = []
+        key, _ = inbox.identity_of(step.pipeline, source)
+        self._cursor_id = f"inbox {step.window.profile_key} {key} {self._any_pattern}"
 
     def poll(self) -> list[str]:
         """Take every file that can be taken, and only then raise for one that could not.
 
         Return a remark on each kind of file that was left in the inbox.
         """
+        places.record_inbox(self._step, self._source)
         left_over = self._recover()
         files = sorted(left_over + self._ready(), key=lambda file: (file.modified_at, file.name))
         if files:
@@ -75,10 +87,12 @@ class FilePoller:
         self._report()
         if self._faults:
             raise self._faults[0]
+        self._note_caught_up()
         remarks = {
             "Still being written, so left in the inbox": self._unready,
             "Not from this window's time, so left in the inbox (`reprocess --file` takes one "
             "until the seal)": self._untimely,
+            "Written again with content that was taken before, so not taken": self._unchanged,
         }
         return [
             f"{why}: {', '.join(sorted(names)[:MAX_NAMED])}."
@@ -133,52 +147,123 @@ class FilePoller:
         return list(ours | {file for file in asked_for if file.name in named})
 
     def _ready(self) -> list[InboxFile]:
-        ready, wait = self._look()
+        """The files that are complete, after a wait for those that nearly are."""
+        step, source = self._step, self._source
+        with step.pipeline.ledger.read() as db:
+            cursor = CURSORS.last(db, id=self._cursor_id)
+        stored = (cursor.position if cursor else None) or []
         # A file that came just before the cut-off must not miss it for being new.
-        if wait and self._step.firing.condition is Condition.ON_CLOSING:
+        patience = min(MAX_SWEEP_WAIT_SECONDS, step.action.timeout_ms / 2000)
+        is_sweep = step.firing.condition is Condition.ON_CLOSING
+        seen = {name: Sighting(*values) for name, *values in stored}
+        watch = Watch(source, seen, patience if is_sweep else None)
+        ours, marked = self._look(set())
+        first, now = {file.name for file in ours}, step.clock.real_now()
+        watch.look(ours, now)
+        for _ in range(MAX_WAITS if is_sweep else 1):
+            awaited = [f for f in marked if f.name in first and watch.is_worth_waiting_for(f)]
+            waits = [left for file in awaited if (left := watch.seconds_left(file)) <= patience]
+            if not waits:
+                break
+            wait = max(waits) + 0.001
             time.sleep(wait)
-            ready, _ = self._look()
+            patience -= wait
+            # Taken before the listing: a slow one must not count as time watched.
+            now = max(step.clock.real_now(), now + timedelta(seconds=wait))
+            ours, marked = self._look(first)
+            watch.look(ours, now)
+        ready = [file for file in marked if not watch.seconds_left(file)]
+        unready = sorted({file.name for file in ours} - {file.name for file in ready})
+        self._unready = [inbox.printable(name) for name in unready]
+        sightings = [[name, *watch.seen[name]] for name in unready if source.min_age_seconds]
+        if sightings != stored:
+            self._set_cursor(position=sightings)
         return ready
 
-    def _look(self) -> tuple[list[InboxFile], float]:
-        """The files that are complete, and how long until those nearly so will be."""
-        waiting, source = self._channel.waiting(), self._source
-        names, now = {file.name for file in waiting}, self._step.clock.real_now()
-        ready, wait, self._unready = [], 0.0, []
-        ours = self._belonging(waiting)
+    def _look(self, known_as_ours: set[str]) -> tuple[list[InboxFile], list[InboxFile]]:
+        """This window's files, and those of them that do not lack a marker."""
+        step, source = self._step, self._source
+        listed = self._channel.waiting()
+        waiting = inbox.untaken(step.pipeline, source, listed)
+        named = [file for file in listed if file.name in step.firing.cause.files]
+        # A file that was named may be one that was refused and left in place.
+        waiting += [file for file in named if source.leave_in_place and file not in waiting]
+        ours = {*self._belonging(waiting), *(f for f in waiting if f.name in known_as_ours)}
         # A person who runs a window late or again is likely to have put a file there for it.
-        if self._step.firing.attempt > 1 or self._step.window.origin is Origin.BACKFILL:
-            others = set(inbox.matching(source, self._pattern, waiting)) - set(ours)
+        if step.firing.attempt > 1 or step.window.origin is Origin.BACKFILL:
+            others = set(inbox.matching(source, self._pattern, waiting)) - ours
             self._untimely = [inbox.printable(file.name) for file in others]
-        for file in ours:
-            seconds = inbox.seconds_to_settle(source, file, now)
-            is_marked = not source.marker_suffix or file.name + source.marker_suffix in names
-            if is_marked and not seconds:
-                ready.append(file)
-                continue
-            self._unready.append(inbox.printable(file.name))
-            if is_marked and seconds <= MAX_SETTLING_WAIT_SECONDS:
-                wait = max(wait, seconds)
-        return ready, wait
+        by_name = {file.name: file for file in listed}
+        return list(ours), [file for file in ours if self._is_marked(file, by_name)]
+
+    def _is_marked(self, file: InboxFile, listed: dict[str, InboxFile]) -> bool:
+        if not (suffix := self._source.marker_suffix):
+            return True
+        marker = listed.get(file.name + suffix)
+        # One that we could not remove may be that of an earlier file of this name.
+        return marker is not None and not (
+            self._source.leave_in_place and marker.modified_at < file.modified_at
+        )
+
+    def _set_cursor(self, **values: object) -> None:
+        with self._step.write() as db:
+            if CURSORS.last(db, id=self._cursor_id):
+                CURSORS.set(db, self._cursor_id, **values)
+            else:
+                CURSORS.add(db, id=self._cursor_id, **values)
 
     def _take(self, group: Sequence[InboxFile]) -> None:
-        keys, root = self._source.pgp, self._step.pipeline.project.root
+        step, source = self._step, self._source
+        keys, root = source.pgp, step.pipeline.project.root
         unwrap = partial(pgp.unwrap, keys, root) if keys else None
-        with self._step.pipeline.store.scratch() as folder:
+        staying = [file for file in group if source.leave_in_place and not file.claim]
+        moving = [file for file in group if file.claim or not source.leave_in_place]
+        left = LeftInPlace(step, source, unwrap) if staying else None
+
+        def within_commit(db: Connection) -> None:
+            self._commit_with(group, db)
+            if left:
+                left.commit(db)
+
+        with step.pipeline.store.scratch() as folder:
             fetched = []
-            for number, file in enumerate(self._not_yet_taken(self._claim_all(group))):
-                with self._noting_faults():
+            for number, file in enumerate(self._not_yet_taken(self._claim_all(moving))):
+                with self._noting_faults(), naming_a_full_disk(folder.parent):
                     self._channel.fetch(file, folder / str(number))
                     claim, name = str(file.claim), inbox.printable(file.name)
                     fetched.append(Arrival(claim, name, folder / str(number), unwrap))
+            if left:
+                fetched += self._read_in_place(staying, folder, left)
             if not fetched:
                 return
-            taken = ingest(self._intake, fetched, partial(self._commit_with, group))
-        now_claimed = {file.claim: file for file in self._channel.claimed()}
+            taken = ingest(self._intake, fetched, within_commit)
+        now_claimed = {file.claim: file for file in self._channel.claimed()} if moving else {}
         with self._noting_faults(), self._channel.together():
             for item in taken:
                 if item.claim in now_claimed:
                     self._put_away(now_claimed[item.claim], item)
+                elif left and item.state is not InputState.REFUSED:
+                    self._lines.append(_counts_of(item))
+
+    def _read_in_place(
+        self, files: Sequence[InboxFile], folder: Path, left: LeftInPlace
+    ) -> list[Arrival]:
+        copies = {}
+        for number, file in enumerate(files):
+            with self._noting_faults():
+                self._channel.fetch(file, copy := folder / f"left-{number}")
+                copies[file] = copy
+        # No claim kept their sender away while they were read.
+        listed, arrivals = set(self._channel.waiting()), []
+        for file, copy in copies.items():
+            with self._noting_faults():
+                if file not in listed:
+                    self._unready.append(inbox.printable(file.name))
+                elif arrival := left.arrival(file, copy):
+                    arrivals.append(arrival)
+                else:
+                    self._unchanged.append(inbox.printable(file.name))
+        return arrivals
 
     def _commit_with(self, group: Sequence[InboxFile], db: Connection) -> None:
         """A file from before a restore may have been taken, and paid, since the copy.
@@ -190,8 +275,27 @@ class FilePoller:
         if restore and (
             any(file.modified_at <= restore.restored_at for file in group)
             or restores.awaited(db, profile_key=window.profile_key)
+            or self._restore_to_catch_up_with(db)
         ):
             restores.set_doubt(db, window.id)
+
+    def _restore_to_catch_up_with(self, db: Connection) -> int | None:
+        """Until then, a file left in place may be a paid one that was touched since."""
+        restore = restores.RESTORES.last(db) if self._source.leave_in_place else None
+        if restore is None or CURSORS.last(db, id=self._cursor_id, caught_up_with=restore.id):
+            return None
+        return restore.id
+
+    def _note_caught_up(self) -> None:
+        pipeline, source = self._step.pipeline, self._source
+        if not source.leave_in_place:
+            return
+        with pipeline.ledger.read() as db:
+            restore_id = self._restore_to_catch_up_with(db)
+        if restore_id:
+            files = inbox.matching(source, self._pattern, self._channel.waiting())
+            if not inbox.untaken(pipeline, source, files):
+                self._set_cursor(caught_up_with=restore_id)
 
     def _claim_all(self, group: Sequence[InboxFile]) -> list[InboxFile]:
         ours: list[InboxFile] = []
@@ -235,10 +339,14 @@ class FilePoller:
                 ),
             )
         elif not is_refused:
-            self._lines.append(
-                f"{taken.name}: {taken.accepted:,} accepted, {taken.rejected:,} rejected, "
-                f"{taken.duplicates:,} duplicates."
-            )
+            self._lines.append(_counts_of(taken))
+
+
+def _counts_of(taken: Input) -> str:
+    return (
+        f"{taken.name}: {taken.accepted:,} accepted, {taken.rejected:,} rejected, "
+        f"{taken.duplicates:,} duplicates."
+    )
 
 
 def _groups(files: Sequence[InboxFile]) -> Iterator[list[InboxFile]]:

@@ -11,9 +11,11 @@ from sqlalchemy import Connection
 from window_pipeline.channels.files import FileIntegration, InboxFile
 from window_pipeline.config import globs, patterns
 from window_pipeline.config.profile import Profile
-from window_pipeline.ledger import windows
+from window_pipeline.config.project import Kind
+from window_pipeline.ledger import left_files, windows
 from window_pipeline.ledger.states import Origin, WindowState
 from window_pipeline.ledger.windows import WindowRow
+from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.step import placeholders
 from window_pipeline.windows.cron import SECOND
 from window_pipeline.windows.schedule import Schedule
@@ -49,10 +51,26 @@ def matching(source: FileIntegration, pattern: str, files: Sequence[InboxFile]) 
     ]
 
 
-def seconds_to_settle(source: FileIntegration, file: InboxFile, real_now: datetime) -> float:
-    """0 once a file has been left alone long enough. A time far ahead is a wrong clock's."""
-    age = (real_now - file.modified_at).total_seconds()
-    return max(0, source.min_age_seconds - age) if age > -source.min_age_seconds else 0
+def identity_of(pipeline: Pipeline, source: FileIntegration) -> tuple[str, str]:
+    """The integration's key, and where its inbox is."""
+    key = pipeline.ids.key(Kind.INTEGRATION, source.id)
+    return key, source.inbox_location(pipeline.project.root)
+
+
+def stamp_of(file: InboxFile) -> str:
+    return f"{file.size} {file.modified_at.timestamp()}"
+
+
+def untaken(
+    pipeline: Pipeline, source: FileIntegration, files: Sequence[InboxFile]
+) -> list[InboxFile]:
+    """Less those that were taken and left in place, even if `leaveInPlace` is off by now."""
+    if not files:
+        return []
+    with pipeline.ledger.read() as db:
+        rows = left_files.of_inbox(db, *identity_of(pipeline, source))
+    taken = {(row.name, row.stamp) for row in rows}
+    return [f for f in files if not taken or (printable(f.name), stamp_of(f)) not in taken]
 
 
 def in_time_of(

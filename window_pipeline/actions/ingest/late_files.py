@@ -101,7 +101,7 @@ def _late_in(
     channel: FileChannel,
 ) -> Iterator[LateFile]:
     pattern = source.pattern_of_any_window(profile.id, spec_id)
-    files = inbox.matching(source, pattern, channel.waiting())
+    files = inbox.untaken(pipeline, source, inbox.matching(source, pattern, channel.waiting()))
     with pipeline.ledger.read() as db:
         stored = WINDOWS.all(db, profile_key=pipeline.key_of(profile)) if files else []
     owners = {

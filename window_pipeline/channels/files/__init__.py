@@ -1,7 +1,7 @@
 """Places that files are taken from and delivered to.
 
 Start at `FileChannel`, the contract, below. `local.py` implements it for this machine,
-`folder_channel.py` for SFTP and HDFS, and `bucket_channel.py` for S3, GCS and ADLS. `pgp.py`
+`folder_channel.py` for SFTP, FTPS and HDFS, and `bucket_channel.py` for S3, GCS and ADLS. `pgp.py`
 encrypts and decrypts for all of them.
 """
 
@@ -78,6 +78,8 @@ class FileIntegration(IntegrationType):
     inbound_key: ClassVar[str] = "inbound_directory"
     outbound_key: ClassVar[str] = "outbound_directory"
     """The fields, which each type declares, that name its two folders."""
+    has_true_times: ClassVar[bool] = False
+    """Whether a file with an old time stamp is sure to be complete, without a second look."""
 
     file_pattern: Annotated[str, AfterValidator(_check_file_pattern)] = "*"
     archive_directory: str | None = None
@@ -85,6 +87,7 @@ class FileIntegration(IntegrationType):
     move_directory: str | None = None
     min_age_seconds: Annotated[float, Field(ge=0, le=10**7)] = 5
     marker_suffix: Annotated[str, Field(pattern=r"^[^/\\]+$")] | None = None
+    leave_in_place: bool = False
     pgp: Pgp | None = None
 
     @abstractmethod
@@ -101,6 +104,8 @@ class FileIntegration(IntegrationType):
             if inbox and folder and self._normal(folder) == self._normal(inbox):
                 cause = "this is the inbox, so a file put here would be taken again"
                 yield Finding((to_camel(key),), cause, "Name another folder")
+            if folder and self.leave_in_place:
+                yield Finding((to_camel(key),), "`leaveInPlace` moves no file", "Remove it")
 
     def source_fault(self) -> str | None:
         return self._lacking(self.inbound_key) or (self.pgp.source_fault() if self.pgp else None)

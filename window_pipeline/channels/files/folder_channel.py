@@ -30,6 +30,9 @@ from window_pipeline.config.base import Choice
 from window_pipeline.disk import sha256_of
 from window_pipeline.errors import PipelineError, TransientError
 
+_VOID = ".void"
+"""A folder of this name, in a claim's, says that the file beside it is only a copy."""
+
 
 class UploadMode(Choice):
     RENAME = auto()
@@ -157,13 +160,16 @@ class FolderChannel(FileChannel):
 
     def claimed(self) -> list[InboxFile]:
         claims = join(self._settings.inbox, CLAIMS_FOLDER)
-        return [
-            entry.as_inbox_file(folder.name)
-            for folder in self._folders.entries(claims) or ()
-            if folder.kind is Kind.FOLDER
-            for entry in self._folders.entries(join(claims, folder.name)) or ()
-            if entry.kind is Kind.FILE
-        ]
+        files = []
+        for folder in self._folders.entries(claims) or ():
+            if folder.kind is not Kind.FOLDER:
+                continue
+            entries = self._folders.entries(join(claims, folder.name)) or ()
+            if not any(one.name == _VOID and one.kind is Kind.FOLDER for one in entries):
+                files += [
+                    one.as_inbox_file(folder.name) for one in entries if one.kind is Kind.FILE
+                ]
+        return files
 
     def claim(self, file: InboxFile) -> InboxFile | None:
         claimed = replace(file, claim=uuid4().hex)
@@ -174,14 +180,21 @@ class FolderChannel(FileChannel):
         # A server may give a file's time more exactly than its listing does.
         if entry.as_inbox_file() != file and file not in self.waiting():
             return None
-        self._folders.make_folder(dirname(target))
         is_ours = False
         try:
+            self._folders.make_folder(dirname(target))
             is_ours = self._folders.rename(source, target)
+        except DeniedError as error:
+            if self._folders.entry(source) == entry:
+                self._void(target)
+            raise DeniedError(
+                f"{error} For an inbox that may only be read, set `leaveInPlace: true`."
+            ) from None
         finally:
             if not is_ours:
                 self._tidy(dirname(target))
         if not is_ours and self._folders.entry(source) == entry:
+            self._void(target)
             raise TransientError(
                 f"{self._url(source)} cannot be claimed. Check that the server allows renames, "
                 "or set `leaveInPlace: true`."
@@ -314,6 +327,16 @@ class FolderChannel(FileChannel):
             f"{self._url(source)} has gone, or cannot be renamed to {target}. "
             "Check that both folders exist on one file system, and that nobody else moves it."
         )
+
+    def _void(self, claimed: str) -> None:
+        """A refused rename may have made its copy, which would be taken beside the original."""
+        if not self._folders.entry(claimed):
+            return
+        try:
+            self._folders.remove(claimed)
+        except PipelineError:
+            self._folders.make_folder(join(dirname(claimed), _VOID))
+        self._tidy(dirname(claimed))
 
     def _tidy(self, folder: str) -> None:
         with suppress(PipelineError):

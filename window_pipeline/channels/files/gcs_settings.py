@@ -20,6 +20,9 @@ def _check_key_name(name: str) -> str:
 
 
 class GcsSettings(BucketIntegration):
+    # An object is listed only once it is whole.
+    has_true_times = True
+
     server_side_encryption: Annotated[str, AfterValidator(_check_key_name)] | None = None
 
     @property

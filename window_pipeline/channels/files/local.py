@@ -24,13 +24,19 @@ from window_pipeline.channels.files import (
     UploadVanishedError,
     numbered,
 )
+from window_pipeline.channels.net.failures import Permissions
 from window_pipeline.disk import make_folder, rename_new, sha256_of, sync
 from window_pipeline.errors import PipelineError, TransientError
 
+_BLOCK_BYTES = 2**20
+
 
 class Local(FileIntegration):
+    has_true_times = True
+
     inbound_directory: str | None = None
     outbound_directory: str | None = None
+    file_permissions: Permissions | None = None
 
     def open(self, root: Path) -> LocalChannel:
         return LocalChannel(self, root)
@@ -59,10 +65,13 @@ class LocalChannel(FileChannel):
         found = []
         if self._settings.inbound_directory:
             found.append(f"{len(self.waiting()):,} files wait in {self._inbox}")
-            self._require_writable(self._inbox)
+            if not self._settings.leave_in_place:
+                self._require_writable(self._inbox)
         if self._settings.outbound_directory:
             self._require_writable(self._outbox)
             found.append(f"{self._outbox} is writable")
+            if not self._settings.file_permissions:
+                found.append("without `filePermissions`, the umask says who may read its files")
         return "; ".join(found)
 
     def waiting(self) -> list[InboxFile]:
@@ -136,7 +145,7 @@ class LocalChannel(FileChannel):
         upload = self._upload_path(name, token)
         with self._trying(f"write {name}"):
             make_folder(upload.parent)
-            shutil.copyfile(source, upload)
+            _copy_new(source, upload, self._settings.file_permissions)
             try:
                 sync(upload)
             except FileNotFoundError:
@@ -214,6 +223,17 @@ class LocalChannel(FileChannel):
                 f"Integration {self._settings.id!r} cannot {doing}: {cause} ({error.filename}). "
                 "Check that the folder exists, is writable and has room."
             ) from error
+
+
+def _copy_new(source: Path, target: Path, permissions: str | None) -> None:
+    """At no moment is the copy open to more accounts than `permissions` says."""
+    mode = int(permissions, 8) if permissions else 0o666
+    descriptor = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    with os.fdopen(descriptor, "wb") as copy, source.open("rb") as content:
+        if permissions:
+            # The umask has narrowed it.
+            os.fchmod(descriptor, mode)
+        shutil.copyfileobj(content, copy, _BLOCK_BYTES)
 
 
 def _describe(path: Path) -> InboxFile:

@@ -21,6 +21,9 @@ def _check_encryption(value: str) -> str:
 
 
 class S3Settings(BucketIntegration):
+    # An object is listed only once it is whole.
+    has_true_times = True
+
     server_side_encryption: Annotated[str, AfterValidator(_check_encryption)] | None = None
 
     @property

@@ -70,6 +70,11 @@ class Shipment:
 
 
 class RecordSink(Channel):
+    @property
+    def knows_repeats(self) -> bool:
+        """Whether a second try with the same ticket is harmless. If not, none is made."""
+        return True
+
     @abstractmethod
     def ticket(self) -> str:
         """Text that will identify one delivery at the destination. This sends nothing."""

@@ -60,6 +60,10 @@ class RestChannel(RestClient, RecordSource, RecordSink):
         if listed and listed != before:
             yield Batch(new, listed)
 
+    @property
+    def knows_repeats(self) -> bool:
+        return self._settings.idempotent
+
     def ticket(self) -> str:
         # A key must always stand for the same records, even if `batchSize` is edited meanwhile.
         return f"{uuid4().hex}/{self._settings.batch_size}"
@@ -83,7 +87,8 @@ class RestChannel(RestClient, RecordSource, RecordSink):
         return self._settings.webhook_endpoint or ""
 
     def _exchange(self, request: Request, key: str) -> Response:
-        response = self.retrying(partial(self.send, request, self._settings.timeout_ms))
+        send = partial(self.send, request, self._settings.timeout_ms)
+        response = self.retrying(send) if self.knows_repeats or not request.body else send()
         if not response.is_success:
             is_about_records = request.body and response.status in (400, 409, 413, 422)
             raise response.error(

@@ -65,6 +65,7 @@ class RestApiSettings(CallableIntegration, RecordIntegration):
     webhook_endpoint: PathBelowBase | None = None
     webhook_headers: dict[str, str] = Field(default_factory=dict)
     webhook_body_template: str | None = None
+    idempotent: bool = True
     batch_size: PositiveInt = 100
 
     @property

@@ -108,6 +108,38 @@ class SftpPlace(FolderPlace):
         self.server.refuse()
 
 
+class ServerPlace(FolderPlace):
+    def __init__(self, root, server, port):
+        super().__init__(root, server.new_folder(), server.password)
+        self.server = server
+        self.keys |= {
+            "host": "127.0.0.1",
+            "port": self.proxy.route(port),
+            "username": sftp.USER,
+            "remoteInboundDirectory": f"{self.top.name}/in",
+            "remoteOutboundDirectory": f"{self.top.name}/out",
+        }
+        self.missing = {"remoteInboundDirectory": "absent"}
+        self.elsewhere = f"{self.top.name}/done"
+
+
+class OtherSftpPlace(ServerPlace):
+    """On a server that is not OpenSSH."""
+
+    def __init__(self, root, server, port):
+        super().__init__(root, server, port)
+        (root / "known_hosts").write_text(f"[127.0.0.1]:* {server.host_key()}\n")
+        self.keys |= {"type": "SFTP", "knownHostsFile": str(root / "known_hosts")}
+
+
+class FtpsPlace(ServerPlace):
+    """Only the commands pass the proxy. The data goes past it."""
+
+    def __init__(self, root, server):
+        super().__init__(root, server, server.ports["ftps"])
+        self.keys |= {"type": "FTPS", "caFile": str(server.folder / "ca.pem")}
+
+
 class HdfsPlace(FolderPlace):
     def __init__(self, root, cluster):
         super().__init__(root, cluster.root / "data", cluster.token)

@@ -14,7 +14,8 @@ from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline_tests.channels.files.places import only
 from window_pipeline_tests.harness import payments
 
-remote = only("sftp", "hdfs", "s3", "gcs", "adls")
+remote = only("sftp", "ftps", "hdfs", "s3", "gcs", "adls")
+on_one_connection = only("sftp", "hdfs", "s3", "gcs", "adls")
 LARGE = random.Random(1).randbytes(6 * 2**20 + 7)
 ODD_NAME = "pay é+&%41 #?=;'[x].csv"
 
@@ -155,7 +156,7 @@ def test_a_worker_withdraws_its_own_upload(place):
     assert place.files() == {}
 
 
-@only("local", "sftp", "hdfs", "s3", "adls")
+@only("local", "sftp", "ftps", "hdfs", "s3", "adls")
 def test_a_stalled_worker_cannot_publish_what_another_withdrew(place):
     stalled = place.open()
     token = place.upload(stalled, "pay.ach", b"abc")
@@ -214,7 +215,7 @@ def test_an_outage_is_transient_and_passes(place):
     assert len(channel.waiting()) == 1
 
 
-@only("sftp", "hdfs", "s3", "adls")
+@only("sftp", "ftps", "hdfs", "s3", "adls")
 def test_a_wrong_credential_is_terminal_and_is_not_shown(place):
     place.set_secret(place.wrong_secret)
     with pytest.raises(PipelineError, match="Check the credential") as raised:
@@ -223,7 +224,7 @@ def test_a_wrong_credential_is_terminal_and_is_not_shown(place):
     assert place.wrong_secret[-10:] not in str(raised.value)
 
 
-@only("sftp", "hdfs", "s3", "adls")
+@only("sftp", "ftps", "hdfs", "s3", "adls")
 def test_no_secret_is_logged(place, caplog):
     with caplog.at_level(logging.INFO):
         place.deliver("pay.ach", b"abc")
@@ -231,7 +232,7 @@ def test_no_secret_is_logged(place, caplog):
     assert max(place.secret.split(), key=len)[:20] not in caplog.text + told
 
 
-@remote
+@on_one_connection
 def test_a_download_that_is_cut_is_not_taken_for_the_file(place):
     place.put("in/pay.csv", LARGE)
     channel = place.open()
@@ -244,7 +245,7 @@ def test_a_download_that_is_cut_is_not_taken_for_the_file(place):
     assert content_of(place, channel, file) == LARGE
 
 
-@remote
+@on_one_connection
 def test_an_upload_that_is_cut_shows_nothing(place):
     place.proxy.cut_when(lambda traffic: traffic.carried > 2**20)
     with pytest.raises(TransientError):
@@ -272,7 +273,7 @@ def test_a_publication_whose_answer_is_lost_is_not_repeated_or_denied(place):
     assert (collected, place.files()) == ([{"out/pay.ach": b"abc"}], {})
 
 
-@remote
+@on_one_connection
 def test_a_file_is_taken_once_whichever_answer_is_lost(place):
     """Follows the collector's steps. `ledger` maps each claim to what was read under it."""
     channel, ledger = place.open(), {}

@@ -7,7 +7,7 @@ from hashlib import sha256
 
 import pytest
 
-from window_pipeline.actions.ingest import file_poller
+from window_pipeline.actions.ingest import file_poller, settling
 from window_pipeline.operations import deliveries
 from window_pipeline.operations.reprocess import reprocess
 from window_pipeline_tests.channels.files.places import SftpPlace, only
@@ -150,7 +150,8 @@ def test_n_a_cut_between_storing_and_removing_adds_no_event(site, sender, monkey
 
 
 @pytest.mark.parametrize("keys", [{"minAgeSeconds": 3600}, {"markerSuffix": ".done"}])
-def test_o_a_file_that_is_still_being_written_is_left_alone(site, sender, keys):
+def test_o_a_file_that_is_still_being_written_is_left_alone(site, sender, keys, monkeypatch):
+    monkeypatch.setattr(settling, "SHORT_WATCH_SECONDS", 0.1)
     connect(site, "inbox", sender, **keys)
     send(sender, "pay.csv", payments(50))
     site.tick(MORNING)

@@ -99,7 +99,7 @@ def test_reads_hashed_host_names(on_sftp):
     assert on_sftp.open().waiting() == []
 
 
-@pytest.mark.parametrize("place", ["sftp", "hdfs"], indirect=True)
+@pytest.mark.parametrize("place", ["sftp", "ftps", "hdfs"], indirect=True)
 class TestFolders:
     def test_permissions_are_as_asked_whatever_the_umask(self, place):
         place.deliver("pay.ach", b"abc", filePermissions="0660")

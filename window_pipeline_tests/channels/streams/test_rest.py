@@ -122,6 +122,23 @@ def test_only_the_failed_batch_is_sent_again_with_its_key(site, end):
     assert (failed.body, keys[1]) == (again.body, keys[2]) and keys[0] != keys[1]
 
 
+def test_a_service_that_ignores_the_key_gets_no_batch_twice(site, end):
+    connect(site, end, idempotent=False, retry={"maxAttempts": 3})
+    end.offer(*map(payment, (1, 2, 3)))
+    end.server.answer("/hook", 200, 504, 202)
+    site.tick(MORNING)
+    site.tick(CUT_OFF)
+    (delivery,) = (one for one in site.window()["deliveries"] if one["state"] != "DELIVERED")
+    assert (len(end.server.to("/hook")), delivery["state"], delivery["confirmed"]) == (
+        2,
+        "IN_DOUBT",
+        2,
+    )
+    assert "504" in site.window()["problems"][-1]
+    site.operate(deliveries.resolve, delivery["id"], delivered=False)
+    assert [len(sent.json) for sent in end.server.to("/hook")] == [2, 1, 1]
+
+
 def test_validate_checks_the_body_template(site, end):
     connect(site, end, webhookBodyTemplate='{"rows": {{recods}} }')
     (problem,) = site.problems()

@@ -131,7 +131,8 @@ def _offer(
         kind = "password" if is_password else "key"
         refusal = failures.denied(f"the server refuses the {kind} of {user!r}")
         if isinstance(error, paramiko.BadAuthenticationType):
-            raise _OtherKindWantedError(str(refusal)) from None
+            hint = "If it wants both a key and a password, add `passwordRef`."
+            raise _OtherKindWantedError(f"{refusal} {hint}") from None
         raise refusal from None
 
 

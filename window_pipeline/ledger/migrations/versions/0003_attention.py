@@ -19,6 +19,19 @@ def upgrade() -> None:
     op.add_column("deliveries", sa.Column("doubt", sa.Text(), nullable=True))
     op.add_column("holds", sa.Column("declined", sa.JSON(none_as_null=True), nullable=True))
     op.create_table(
+        "left_files",
+        sa.Column("id", sa.Text(), nullable=False),
+        sa.Column("integration_key", sa.Text(), nullable=False),
+        sa.Column("location", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("sha256", sa.Text(), nullable=False),
+        sa.Column("size", sa.BigInteger(), nullable=False),
+        sa.Column("stamp", sa.Text(), nullable=False),
+        sa.Column("window_id", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sa.UniqueConstraint("integration_key", "name", "sha256"),
+    )
+    op.create_table(
         "state_operations",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("profile_key", sa.Text(), nullable=True),
