@@ -8,6 +8,7 @@ from typing import Any
 from window_pipeline.config.action import Action, Condition, type_named
 from window_pipeline.config.base import Finding
 from window_pipeline.config.document import Items, Keys
+from window_pipeline.config.problems import nearest
 from window_pipeline.config.validation import ActionModels
 
 DATA_TIMEOUT_MS = 6 * 3_600_000
@@ -42,8 +43,8 @@ def spell_out(profile: Keys, actions: ActionModels) -> list[Finding]:
                 continue
             name = type_named(str(entry.get("type")), actions)
             # Which keys go with an unknown type is unknown too, so they are no further errors.
-            if name is None and "type" in entry:
-                _gather_config(entry)
+            if name is None:
+                _gather_config(entry, but=nearest("type", entry))
             if name and actions[name].works_on_data:
                 entry = entries[index] = _respelt(entry, str(entry.get("id")))
                 _gather_config(entry)
@@ -90,10 +91,10 @@ def _camel(key: str) -> str:
     return name.replace("ModeCdc", "ModeCDC").replace("StandardSql", "StandardSQL")
 
 
-def _gather_config(action: Keys) -> None:
+def _gather_config(action: Keys, but: str | None = None) -> None:
     _put(action, "config", Keys(action.line))
     config = action["config"]
-    for key in [key for key in action if key not in _ACTION_KEYS]:
+    for key in [key for key in action if key not in _ACTION_KEYS and key != but]:
         if isinstance(config, Keys) and key not in config:
             config[key], config.lines[key] = action.pop(key), action.lines.pop(key)
 

@@ -61,9 +61,17 @@ class Located(Generic[ModelT]):
 
     def note_declarations(self) -> None:
         for section in DECLARING:
-            entries = self.data.get(section)
+            # The section's own key may be misspelt.
+            alike = (key for key in self.data if key.startswith(section[:4]))
+            entries = self.data.get(section, self.data.get(next(alike, "")))
             if isinstance(entries, Items):
                 self.declared.update(str(one.get("id")) for one in entries if isinstance(one, Keys))
+            elif isinstance(entries, Keys):
+                self.declared.update(entries)
+
+    def has_lost(self, key: str) -> bool:
+        """Whether the key is missing because it was misspelt, which is reported already."""
+        return key not in self.data and nearest(key, self.dropped_names) is not None
 
     def note_fault(self, path: KeyPath) -> None:
         if path[1:] and path[0] in DECLARING and has_child(self.data.get(str(path[0])), path[1]):

@@ -40,7 +40,8 @@ def check_draft(draft: Draft) -> None:
     """Add the faults that no object shows by its keys alone."""
     project = draft.project()
     for spec in project.specs.values():
-        draft.report(Kind.SPEC, spec.id, check_spec(spec))
+        if not draft.objects[Kind.SPEC, spec.id].has_lost("fields"):
+            draft.report(Kind.SPEC, spec.id, check_spec(spec))
     for integration in project.integrations.values():
         if isinstance(integration, IntegrationType):
             draft.report(Kind.INTEGRATION, integration.id, integration.check())

@@ -26,6 +26,8 @@ from window_pipeline.windows import schedule
 
 
 def check_profile(draft: Draft, project: Project, profile: Profile) -> None:
+    if draft.objects[Kind.PROFILE, profile.id].has_lost("window"):
+        return
     checks = _ProfileChecks(draft, project, profile)
     findings = list(checks.feed() if profile.is_feed else checks.window())
     for index, name in enumerate(profile.integrations or ()):
