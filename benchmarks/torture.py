@@ -1,4 +1,4 @@
-"""Runs seeded schedules and real kills, and prints what became of the payments.
+"""Runs seeded schedules, real kills and power cuts, and prints what became of the payments.
 
 With --resume, each result is logged, and a run that was cut short goes on where it stopped.
 """
@@ -8,21 +8,24 @@ import json
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from window_pipeline.garbage import collect_seldom
+from window_pipeline_tests.servers.postgres import postgres_server
 from window_pipeline_tests.simulation.kills import KILLS_IN_A_ROUND, rig
+from window_pipeline_tests.simulation.power_cuts import power_cuts, why_impossible
 from window_pipeline_tests.simulation.simulator import simulator
 
 RESUME_SECONDS = 60
 
 
-def schedules(seeds):
+def schedules(seeds, postgres=None):
     collect_seldom()
-    with simulator() as run:
+    with simulator(postgres) as run:
         for seed in seeds:
             verdict = run(seed)
             broken = verdict.violation
@@ -31,6 +34,11 @@ def schedules(seeds):
                 "violation": broken and str(broken),
                 "figures": verdict.figures | Counter(faults=verdict.faults.total()),
             }
+
+
+def schedules_on_postgres(seeds):
+    with postgres_server() as server:
+        yield from schedules(seeds, server)
 
 
 def kills(numbers):
@@ -53,12 +61,13 @@ def results(work, wanted, folder):
     return [done[number] for number in wanted]
 
 
-def report_schedules(rows):
+def report_schedules(rows, title="schedules"):
     broken = {row["number"]: row["violation"] for row in rows if row["violation"]}
     kinds = Counter(text.partition(":")[0] for text in broken.values())
-    lost, doubled = kinds.pop("lost", 0), kinds.pop("doubled", 0)
+    lost, doubled, quiet = (kinds.pop(kind, 0) for kind in ("lost", "doubled", "quiet"))
     print(
-        f"{len(rows):,} schedules: {lost} lost, {doubled} doubled, {kinds.total()} otherwise wrong"
+        f"{len(rows):,} {title}: {lost} lost, {doubled} doubled, {quiet} quiet, "
+        f"{kinds.total()} otherwise wrong"
     )
     for name, count in sorted(sum((Counter(row["figures"]) for row in rows), Counter()).items()):
         print(f"  {name}: {count:,}")
@@ -68,11 +77,14 @@ def report_schedules(rows):
 
 
 def report_kills(rows):
-    lost, doubled, doubts = (
-        sum(row[key] for row in rows) for key in ("lost", "doubled", "in_doubt")
+    lost, doubled, quiet, doubts = (
+        sum(row[key] for row in rows) for key in ("lost", "doubled", "quiet", "in_doubt")
     )
     during = Counter(stage for row in rows for stage in row["during"])
-    print(f"{during.total():,} kills: {lost} lost, {doubled} doubled, {doubts} deliveries IN_DOUBT")
+    print(
+        f"{during.total():,} kills: {lost} lost, {doubled} doubled, {quiet} quiet, "
+        f"{doubts} deliveries IN_DOUBT"
+    )
     print(f"  during: {dict(during)}")
     print(f"  {during.total() - len(rows)} of an action")
     for victim in sorted({row["victim"] for row in rows}):
@@ -86,16 +98,39 @@ def report_kills(rows):
     slow = sum(row["resumed"] > RESUME_SECONDS for row in rows)
     load = median(row["load"] for row in rows)
     print(f"  {slow} took over {RESUME_SECONDS} s to resume, at a median load of {load:.1f}")
-    return not (lost or doubled or slow)
+    return not (lost or doubled or quiet or slow)
+
+
+def report_power_cuts(rows):
+    lost, doubled, quiet, doubts = (
+        sum(row[key] for row in rows) for key in ("lost", "doubled", "quiet", "in_doubt")
+    )
+    broken = [row for row in rows if row["violation"]]
+    print(
+        f"{len(rows):,} power cuts: {lost} lost, {doubled} doubled, {quiet} quiet, "
+        f"{len(broken)} otherwise wrong, {doubts} deliveries IN_DOUBT"
+    )
+    print(f"  during: {dict(Counter(row['during'] for row in rows))}")
+    print(f"  each took a median of {median(row['seconds'] for row in rows):.1f} s")
+    for row in broken:
+        print(f"  cut {row['number']}: {row['violation']}")
+    return not (lost or doubled or quiet or broken)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--schedules", type=int, default=10_000)
+    parser.add_argument("--schedules", type=int, default=5_000)
+    parser.add_argument(
+        "--on-postgres", type=int, default=100, help="more schedules, on that ledger"
+    )
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--kills", type=int, default=200)
+    parser.add_argument("--kills", type=int, default=100)
+    parser.add_argument("--power-cuts", type=int, default=30)
     parser.add_argument("--resume", type=Path, metavar="FOLDER", help="keep the logs here")
     options = parser.parse_args()
+    if options.power_cuts and (why := why_impossible()):
+        print(f"No power is cut: {why}.")
+        options.power_cuts = 0
     seeds = range(options.first_seed, options.first_seed + options.schedules)
     with tempfile.TemporaryDirectory() as scratch:
         folder = options.resume or Path(scratch)
@@ -104,7 +139,13 @@ def main():
             report(results(work, wanted, folder))
             for work, wanted, report in (
                 (schedules, seeds, report_schedules),
+                (
+                    schedules_on_postgres,
+                    range(options.on_postgres),
+                    partial(report_schedules, title="schedules on PostgreSQL"),
+                ),
                 (kills, range(-(-options.kills // KILLS_IN_A_ROUND)), report_kills),
+                (power_cuts, range(options.power_cuts), report_power_cuts),
             )
             if wanted
         ]

@@ -18,7 +18,7 @@ from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records import segments
 from window_pipeline.records.contract import ERROR, LINE
-from window_pipeline.records.segments import INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
+from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 from window_pipeline.runtime import declines
 from window_pipeline.runtime.pipeline import Pipeline
 
@@ -44,19 +44,22 @@ def corrections_set_aside(
     )
     if not len(declined):
         return []
-    # A file that is itself declined corrects nothing, whatever it repeats.
     declined_inputs = {one for batch in events for one in batch[INPUT].unique().to_pylist()}
     table = schema.inputs.c
-    is_later = (table.id > min(declined_inputs)) & table.id.not_in(declined_inputs)
-    later = INPUTS.all(db, is_later, table.duplicates > 0, state=InputState.TAKEN)
+    later = INPUTS.all(
+        db, table.id > min(declined_inputs), table.duplicates > 0, state=InputState.TAKEN
+    )
     # By input and original: one line for each, since releasing two would pay twice.
     lines: dict[int, dict[tuple[int, int], int]] = {taken.id: {} for taken in later}
     for window_id in {taken.window_id for taken in later}:
         for batch in _duplicates(db, pipeline, window_id):
             is_meant = pc.is_in(_places(batch[ORIGINAL_INPUT], batch[ORIGINAL_LINE]), declined)
             for row in batch.filter(pc.and_(is_meant, batch[ERROR].is_null())).to_pylist():
-                original = row[ORIGINAL_INPUT], row[ORIGINAL_LINE]
-                lines.get(row[INPUT], {}).setdefault(original, row[LINE])
+                # No file corrects itself, and a declined one only by what it changes.
+                is_another = row[INPUT] != row[ORIGINAL_INPUT]
+                if is_another and (row[CONFLICT] or row[INPUT] not in declined_inputs):
+                    original = row[ORIGINAL_INPUT], row[ORIGINAL_LINE]
+                    lines.get(row[INPUT], {}).setdefault(original, row[LINE])
     return [
         _item(window.profile_key, one, list(lines[one.id].values()))
         for one in later
@@ -70,7 +73,7 @@ def _places(inputs: pa.Array, lines: pa.Array) -> pa.Array:
 
 
 def _duplicates(db: Connection, pipeline: Pipeline, window_id: str) -> Iterator[pa.RecordBatch]:
-    columns = [INPUT, LINE, ERROR, ORIGINAL_INPUT, ORIGINAL_LINE]
+    columns = [INPUT, LINE, ERROR, CONFLICT, ORIGINAL_INPUT, ORIGINAL_LINE]
     for segment in SEGMENTS.all(db, window_id=window_id, kind=SegmentKind.DUPLICATES):
         yield from segments.read(pipeline.store.path(segment.blob), columns)
 

@@ -19,6 +19,7 @@ from pathlib import Path
 import psutil
 
 from window_pipeline.ledger import leases
+from window_pipeline.ledger.attention import ITEMS, AttentionKind
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline_tests.harness import ROOT, Site, payments
@@ -45,6 +46,8 @@ class Round:
     """Until every payment that had been handed in was at the bank or IN_DOUBT."""
     lost: int
     doubled: int
+    quiet: int
+    """Payments in a delivery that is IN_DOUBT with no attention item."""
     in_doubt: int
     load: float
 
@@ -123,7 +126,9 @@ class Rig:
                 resumed.setdefault(server, time.monotonic() - began)
         drained = time.monotonic() - began
         self._written_off |= unpaid
-        counts = len(unpaid), self._doubled() - doubled, len(self._doubted) - in_doubt
+        quiet = unpaid & {payment for ids in self._doubted.values() for payment in ids}
+        doubled, in_doubt = self._doubled() - doubled, len(self._doubted) - in_doubt
+        counts = len(unpaid - quiet), doubled, len(quiet), in_doubt
         slower = max(resumed.get(server, drained) for server in ("sftp", "s3"))
         return Round(victim, during, slower, drained, *counts, os.getloadavg()[0])
 
@@ -208,7 +213,10 @@ class Rig:
                 self._doubted[delivery.id] = _ids(
                     self._pipeline.store.path(delivery.blob).read_text()
                 )
-        excused = {payment for ids in self._doubted.values() for payment in ids}
+            told = {one.item.subject for one in ITEMS.all(db, kind=AttentionKind.IN_DOUBT)}
+        excused = {
+            payment for name, ids in self._doubted.items() if name in told for payment in ids
+        }
         return self._owed - self._paid.keys() - excused - self._written_off
 
     def _doubled(self):

@@ -14,6 +14,7 @@ from window_pipeline.channels.files.folder_channel import (
 )
 from window_pipeline.channels.net.failures import DeniedError
 from window_pipeline.errors import TransientError
+from window_pipeline_tests.simulation.scheduler import Violation
 
 INBOX, ARCHIVE = "/in", "/done"
 CLIENT = "/client"
@@ -40,6 +41,7 @@ class Server(Folders):
         """Content and time, by path."""
         self._folders = {INBOX, ARCHIVE, *OUTBOXES}
         self._writers = {}
+        self._growing = {}
         self._scheduler = scheduler
         self._model = model
         self._collects_at_once = collects_at_once
@@ -52,6 +54,17 @@ class Server(Folders):
 
     def put(self, path, content):
         self.files[path] = content, self._scheduler.now + self.clock_error
+
+    def put_slowly(self, path, content):
+        """The sender writes whole lines, pauses for three seconds, and writes the rest."""
+        self.put(path, b"".join(content.splitlines(keepends=True)[:-1]))
+        self._growing[path] = content, self._scheduler.seconds + 3
+
+    def finish_uploads(self, until=float("inf")):
+        for path, (content, seconds) in list(self._growing.items()):
+            if seconds <= until:
+                del self._growing[path]
+                self.put(path, content)
 
     def is_plain(self):
         return self.receiver is Receiver.PLAIN
@@ -119,6 +132,8 @@ class Server(Folders):
     def rename(self, source, target):
         def move():
             self._refuse_in_a_drop_box(source)
+            if source in self._growing:
+                raise Violation("torn", f"{source} was taken while it was being written")
             if source not in self.files or target in self.files:
                 return False
             is_out = dirname(target) in OUTBOXES
@@ -179,6 +194,7 @@ class Server(Folders):
             frame = frame.f_back
         place, cut = f"{verb} in {frame.f_code.co_name}", TransientError("The line was cut.")
         self._scheduler.point(f"before {place}", cut)
+        self.finish_uploads(self._scheduler.seconds)
         answer = act()
         self._scheduler.point(f"after {place}", cut)
         return answer

@@ -20,6 +20,8 @@ class Variant:
     deduplication: str
     """With `content`, only a file's hash tells that an earlier window had it."""
     delivery: str
+    inbox: str
+    """With `settles`, senders pause mid-upload. With `read-only`, files are left in place."""
     is_edited: bool = False
     is_renamed: bool = False
     key: str = "paymentId"
@@ -29,7 +31,8 @@ class Variant:
     @staticmethod
     def pick(random):
         delivery = random.choice(("close", "flush", "flush", "routes", "approval", "approval"))
-        return Variant(random.choice(list(_DEDUPLICATION)), delivery)
+        inbox = random.choice(["plain"] * 4 + ["settles", "read-only"])
+        return Variant(random.choice(list(_DEDUPLICATION)), delivery, inbox)
 
     def changed(self, random):
         roll = random.random()
@@ -78,7 +81,10 @@ def _specs(variant):
 
 
 def _integrations(variant):
-    inbox = {"inboundDirectory": INBOX, "archiveDirectory": ARCHIVE, "minAgeSeconds": 0}
+    inbox = {"inboundDirectory": INBOX, "minAgeSeconds": 5 if variant.inbox == "settles" else 0}
+    inbox |= (
+        {"leaveInPlace": True} if variant.inbox == "read-only" else {"archiveDirectory": ARCHIVE}
+    )
     return [
         variant.identity("inbox") | {"type": "LOCAL", "filePattern": "*.csv", **inbox},
         *(variant.identity(o[1:]) | {"type": "LOCAL", "outboundDirectory": o} for o in OUTBOXES),

@@ -12,11 +12,12 @@ from unittest.mock import patch
 
 from sqlalchemy import QueuePool, event
 
+from window_pipeline.actions.ingest import file_poller
 from window_pipeline.channels.files.folder_channel import FolderChannel
 from window_pipeline.channels.files.local import Local
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import TransientError
-from window_pipeline.ledger import leases, processes, sqlite
+from window_pipeline.ledger import database, leases, processes, sqlite
 from window_pipeline.ledger.blobs.disk import DiskBlobStore
 from window_pipeline.ledger.database import Ledger
 
@@ -27,13 +28,13 @@ _LOADED_LATE = (
     "actions.deliver.resend",
     "actions.deliver.transform_and_route",
     "operations.backup_restore",
+    "operations.adopt",
     "operations.approvals",
     "operations.duplicates",
     "operations.corrections",
     "operations.dismiss",
     "operations.pause",
 )
-_JULIAN_1970 = 2440587.5
 
 
 class _InTurn:
@@ -79,10 +80,13 @@ class Seams:
         self._everywhere(processes.has_died, self._has_died)
         self._everywhere(leases.heartbeat, self._heartbeat)
         self._everywhere(sys.modules["concurrent.futures"].ThreadPoolExecutor, _InTurn)
+        self._everywhere(database.database_time, lambda _: 86400 + self.scheduler.seconds)
         self._wait_for_leases_in_turn()
         self._fail_at_writes()
         self._share_duckdb()
         self._set(sqlite, "_engine", self._engine)
+        self._set(file_poller, "time", SimpleNamespace(sleep=lambda s: self.scheduler.sleep(s)))
+        self._set(Local, "has_true_times", False)
         self._set(
             Local,
             "open",
@@ -174,7 +178,7 @@ class Seams:
         self._set(Engine, "close", lambda _: None)
 
     def _engine(self, url):
-        """The same SQLite, with its connections kept and its clock replaced."""
+        """The same SQLite, with its connections kept."""
         if url.database.startswith("file:"):
             url = url.set(database=url.database.removeprefix("file://"), query={})
         if not url.database.startswith(str(self._folder)):
@@ -193,9 +197,6 @@ class Seams:
         def configure(connection, record):
             sqlite._configure(connection, record)
             connection.execute("PRAGMA synchronous = OFF")
-            connection.create_function(
-                "julianday", 1, lambda _: _JULIAN_1970 + 1 + self.scheduler.seconds / 86400
-            )
 
         return engine
 

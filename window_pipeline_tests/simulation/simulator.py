@@ -6,13 +6,16 @@ import sys
 import tempfile
 from collections import Counter
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
 
-from window_pipeline.ledger.copying import LEDGER_FILE
+from window_pipeline.config.settings import SharedLedger
+from window_pipeline.ledger.copying import LEDGER_FILE, State
 from window_pipeline.ledger.database import Ledger
+from window_pipeline.ledger.postgres import PostgresDatabase
+from window_pipeline.ledger.schema import metadata
 from window_pipeline_tests import shortcuts
 from window_pipeline_tests.simulation.projects import Projects
 from window_pipeline_tests.simulation.scheduler import Violation
@@ -32,21 +35,35 @@ class Verdict:
 
 
 @contextmanager
-def simulator():
-    """Yield a function that runs the schedule of a seed."""
+def simulator(postgres=None):
+    """Yield a function that runs the schedule of a seed, on SQLite or on a PostgreSQL server."""
     with tempfile.TemporaryDirectory(dir=_MEMORY if os.access(_MEMORY, os.W_OK) else None) as name:
         folder = Path(name).resolve()
         Ledger(folder / LEDGER_FILE).upgrade()
         projects, own = Projects(folder / "project"), folder / "own"
         state = projects.root / ".state"
+        stored = State.in_folder(state)
+        if postgres:
+            settings = SharedLedger(url=postgres.url(postgres.new_database()))
+            ledger = Ledger(PostgresDatabase(settings, lambda: postgres.password))
+            ledger.upgrade()
+            stored = replace(stored, ledger=ledger)
 
         def run(seed):
             seams.disconnect()
             for fresh in (state, own):
                 shutil.rmtree(fresh, ignore_errors=True)
                 fresh.mkdir(0o700)
-            shutil.copy(folder / LEDGER_FILE, state)
-            return _verdict(World(seed, seams, projects, own))
+            if postgres:
+                with stored.ledger.upgrading() as db:
+                    for table in reversed(metadata.sorted_tables):
+                        db.execute(table.delete())
+            else:
+                shutil.copy(folder / LEDGER_FILE, state)
+            world = World(
+                seed, seams, projects, own, stored if postgres else State.in_folder(state)
+            )
+            return _verdict(world)
 
         with pytest.MonkeyPatch.context() as patch, Seams(folder) as seams:
             shortcuts.install(patch)
@@ -65,6 +82,10 @@ def _verdict(world):
     scheduler.kill_all()
     figures = Counter({f"in doubt by {cause}": len(ids) for cause, ids in world.in_doubt.items()})
     figures.update(payments=world.model.paid.total(), restores=int(world.is_restored))
+    figures.update([f"schedules with a {world.server.receiver.name} receiver"])
+    if world.mishaps.kind:
+        figures.update([f"schedules with {world.mishaps.kind}"])
+    figures.update(declined=len(world.model.declined))
     return Verdict(scheduler.seed, violation, scheduler.history, scheduler.faults, figures)
 
 

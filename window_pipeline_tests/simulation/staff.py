@@ -41,7 +41,7 @@ class Staff:
         named = [argument for argument in arguments if isinstance(argument, str)]
         self._scheduler.start(
             f"{operation.__name__} {named} {options}",
-            lambda: operation(self._operator(), *arguments, **options),
+            lambda: operation(self.operator(), *arguments, **options),
         )
 
     def meddle(self):
@@ -204,7 +204,7 @@ class Staff:
         self._to_decline.clear()
         self._model.during_pause = None
 
-    def _operator(self):
+    def operator(self):
         return Operator(self._world.pipeline(), self._scheduler.clock, "staff", "a reason")
 
 

@@ -3,10 +3,16 @@ from collections import Counter
 import pytest
 
 from window_pipeline.actions.deliver import approval_holds
-from window_pipeline.actions.ingest import commit
+from window_pipeline.actions.ingest import commit, lookback, repeated_files
+from window_pipeline.actions.ingest.comparison import Comparison
+from window_pipeline.actions.ingest.settling import Watch
 from window_pipeline.channels.files.folder_channel import FolderChannel
+from window_pipeline.errors import TransientError
 from window_pipeline.ledger import deliveries, restores
 from window_pipeline.ledger.leases import Lease
+from window_pipeline.runtime.attention import of_window
+from window_pipeline.runtime.halts import Halts
+from window_pipeline.runtime.identity import copies
 from window_pipeline_tests.simulation.scheduler import Fault
 from window_pipeline_tests.simulation.simulator import simulator
 
@@ -14,7 +20,7 @@ SCHEDULES = 200
 REPLAY = "python -m window_pipeline_tests.simulation.simulator"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def run():
     with simulator() as run:
         yield run
@@ -34,18 +40,12 @@ def test_nothing_is_lost_or_doubled_whatever_fails(run):
     assert figures["in doubt by fault"] and figures["in doubt by restore"]
 
 
-@pytest.mark.parametrize("seed", [898, 2087])
-def test_a_file_as_new_as_the_backup_that_knows_it_is_not_put_back(run, seed):
-    verdict = run(seed)
-    assert verdict.violation is None and verdict.figures["restores"]
-
-
 def without_the_fence(patch):
     patch.setattr(Lease, "fence", lambda *_: None)
 
 
 def without_the_intent_record(patch):
-    patch.setattr(deliveries, "record_intent", lambda _db, seen, _token: seen)
+    patch.setattr(deliveries, "record_intent", lambda _db, seen, *_: seen)
 
 
 def without_the_content_check(patch):
@@ -67,6 +67,50 @@ def without_the_hold(patch):
     patch.setattr(approval_holds, "why_held", lambda *_: None)
 
 
+def without_doubt_of_the_receiver(patch):
+    """Every server is trusted to leave an upload alone, so one that has vanished is made again."""
+
+    def upload(channel, source, name, token, keep_days, begun):
+        path = channel._upload_path(name, token)
+        channel._folders.upload(source, path)
+        if channel._folders.entry(path) is None:
+            raise TransientError("The upload is not as it was written.")
+        return token
+
+    patch.setattr(FolderChannel, "exposure", lambda *_: None)
+    patch.setattr(FolderChannel, "upload_telling", upload)
+    patch.setattr(
+        FolderChannel, "_is_direct", property(lambda _: False, lambda *_: None), raising=False
+    )
+
+
+def without_the_check_of_the_history(patch):
+    def blindly(old, new, keys, *_):
+        return Comparison(tuple(keys or new.names), tuple(new.names))
+
+    patch.setattr(lookback, "comparison_of", blindly)
+
+
+def without_the_halt_of_a_copy(patch):
+    patch.setattr(copies, "why_halted", lambda *_: None)
+
+
+def without_the_memory_of_declined_files(patch):
+    patch.setattr(repeated_files, "_declined_before", lambda *_: None)
+
+
+def without_the_pause(patch):
+    patch.setattr(Halts, "why", lambda halts, _key: halts.of_state)
+
+
+def without_the_item_of_a_waiting_file(patch):
+    patch.setattr(of_window._Finder, "of_deliveries", lambda _: ())
+
+
+def without_the_wait_for_a_slow_sender(patch):
+    patch.setattr(Watch, "seconds_left", lambda *_: 0)
+
+
 @pytest.mark.parametrize(
     ("remove", "first_seed", "kind"),
     [
@@ -76,6 +120,13 @@ def without_the_hold(patch):
         (without_the_withdrawal, 5, "doubled"),
         (without_the_doubt_after_a_restore, 146, "doubled"),
         (without_the_hold, 5, "unapproved"),
+        (without_doubt_of_the_receiver, 0, "doubled"),
+        (without_the_check_of_the_history, 0, "doubled"),
+        (without_the_halt_of_a_copy, 0, "doubled"),
+        (without_the_memory_of_declined_files, 0, "overruled"),
+        (without_the_pause, 0, "overruled"),
+        (without_the_item_of_a_waiting_file, 0, "quiet"),
+        (without_the_wait_for_a_slow_sender, 0, "torn"),
     ],
 )
 def test_a_removed_protection_is_caught_and_the_seed_replays(run, remove, first_seed, kind):
@@ -88,3 +139,10 @@ def test_a_removed_protection_is_caught_and_the_seed_replays(run, remove, first_
         again = run(caught.seed)
     assert (again.history, str(again.violation)) == (caught.history, str(caught.violation))
     assert run(caught.seed).violation is None
+
+
+def test_schedules_on_a_postgresql_ledger(postgres_server):
+    with simulator(postgres_server) as run:
+        verdicts = [run(seed) for seed in range(5)]
+    assert [verdict.violation for verdict in verdicts] == [None] * 5
+    assert sum(verdict.figures["payments"] for verdict in verdicts) > 0

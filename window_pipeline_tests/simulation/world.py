@@ -1,19 +1,16 @@
 """One schedule: a spell of work under faults, then calm, and then the reckoning."""
 
-import shutil
-from functools import partial
+from posixpath import basename
 
 from window_pipeline.channels.files.folder_channel import UploadMode, UploadRules
 from window_pipeline.ledger import firings
 from window_pipeline.ledger.attention import ITEMS, AttentionKind
-from window_pipeline.ledger.copying import State
-from window_pipeline.ledger.decisions import PAUSES
+from window_pipeline.ledger.decisions import DECLINED_INPUTS, PAUSES
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.firings import FIRINGS, RESULTS
 from window_pipeline.ledger.inputs import INPUTS
-from window_pipeline.ledger.states import DeliveryState, Status
+from window_pipeline.ledger.states import DeliveryState, InputState, Status
 from window_pipeline.ledger.windows import WINDOWS, awaiting_clock
-from window_pipeline.operations import backup_restore
 from window_pipeline.operations.reprocess import reprocess
 from window_pipeline.reports import status
 from window_pipeline.reports.attention import open_items
@@ -21,7 +18,8 @@ from window_pipeline.runtime import launcher, run_until_idle
 from window_pipeline.runtime.attention import of_window
 from window_pipeline.runtime.balance import balance_of
 from window_pipeline.runtime.pipeline import Pipeline
-from window_pipeline_tests.simulation.model import Model, payments_in
+from window_pipeline_tests.simulation.mishaps import Mishaps
+from window_pipeline_tests.simulation.model import Model, digest, payments_in
 from window_pipeline_tests.simulation.outside import CLIENT, INBOX, Receiver, Server
 from window_pipeline_tests.simulation.processes import Runner
 from window_pipeline_tests.simulation.projects import Variant
@@ -44,7 +42,7 @@ _OF_A_WINDOWS_PAYMENTS = (
 
 
 class World:
-    def __init__(self, seed, seams, projects, folder):
+    def __init__(self, seed, seams, projects, folder, state):
         self.scheduler = Scheduler(seed)
         self.random = self.scheduler.random
         self.folder = folder
@@ -52,13 +50,13 @@ class World:
         self.model = Model(needs_approval=self.variant.delivery == "approval")
         self.server = Server(self.scheduler, self.model, self.scheduler.chance(0.6))
         self.staff = Staff(self)
-        self.state = State.in_folder(projects.root / ".state")
+        self.mishaps = Mishaps(self)
+        self.state = state
         self.is_restored = False
         self.in_doubt = {"fault": set(), "export": set(), "restore": set()}
         self._seams = seams
         self._projects = projects
         self._handed_in = []
-        self._has_backup = False
         self._latest = self.scheduler.now
         seams.begin(self.scheduler, self.server)
 
@@ -88,7 +86,7 @@ class World:
     def _storm(self):
         events = {
             self._hand_in: 5,
-            self._tick: 6,
+            self.tick: 6,
             self._wait: 5,
             self.staff.meddle: 3,
             self.staff.attend_to_one: 2,
@@ -101,12 +99,14 @@ class World:
         }
         plan = self.random.choices(list(events), list(events.values()), k=STEPS)
         # Left to chance, most files would go out only once it is calm.
-        plan = [self._hand_in, self._tick, *plan, self._go_to_the_next_close, self._tick]
+        plan = [self._hand_in, self.tick, *plan, self._go_to_the_next_close, self.tick]
         if self.variant.delivery == "approval":
-            plan += [self.staff.attend_to_one, self._hand_in, self._tick, self.staff.attend_to_one]
-        if self.scheduler.chance(0.12):
-            plan.insert(self.random.randrange(2, STEPS), self._back_up)
-            plan += [self._restore, self._tick, self.staff.attend_to_one]
+            plan += [self.staff.attend_to_one, self._hand_in, self.tick, self.staff.attend_to_one]
+        # These handle a ledger as a file.
+        if self.scheduler.chance(0.25) and self.state.ledger.path:
+            first, *later = self.mishaps.pick()
+            plan.insert(self.random.randrange(2, STEPS), first)
+            plan += [*later, self.tick, self.staff.attend_to_one]
         for event in plan:
             faults = self.scheduler.faults.total()
             event()
@@ -119,7 +119,7 @@ class World:
     def _take_over(self):
         """Just long enough after a fault for a lease to run out."""
         self.scheduler.pass_time(35)
-        self._tick()
+        self.tick()
         self.scheduler.run_ready()
         self._look_at_deliveries()
 
@@ -140,7 +140,7 @@ class World:
 
     def take_what_waits(self):
         self.scheduler.pass_time(1500)
-        self._tick()
+        self.tick()
         self.scheduler.run_ready()
 
     def _put_in_the_inbox(self, content):
@@ -148,19 +148,22 @@ class World:
         names = ("pay.csv", f"pay-{len(self._handed_in)}.csv")
         path = next(path for n in names if (path := f"{INBOX}/{n}") not in self.server.files)
         self.scheduler.note(f"{path} has {[row.split(b',')[0] for row in content.split()[1:]]}")
-        self.server.put(path, content)
+        is_slow = self.variant.inbox == "settles" and self.scheduler.chance(0.5)
+        (self.server.put_slowly if is_slow else self.server.put)(path, content)
 
-    def _tick(self):
+    def tick(self, state=None):
         def tick():
-            pipeline = self.pipeline()
+            pipeline = Pipeline(self.project, state or self.state)
             run_until_idle.tick(pipeline, self.scheduler.clock, Runner(pipeline, self.scheduler))
 
-        self.scheduler.start("tick", tick)
+        self.scheduler.start("tick of the copy" if state else "tick", tick)
 
     def _wait(self):
         self.scheduler.pass_time(self.random.choice((5, 35, 35, 600, 1500, 1500)))
 
     def _jump(self):
+        # A jump within a sender's pause would make half a file look settled.
+        self.server.finish_uploads()
         self._latest = max(self._latest, self.scheduler.now)
         self.scheduler.skew += self.random.choice((-4000, -600, -40, 600, 8000, 60_000))
         self.scheduler.note("the clock jumps")
@@ -173,30 +176,16 @@ class World:
         self.variant = self.variant.changed(self.random)
         self.scheduler.note(str(self.variant))
 
-    def _back_up(self):
-        def back_up():
-            backup_restore.backup(self.project, self.folder / "backup", self.scheduler.now, "staff")
-            self._has_backup = True
-
-        self.scheduler.start("backup", back_up)
-
-    def _restore(self):
-        if not self._has_backup:
-            return
+    def stop_everything(self):
+        """Before a restore or an adoption, as the manual says."""
         self.scheduler.kill_all()
         self.staff.notice_declines()
         self.staff.after_restore()
+        self.server.finish_uploads()
         self.scheduler.pass_time(60)
-        # A restore tells old from new by the clock, so the manual has it set right first.
+        # Both tell old from new by the clock, so that is set right first.
         self.scheduler.skew += max(0, (self._latest - self.scheduler.now).total_seconds())
-        if is_lost := self.scheduler.chance(0.7):
-            self._seams.disconnect()
-            shutil.rmtree(self.project.state_folder)
-        self.scheduler.note(f"restore, and the state is {'lost' if is_lost else 'replaced'}")
-        restore = partial(backup_restore.restore, self.project, self.folder / "backup")
-        restored = restore(self.scheduler.now, "staff", "a reason", replace=True)
-        self.is_restored = True
-        self.staff.put_back(restored.strays.found)
+        self._seams.disconnect()
 
     def _look_at_deliveries(self):
         self.staff.notice_declines()
@@ -216,7 +205,7 @@ class World:
     def _run_what_is_due(self):
         for _ in range(ROUNDS_TO_FINISH):
             self.scheduler.settle()
-            self._tick()
+            self.tick()
             self.scheduler.settle()
             if not self.read(launcher.not_halted, self.pipeline()):
                 return self._look_at_deliveries()
@@ -244,11 +233,12 @@ class World:
         if any(item.kind in _OF_EVERY_PAYMENT for item in items):
             return []
         windows = {item.window_id for item in items if item.kind in _OF_A_WINDOWS_PAYMENTS}
+        repeats = {item.subject for item in items if item.kind is AttentionKind.REPEATED_FILE}
         told, taken = set(), set()
         for one in self.read(INPUTS.all):
             ids = self.model.handed_in.get(one.sha256, ())
             taken.update(ids)
-            told.update(ids if one.window_id in windows else ())
+            told.update(ids if one.window_id in windows or str(one.id) in repeats else ())
         if any(item.kind is AttentionKind.FAILED for item in items):
             told.update(self.model.owed.keys() - taken)
         return [payment for payment in self.model.unpaid() if payment not in told]
@@ -298,26 +288,43 @@ class World:
             troubled = [window for window in reports if window["problems"]]
             for window in troubled:
                 self.staff.do(reprocess, window["id"], latest_config=self.variant.says_former_key)
-            is_waiting = any(path.startswith(f"{INBOX}/") for path in self.server.files)
+            is_waiting = self._has_files_to_take()
             is_open = any(w.accepted for w in self.read(awaiting_clock))
             is_closing = any(window["state"] == "CLOSING" for window in reports)
             is_owed = (
                 self.read(ITEMS.all, kind=AttentionKind.DUPLICATES_OF_DECLINED)
                 and self.model.lost()
             )
-            if not (
-                troubled
-                or is_owed
-                or is_waiting
-                or is_open
-                or is_closing
-                or self.read(firings.unfinished)
-            ):
+            has_work = troubled or is_owed or is_waiting or is_open or is_closing
+            is_busy = has_work or self.read(firings.unfinished)
+            if not (is_busy or self._hand_in_the_rest_of_declined_files()):
                 return self._reckon()
             if not self.read(firings.unfinished):
                 self._go_to_the_next_close()
             self._run_what_is_due()
         raise Violation("stuck", [(w["id"], w["state"], w["problems"]) for w in reports])
+
+    def _hand_in_the_rest_of_declined_files(self):
+        """A restored ledger may know that a file was declined, and not which of its records."""
+        taken = {one.sha256 for one in self.read(INPUTS.all, state=InputState.TAKEN)}
+        files = {one.sha256 for one in self.read(DECLINED_INPUTS.all)} - taken
+        if ids := [
+            one
+            for one in self.model.lost()
+            if any(one in self.model.handed_in[file] for file in files)
+        ]:
+            self.hand_in_correction(ids)
+        return bool(ids)
+
+    def _has_files_to_take(self):
+        files = {
+            (basename(path), digest(content))
+            for path, (content, _) in self.server.files.items()
+            if path.startswith(f"{INBOX}/")
+        }
+        if self.variant.inbox == "read-only":
+            files -= {(one.name, one.sha256) for one in self.read(INPUTS.all)}
+        return bool(files)
 
     def _go_to_the_next_close(self):
         now, closes = self.scheduler.now, [w.closes_at for w in self.read(WINDOWS.all)]

@@ -131,11 +131,16 @@ def repeat_item(
         )
     else:
         return None
-    file = quote(f"{taken.name}#{taken.id}")
-    remedy = (
-        f"If they are owed all the same: window-pipeline release {taken.window_id} --file "
-        f"{file} --reason WHY"
+    release = (
+        f"window-pipeline release {taken.window_id} --file {quote(f'{taken.name}#{taken.id}')}"
     )
+    remedy = f"If they are owed all the same: {release} --reason WHY"
+    if declined:
+        # Its other records may have been approved, and releasing those would pay them twice.
+        remedy = (
+            f"For a line that `trace` shows unpaid, and that is owed: {release} --line N "
+            "--reason WHY"
+        )
     return Item(
         AttentionKind.REPEATED_FILE,
         profile_key,
