@@ -14,6 +14,7 @@ from projects import SAMPLE, scratch
 
 from window_pipeline.project.load import load_project
 from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline_tests.copied import count_as_original
 from window_pipeline_tests.many import add_history
 
 EVENING = datetime(2026, 3, 2, 23, tzinfo=UTC)
@@ -29,6 +30,7 @@ def quick_commands(runs: int) -> Iterator[Goal]:
         for command in (run, tick):
             subprocess.run(command, cwd=new, check=True, stdout=subprocess.DEVNULL)
         shutil.copytree(new, old, dirs_exist_ok=True)
+        count_as_original(old)
         add_history(Pipeline(load_project(old)), WINDOWS, EVENING - timedelta(days=1))
         if any(subprocess.check_output(tick, cwd=r) != b"Nothing is due.\n" for r in (new, old)):
             sys.exit("The tick was not idle.")

@@ -19,6 +19,8 @@ import pyarrow as pa
 from deltalake import DeltaTable
 from measuring import measure, print_medians
 
+from window_pipeline_tests.copied import count_as_original
+
 HERE = Path(__file__).parent
 TIMES = ("2026-03-01T06:00:00+00:00", "2026-03-02T06:00:00+00:00")
 COLUMNS = "id, name, account, city, balance, opened, is_active"
@@ -131,6 +133,8 @@ def main() -> None:
                 if number and contender is direct:
                     continue
                 shutil.copytree(Path(scratch, name), work)
+                if (work / ".state").exists():
+                    count_as_original(work)
                 results[name].append(contender(snapshots[1], work, TIMES[1]))
                 if not is_right(history_in(work), *snapshots):
                     sys.exit(f"The history of {name} is wrong")

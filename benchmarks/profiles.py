@@ -32,6 +32,7 @@ from window_pipeline.project.load import load_project
 from window_pipeline.runtime import attempts, run_until_idle
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
+from window_pipeline_tests.copied import count_as_original
 from window_pipeline_tests.many import add_history, write_profiles
 
 NOON = datetime(2026, 3, 2, 17, tzinfo=UTC)
@@ -112,6 +113,7 @@ def history(folder: Path, windows: int, runs: int) -> None:
         pipeline, clock, run_until_idle.DirectRunner(pipeline, clock, lambda *_: None)
     )
     shutil.copytree(folder / "new", folder / "old")
+    count_as_original(folder / "old")
     projects = {name: load_project(folder / name) for name in ("new", "old")}
     add_history(Pipeline(projects["old"]), windows, NOON - timedelta(days=1))
     for _ in range(runs):

@@ -14,6 +14,8 @@ from measuring import Figures, Goal, measure, take_turns
 from projects import entry_totals, hand_in, new_project, require, run_afresh, run_window, scratch
 from workloads import HERE, Workload
 
+from window_pipeline_tests.copied import count_as_original
+
 OURS, SCRIPT = "window-pipeline", "best_script.py"
 MIB_IN_A_GIB = 1024
 
@@ -108,6 +110,7 @@ def lookback(runs: int) -> Iterator[Goal]:
         with scratch() as copy:
             shutil.copytree(root, copy, ignore=shutil.ignore_patterns("data"), dirs_exist_ok=True)
             (copy / "data" / "inbox").mkdir(parents=True)
+            count_as_original(copy)
             hand_in(copy, new.files)
             return run_window(copy, expected)
 

@@ -24,9 +24,9 @@ from window_pipeline.operations.operator import Operator
 from window_pipeline.project.load import load_project
 from window_pipeline.reports import attention, status
 from window_pipeline.runtime import run_until_idle
-from window_pipeline.runtime.identity import copies
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
+from window_pipeline_tests.copied import count_as_original
 
 ROOT = Path(__file__).parents[1]
 SAMPLE = Path(__file__).parent / "sample"
@@ -136,9 +136,7 @@ class Site:
     def copy_from(self, other):
         """Take over another site's files, as if its folder had been moved here."""
         shutil.copytree(other.root, self.root, dirs_exist_ok=True)
-        state = self.pipeline().state
-        with state.ledger.write() as db:
-            copies.make_original(db, state, None)
+        count_as_original(self.root)
 
     def problems(self):
         """The errors that `validate` reports, or else its warnings."""

@@ -23,7 +23,7 @@ from window_pipeline.ledger.copying import (
 )
 from window_pipeline.ledger.windows import has_any
 from window_pipeline.runtime.identity import copies, environment
-from window_pipeline.runtime.identity.damage import damaged, require_whole
+from window_pipeline.runtime.identity.damage import require_whole
 from window_pipeline.runtime.state_location import shared_state
 
 
@@ -58,7 +58,10 @@ def move_state(project: Project, carry_the_rest: Callable[[], None]) -> Copied |
         _require_unused(shared)
     _try_out(shared)
     if shared.store.mark():
-        raise damaged(shared, "it is missing or empty, but its bucket has been used for work")
+        raise WrongStateError(
+            "The bucket under `state.files` has been used with another ledger, so nothing was "
+            "moved. Name another bucket or `prefix`, or restore that ledger from a backup."
+        )
     if local.ledger.revision() is None:
         carry_the_rest()
         shared.ledger.upgrade()

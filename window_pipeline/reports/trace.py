@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
@@ -33,7 +33,7 @@ from window_pipeline.runtime.plan import Plan, former_and_present_names
 Json = dict[str, Any]
 
 
-def trace_records(pipeline: Pipeline, profile: Profile, field: str, value: str) -> Iterator[Json]:
+def trace_records(pipeline: Pipeline, profile: Profile, field: str, value: str) -> Generator[Json]:
     """Each record whose field has that value, or had it before a correction. Newest first."""
     with pipeline.ledger.read() as db:
         windows = WINDOWS.all(db, profile_key=pipeline.key_of(profile))

@@ -9,7 +9,7 @@ from window_pipeline.errors import PipelineError, TransientError, UsageError
 from window_pipeline.ledger import counters, postgres, schema
 from window_pipeline.ledger.blobs.disk import BlobChangedError, BlobMissingError
 from window_pipeline.project.load import load_project
-from window_pipeline.runtime.state_location import state_of
+from window_pipeline.runtime.state_location import locate_state
 from window_pipeline_tests.servers.proxy import Proxy
 from window_pipeline_tests.shared_state import KEYS, PASSWORD, move
 
@@ -78,7 +78,7 @@ def test_wrong_secrets_are_not_retried_or_shown(site, places, monkeypatch):
     monkeypatch.setenv(PASSWORD, secret)
     monkeypatch.setenv(KEYS, f"testkey:{secret}")
     site.write("settings.yaml", places.settings)
-    state = state_of(load_project(site.root))
+    state = locate_state(load_project(site.root))
     for use, key in ((state.ledger.revision, "ledger"), (lambda: put(state.store, b""), "files")):
         with pytest.raises(PipelineError, match=f"Check `state.{key}`") as refusal:
             use()

@@ -24,6 +24,7 @@ from window_pipeline.ledger import deliveries, holds, restores
 from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.runtime.action_type import WaitingError
+from window_pipeline.runtime.identity import places
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.step import Step
 
@@ -125,6 +126,7 @@ def take_over(
 
 
 def _send(step: Step, channel: Channel, delivery: Delivery) -> Delivery:
+    delivery = places.record_destination(step, channel, delivery)
     if isinstance(channel, FileChannel):
         return _send_file(step, channel, delivery)
     if isinstance(channel, RecordSink):

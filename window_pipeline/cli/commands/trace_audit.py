@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import islice
 from typing import Annotated, Any
 
@@ -34,8 +35,8 @@ def trace(
     loaded = load(project)
     chosen, found = loaded.profile(profile), []
     if pipeline := pipeline_to_read(loaded):
-        every = trace_records(pipeline, chosen, field, value)
-        found = list(islice(every, None if everything else SHOWN_RECORDS + 1))
+        with closing(trace_records(pipeline, chosen, field, value)) as every:
+            found = list(islice(every, None if everything else SHOWN_RECORDS + 1))
     has_more = not everything and len(found) > SHOWN_RECORDS
     found = found[: len(found) - has_more]
     if as_json:

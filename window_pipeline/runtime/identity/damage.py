@@ -28,9 +28,11 @@ def has_history(store: BlobStore) -> bool:
 
 
 def damaged(state: State, cause: str) -> DamagedStateError:
+    # A move stores the files before it makes the ledger.
+    or_move = "" if state.ledger.path else "If `move-state` was cut short, run it again. "
     return DamagedStateError(
         f"The ledger at {state.stands_for or state.ledger.place} is damaged: {cause}. "
-        "A new one would not know what has been sent. "
+        f"A new one would not know what has been sent. {or_move}"
         "Restore it from a backup: window-pipeline restore FOLDER --reason TEXT"
     )
 

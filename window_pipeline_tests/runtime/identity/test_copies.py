@@ -4,11 +4,13 @@ import subprocess
 
 import pytest
 
+from window_pipeline import build_definitions
 from window_pipeline.errors import HaltedError, WrongStateError
 from window_pipeline.ledger.operations import STATE_OPERATIONS
 from window_pipeline.operations import deliveries, pause, prune_windows, windows
 from window_pipeline.operations.adopt import adopt
 from window_pipeline.runtime.identity import fingerprint
+from window_pipeline_tests.api.test_api import client
 from window_pipeline_tests.harness import (
     CUT_OFF,
     MORNING,
@@ -21,6 +23,7 @@ from window_pipeline_tests.harness import (
 )
 from window_pipeline_tests.ledger.test_release_0002 import RELEASED
 from window_pipeline_tests.ledger.test_released_state import unpack_state
+from window_pipeline_tests.servers.http import HttpServer
 
 EVENING = "2026-03-02T18:00-05:00"
 
@@ -164,9 +167,18 @@ def test_the_original_is_adopted_only_by_force(site):
     assert site.kinds() == ["RESTORED"]
 
 
-def test_a_copy_tells_people_through_on_attention(site):
-    from window_pipeline_tests.servers.http import HttpServer
+def test_the_api_and_the_ui_adopt_too(site):
+    by_api, by_ui = (copy_of(begin(site), "api"), copy_of(site, "ui"))
+    api = client(by_api)
+    assert [item["kind"] for item in api.get("/attention").json()["attention"]] == ["COPIED_STATE"]
+    left = api.post("/adopt", json={"skipFiles": 2}).json()["attention"]
+    assert ([item["kind"] for item in left], api.post("/adopt").status_code) == (["RESTORED"], 409)
+    form = {"ops": {"adopt": {"config": {"who": "Ann", "reason": "a new host"}}}}
+    build_definitions(by_ui.root).resolve_job_def("operator_adopt").execute_in_process(form)
+    assert by_ui.kinds() == ["RESTORED"]
 
+
+def test_a_copy_tells_people_through_on_attention(site):
     with HttpServer() as server:
         hook = {"channel": "WEBHOOK", "recipients": [server.url], "template": "{{windowId}}"}
         site.add_action("tell", "ON_ATTENTION", "NOTIFY", 1, hook)

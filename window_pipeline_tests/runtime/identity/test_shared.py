@@ -7,7 +7,7 @@ import pytest
 
 from window_pipeline.errors import DamagedStateError, UsageError
 from window_pipeline.operations.adopt import adopt
-from window_pipeline_tests.harness import CUT_OFF, NEXT_CUT_OFF, NEXT_MORNING, payments
+from window_pipeline_tests.harness import CUT_OFF, NEXT_CUT_OFF, NEXT_MORNING, Site, payments
 from window_pipeline_tests.operations.test_backup_restore import EVENING, back_up, restore, states
 from window_pipeline_tests.runtime.identity.test_copies import begin, copy_of
 from window_pipeline_tests.servers.programs import program
@@ -99,6 +99,13 @@ def test_a_colleagues_copy_is_refused_by_environment_or_else_noticed(site, place
     site.pipeline()
     with pytest.raises(UsageError, match="belongs to the environment 'production'"):
         colleague.pipeline()
+
+
+def test_moving_the_state_does_not_make_a_copy_the_original(tmp_path, places):
+    copy = copy_of(begin(Site(tmp_path / "local")))
+    copy.write("settings.yaml", places.settings)
+    move(copy)
+    assert copy.kinds() == ["COPIED_STATE"]
 
 
 def test_a_user_who_is_no_superuser_can_open_the_state(site, places):
