@@ -94,8 +94,11 @@ def window(facts: Facts) -> Metadata:
         problems, notices = status.problems_and_notices(db, pipeline, found)
         notes = [*problems, *notices, *status.remarks(db, found.window)]
         held = [file.id for file in holds.waiting(db, found.window.id)]
+    # The UI breaks no word, so a digest would push all values out of sight. The check has it.
+    for sent in found.deliveries:
+        notes = [note.replace(sent.blob.sha256, "SHA256") for note in notes]
     if notes:
-        notes.append("A command that changes something is also a job here, as in operator_approve.")
+        notes.insert(0, "See this profile's asset attention for what to press.")
     tallies = ("received", "accepted", "rejected", "duplicates")
     shown = {
         "id": found.window.id,
@@ -156,7 +159,8 @@ def _sums(found: Balance) -> str:
 def _file(found: Balance, sent: Delivery, held: Sequence[str]) -> dict[str, str | int]:
     state = status.shown_state(sent).value + " (held)" * (sent.id in held)
     return {
-        "delivery": sent.id,
+        # The window's id stands above, and would make the table wider than the page.
+        "delivery": sent.id.replace(found.window.id, "…"),
         "name": sent.name,
         "state": state,
         "records": contents(sent, found.accepted.sensitive),

@@ -49,6 +49,8 @@ def test_a_window_that_waits_for_approval_is_not_green_and_says_so(site):
     (seen,) = (e for e in result.get_asset_observation_events() if e.asset_key == CLOSED)
     shown = seen.event_specific_data.asset_observation.metadata
     assert f"window-pipeline approve {WINDOW}-1" in shown["window_pipeline/needs_attention"].value
+    words = shown["window_pipeline/needs_attention"].value.split()
+    assert max(map(len, words)) < 36, "the UI cuts off a value that has a longer word"
     assert shown["window_pipeline/waits_for_approval"].value == f"{WINDOW}-1"
     assert shown["window_pipeline/latest_deliveries"].records[0].data["state"] == "PENDING (held)"
     (balance,) = (c for c in result.get_asset_check_evaluations() if c.check_name == "balance")
