@@ -39,6 +39,46 @@ class Example(Site):
         cron = f"0 0 1 {(now.month + 5) % 12 + 1} *"
         window = {"frequency": {"startCronExpression": cron, "endCronExpression": cron}}
         self.write("profiles/yearly.yaml", {"id": "yearly", "status": "DISABLED", "window": window})
+        self._add_bonus(holidays)
+        self._add_dues(window)
+
+    def _add_bonus(self, holidays):
+        """Its close makes two files, which both wait for approval."""
+        crons = {"startCronExpression": "0 8 * * *", "endCronExpression": "0 17 * * *"}
+        window = {"frequency": crons, "startDate": "2026-03-02", "calendar": holidays}
+        routes = [
+            {"integrationId": "bonus-east", "filter": "paymentId == 'P1'"},
+            {"integrationId": "bonus-west", "filter": "paymentId != 'P1'"},
+        ]
+        self._add_profile(
+            {"id": "bonus", "window": window},
+            ("ON_CLOSING", "FILE_TO_EVENTS", {"integrationId": "bonus-in"}),
+            ("ON_CLOSING", "TRANSFORM_AND_ROUTE", {"routes": routes, "approval": "ALWAYS"}),
+        )
+
+    def _add_dues(self, all_year):
+        """Once it is enabled, it would send at each interval, and for each record."""
+        frequency = all_year["frequency"] | {"recurringInterval": "PT1M"}
+        window = {"frequency": frequency, "thresholds": [{"eventCountThreshold": 1}]}
+        self._add_profile(
+            {"id": "dues", "status": "DISABLED", "window": window},
+            ("RECURRING_WHILE_OPEN", "FILE_TO_EVENTS", {"integrationId": "dues-in"}),
+            ("RECURRING_WHILE_OPEN", "EVENTS_TO_FILE", {"integrationId": "dues-out"}),
+            ("ON_THRESHOLD_REACHED", "EVENTS_TO_FILE", {"integrationId": "dues-out"}),
+        )
+
+    def _add_profile(self, profile, *steps):
+        actions = [
+            {"id": f"step-{order}", "condition": condition, "type": type_, "executionOrder": order}
+            | {"config": {"specId": "payments", **config}}
+            for order, (condition, type_, config) in enumerate(steps, 1)
+        ]
+        self.write(f"profiles/{profile['id']}.yaml", profile | {"actions": actions})
+        for _, type_, config in steps:
+            for name in (link["integrationId"] for link in config.get("routes", [config])):
+                key = "inboundDirectory" if type_ == "FILE_TO_EVENTS" else "outboundDirectory"
+                self.set_integration(name, **{key: f"data/{name}"})
+                (self.root / "data" / name).mkdir(exist_ok=True)
 
     def shown(self, data_object):
         lines = self.spawn("show", data_object, **self.environment).stdout.splitlines()
@@ -56,6 +96,31 @@ class Dev:
         answer = httpx.get(f"{self._api}/windows", headers=token, timeout=PATIENCE_SECONDS)
         every = answer.raise_for_status().json()["windows"]
         return {window["id"]: window for window in every if window["profileId"] == profile_id}
+
+    def post(self, path, body):
+        token = {"Authorization": f"Bearer {_TOKEN}"}
+        answer = httpx.post(self._api + path, json=body, headers=token, timeout=PATIENCE_SECONDS)
+        assert answer.is_success, answer.text
+
+    def attention(self, profile_id):
+        """The headline of the profile's check, or None before its first result."""
+        asset = f'assetNodeOrError(assetKey: {{path: ["{profile_id}", "attention"]}})'
+        latest = "executionForLatestMaterialization { evaluation { description } }"
+        checks = f"assetChecksOrError {{ ... on AssetChecks {{ checks {{ {latest} }} }} }}"
+        found = self.ask(f"{{ {asset} {{ ... on AssetNode {{ {checks} }} }} }}")
+        (check,) = found["assetNodeOrError"]["assetChecksOrError"]["checks"]
+        execution = check["executionForLatestMaterialization"]
+        return execution and execution["evaluation"]["description"]
+
+    def has_ticked(self, sensor, since):
+        """Whether a tick that began after `since` has found nothing to launch."""
+        place = 'repositoryLocationName: "window_pipeline", repositoryName: "__repository__"'
+        selector = f'{{{place}, name: "window_pipeline_{sensor}"}}'
+        ticks = "... on InstigationState { ticks(limit: 1, statuses: [SKIPPED]) { timestamp } }"
+        found = self.ask(
+            f"{{ instigationStateOrError(instigationSelector: {selector}) {{ {ticks} }} }}"
+        )
+        return any(tick["timestamp"] > since for tick in found["instigationStateOrError"]["ticks"])
 
     def runs(self):
         """Each run's status, newest first."""

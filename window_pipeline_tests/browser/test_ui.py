@@ -1,6 +1,7 @@
 """The UI as people use it. Each test has windows of its own, and saves what it saw."""
 
 import os
+import time
 from datetime import UTC, datetime, timedelta
 from urllib.parse import quote
 
@@ -67,6 +68,17 @@ def materialize(page, path, keys):
     page.get_by_role("dialog").get_by_role("button", name="Launch").click()
     expect(page.get_by_role("dialog")).to_have_count(0)
     page.goto("about:blank")
+
+
+def open_check(page, dev, profile_id, headline):
+    dev.wait_for(lambda: headline in (dev.attention(profile_id) or ""))
+    page.goto(f"/assets/{profile_id}/attention?view=checks")
+    see(page, headline)
+
+
+def switch_of(page, schedule):
+    page.goto(f"{LOCATION}/schedules/{schedule}")
+    return page.get_by_role("row").filter(has_text="Running").locator("label")
 
 
 def paid(site, day):
@@ -206,23 +218,92 @@ def test_a_plug_ins_action_type_and_format_show_and_run(site, dev, page):
     save(page, "plugin-action")
 
 
-def test_a_stopped_schedule_stays_stopped_through_a_reload(site, dev, page):
-    schedule = f"{LOCATION}/schedules/yearly_open"
-    switch = page.get_by_role("row").filter(has_text="Running").locator("label")
-    page.goto(schedule)
-    with page.expect_response(lambda answer: "StopSchedule" in (answer.request.post_data or "")):
-        switch.click()
-    with site.editing("profiles/yearly.yaml") as profile:
-        profile["status"] = "ENABLED"
-        profile["window"]["startDate"] = (datetime.now(UTC) - timedelta(days=366)).date()
-    page.goto(f"{LOCATION}/asset-groups/yearly")
-    press(page, "Reload definitions")
+def test_two_waiting_files_and_a_pause_are_listed_with_what_to_press(site, dev, page):
+    window_id = "bonus_20260302T080000Z"
+    file = site.root / "data" / "bonus-in" / "a.csv"
+    file.write_text(payments(3))
+    os.utime(file, (at("2026-03-02T09:00Z").timestamp(),) * 2)
+    dev.post(f"/windows/{window_id}/reprocess", {})
+    open_check(page, dev, "bonus", "Files that wait for approval: 2.")
+    for delivery in dev.windows("bonus")[window_id]["deliveries"]:
+        see(page, f"delivery: {delivery['id']}, sha256: [{delivery['sha256']}]")
+    expect(page.get_by_role("link", name="operator_approve")).to_have_count(2)
+    save(page, "waiting-files")
+    page.goto("/assets/bonus/window")
+    see(page, "waits for approval")
+    page.get_by_text("window_pipeline/needs_attention").scroll_into_view_if_needed()
+    save(page, "waiting-window")
+
+    dev.post("/profiles/bonus/pause", {"who": "ann", "reason": "the *bank* asked <b>us</b> to"})
+    open_check(page, dev, "bonus", "The profile is paused.")
+    for text in ("the *bank* asked <b>us</b> to", "Files that wait for approval: 2."):
+        see(page, text)
+    save(page, "paused")
+    page.get_by_role("link", name="operator_resume").click()
+    see(page, "Launchpad")
+
+
+@pytest.fixture(scope="module")
+def reloaded(site, dev, browser):
+    """One reload, with the feed broken, and two profiles enabled that have a stopped schedule."""
+    feed = site.root / "profiles" / "lake.yaml"
+    feed.write_text(feed.read_text().replace("type: HISTORIZE", "type: HISTORISE"))
+    with chromium.page_of(browser, dev.url) as page:
+        for schedule in ("yearly_open", "dues_close"):
+            switch = switch_of(page, schedule)
+            with page.expect_response(lambda got: "StopSchedule" in (got.request.post_data or "")):
+                switch.click()
+        with site.editing("profiles/dues.yaml") as profile:
+            profile["status"] = "ENABLED"
+        with site.editing("profiles/yearly.yaml") as profile:
+            profile["status"] = "ENABLED"
+            profile["window"]["startDate"] = (datetime.now(UTC) - timedelta(days=366)).date()
+        page.goto(f"{LOCATION}/asset-groups/yearly")
+        # The window of dues opens.
+        with dev.awaiting("SUCCESS"):
+            press(page, "Reload definitions")
+    (site.root / "data" / "dues-in" / "a.csv").write_text(payments(1))
+    account = {"routingNumber": "011000015", "accountNumber": "100002"}
+    event = {"paymentId": "P2", "name": "Bo", "amount": "10.00", "effectiveDate": "2026-03-03"}
+    dev.post("/profiles/dues/events", event | account)
+    return time.time()
+
+
+def test_a_stopped_schedule_stays_stopped_through_a_reload(dev, reloaded, page):
     # The clock adds the partition right after the point at which it would open the window.
     dev.wait_for(lambda: dev.partitions("yearly"))
     assert dev.windows("yearly") == {}
-    page.goto(schedule)
+    switch = switch_of(page, "yearly_open")
     expect(switch.get_by_role("checkbox")).not_to_be_checked()
     save(page, "schedule")
     with dev.awaiting("SUCCESS"):
         switch.click()
     assert [window["state"] for window in dev.windows("yearly").values()] == ["OPEN"]
+
+
+def test_payroll_is_paid_beside_a_broken_feed(site, dev, reloaded, page):
+    site.drop("9.csv", payments(2, first=90), "2026-03-09T09:00-04:00")
+    with dev.awaiting("SUCCESS"):
+        dev.post("/windows/payroll_20260309T120000Z/reprocess", {})
+    assert paid(site, 9) == ["P90", "P91"]
+    open_check(page, dev, "lake", "Errors stop work.")
+    expect(page.get_by_text("is not an action type")).to_have_count(1)
+    assert "Errors" not in dev.attention("payroll")
+    save(page, "broken-feed")
+    page.goto("/assets/lake/BROKEN")
+    see(page, "'HISTORISE' is not an action type. Did you mean 'HISTORIZE'?")
+    save(page, "broken-asset")
+    page.goto("/asset-groups~" + quote('key:"*/attention"', safe="") + "/")
+    see(page, "payroll")
+    expect(page.get_by_text("Loading")).to_have_count(0)
+    save(page, "all-profiles")
+
+
+def test_a_stopped_close_schedule_holds_back_every_send_and_says_so(site, dev, reloaded, page):
+    open_check(page, dev, "dues", "A schedule is stopped.")
+    see(page, "The close schedule of dues is stopped")
+    save(page, "schedule-stopped")
+    dev.wait_for(lambda: all(dev.has_ticked(name, reloaded) for name in ("clock", "thresholds")))
+    (window,) = dev.windows("dues").values()
+    assert (window["counts"]["accepted"], window["actionResults"]) == (1, [])
+    assert site.files(site.root / "data" / "dues-out") == []
