@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from sqlalchemy import Connection
+
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.schema import cursors
 
@@ -21,3 +23,10 @@ class Cursor:
 
 
 CURSORS = Rows(cursors, Cursor)
+
+
+def set_cursor(db: Connection, cursor_id: str, **values: object) -> None:
+    if CURSORS.last(db, id=cursor_id):
+        CURSORS.set(db, cursor_id, **values)
+    else:
+        CURSORS.add(db, id=cursor_id, **values)

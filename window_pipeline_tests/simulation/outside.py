@@ -5,13 +5,7 @@ from datetime import timedelta
 from enum import Enum, auto
 from posixpath import basename, dirname
 
-from window_pipeline.channels.files.folder_channel import (
-    Entry,
-    Folders,
-    Kind,
-    UploadMode,
-    UploadRules,
-)
+from window_pipeline.channels.files.folders import Entry, Folders, Kind, UploadMode, UploadRules
 from window_pipeline.channels.net.failures import DeniedError
 from window_pipeline.errors import TransientError
 from window_pipeline_tests.simulation.scheduler import Violation

@@ -12,7 +12,7 @@ from unittest.mock import patch
 
 from sqlalchemy import QueuePool, event
 
-from window_pipeline.actions.ingest import file_poller
+from window_pipeline.actions.ingest import selection
 from window_pipeline.channels.files.folder_channel import FolderChannel
 from window_pipeline.channels.files.local import Local
 from window_pipeline.engines.embedded import Engine
@@ -85,7 +85,7 @@ class Seams:
         self._fail_at_writes()
         self._share_duckdb()
         self._set(sqlite, "_engine", self._engine)
-        self._set(file_poller, "time", SimpleNamespace(sleep=lambda s: self.scheduler.sleep(s)))
+        self._set(selection, "time", SimpleNamespace(sleep=lambda s: self.scheduler.sleep(s)))
         self._set(Local, "has_true_times", False)
         self._set(
             Local,

@@ -2,7 +2,7 @@
 
 from posixpath import basename
 
-from window_pipeline.channels.files.folder_channel import UploadMode, UploadRules
+from window_pipeline.channels.files.folders import UploadMode, UploadRules
 from window_pipeline.ledger import firings
 from window_pipeline.ledger.attention import ITEMS, AttentionKind
 from window_pipeline.ledger.decisions import DECLINED_INPUTS, PAUSES

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from window_pipeline.ledger.cursors import CURSORS
+from window_pipeline.ledger.cursors import CURSORS, set_cursor
 from window_pipeline.ledger.firings import RESULTS, Result
 from window_pipeline.runtime.step import Step
 
@@ -82,7 +82,7 @@ class Loads:
     def save(self, load: Load) -> None:
         with self._step.write() as db:
             _store(db, load.result_id, load.model_dump(mode="json"))
-            _move(db, self._latest, load.result_id)
+            set_cursor(db, self._latest, position=load.result_id)
 
     def forget(self, load: Load) -> None:
         with self._step.write() as db:
@@ -94,7 +94,7 @@ class Loads:
             _store(db, load.result_id, load.model_dump(mode="json"))
             for source, (_, reached) in load.states.items():
                 for target in self._step.action.config.writes():
-                    _move(db, _pair(source, target), reached)
+                    set_cursor(db, _pair(source, target), position=reached)
 
     def watermark(self, source: str) -> Any:
         """It belongs to the data objects, so that renaming an action reads nothing twice."""
@@ -110,10 +110,3 @@ def _pair(source: str, target: str) -> str:
 
 def _store(db: Connection, result_id: int, load: dict[str, Any] | None) -> None:
     RESULTS.set(db, result_id, details=replace(RESULTS.get(db, result_id).details, load=load))
-
-
-def _move(db: Connection, name: str, position: Any) -> None:
-    if CURSORS.last(db, id=name):
-        CURSORS.set(db, name, position=position)
-    else:
-        CURSORS.add(db, id=name, position=position)

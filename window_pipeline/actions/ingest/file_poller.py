@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import logging
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
@@ -18,7 +16,7 @@ from window_pipeline.actions.ingest.left_in_place import LeftInPlace
 from window_pipeline.actions.ingest.parse import Arrival
 from window_pipeline.actions.ingest.poll_settings import PollSettings
 from window_pipeline.actions.ingest.reject_reports import Handled, write_reports
-from window_pipeline.actions.ingest.settling import Sighting, Watch
+from window_pipeline.actions.ingest.selection import Selection
 from window_pipeline.channels.files import (
     FileChannel,
     FileIntegration,
@@ -26,20 +24,17 @@ from window_pipeline.channels.files import (
     PostProcessing,
     pgp,
 )
-from window_pipeline.config.action import Condition
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger import restores
 from window_pipeline.ledger.blobs.full_disk import naming_a_full_disk
-from window_pipeline.ledger.cursors import CURSORS
+from window_pipeline.ledger.cursors import CURSORS, set_cursor
 from window_pipeline.ledger.inputs import INPUTS, Input
-from window_pipeline.ledger.states import InputState, Origin
+from window_pipeline.ledger.states import InputState
 from window_pipeline.runtime.identity import places
 from window_pipeline.runtime.step import Step
 
 GROUP_FILES = 1_000
 GROUP_BYTES = 2**30
-MAX_SWEEP_WAIT_SECONDS = 60
-MAX_WAITS = 3
 MAX_NAMED = 20
 
 
@@ -57,16 +52,11 @@ class FilePoller:
         self._intake = intake
         self._source = source
         self._channel = channel
-        self._pattern = inbox.pattern_for(source, step.plan.profile, step.window, settings.spec_id)
-        self._any_pattern = source.pattern_of_any_window(step.plan.profile.id, settings.spec_id)
+        self._selection = Selection(step, settings.spec_id, source, channel)
         self._handled: list[Handled] = []
         self._lines: list[str] = []
         self._faults: list[PipelineError] = []
-        self._unready: list[str] = []
-        self._untimely: list[str] = []
         self._unchanged: list[str] = []
-        key, _ = inbox.identity_of(step.pipeline, source)
-        self._cursor_id = f"inbox {step.window.profile_key} {key} {self._any_pattern}"
 
     def poll(self) -> list[str]:
         """Take every file that can be taken, and only then raise for one that could not.
@@ -75,7 +65,9 @@ class FilePoller:
         """
         places.record_inbox(self._step, self._source)
         left_over = self._recover()
-        files = sorted(left_over + self._ready(), key=lambda file: (file.modified_at, file.name))
+        files = sorted(
+            left_over + self._selection.ready(), key=lambda file: (file.modified_at, file.name)
+        )
         if files:
             # Before any is claimed, so that they stay in the inbox if it cannot be compared.
             self._intake.history()
@@ -89,9 +81,9 @@ class FilePoller:
             raise self._faults[0]
         self._note_caught_up()
         remarks = {
-            "Still being written, so left in the inbox": self._unready,
+            "Still being written, so left in the inbox": self._selection.unready,
             "Not from this window's time, so left in the inbox (`reprocess --file` takes one "
-            "until the seal)": self._untimely,
+            "until the seal)": self._selection.untimely,
             "Written again with content that was taken before, so not taken": self._unchanged,
         }
         return [
@@ -114,8 +106,8 @@ class FilePoller:
 
     def _recover(self) -> list[InboxFile]:
         """Finish with the claims that were committed before a crash, and return the others."""
-        ours = inbox.matching(self._source, self._any_pattern, self._channel.claimed())
-        return self._belonging(self._not_yet_taken(ours))
+        ours = inbox.matching(self._source, self._selection.any_pattern, self._channel.claimed())
+        return self._selection.belonging(self._not_yet_taken(ours))
 
     def _not_yet_taken(self, claimed: Sequence[InboxFile]) -> list[InboxFile]:
         """The others are put away."""
@@ -132,85 +124,6 @@ class FilePoller:
             yield
         except PipelineError as error:
             self._faults.append(error)
-
-    def _belonging(self, files: Sequence[InboxFile]) -> list[InboxFile]:
-        step = self._step
-        named = step.firing.cause.files
-        with step.pipeline.ledger.read() as db:
-            in_time = inbox.in_time_of(db, step.plan.profile, step.window, step.clock.now())
-        ours = {
-            file
-            for file in inbox.matching(self._source, self._pattern, files)
-            if inbox.is_dated(self._source) or in_time(file)
-        }
-        asked_for = inbox.matching(self._source, self._any_pattern, files)
-        return list(ours | {file for file in asked_for if file.name in named})
-
-    def _ready(self) -> list[InboxFile]:
-        """The files that are complete, after a wait for those that nearly are."""
-        step, source = self._step, self._source
-        with step.pipeline.ledger.read() as db:
-            cursor = CURSORS.last(db, id=self._cursor_id)
-        stored = (cursor.position if cursor else None) or []
-        # A file that came just before the cut-off must not miss it for being new.
-        patience = min(MAX_SWEEP_WAIT_SECONDS, step.action.timeout_ms / 2000)
-        is_sweep = step.firing.condition is Condition.ON_CLOSING
-        seen = {name: Sighting(*values) for name, *values in stored}
-        watch = Watch(source, seen, patience if is_sweep else None)
-        ours, marked = self._look(set())
-        first, now = {file.name for file in ours}, step.clock.real_now()
-        watch.look(ours, now)
-        for _ in range(MAX_WAITS if is_sweep else 1):
-            awaited = [f for f in marked if f.name in first and watch.is_worth_waiting_for(f)]
-            waits = [left for file in awaited if (left := watch.seconds_left(file)) <= patience]
-            if not waits:
-                break
-            wait = max(waits) + 0.001
-            time.sleep(wait)
-            patience -= wait
-            # Taken before the listing: a slow one must not count as time watched.
-            now = max(step.clock.real_now(), now + timedelta(seconds=wait))
-            ours, marked = self._look(first)
-            watch.look(ours, now)
-        ready = [file for file in marked if not watch.seconds_left(file)]
-        unready = sorted({file.name for file in ours} - {file.name for file in ready})
-        self._unready = [inbox.printable(name) for name in unready]
-        sightings = [[name, *watch.seen[name]] for name in unready if source.min_age_seconds]
-        if sightings != stored:
-            self._set_cursor(position=sightings)
-        return ready
-
-    def _look(self, known_as_ours: set[str]) -> tuple[list[InboxFile], list[InboxFile]]:
-        """This window's files, and those of them that do not lack a marker."""
-        step, source = self._step, self._source
-        listed = self._channel.waiting()
-        waiting = inbox.untaken(step.pipeline, source, listed)
-        named = [file for file in listed if file.name in step.firing.cause.files]
-        # A file that was named may be one that was refused and left in place.
-        waiting += [file for file in named if source.leave_in_place and file not in waiting]
-        ours = {*self._belonging(waiting), *(f for f in waiting if f.name in known_as_ours)}
-        # A person who runs a window late or again is likely to have put a file there for it.
-        if step.firing.attempt > 1 or step.window.origin is Origin.BACKFILL:
-            others = set(inbox.matching(source, self._pattern, waiting)) - ours
-            self._untimely = [inbox.printable(file.name) for file in others]
-        by_name = {file.name: file for file in listed}
-        return list(ours), [file for file in ours if self._is_marked(file, by_name)]
-
-    def _is_marked(self, file: InboxFile, listed: dict[str, InboxFile]) -> bool:
-        if not (suffix := self._source.marker_suffix):
-            return True
-        marker = listed.get(file.name + suffix)
-        # One that we could not remove may be that of an earlier file of this name.
-        return marker is not None and not (
-            self._source.leave_in_place and marker.modified_at < file.modified_at
-        )
-
-    def _set_cursor(self, **values: object) -> None:
-        with self._step.write() as db:
-            if CURSORS.last(db, id=self._cursor_id):
-                CURSORS.set(db, self._cursor_id, **values)
-            else:
-                CURSORS.add(db, id=self._cursor_id, **values)
 
     def _take(self, group: Sequence[InboxFile]) -> None:
         step, source = self._step, self._source
@@ -258,7 +171,7 @@ class FilePoller:
         for file, copy in copies.items():
             with self._noting_faults():
                 if file not in listed:
-                    self._unready.append(inbox.printable(file.name))
+                    self._selection.unready.append(inbox.printable(file.name))
                 elif arrival := left.arrival(file, copy):
                     arrivals.append(arrival)
                 else:
@@ -282,7 +195,9 @@ class FilePoller:
     def _restore_to_catch_up_with(self, db: Connection) -> int | None:
         """Until then, a file left in place may be a paid one that was touched since."""
         restore = restores.RESTORES.last(db) if self._source.leave_in_place else None
-        if restore is None or CURSORS.last(db, id=self._cursor_id, caught_up_with=restore.id):
+        if restore is None or CURSORS.last(
+            db, id=self._selection.cursor_id, caught_up_with=restore.id
+        ):
             return None
         return restore.id
 
@@ -293,9 +208,10 @@ class FilePoller:
         with pipeline.ledger.read() as db:
             restore_id = self._restore_to_catch_up_with(db)
         if restore_id:
-            files = inbox.matching(source, self._pattern, self._channel.waiting())
+            files = inbox.matching(source, self._selection.pattern, self._channel.waiting())
             if not inbox.untaken(pipeline, source, files):
-                self._set_cursor(caught_up_with=restore_id)
+                with self._step.write() as db:
+                    set_cursor(db, self._selection.cursor_id, caught_up_with=restore_id)
 
     def _claim_all(self, group: Sequence[InboxFile]) -> list[InboxFile]:
         ours: list[InboxFile] = []

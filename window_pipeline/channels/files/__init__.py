@@ -1,8 +1,8 @@
 """Places that files are taken from and delivered to.
 
 Start at `FileChannel`, the contract, below. `local.py` implements it for this machine,
-`folder_channel.py` for SFTP, FTPS and HDFS, and `bucket_channel.py` for S3, GCS and ADLS. `pgp.py`
-encrypts and decrypts for all of them.
+`folder_channel.py` for SFTP, FTPS and HDFS, and `bucket_channel.py` for S3, GCS and ADLS. Their
+clients implement `folders.py` or `bucket.py`. `pgp.py` encrypts and decrypts for all of them.
 """
 
 from __future__ import annotations

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import tempfile
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from datetime import datetime
-from enum import Enum, auto
+from dataclasses import replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -25,95 +22,13 @@ from window_pipeline.channels.files import (
     UploadVanishedError,
     numbered,
 )
+from window_pipeline.channels.files.folders import Folders, Kind, UploadMode, UploadRules, url_of
 from window_pipeline.channels.net.failures import DeniedError
-from window_pipeline.config.base import Choice
 from window_pipeline.disk import sha256_of
 from window_pipeline.errors import PipelineError, TransientError
 
 _VOID = ".void"
 """A folder of this name, in a claim's, says that the file beside it is only a copy."""
-
-
-class UploadMode(Choice):
-    RENAME = auto()
-    DIRECT = auto()
-
-
-@dataclass(frozen=True)
-class UploadRules:
-    """For a server that someone else runs, and that may do anything with an upload."""
-
-    mode: UploadMode = UploadMode.RENAME
-    safe_rename: bool | None = None
-    """Whether it leaves hidden files alone and renames in one step. None: if it is plain."""
-
-
-class Kind(Enum):
-    FILE = auto()
-    FOLDER = auto()
-    OTHER = auto()
-
-
-@dataclass(frozen=True)
-class Entry:
-    name: str
-    kind: Kind
-    size: int
-    modified_at: datetime
-
-    def as_inbox_file(self, claim: str | None = None) -> InboxFile:
-        return InboxFile(self.name, self.size, self.modified_at, claim)
-
-
-class Folders(ABC):
-    """A server's files. No method repeats a request of its own accord."""
-
-    @abstractmethod
-    def entries(self, folder: str) -> list[Entry] | None:
-        """None if there is no such folder."""
-
-    @abstractmethod
-    def entry(self, path: str) -> Entry | None:
-        """A link is described, not followed."""
-
-    @abstractmethod
-    def make_folder(self, path: str) -> None:
-        """Make it and its parents, as far as they are missing."""
-
-    @abstractmethod
-    def download(self, path: str, target: Path) -> bool:
-        """False if there is no such file."""
-
-    @abstractmethod
-    def upload(self, source: Path, path: str) -> None:
-        """Write a new file. Return only once the server has confirmed all of it."""
-
-    def upload_telling(self, source: Path, path: str, begun: Callable[[], None]) -> None:
-        """As `upload`, and call `begun` as late as can be before any of the content is sent."""
-        begun()
-        self.upload(source, path)
-
-    def is_plain(self) -> bool:
-        """Whether the server is known to be a plain file system.
-
-        If so, `upload_telling` must have created the file by the time that it calls `begun`.
-        """
-        return False
-
-    @abstractmethod
-    def rename(self, source: str, target: str) -> bool:
-        """False if the source has gone or the target exists."""
-
-    @abstractmethod
-    def remove(self, path: str) -> bool:
-        """True only if this very call removed the file."""
-
-    @abstractmethod
-    def remove_folder(self, path: str) -> None:
-        """Remove an empty folder."""
-
-    @abstractmethod
-    def close(self) -> None: ...
 
 
 class FolderChannel(FileChannel):
@@ -365,8 +280,3 @@ class FolderChannel(FileChannel):
 
     def _url(self, path: str) -> str:
         return url_of(self._server, path)
-
-
-def url_of(server: str, path: str) -> str:
-    """A relative path starts at the account's home."""
-    return server + join("/~", path)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from window_pipeline.channels.files import FileChannel
-from window_pipeline.channels.files.folder_channel import FolderChannel, Folders
+from window_pipeline.channels.files.folder_channel import FolderChannel
+from window_pipeline.channels.files.folders import Folders
 from window_pipeline.channels.files.ftps_settings import FtpsSettings
 
 

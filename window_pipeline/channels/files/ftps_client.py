@@ -13,7 +13,7 @@ from datetime import datetime
 from pathlib import Path
 from posixpath import basename, dirname, join
 
-from window_pipeline.channels.files.folder_channel import Entry, Folders, Kind
+from window_pipeline.channels.files.folders import Entry, Folders, Kind
 from window_pipeline.channels.files.ftps_login import (
     Session,
     from_wire,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from window_pipeline.channels.files.folder_channel import UploadMode
+from window_pipeline.channels.files.folders import UploadMode
 from window_pipeline.channels.files.server_settings import Port, ServerSettings
 from window_pipeline.config.base import Finding
 

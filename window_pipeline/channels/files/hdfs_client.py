@@ -12,7 +12,7 @@ from urllib.parse import quote
 
 import httpx
 
-from window_pipeline.channels.files.folder_channel import Entry, Folders, Kind
+from window_pipeline.channels.files.folders import Entry, Folders, Kind
 from window_pipeline.channels.files.hdfs_settings import HdfsSettings
 from window_pipeline.channels.net.credentials import read_secret
 from window_pipeline.channels.net.failures import TIMEOUT_SECONDS, Failures

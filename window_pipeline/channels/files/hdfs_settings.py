@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic.alias_generators import to_camel
 
 from window_pipeline.channels.files import FileIntegration
-from window_pipeline.channels.files.folder_channel import url_of
+from window_pipeline.channels.files.folders import url_of
 from window_pipeline.channels.net.failures import Endpoint, Permissions
 from window_pipeline.config.base import Finding
 

@@ -10,7 +10,7 @@ from typing import Annotated
 from pydantic import Field
 
 from window_pipeline.channels.files import FileIntegration
-from window_pipeline.channels.files.folder_channel import UploadMode, UploadRules, url_of
+from window_pipeline.channels.files.folders import UploadMode, UploadRules, url_of
 from window_pipeline.channels.net.failures import Permissions
 from window_pipeline.config.base import Finding
 from window_pipeline.config.integration import CredentialRef

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from window_pipeline.actions.ingest import file_poller
+from window_pipeline.actions.ingest import selection
 from window_pipeline.windows.clock import Clock
 from window_pipeline_tests.channels.files.test_scenarios import LATER, connect, send
 from window_pipeline_tests.harness import CUT_OFF, MORNING, payments
@@ -24,7 +24,7 @@ def waits(monkeypatch):
         if waits.meanwhile:
             waits.meanwhile.pop(0)()
 
-    monkeypatch.setattr(file_poller, "time", SimpleNamespace(sleep=sleep))
+    monkeypatch.setattr(selection, "time", SimpleNamespace(sleep=sleep))
     monkeypatch.setattr(
         Clock, "real_now", lambda _: datetime.now(UTC) + timedelta(seconds=waits.seconds)
     )

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from window_pipeline.channels.extras import needs_extra
 from window_pipeline.channels.files import FileChannel
-from window_pipeline.channels.files.folder_channel import FolderChannel, Folders
+from window_pipeline.channels.files.folder_channel import FolderChannel
+from window_pipeline.channels.files.folders import Folders
 from window_pipeline.channels.files.sftp.settings import SftpSettings
 
 

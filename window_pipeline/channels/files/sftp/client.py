@@ -12,7 +12,7 @@ from posixpath import basename, dirname
 
 import paramiko
 
-from window_pipeline.channels.files.folder_channel import Entry, Folders, Kind, UploadMode
+from window_pipeline.channels.files.folders import Entry, Folders, Kind, UploadMode
 from window_pipeline.channels.files.sftp.login import log_in
 from window_pipeline.channels.files.sftp.session import Session
 from window_pipeline.channels.files.sftp.settings import SftpSettings

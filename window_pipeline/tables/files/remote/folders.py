@@ -9,7 +9,7 @@ from posixpath import basename, dirname, join
 from uuid import uuid4
 
 from window_pipeline.channels.extras import needs_extra
-from window_pipeline.channels.files.folder_channel import Folders, Kind, url_of
+from window_pipeline.channels.files.folders import Folders, Kind, url_of
 from window_pipeline.channels.files.hdfs import Hdfs
 from window_pipeline.channels.files.sftp import Sftp
 from window_pipeline.errors import PipelineError, TransientError
