@@ -18,6 +18,7 @@ from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.errors import PipelineError
+from window_pipeline.ledger.decisions import PAUSES
 from window_pipeline.ledger.firings import FIRINGS, RESULTS
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.operations.operator import Operator
@@ -72,7 +73,13 @@ def finish(operator: Operator, windows: Sequence[WindowRow]) -> None:
         [window.id for window in windows],
     )
     if not run_until_idle.finish(operator.pipeline, operator.clock, runner, window_ids):
-        say("Nothing was left to run.")
+        with operator.pipeline.ledger.read() as db:
+            is_paused = any(PAUSES.last(db, id=window.profile_key) for window in windows)
+        say(
+            "It is recorded, and takes effect after `resume`."
+            if is_paused
+            else "Nothing was left to run."
+        )
     _conclude(runner, window_ids)
 
 

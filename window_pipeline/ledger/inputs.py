@@ -85,6 +85,18 @@ def having(db: Connection, window_id: str, count: str, most: int) -> tuple[int, 
     return int(total or 0), many, list(db.scalars(first)) if many else []
 
 
+def with_duplicates_since(db: Connection, window: WindowRow) -> list[Input]:
+    """The profile's inputs that may repeat an event of this window."""
+    first = select(func.min(inputs.c.id)).filter_by(window_id=window.id).correlate(None)
+    own = select(windows.c.id).filter_by(profile_key=window.profile_key)
+    return INPUTS.all(
+        db,
+        inputs.c.id > first.scalar_subquery(),
+        inputs.c.duplicates > 0,
+        inputs.c.window_id.in_(own),
+    )
+
+
 def windows_that_refused(db: Connection, digests: Collection[str]) -> set[str]:
     refused = select(inputs.c.window_id).filter_by(state=InputState.REFUSED)
     return set(db.scalars(refused.where(inputs.c.sha256.in_(digests))))

@@ -8,8 +8,9 @@ from contextlib import closing
 from sqlalchemy import Connection
 
 from window_pipeline.errors import NotFoundError, WrongStateError
-from window_pipeline.ledger import deliveries, holds, restores
+from window_pipeline.ledger import deliveries, holds, inputs, restores
 from window_pipeline.ledger.blobs.disk import Blob
+from window_pipeline.ledger.decisions import PAUSES
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.leases import hold
@@ -18,7 +19,6 @@ from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.operations.operator import Operator, resume
 from window_pipeline.records import totals
 from window_pipeline.runtime import window_lifecycle
-from window_pipeline.runtime.attention.raising import raise_items
 from window_pipeline.runtime.chain import records_lease, window_lease
 
 
@@ -43,8 +43,8 @@ def decline(operator: Operator, target: str, sha256: Sequence[str] = ()) -> Wind
     operator.require_reason("decline a delivery")
     pipeline = operator.pipeline
     with pipeline.ledger.read() as db:
-        window_id, files = _chosen(db, target, sha256, doubted_too=True)
-    from window_pipeline.operations.corrections import corrections_set_aside
+        window_id, files = _chosen(db, target, sha256, is_decline=True)
+    from window_pipeline.actions.ingest.corrections import refresh_corrections
     from window_pipeline.runtime.declines import remember_inputs
 
     profile = window_lifecycle.locate(pipeline, window_id)[0]
@@ -54,8 +54,6 @@ def decline(operator: Operator, target: str, sha256: Sequence[str] = ()) -> Wind
         # A correction must come either before the decline or after it, and not in between.
         hold(pipeline.ledger, records_lease(pipeline.key_of(profile))) as keys_lease,
     ):
-        with pipeline.ledger.read() as db:
-            set_aside = corrections_set_aside(db, pipeline, WINDOWS.get(db, window_id), files)
         lists = {
             dispatch_id: _withheld_list(operator, dispatch_id, files)
             for dispatch_id in dict.fromkeys(file.dispatch_id for file in files)
@@ -63,26 +61,29 @@ def decline(operator: Operator, target: str, sha256: Sequence[str] = ()) -> Wind
         with operator.changing(window_id) as (db, window, _):
             lease.fence(db)
             keys_lease.fence(db)
-            _require_unchanged(db, target, sha256, files, doubted_too=True)
+            _require_unchanged(db, target, sha256, files, is_decline=True)
             for file in files:
                 _drop(db, file, lists[file.dispatch_id])
                 operator.record(db, window.id, "decline", **_described(file))
             remember_inputs(db, pipeline, window)
-            raise_items(db, pipeline, set_aside, operator.clock.now())
+            later = inputs.with_duplicates_since(db, window)
+            refresh_corrections(db, pipeline, window.profile_key, later, operator.clock.now())
             resume(db, operator, window, window_lifecycle.closing_of(db, window.id))
             return window
 
 
 def _chosen(
-    db: Connection, target: str, sha256: Sequence[str], *, doubted_too: bool = False
+    db: Connection, target: str, sha256: Sequence[str], *, is_decline: bool = False
 ) -> tuple[str, list[Delivery]]:
     named = DELIVERIES.last(db, id=target) or HOLDS.last(db, id=target)
     window = WINDOWS.last(db, id=named.window_id if named else target)
     if window is None:
         raise NotFoundError(f"There is no delivery or window {target!r}. `status` lists their ids.")
     files = holds.waiting(db, window.id)
-    if named and doubted_too and restores.doubt_over(db, window):
+    if named and is_decline and restores.doubt_over(db, window):
         files += DELIVERIES.all(db, id=target, state=DeliveryState.IN_DOUBT)
+    if named and is_decline and PAUSES.last(db, id=window.profile_key):
+        files += _approved_and_still_here(db, target)
     files = [file for file in files if target in (file.id, window.id)]
     if not files:
         raise WrongStateError(f"{target} does not wait for approval. See `status {window.id}`.")
@@ -95,15 +96,23 @@ def _chosen(
     return window.id, files
 
 
+def _approved_and_still_here(db: Connection, delivery_id: str) -> list[Delivery]:
+    """An approval can be taken back for as long as a pause keeps the file from going."""
+    if not HOLDS.last(db, id=delivery_id, state=HoldState.APPROVED):
+        return []
+    unsent = DELIVERIES.all(db, id=delivery_id, state=DeliveryState.PENDING)
+    return [file for file in unsent if file.upload is None]
+
+
 def _require_unchanged(
     db: Connection,
     target: str,
     sha256: Sequence[str],
     files: list[Delivery],
     *,
-    doubted_too: bool = False,
+    is_decline: bool = False,
 ) -> None:
-    if _chosen(db, target, sha256, doubted_too=doubted_too)[1] != files:
+    if _chosen(db, target, sha256, is_decline=is_decline)[1] != files:
         raise WrongStateError(f"What waits in {target} changed meanwhile. See `status`.")
 
 

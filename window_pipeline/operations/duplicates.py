@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 
 from window_pipeline.actions.ingest.classify import store_segments
 from window_pipeline.actions.ingest.commit import name_in_ledger
+from window_pipeline.actions.ingest.corrections import refresh_corrections, released_lines
 from window_pipeline.actions.ingest.history import find_in_history
 from window_pipeline.actions.ingest.lookback import Lookback
 from window_pipeline.actions.returns import match
@@ -24,7 +25,6 @@ from window_pipeline.ledger import attention, counters, restores, returns
 from window_pipeline.ledger.attention import ITEMS, AttentionKind
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
 from window_pipeline.ledger.leases import hold
-from window_pipeline.ledger.operations import OPERATIONS
 from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.operations.operator import Operator
@@ -58,7 +58,10 @@ def release(
         pipeline.store.scratch() as folder,
     ):
         with operator.changing(window_id) as (db, window, profile):
-            released = _released_lines(db, source)
+            if (released := released_lines(db, source)) is None:
+                raise WrongStateError(
+                    f"All duplicates of {source.name} have been released already."
+                )
             repeats = SEGMENTS.all(db, window_id=window.id, kind=SegmentKind.DUPLICATES)
             plan = pipeline.plan_of(db, window)
         found: set[int] = set()
@@ -113,7 +116,8 @@ def release(
             operator.record(
                 db, window.id, "release", **details, into=target.id, conflicts=conflicts
             )
-            _end_items(db, source)
+            _end_repeat_item(db, source)
+            refresh_corrections(db, pipeline, window.profile_key, (), now)
             operator.refresh_attention(db, window.id)
     return target, writer.records
 
@@ -121,13 +125,13 @@ def release(
 def _refuse_if_taken_since(
     operator: Operator, window: WindowRow, spec: FileSpec, chosen: Path, originals: pa.Array
 ) -> None:
-    """Once an original is declined, its correction may have been handed in again, and paid."""
+    """Once an original is withheld, its correction may have been handed in again, and paid."""
     pipeline = operator.pipeline
     with pipeline.ledger.read() as db:
         plan = pipeline.plan_of(db, window)
         if not plan.profile.window.deduplication.is_on:
             return
-        history = Lookback().read(db, pipeline, window, plan, spec)
+        history = Lookback(without_unpaid=True).read(db, pipeline, window, plan, spec)
         fields = segments.schema_of_spec(spec)
         found = find_in_history(
             fields, lambda columns: segments.read(chosen, columns), history, chosen.parent
@@ -143,14 +147,9 @@ def _refuse_if_taken_since(
             )
 
 
-def _end_items(db: Connection, source: Input) -> None:
-    """Those that advise this release, once as many lines are released as they speak of."""
-    released = sum(
-        one.accepted for one in INPUTS.all(db, repeats=source.id, state=InputState.RELEASED)
-    )
-    kinds = (AttentionKind.REPEATED_FILE, AttentionKind.DUPLICATES_OF_DECLINED)
-    own = [one.item for one in ITEMS.all(db, window_id=source.window_id, subject=str(source.id))]
-    attention.end(db, [item for item in own if item.kind in kinds and item.extent <= released])
+def _end_repeat_item(db: Connection, source: Input) -> None:
+    own = ITEMS.all(db, window_id=source.window_id, subject=str(source.id))
+    attention.end(db, [one.item for one in own if one.item.kind is AttentionKind.REPEATED_FILE])
 
 
 def _source(db: Connection, window: WindowRow, file: str | None) -> Input:
@@ -164,16 +163,6 @@ def _source(db: Connection, window: WindowRow, file: str | None) -> Input:
         raise UsageError(f"Several files have duplicates. Pass one of these to --file: {choices}")
     remedy = choose_from(file or "", [item.name for item in having], "It has none at all.")
     raise NotFoundError(f"Window {window.id} has no duplicates from that file. {remedy}")
-
-
-def _released_lines(db: Connection, source: Input) -> list[int]:
-    releases = OPERATIONS.all(db, window_id=source.window_id, operation="release")
-    earlier = [
-        entry.details.get("lines") for entry in releases if entry.details["input"] == source.id
-    ]
-    if None in earlier:
-        raise WrongStateError(f"All duplicates of {source.name} have been released already.")
-    return [line for lines in earlier for line in lines or ()]
 
 
 def _chosen(

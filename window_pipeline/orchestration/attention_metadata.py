@@ -13,6 +13,7 @@ import dagster as dg
 from window_pipeline.config.action import Condition
 from window_pipeline.config.project import Kind
 from window_pipeline.ledger.attention import AttentionKind, Item
+from window_pipeline.ledger.decisions import DECLINED_INPUTS
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.orchestration.window_metadata import Metadata
@@ -133,14 +134,19 @@ def _choices(pipeline: Pipeline, item: Item) -> Iterator[_Choice]:
             yield _Choice("to finish it", "reprocess", window)
         case _K.OLDER_CONFIG:
             yield _Choice("to apply the edits", "reprocess", window | {"latest_config": True})
-        case _K.REPEATED_FILE | _K.DUPLICATES_OF_DECLINED:
+        case _K.REPEATED_FILE | _K.DUPLICATES_OF_WITHHELD if item.subject.isdigit():
             with pipeline.ledger.read() as db:
                 taken = INPUTS.last(db, id=int(item.subject))
+                declined = taken and DECLINED_INPUTS.last(db, sha256=taken.sha256)
+                if taken and taken.repeats:
+                    declined = declined or DECLINED_INPUTS.last(db, input_id=taken.repeats)
             if taken:
                 form = window | {"file": f"{taken.name}#{taken.id}"}
                 # Its other duplicates repeat records that were paid.
-                if item.kind is _K.DUPLICATES_OF_DECLINED and item.extent < taken.duplicates:
+                if item.kind is _K.DUPLICATES_OF_WITHHELD and item.extent < taken.duplicates:
                     form |= {"lines": ["THOSE ABOVE"]}
+                elif declined:
+                    form |= {"lines": ["THOSE UNPAID"]}
                 yield _Choice("if they are owed", "release", form)
         case _K.CONFLICTS:
             yield _Choice("to send one", "release", window | {"file": "NAME", "lines": ["N"]})

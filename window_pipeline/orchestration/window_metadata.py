@@ -157,10 +157,9 @@ def _sums(found: Balance) -> str:
 
 
 def _file(found: Balance, sent: Delivery, held: Sequence[str]) -> dict[str, str | int]:
+    """Without its id, which would make the table wider than the page."""
     state = status.shown_state(sent).value + " (held)" * (sent.id in held)
     return {
-        # The window's id stands above, and would make the table wider than the page.
-        "delivery": sent.id.replace(found.window.id, "…"),
         "name": sent.name,
         "state": state,
         "records": contents(sent, found.accepted.sensitive),

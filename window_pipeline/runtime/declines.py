@@ -43,12 +43,43 @@ def declined_positions(
             )
     if not found:
         return _joined(())
-    plan, manifests = pipeline.plan_of(db, window), []
-    for dispatch in DISPATCHES.all(db, window_id=window.id):
-        if (spec := spec_by_key(pipeline, plan, dispatch.spec_key)) and is_payment_output(spec):
-            manifests += [file.manifest for file in DELIVERIES.all(db, dispatch_id=dispatch.id)]
-    declined = _joined(found).unique()
-    return declined.filter(pc.invert(pc.is_in(declined, positions_in(store, manifests))))
+    return _in_no_payment_file(db, pipeline, window, _joined(found))
+
+
+def unpaid_positions(db: Connection, pipeline: Pipeline, window: WindowRow) -> pa.Array:
+    """The events that were declined or withheld from a payment file, and are in no other.
+
+    Such an event keeps its key if some other destination, such as a confirmation, has had it.
+    """
+    if not any(one.withheld for one in DISPATCHES.all(db, window_id=window.id)):
+        return _joined(())
+    paying = _payment_dispatches(db, pipeline, window)
+    withheld = positions_in(
+        pipeline.store, [one.withheld_list for one in paying if one.lane == ONCE]
+    )
+    declined = declined_positions(db, pipeline, window)
+    return _in_no_payment_file(db, pipeline, window, _joined([withheld, declined]))
+
+
+def _payment_dispatches(db: Connection, pipeline: Pipeline, window: WindowRow) -> list[Dispatch]:
+    plan = pipeline.plan_of(db, window)
+    return [
+        dispatch
+        for dispatch in DISPATCHES.all(db, window_id=window.id)
+        if (spec := spec_by_key(pipeline, plan, dispatch.spec_key)) and is_payment_output(spec)
+    ]
+
+
+def _in_no_payment_file(
+    db: Connection, pipeline: Pipeline, window: WindowRow, positions: pa.Array
+) -> pa.Array:
+    manifests = [
+        file.manifest
+        for dispatch in _payment_dispatches(db, pipeline, window)
+        for file in DELIVERIES.all(db, dispatch_id=dispatch.id)
+    ]
+    paid = positions_in(pipeline.store, manifests)
+    return positions.filter(pc.invert(pc.is_in(positions, paid))).unique()
 
 
 def freed_positions(db: Connection, pipeline: Pipeline, window: WindowRow) -> pa.Array:

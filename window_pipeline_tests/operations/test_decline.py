@@ -6,7 +6,9 @@ import pytest
 from window_pipeline.errors import WrongStateError
 from window_pipeline.operations import prune_windows
 from window_pipeline.operations.approvals import approve, decline
+from window_pipeline.operations.backup_restore import backup, restore
 from window_pipeline.operations.operator import Operator
+from window_pipeline.operations.pause import pause, resume
 from window_pipeline.reports.audit import audit_state
 from window_pipeline.windows.clock import Clock
 from window_pipeline_tests.actions.notify.outside import wired
@@ -198,8 +200,8 @@ def correct_before_the_decline(site):
     site.drop("fixed.csv", CORRECTION + payments(1, first=3, amount="600.00").removeprefix(HEADER))
     site.tick(NEXT_MORNING)
     site.operate(decline, WINDOW, now=NEXT_MORNING)
-    (item,) = site.attention("DUPLICATES_OF_DECLINED")
-    return shlex.split(item["message"].partition(": window-pipeline ")[2])
+    (item,) = site.attention("DUPLICATES_OF_WITHHELD")
+    return printed_release(item)
 
 
 def test_a_correction_that_came_before_the_decline_is_an_item_that_names_release(site, monkeypatch):
@@ -213,6 +215,7 @@ def test_that_release_is_refused_once_the_correction_has_been_handed_in_again(si
     words = correct_before_the_decline(site)
     site.drop("again.csv", CORRECTION)
     site.tick("2026-03-03T08:40-05:00")
+    assert site.attention("DUPLICATES_OF_WITHHELD") == []
     with pytest.raises(WrongStateError, match=r"accepted since, from again\.csv"):
         Commands(site, monkeypatch, now="2026-03-03T09:00-05:00")(*words)
     site.tick(NEXT_CUT_OFF)
@@ -224,5 +227,77 @@ def test_that_item_names_no_repeat_within_the_declined_file_and_each_correction_
     site.drop("fixed.csv", CORRECTION + CORRECTION.removeprefix(HEADER))
     site.tick(NEXT_MORNING)
     site.operate(decline, WINDOW, now=NEXT_MORNING)
-    (item,) = site.attention("DUPLICATES_OF_DECLINED")
+    (item,) = site.attention("DUPLICATES_OF_WITHHELD")
     assert "fixed.csv#2' --line 2 --line 3 --reason" in item["message"]
+
+
+def printed_release(item):
+    return shlex.split(item["message"].partition(": window-pipeline ")[2])
+
+
+def test_a_confirmation_before_the_banks_step_leaves_no_correction_quiet(site, monkeypatch):
+    add_confirmation(site)
+    site.set_action("send-to-bank", executionOrder=4)
+    close(site)
+    site.operate(decline, WINDOW)
+    site.drop("b.csv", payments(1, amount="600.00") + payments(1, first=2).removeprefix(HEADER))
+    site.tick(NEXT_MORNING)
+    (item,) = site.attention("DUPLICATES_OF_WITHHELD")
+    Commands(site, monkeypatch, now=NEXT_MORNING)(*printed_release(item))
+    site.tick(NEXT_CUT_OFF)
+    assert (site.paid(), site.kinds()) == (["P1", "P2"], ["WITHHELD"])
+
+
+def test_a_withheld_record_that_was_confirmed_is_offered_alone_and_released_once(site, monkeypatch):
+    add_confirmation(site)
+    rule = {"field": "amount", "ruleType": "MAX_VALUE", "value": "500"}
+    with site.editing("specs/payments.yaml") as spec:
+        spec["outbound"]["validationRules"] = [rule]
+    large = payments(1, first=2, amount="900.00")
+    both = payments(1) + large.removeprefix(HEADER)
+    close(site, both)
+    with site.editing("specs/payments.yaml") as spec:
+        del spec["outbound"]["validationRules"]
+    site.drop("a.csv", both)
+    site.drop("fix.csv", large)
+    site.tick(NEXT_MORNING)
+    first, second = sorted(map(printed_release, site.attention("DUPLICATES_OF_WITHHELD")))
+    assert first[3:6] == ["a.csv#2", "--line", "3"]
+    (whole,) = site.attention("REPEATED_FILE")
+    assert "pays them once more" in whole["message"]
+    command = Commands(site, monkeypatch, now=NEXT_MORNING)
+    command(*first)
+    assert site.kinds() == ["WITHHELD"]
+    with pytest.raises(WrongStateError, match="accepted since"):
+        command(*second)
+    site.tick(NEXT_CUT_OFF)
+    assert site.paid() == ["P1", "P2"]
+
+
+def test_an_approval_can_be_taken_back_during_a_pause(site):
+    close(site)
+    operator = Operator(site.pipeline(), Clock(at(CUT_OFF)), "tester", "a reason")
+    profile = operator.pipeline.project.profiles["payroll"]
+    pause(operator, profile)
+    site.operate(approve, WINDOW)
+    site.operate(decline, f"{WINDOW}-1")
+    resume(operator, profile)
+    site.tick(NEXT_MORNING)
+    assert (site.paid(), site.kinds()) == ([], ["WITHHELD"])
+
+
+def test_a_restore_says_that_the_file_may_have_been_declined(site, tmp_path):
+    close(site)
+    backup(site.pipeline().project, tmp_path / "backup", at(CUT_OFF), "tester")
+    site.operate(decline, WINDOW)
+    restore(
+        site.pipeline().project,
+        tmp_path / "backup",
+        at(NEXT_MORNING),
+        "tester",
+        "why",
+        replace=True,
+    )
+    site.tick(NEXT_MORNING)
+    (item,) = site.attention("IN_DOUBT")
+    assert "Records of a.csv were declined" in item["message"]

@@ -164,6 +164,16 @@ def test_the_same_dues_a_month_later_are_an_item_or_by_a_setting_are_paid(
     assert (len(site.paid()), site.attention()) == (4, [])
 
 
+@pytest.mark.parametrize(("day", "kinds"), [("03", []), ("09", ["REPEATED_FILE"])])
+def test_last_weeks_dues_with_one_new_member_are_an_item(site, day, kinds):
+    rule = {"strategy": "FIELD_BASED", "fields": ["paymentId"], "lookback": "P30D"}
+    site.set_window(deduplication=rule, catchUp="NONE")
+    close(site, payments(2))
+    site.drop("b.csv", payments(3))
+    site.tick(f"2026-03-{day}T08:20-05:00")
+    assert site.kinds() == kinds
+
+
 def test_records_without_a_key_that_look_like_an_earlier_windows_are_an_item(site):
     site.set_window(deduplication={"strategy": "PAYLOAD_HASH", "lookback": "P30D"})
     close(site, payments(2))

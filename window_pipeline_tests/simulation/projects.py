@@ -39,8 +39,11 @@ class Variant:
         if roll < 0.3:
             return replace(self, is_renamed=True)
         if roll < 0.65 and self.key == "paymentId":
-            return replace(self, key="reference", says_former_key=random.random() < 0.3)
+            return self.with_another_key(random)
         return replace(self, is_edited=not self.is_edited)
+
+    def with_another_key(self, random):
+        return replace(self, key="reference", says_former_key=random.random() < 0.3)
 
     def mended(self):
         return replace(self, says_former_key=self.key != "paymentId")

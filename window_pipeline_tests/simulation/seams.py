@@ -31,7 +31,8 @@ _LOADED_LATE = (
     "operations.adopt",
     "operations.approvals",
     "operations.duplicates",
-    "operations.corrections",
+    "actions.ingest.corrections",
+    "actions.deliver.unrouted",
     "operations.dismiss",
     "operations.pause",
 )

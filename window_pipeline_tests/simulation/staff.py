@@ -93,7 +93,7 @@ class Staff:
     def dismiss_one(self):
         """Any but one that tells them what to release."""
         items = [
-            item for item in self._items() if item.kind is not AttentionKind.DUPLICATES_OF_DECLINED
+            item for item in self._items() if item.kind is not AttentionKind.DUPLICATES_OF_WITHHELD
         ]
         if items:
             self.do(dismiss, [self._random.choice(items).id])
@@ -101,7 +101,7 @@ class Staff:
     def release_corrections(self):
         """They run the command that the item gives."""
         for item in self._items():
-            if item.kind is AttentionKind.DUPLICATES_OF_DECLINED:
+            if item.kind is AttentionKind.DUPLICATES_OF_WITHHELD:
                 words = shlex.split(item.message.partition("window-pipeline release ")[2])
                 lines = [int(line) for line in re.findall(r"--line (\d+)", item.message)]
                 self.do(duplicates.release, words[0], words[2], lines)

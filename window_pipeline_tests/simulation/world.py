@@ -37,7 +37,7 @@ _OF_A_WINDOWS_PAYMENTS = (
     AttentionKind.UNFINISHED,
     AttentionKind.UNBALANCED,
     AttentionKind.WITHHELD,
-    AttentionKind.DUPLICATES_OF_DECLINED,
+    AttentionKind.DUPLICATES_OF_WITHHELD,
 )
 
 
@@ -102,6 +102,14 @@ class World:
         plan = [self._hand_in, self.tick, *plan, self._go_to_the_next_close, self.tick]
         if self.variant.delivery == "approval":
             plan += [self.staff.attend_to_one, self._hand_in, self.tick, self.staff.attend_to_one]
+        if self.variant.deduplication == "keys" and self.scheduler.chance(0.2):
+            # An edit tells only once a later window meets an earlier payment.
+            plan += [
+                self._rename_the_key,
+                self._wait_for_the_next_window,
+                self._repeat_one,
+                self.tick,
+            ]
         # These handle a ledger as a file.
         if self.scheduler.chance(0.25) and self.state.ledger.path:
             first, *later = self.mishaps.pick()
@@ -133,6 +141,10 @@ class World:
                 ids.append(self.random.choice(list(model.owed)))
             content = model.file_of(ids, b"BAD,Payee,1,1,n/a,2026-03-10\n" if chance(0.1) else b"")
         self._put_in_the_inbox(content)
+
+    def _repeat_one(self):
+        old = self.random.choice(list(self.model.owed))
+        self._put_in_the_inbox(self.model.file_of([*self.model.new_payments(1, self.random), old]))
 
     def hand_in_correction(self, ids):
         self.model.correct(ids)
@@ -175,6 +187,14 @@ class World:
     def _edit(self):
         self.variant = self.variant.changed(self.random)
         self.scheduler.note(str(self.variant))
+
+    def _rename_the_key(self):
+        if self.variant.key == "paymentId":
+            self.variant = self.variant.with_another_key(self.random)
+            self.scheduler.note(str(self.variant))
+
+    def _wait_for_the_next_window(self):
+        self.scheduler.pass_time(1500)
 
     def stop_everything(self):
         """Before a restore or an adoption, as the manual says."""
@@ -292,7 +312,7 @@ class World:
             is_open = any(w.accepted for w in self.read(awaiting_clock))
             is_closing = any(window["state"] == "CLOSING" for window in reports)
             is_owed = (
-                self.read(ITEMS.all, kind=AttentionKind.DUPLICATES_OF_DECLINED)
+                self.read(ITEMS.all, kind=AttentionKind.DUPLICATES_OF_WITHHELD)
                 and self.model.lost()
             )
             has_work = troubled or is_owed or is_waiting or is_open or is_closing

@@ -86,6 +86,7 @@ class TransformAndRoute(Approvable):
 
     def run(self, step: Step) -> Outcome:
         """A route that has delivered finds nothing left to send, so a retry repeats no other."""
+        from window_pipeline.actions.deliver.unrouted import tell_of_unrouted
         from window_pipeline.runtime.action_type import WaitingError
 
         links, follow = self.destinations(), partial(_follow, step)
@@ -104,6 +105,7 @@ class TransformAndRoute(Approvable):
         step.report(delivered=[name for outcome in done for name in outcome.details["delivered"]])
         if halted := [error for error in errors if isinstance(error, HaltedError)]:
             raise halted[0]
+        tell_of_unrouted(step)
         notes = [
             f"Route to {link.integration_id}: {note}"
             for link, answer in zip(links, answers, strict=False)

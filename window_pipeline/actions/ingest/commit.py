@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from window_pipeline.actions.ingest import classify_on_spark
 from window_pipeline.actions.ingest.classify import Classified, ClassifyInput, StoredSegment
+from window_pipeline.actions.ingest.corrections import refresh_corrections
 from window_pipeline.actions.ingest.lookback import EarlierEvents, Lookback
 from window_pipeline.actions.ingest.parse import Arrival, ParsedInput, amount_fields, parse_all
 from window_pipeline.actions.ingest.repeated_files import repeat_item, split_repeats
@@ -182,6 +183,8 @@ def _raise_attention(
     db: Connection, intake: Intake, given: ClassifyInput, taken: list[Input], done: Classified
 ) -> None:
     pipeline, window, now = intake.pipeline, intake.window, intake.clock.now()
+    having = [one for one in taken if one.duplicates]
+    unpaid = refresh_corrections(db, pipeline, window.profile_key, having, now)
     if not intake.are_files:
         # A chain's end sees to its window's items, but posted events have no chain.
         if intake.result_id is None and any(one.rejected or one.conflicts for one in taken):
@@ -197,8 +200,8 @@ def _raise_attention(
             _originals(db, done, one),
             is_by_key=is_by_key,
         )
-        for one in taken
-        if one.duplicates
+        for one in having
+        if unpaid[one.id] < one.duplicates
     ]
     raise_items(db, pipeline, filter(None, items), now)
     # A file that an earlier window refused may have been taken now.

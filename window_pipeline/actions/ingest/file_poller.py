@@ -56,7 +56,6 @@ class FilePoller:
         self._handled: list[Handled] = []
         self._lines: list[str] = []
         self._faults: list[PipelineError] = []
-        self._unchanged: list[str] = []
 
     def poll(self) -> list[str]:
         """Take every file that can be taken, and only then raise for one that could not.
@@ -84,7 +83,6 @@ class FilePoller:
             "Still being written, so left in the inbox": self._selection.unready,
             "Not from this window's time, so left in the inbox (`reprocess --file` takes one "
             "until the seal)": self._selection.untimely,
-            "Written again with content that was taken before, so not taken": self._unchanged,
         }
         return [
             f"{why}: {', '.join(sorted(names)[:MAX_NAMED])}."
@@ -175,7 +173,8 @@ class FilePoller:
                 elif arrival := left.arrival(file, copy):
                     arrivals.append(arrival)
                 else:
-                    self._unchanged.append(inbox.printable(file.name))
+                    name = inbox.printable(file.name)
+                    self._lines.append(f"{name}: written again as it was before, so not taken.")
         return arrivals
 
     def _commit_with(self, group: Sequence[InboxFile], db: Connection) -> None:

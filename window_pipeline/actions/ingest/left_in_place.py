@@ -17,15 +17,18 @@ from window_pipeline.channels.files import FileIntegration, InboxFile
 from window_pipeline.disk import sha256_of
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.ledger import left_files
+from window_pipeline.ledger.attention import ITEMS, AttentionKind, Item
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.left_files import LeftFile
 from window_pipeline.ledger.states import InputState
 from window_pipeline.ledger.windows import WINDOWS
+from window_pipeline.runtime.attention.raising import raise_items
 from window_pipeline.runtime.step import Step
 
 Unwrap = Callable[[Path, Path], None]
 
 _BLOCK_BYTES = 2**20
+_LEFT = "left in place"
 
 
 class LeftInPlace:
@@ -62,6 +65,8 @@ class LeftInPlace:
         if same:
             with self._step.write() as db:
                 left_files.record(db, replace(row, id=same[0].id, window_id=same[0].window_id))
+                if same[0].window_id != row.window_id:
+                    self._tell_of_repeat(db, name, same[0].window_id)
             return None
         self._new.append(row)
         return Arrival(row.id, name, copy, partial(_refuse, refusal) if refusal else unwrap)
@@ -72,6 +77,21 @@ class LeftInPlace:
             self._step.permit(db)
         for row in self._new:
             left_files.record(db, row)
+
+    def _tell_of_repeat(self, db: Connection, name: str, taken_by: str) -> None:
+        """One item for the window, since a sender may write all of its old files again."""
+        step = self._step
+        item = Item(AttentionKind.REPEATED_FILE, step.window.profile_key, step.window.id, _LEFT, "")
+        stored = ITEMS.last(db, id=item.id)
+        count = stored.item.extent + 1 if stored else 1
+        message = (
+            f"Files that were written again as they were before, and so were not taken: {count:,}. "
+            f"The latest is {name}, which {taken_by} took. If its payments are owed again, have "
+            "it sent under a new name."
+        )
+        raise_items(
+            db, step.pipeline, [replace(item, message=message, extent=count)], step.clock.now()
+        )
 
     def _content(self, copy: Path) -> Path:
         """No two encryptions of one file are alike."""

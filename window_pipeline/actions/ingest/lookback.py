@@ -103,6 +103,8 @@ class EarlierEvents:
 class Lookback:
     """Keeps what it has learnt of segments, which never change, from one ingest to the next."""
 
+    without_unpaid: bool = False
+    """Whether to leave out every event that nobody is paid for, even one that keeps its key."""
     _known: dict[Blob, EarlierEvents] = field(default_factory=dict)
 
     def read(
@@ -126,6 +128,8 @@ class Lookback:
         )
         for other in earlier:
             freed = declines.freed_positions(db, pipeline, other)
+            if self.without_unpaid:
+                freed = pa.concat_arrays([freed, declines.unpaid_positions(db, pipeline, other)])
             for segment in stored_records.event_segments(db, other.id):
                 part = known.get(segment.blob) or EarlierEvents(pipeline.store, segment, freed)
                 part.freed = freed

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from shlex import quote
 
 import numpy as np
@@ -27,6 +27,7 @@ from window_pipeline.runtime import declines, stored_records
 from window_pipeline.runtime.pipeline import Pipeline
 
 DECLINES_COMPARED = 20
+LONGER_THAN_A_RESEND = timedelta(days=5)
 
 
 def split_repeats(
@@ -124,7 +125,7 @@ def repeat_item(
         told = f"repeats {earlier.name} of {earlier.window_id}, so none of it was taken"
         if taken.repeats:
             told += " (a file counts as a repeat for `repeatedFilesWithin`)"
-    elif earlier and not is_by_key:
+    elif earlier and (not is_by_key or _is_a_new_period(taken, originals)):
         told = (
             f"has {taken.duplicates:,} records like those of {earlier.window_id}, which were "
             "set aside"
@@ -134,7 +135,7 @@ def repeat_item(
     release = (
         f"window-pipeline release {taken.window_id} --file {quote(f'{taken.name}#{taken.id}')}"
     )
-    remedy = f"If they are owed all the same: {release} --reason WHY"
+    remedy = f"A release pays them once more. If they are owed again: {release} --reason WHY"
     if declined:
         # Its other records may have been approved, and releasing those would pay them twice.
         remedy = (
@@ -149,6 +150,12 @@ def repeat_item(
         f"{taken.name} {told}. {remedy}",
         1,
     )
+
+
+def _is_a_new_period(taken: Input, originals: Sequence[Input]) -> bool:
+    """Mostly the records of a file from days ago, as when a key is a member's number."""
+    waited = taken.taken_at - max(one.taken_at for one in originals)
+    return 2 * taken.duplicates > taken.received and waited > LONGER_THAN_A_RESEND
 
 
 def _freed_lines(db: Connection, pipeline: Pipeline, earlier: Input) -> pa.Array:

@@ -20,7 +20,7 @@ MAX_WAITS = 3
 
 class Selection:
     def __init__(
-        self, step: Step, spec_id: str | None, source: FileIntegration, channel: FileChannel
+        self, step: Step, spec_id: str, source: FileIntegration, channel: FileChannel
     ) -> None:
         self._step = step
         self._source = source

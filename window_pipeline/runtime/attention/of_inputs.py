@@ -47,7 +47,7 @@ def set_aside(db: Connection, window: WindowRow) -> Iterator[Item]:
     if left := conflicts - sum(one.details.get("conflicts", 0) for one in releases):
         message = (
             f"Duplicates that differ from their original: {left:,}, in {files}. They are not sent. "
-            f"To send one as well as its original: window-pipeline release {window.id} "
+            f"To send one, even if its original is paid: window-pipeline release {window.id} "
             "--file NAME --line N --reason WHY"
         )
         yield _item(AttentionKind.CONFLICTS, window, message, conflicts)

@@ -112,8 +112,8 @@ def _on_older_config(
                 window.id,
                 digest,
                 f"Window {window.id} runs on older config: the actions and specs that it opened "
-                "with. "
-                "The edits since then apply from the next window. To apply them to this one: "
+                "with. The edits since then, a new approval or rule included, apply from the next "
+                "window. To apply them to this one: "
                 f"window-pipeline reprocess {window.id} --latest-config",
             )
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from window_pipeline.config.action import WHILE_OPEN, Condition
 from window_pipeline.ledger import holds, restores
 from window_pipeline.ledger.attention import AttentionKind, Item
+from window_pipeline.ledger.decisions import DECLINED_INPUTS
 from window_pipeline.ledger.firings import FIRINGS, Firing
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.states import DeliveryState, Status, WindowState
@@ -86,7 +87,8 @@ class _Finder:
             yield self._item(
                 AttentionKind.IN_DOUBT,
                 delivery.id,
-                f"Delivery {delivery.id} is IN_DOUBT.{caution} Ask the receiver, then: "
+                f"Delivery {delivery.id} is IN_DOUBT.{caution}{self._forgotten_decline()} Ask the "
+                "receiver, then: "
                 f"window-pipeline resolve {delivery.id} --delivered|--resend",
             )
         if doubtful or closing is None:
@@ -187,7 +189,8 @@ class _Finder:
                 AttentionKind.WAITING_FOR_APPROVAL,
                 file.id,
                 f"{file.name} waits for approval, since {HOLDS.get(db, file.id).why}. "
-                f"Records: {contents(file, balance.accepted.sensitive)}.\n"
+                "Records: "
+                f"{contents(file, balance.accepted.sensitive)}.{self._forgotten_decline()}\n"
                 f"  To read it: window-pipeline export {file.id}\n"
                 f"  To send it: window-pipeline approve {file.id} --sha256 {file.blob.sha256}",
             )
@@ -211,6 +214,17 @@ class _Finder:
                 "them: "
                 f"window-pipeline resolve {window.id} --resend",
             )
+
+    def _forgotten_decline(self) -> str:
+        """A restore keeps which inbound files had declined records, but not which records."""
+        db, window = self._db, self._window
+        declined = DECLINED_INPUTS.last(db, window_id=window.id)
+        if not (declined and restores.doubt_over(db, window)):
+            return ""
+        return (
+            f" Records of {declined.name} were declined, perhaps in this very file, and their "
+            "correction may be paid. If so, decline it again."
+        )
 
     def _item(self, kind: AttentionKind, subject: object, message: str, extent: int = 0) -> Item:
         return Item(kind, self._window.profile_key, self._window.id, str(subject), message, extent)

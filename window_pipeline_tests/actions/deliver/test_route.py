@@ -42,7 +42,19 @@ def test_filters_and_spec_overrides(site):
     window = site.window()
     assert [item["counts"]["filtered"] for item in window["destinations"]] == [2, 1, 3]
     assert window["destinations"][1]["totals"]["filtered"] == {"amount": "2000.00"}
-    assert window["problems"] == []
+    assert (window["problems"], site.attention()) == ([], [])
+
+
+@pytest.mark.parametrize(("upper", "unrouted"), [("amount > 2000", 1), ("amount > 5", 0)])
+def test_a_record_that_matches_no_route_is_an_item_despite_a_confirmation(site, upper, unrouted):
+    routes = {"one": "amount < 2000", "two": upper}
+    add_routes(site, [{"integrationId": to, "filter": text} for to, text in routes.items()])
+    to_client = {"specId": "copy", "integrationId": "three"}
+    site.add_action("confirm", "ON_CLOSING", "EVENTS_TO_FILE", 4, to_client)
+    site.tick(MORNING)
+    site.tick(CUT_OFF)
+    told = [item["message"].partition(".")[0] for item in site.attention("UNROUTED")]
+    assert told == ["Records that match no route, and are not sent: 1"] * unrouted
 
 
 @pytest.mark.parametrize(

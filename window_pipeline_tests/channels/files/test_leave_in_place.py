@@ -34,7 +34,19 @@ def test_a_file_counts_once_and_a_changed_one_is_new(reader):
     reader.tick(CUT_OFF)
     assert reader.paid() == ["P1", "P2", "P3"]
     assert list(reader.inbox.iterdir()) == [reader.inbox / "a.csv"]
-    assert "taken before" in str(reader.results("collect"))
+    assert reader.kinds() == []
+
+
+def test_next_months_identical_dues_are_an_item_whichever_step_sees_them(reader):
+    for day in ("02", "03"):
+        reader.drop("a.csv", payments(2))
+        reader.drop("b.csv", payments(1, first=3))
+        reader.tick(f"2026-03-{day}T08:20-05:00")
+        reader.tick(f"2026-03-{day}T17:00-05:00")
+    (item,) = reader.attention()
+    assert (item["kind"], reader.paid()) == ("REPEATED_FILE", ["P1", "P2", "P3"])
+    assert "not taken: 2." in item["message"]
+    assert "under a new name" in item["message"]
 
 
 @pytest.mark.parametrize(("owner", "method"), [(LeftInPlace, "commit"), (file_poller, "ingest")])
