@@ -19,14 +19,14 @@ from window_pipeline.actions.ingest.history import find_in_history
 from window_pipeline.actions.ingest.lookback import Lookback
 from window_pipeline.actions.returns import match
 from window_pipeline.config.problems import choose_from
-from window_pipeline.config.spec import FileSpec
+from window_pipeline.config.profile import Profile
 from window_pipeline.errors import NotFoundError, UsageError, WrongStateError
 from window_pipeline.ledger import attention, counters, restores, returns
 from window_pipeline.ledger.attention import ITEMS, AttentionKind
 from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
 from window_pipeline.ledger.leases import hold
 from window_pipeline.ledger.states import InputState, SegmentKind
-from window_pipeline.ledger.windows import WindowRow
+from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.operations.operator import Operator
 from window_pipeline.records import segments
 from window_pipeline.records.contract import ERROR, LINE
@@ -36,6 +36,7 @@ from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, OR
 from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.chain import records_lease
 from window_pipeline.runtime.pipeline import spec_by_key
+from window_pipeline.runtime.plan import Plan, renames_to
 
 
 def release(
@@ -81,8 +82,10 @@ def release(
             target = (
                 window_lifecycle.intake(db, pipeline, profile, now) if window.sealed_at else window
             )
-        if spec := spec_by_key(pipeline, plan, source.spec_key):
-            _refuse_if_taken_since(operator, target, spec, writer.path, pa.concat_arrays(originals))
+        _refuse_if_taken_since(
+            operator, profile, target, source, writer.path, pa.concat_arrays(originals)
+        )
+        spec = spec_by_key(pipeline, plan, source.spec_key)
         stored = store_segments(pipeline.store, target.id, {SegmentKind.EVENTS: writer})
         events = stored[0]
         answers = match.match(pipeline, plan, spec, [events.blob]) if spec else []
@@ -123,18 +126,28 @@ def release(
 
 
 def _refuse_if_taken_since(
-    operator: Operator, window: WindowRow, spec: FileSpec, chosen: Path, originals: pa.Array
+    operator: Operator,
+    profile: Profile,
+    window: WindowRow,
+    source: Input,
+    chosen: Path,
+    originals: pa.Array,
 ) -> None:
     """Once an original is withheld, its correction may have been handed in again, and paid."""
     pipeline = operator.pipeline
     with pipeline.ledger.read() as db:
         plan = pipeline.plan_of(db, window)
-        if not plan.profile.window.deduplication.is_on:
+        spec = spec_by_key(pipeline, plan, source.spec_key)
+        if not (spec and plan.profile.window.deduplication.is_on):
             return
         history = Lookback(without_unpaid=True).read(db, pipeline, window, plan, spec)
         fields = segments.schema_of_spec(spec)
+        # The records were stored under an earlier plan, and a field may have another name now.
+        today = Plan.of(pipeline.project, profile)
+        plans = [plan, today, pipeline.plan_of(db, WINDOWS.get(db, source.window_id))]
+        renames = renames_to(plans, fields.names, segments.schema_of(chosen).names)
         found = find_in_history(
-            fields, lambda columns: segments.read(chosen, columns), history, chosen.parent
+            fields, lambda columns: segments.read(chosen, columns, renames), history, chosen.parent
         )
         is_newer = pc.greater(found[ORIGINAL_INPUT], originals.take(found[ROW].combine_chunks()))
         for row in found.filter(is_newer).slice(0, 1).to_pylist():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -97,3 +97,15 @@ def former_and_present_names(plans: Iterable[Plan], name: str) -> list[str]:
     for known in names:
         names += [other for pair in pairs if known in pair for other in pair if other not in names]
     return list(dict.fromkeys(names))
+
+
+def renames_to(
+    plans: Sequence[Plan], names: Collection[str], stored: Collection[str]
+) -> dict[str, str]:
+    """By a stored column's name, the one of `names` that these plans say is the same field."""
+    return {
+        former: name
+        for name in names
+        for former in former_and_present_names(plans, name)
+        if former in stored and former not in names and name not in stored
+    }

@@ -1,3 +1,4 @@
+import os
 import shutil
 from datetime import timedelta
 
@@ -223,3 +224,17 @@ def test_an_answer_that_is_older_than_the_doubt_sends_nothing_again(site, monkey
     with pytest.raises(WrongStateError, match="Ask the receiver again"):
         site.operate(deliveries.resolve, FIRST, delivered=False)
     assert (states(site), site.files()) == (["IN_DOUBT"], [])
+
+
+@pytest.mark.parametrize("seconds_ahead", [0, 60])
+def test_a_file_as_new_as_the_backup_that_knows_it_is_not_put_back(site, tmp_path, seconds_ahead):
+    site.drop("a.csv", payments(2))
+    site.tick(MORNING)
+    (archived,) = (site.root / "data").rglob("a.csv")
+    os.utime(archived, (at(MORNING).timestamp() + seconds_ahead,) * 2)
+    project, folder = site.pipeline().project, tmp_path / "backup"
+    backup_restore.backup(project, folder, at(MORNING), "tester")
+    restored = backup_restore.restore(
+        project, folder, at(CUT_OFF), "tester", "a reason", replace=True
+    )
+    assert restored.strays.found == []

@@ -3,12 +3,15 @@ import shutil
 
 import pytest
 
+from window_pipeline.channels.files.local import LocalChannel
 from window_pipeline.errors import NotFoundError
+from window_pipeline.ledger import deliveries
 from window_pipeline.operations import backup_restore
 from window_pipeline.operations.approvals import approve
 from window_pipeline.operations.duplicates import release
 from window_pipeline.operations.reprocess import reprocess
 from window_pipeline.project.load import load_project
+from window_pipeline.runtime.attention.raising import refresh
 from window_pipeline_tests.actions.notify.outside import wired
 from window_pipeline_tests.api.test_api import EVENTS, client, event
 from window_pipeline_tests.commands import Commands
@@ -20,6 +23,7 @@ from window_pipeline_tests.harness import (
     NEXT_MORNING,
     NEXT_WINDOW,
     WINDOW,
+    Crash,
     at,
     payments,
 )
@@ -224,3 +228,24 @@ def test_a_restore_lists_what_it_leaves_in_doubt(site, tmp_path):
     shutil.rmtree(site.root / ".state")
     backup_restore.restore(project, tmp_path / "copy", at(CUT_OFF), "tester", "lost")
     assert site.kinds() == ["IN_DOUBT"]
+
+
+def test_a_replaced_worker_that_did_deliver_ends_the_doubt_at_once(site, monkeypatch):
+    publish = LocalChannel.publish
+
+    def publish_and_stall(channel, name, token):
+        publish(channel, name, token)
+        pipeline = site.pipeline()
+        with pipeline.ledger.write() as db:
+            deliveries.mark_in_doubt(db, deliveries.DELIVERIES.get(db, f"{WINDOW}-1"))
+            refresh(db, pipeline, WINDOW, at(CUT_OFF))
+        assert site.kinds() == ["IN_DOUBT"]
+        monkeypatch.setattr(LocalChannel, "location", die)
+
+    def die(*_):
+        raise Crash
+
+    monkeypatch.setattr(LocalChannel, "publish", publish_and_stall)
+    with pytest.raises(Crash):
+        close(site, payments(2))
+    assert (site.paid(), site.kinds()) == (["P1", "P2"], [])

@@ -24,6 +24,7 @@ from window_pipeline.ledger import deliveries, holds, restores
 from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.runtime.action_type import WaitingError
+from window_pipeline.runtime.attention.raising import refresh
 from window_pipeline.runtime.identity import places
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.step import Step
@@ -156,7 +157,10 @@ def _send_file(step: Step, channel: FileChannel, delivery: Delivery) -> Delivery
     with pipeline.ledger.write() as db:
         delivery = DELIVERIES.get(db, delivery.id)
         if delivery.upload == attempt.token:
+            was_in_doubt = delivery.state is DeliveryState.IN_DOUBT
             delivery = deliveries.mark_delivered(db, delivery, step.clock.now())
+            if was_in_doubt:
+                refresh(db, pipeline, delivery.window_id, step.clock.now())
     if not pipeline.is_dry_run:
         location = channel.location(delivery.name)
         step.log(logging.INFO, f"Delivered {location} with {delivery.records:,} records.")

@@ -81,10 +81,11 @@ class _Finder:
             for number in filter(None, (taken.id, taken.repeats))
         )
         found, holders = [], set[str]()
+        renames = self._pipeline.plan_of(self._db, WINDOWS.get(self._db, taken.window_id)).renames
         for segment in SEGMENTS.all(
             self._db, window_id=taken.window_id, kind=SegmentKind.DUPLICATES
         ):
-            for batch in segments.read(self._pipeline.store.path(segment.blob)):
+            for batch in segments.read(self._pipeline.store.path(segment.blob), None, renames):
                 wanted = pc.and_(pc.equal(batch[INPUT], taken.id), batch[ERROR].is_null())
                 wanted = pc.and_(wanted, pc.not_equal(batch[ORIGINAL_INPUT], taken.id))
                 wanted = pc.and_not(wanted, pc.is_in(batch[LINE], pa.array(released, pa.int64())))

@@ -31,7 +31,7 @@ from window_pipeline.records.dedupe.find import Rows, rows_of
 from window_pipeline.records.dedupe.key_hashes import Hashes, hashes_of
 from window_pipeline.runtime import declines, stored_records
 from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
-from window_pipeline.runtime.plan import Plan, former_and_present_names, source_specs
+from window_pipeline.runtime.plan import Plan, renames_to, source_specs
 from window_pipeline.threads import ahead
 
 _ROW_IN_SEGMENT = "_row_in_segment"
@@ -172,12 +172,7 @@ class _Matcher:
         )
         rule = self._plan.profile.window.deduplication
         plans = [self._plan, self._today, *self._earlier.values()]
-        renames = {
-            former: name
-            for name in names
-            for former in former_and_present_names(plans, name)
-            if former in stored.names and former not in names and name not in stored.names
-        }
+        renames = renames_to(plans, names, stored.names)
         if not rule.fields and self._is_of_another_spec(then, stored):
             return {}, Comparison(names, names)
         before = spec_by_key(pipeline, then, pipeline.ids.key(Kind.SPEC, self._spec.id))

@@ -2,11 +2,13 @@ import pytest
 
 from window_pipeline.config.problems import ConfigError
 from window_pipeline.ledger.blobs import disk
+from window_pipeline.operations.duplicates import release
 from window_pipeline.operations.reprocess import reprocess
 from window_pipeline.reports.audit import audit_state
 from window_pipeline_tests.commands import Commands
 from window_pipeline_tests.harness import (
     CUT_OFF,
+    HEADER,
     MORNING,
     NEXT_CUT_OFF,
     NEXT_MORNING,
@@ -178,3 +180,13 @@ def test_a_flipped_bit_in_a_segments_footer_fails_the_step_and_names_the_segment
     tuesday(site)
     assert len(site.paid()) == 200
     assert f"{segment.name} has changed" in site.attention("FAILED")[0]["message"]
+
+
+def test_a_duplicate_is_released_into_a_window_whose_key_has_another_name(site):
+    monday(site, content=payments(2) + payments(1, amount="11.00").removeprefix(HEADER))
+    rename(site, "paymentId", "other")
+    set_field(site, "other", renamedFrom="paymentId")
+    site.tick(NEXT_MORNING)
+    site.operate(release, WINDOW, None, [4], now=NEXT_MORNING)
+    site.tick(NEXT_CUT_OFF)
+    assert site.paid() == ["P1", "P2", "P1"]
