@@ -14,7 +14,6 @@ from window_pipeline.config.project import Project
 from window_pipeline.errors import PipelineError, UsageError
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.operations import approvals, deliveries, pause, windows
-from window_pipeline.operations.adopt import adopt
 from window_pipeline.operations.dismiss import dismiss
 from window_pipeline.operations.operator import Operator
 from window_pipeline.operations.reprocess import reprocess as reprocess_window
@@ -163,6 +162,8 @@ def _dismiss(operator: Operator, config: Dismiss) -> str:
 
 def _adopt(operator: Operator, config: Adopt) -> str:
     """Make this copy of the state the one that sends. Stop the original for good first."""
+    from window_pipeline.operations.adopt import adopt
+
     done = adopt(operator, skipped_files=config.skip_files, force=config.force)
     in_doubt = ", ".join(done.in_doubt) or "none yet"
     return " ".join([f"Adopted. Files in doubt: {in_doubt}.", *done.strays.gaps])

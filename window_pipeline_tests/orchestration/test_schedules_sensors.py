@@ -154,7 +154,7 @@ def test_scenario_i_old_content_under_a_new_name_fires_the_duplicate_sensor(site
             .one()
             .cause
         )
-    assert cause["sources"][0]["originals"] == [{"file": "pay.csv", "windowId": WINDOW}]
+    assert cause.sources[0]["originals"] == [{"file": "pay.csv", "windowId": WINDOW}]
 
 
 def test_the_run_failure_sensor_reports_a_killed_run_once_and_the_clock_resumes_it(

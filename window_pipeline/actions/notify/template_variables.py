@@ -13,7 +13,7 @@ from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind, Project
 from window_pipeline.config.spec_fields import FieldSpec, FieldType
 from window_pipeline.records.contract import Totals
-from window_pipeline.records.totals import CREDITS, DEBITS, net, sides
+from window_pipeline.records.totals import CREDITS, DEBITS, sides
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -53,7 +53,6 @@ def variables_of(step: Step) -> Variables:
             "integrationId": pipeline.ids.shown(Kind.INTEGRATION, delivery.integration_key),
             "records": delivery.records,
             "totals": shown(delivery.totals),
-            **_sides(delivery.totals, zeros, delivery.written),
         }
 
     return {
@@ -106,11 +105,9 @@ def _declined(db: Connection, step: Step, sensitive: frozenset[str]) -> Tally:
     return Tally.of(sensitive, ((len(batch), sum_amounts(batch, amounts)) for batch in batches))
 
 
-def _sides(sums: Totals, zeros: Totals, written: Totals | None = None) -> Variables:
-    """Credits and debits by field. A payment file's own word on them goes before the signs."""
+def _sides(sums: Totals, zeros: Totals) -> Variables:
+    """Credits and debits by field."""
     by_field = {name: sides({name: zero, **sums}, name) for name, zero in zeros.items()}
-    if written and len(net(sums)) == 1:
-        by_field = {name: dict(written) for name in zeros}
     return {
         side: {name: both[side] for name, both in by_field.items()} for side in (CREDITS, DEBITS)
     }
@@ -122,7 +119,7 @@ def example_variables(profile: Profile, project: Project) -> Variables:
 
     totals = _zero_totals(event_fields(profile, project.specs))
     texts = dict.fromkeys(("name", "integrationId"), "text")
-    delivery = {**texts, "records": 1, "totals": totals, **_sides(totals, totals)}
+    delivery = {**texts, "records": 1, "totals": totals}
     source = {"file": "text", "duplicates": 1, "conflicts": 1, "isRepeatedFile": True}
     originals = [{"file": "text", "windowId": "text"}] * 2
     return {
