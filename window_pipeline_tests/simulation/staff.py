@@ -174,7 +174,9 @@ class Staff:
             self._scheduler.chance,
             (delivery.id, delivery.blob.sha256),
         )
-        was_declined = self._world.is_restored and not model.declined.isdisjoint(versions)
+        was_declined = self._world.is_restored and any(
+            (one, cents) in model.declined or cents != model.owed[one] for one, cents in versions
+        )
         is_new = file not in self._to_decline and file[1] not in model.approved
         if was_declined or (is_new and self._scheduler.has_faults and chance(0.35)):
             self._to_decline[file] = versions

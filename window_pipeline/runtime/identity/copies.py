@@ -15,7 +15,7 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from window_pipeline.errors import PipelineError, TransientError
+from window_pipeline.errors import PipelineError
 from window_pipeline.ledger import facts, windows
 from window_pipeline.ledger.blobs.disk import Mark
 from window_pipeline.ledger.copying import State
@@ -47,15 +47,13 @@ def check_on_opening(state: State, known: Mapping[str, Any], *, has_windows: boo
     is_new = facts.FINGERPRINT not in known
     if is_new or not has_windows:
         require_whole(state)
-    # A ledger that takes no writes may still be read, and sends nothing.
-    with suppress(TransientError):
-        if state.ledger.path:
-            compare_with_store(state, known)
-        # A copy of a state in which nothing has happened is a new state.
-        if is_new or (not has_windows and _is_elsewhere(state, known)):
-            with state.ledger.write() as db:
-                if not (facts.get(db, facts.FINGERPRINT) and windows.has_any(db)):
-                    facts.write(db, facts.FINGERPRINT, fingerprint(db, state))
+    if state.ledger.path:
+        compare_with_store(state, known)
+    # A copy of a state in which nothing has happened is a new state.
+    if is_new or (not has_windows and _is_elsewhere(state, known)):
+        with state.ledger.write() as db:
+            if not (facts.get(db, facts.FINGERPRINT) and windows.has_any(db)):
+                facts.write(db, facts.FINGERPRINT, fingerprint(db, state))
 
 
 def compare_with_store(state: State, known: Mapping[str, Any]) -> None:

@@ -5,11 +5,11 @@ import subprocess
 import pytest
 
 from window_pipeline import build_definitions
-from window_pipeline.errors import HaltedError, WrongStateError
+from window_pipeline.errors import HaltedError, TransientError, WrongStateError
 from window_pipeline.ledger.operations import STATE_OPERATIONS
 from window_pipeline.operations import deliveries, pause, prune_windows, windows
 from window_pipeline.operations.adopt import adopt
-from window_pipeline.runtime.identity import fingerprint
+from window_pipeline.runtime.identity import copies, fingerprint
 from window_pipeline_tests.api.test_api import client
 from window_pipeline_tests.harness import (
     CUT_OFF,
@@ -103,6 +103,15 @@ def test_a_copy_of_a_state_without_windows_is_a_new_state(site):
     site.pipeline()
     copy = begin(copy_of(site))
     assert (copy.counts(), copy.kinds()) == ((2, 2, 0, 0), [])
+
+
+def test_no_work_begins_before_the_state_has_its_fingerprint(site, monkeypatch):
+    def busy(*_):
+        raise TransientError("The ledger is busy.")
+
+    monkeypatch.setattr(copies, "fingerprint", busy)
+    with pytest.raises(TransientError, match="busy"):
+        site.pipeline()
 
 
 def test_a_released_state_is_the_original_where_it_is_first_opened(site):
