@@ -12,7 +12,7 @@ from window_pipeline.ledger import restores
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.column_types import Amounts
 from window_pipeline.ledger.rows import Rows
-from window_pipeline.ledger.schema import inputs, segments, windows
+from window_pipeline.ledger.schema import dispatches, inputs, segments, windows
 from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 
@@ -95,6 +95,17 @@ def with_duplicates_since(db: Connection, window: WindowRow) -> list[Input]:
         inputs.c.duplicates > 0,
         inputs.c.window_id.in_(own),
     )
+
+
+def is_any_withheld_since(db: Connection, profile_key: str, input_id: int) -> bool:
+    """Whether the profile has withheld an event in a window of this input, or of a later one."""
+    query = (
+        select(dispatches.c.id)
+        .join(windows, windows.c.id == dispatches.c.window_id)
+        .where(windows.c.profile_key == profile_key, dispatches.c.withheld > 0)
+        .where(windows.c.id.in_(select(inputs.c.window_id).where(inputs.c.id >= input_id)))
+    )
+    return db.scalar(query.limit(1)) is not None
 
 
 def windows_that_refused(db: Connection, digests: Collection[str]) -> set[str]:

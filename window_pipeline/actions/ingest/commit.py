@@ -184,7 +184,11 @@ def _raise_attention(
 ) -> None:
     pipeline, window, now = intake.pipeline, intake.window, intake.clock.now()
     having = [one for one in taken if one.duplicates]
-    unpaid = refresh_corrections(db, pipeline, window.profile_key, having, now)
+    first = min((number for one in having for number in done.originals[one.id]), default=None)
+    may_correct = first is not None and inputs.is_any_withheld_since(db, window.profile_key, first)
+    unpaid = refresh_corrections(
+        db, pipeline, window.profile_key, having if may_correct else (), now
+    )
     if not intake.are_files:
         # A chain's end sees to its window's items, but posted events have no chain.
         if intake.result_id is None and any(one.rejected or one.conflicts for one in taken):
@@ -201,7 +205,7 @@ def _raise_attention(
             is_by_key=is_by_key,
         )
         for one in having
-        if unpaid[one.id] < one.duplicates
+        if unpaid.get(one.id, 0) < one.duplicates
     ]
     raise_items(db, pipeline, filter(None, items), now)
     # A file that an earlier window refused may have been taken now.

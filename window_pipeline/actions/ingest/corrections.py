@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
 from shlex import quote
@@ -70,6 +70,7 @@ class _Finder:
         self._pipeline = pipeline
         self._profile_key = profile_key
         self._unpaid_in = cache(self._read_unpaid)
+        self._of_unpaid_originals = cache(lambda window_id: list(self._read_duplicates(window_id)))
 
     def unpaid_lines(self, taken: Input) -> list[int]:
         """One line for each unpaid original, since releasing two would pay twice."""
@@ -81,20 +82,14 @@ class _Finder:
             for number in filter(None, (taken.id, taken.repeats))
         )
         found, holders = [], set[str]()
-        renames = self._pipeline.plan_of(self._db, WINDOWS.get(self._db, taken.window_id)).renames
-        for segment in SEGMENTS.all(
-            self._db, window_id=taken.window_id, kind=SegmentKind.DUPLICATES
-        ):
-            for batch in segments.read(self._pipeline.store.path(segment.blob), None, renames):
-                wanted = pc.and_(pc.equal(batch[INPUT], taken.id), batch[ERROR].is_null())
-                wanted = pc.and_(wanted, pc.not_equal(batch[ORIGINAL_INPUT], taken.id))
-                wanted = pc.and_not(wanted, pc.is_in(batch[LINE], pa.array(released, pa.int64())))
-                own = batch.filter(pc.and_(wanted, batch[CONFLICT]) if was_declined else wanted)
-                for window_id in self._windows_of(own[ORIGINAL_INPUT].unique().to_pylist()):
-                    places = _places(own[ORIGINAL_INPUT], own[ORIGINAL_LINE])
-                    if len(unpaid := own.filter(pc.is_in(places, self._unpaid_in(window_id)))):
-                        found.append(unpaid)
-                        holders.add(window_id)
+        for holder, batch in self._of_unpaid_originals(taken.window_id):
+            wanted = pc.equal(batch[INPUT], taken.id)
+            wanted = pc.and_not(wanted, pc.is_in(batch[LINE], pa.array(released, pa.int64())))
+            if len(
+                own := batch.filter(pc.and_(wanted, batch[CONFLICT]) if was_declined else wanted)
+            ):
+                found.append(own)
+                holders.add(holder)
         if not found:
             return []
         every = pa.Table.from_batches(found)
@@ -102,6 +97,19 @@ class _Finder:
         is_owed[self._accepted_since(taken, found, holders)] = False
         owed = every.filter(is_owed).group_by([ORIGINAL_INPUT, ORIGINAL_LINE], use_threads=False)
         return sorted(owed.aggregate([(LINE, "min")])[f"{LINE}_min"].to_pylist())
+
+    def _read_duplicates(self, window_id: str) -> Iterator[tuple[str, pa.RecordBatch]]:
+        """Valid duplicates of another input's unpaid events, each with those events' window."""
+        db, pipeline = self._db, self._pipeline
+        renames = pipeline.plan_of(db, WINDOWS.get(db, window_id)).renames
+        for segment in SEGMENTS.all(db, window_id=window_id, kind=SegmentKind.DUPLICATES):
+            for batch in segments.read(pipeline.store.path(segment.blob), None, renames):
+                is_another = pc.not_equal(batch[ORIGINAL_INPUT], batch[INPUT])
+                valid = batch.filter(pc.and_(is_another, batch[ERROR].is_null()))
+                places = _places(valid[ORIGINAL_INPUT], valid[ORIGINAL_LINE])
+                for holder in sorted(self._windows_of(valid[ORIGINAL_INPUT].unique().to_pylist())):
+                    if len(unpaid := valid.filter(pc.is_in(places, self._unpaid_in(holder)))):
+                        yield holder, unpaid
 
     def _windows_of(self, input_ids: Sequence[int]) -> set[str]:
         """Where the events of these inputs are. A release may have put some in a later window."""
