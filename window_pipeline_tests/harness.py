@@ -147,14 +147,16 @@ class Site:
 
     def tick(self, now):
         pipeline, clock = self.pipeline(), Clock(at(now))
-        return run_until_idle.tick(pipeline, clock, self._direct(pipeline, clock))
+        with pipeline.ledger.kept_open():
+            return run_until_idle.tick(pipeline, clock, self._direct(pipeline, clock))
 
     def tick_on_dagster(self, now):
         from window_pipeline.orchestration.local_runner import LocalRunner
 
         pipeline, clock = self.pipeline(), Clock(at(now))
         runner = LocalRunner(pipeline, clock, self.log.append)
-        run_until_idle.tick(pipeline, clock, runner)
+        with pipeline.ledger.kept_open():
+            run_until_idle.tick(pipeline, clock, runner)
         return runner.instance
 
     def operate(self, operation, *arguments, now=CUT_OFF, reason="a test", **options):
@@ -162,7 +164,8 @@ class Site:
         pipeline, clock = self.pipeline(), Clock(at(now))
         answer = operation(Operator(pipeline, clock, "tester", reason), *arguments, **options)
         window_ids = [window["id"] for window in self.windows()]
-        run_until_idle.finish(pipeline, clock, self._direct(pipeline, clock), window_ids)
+        with pipeline.ledger.kept_open():
+            run_until_idle.finish(pipeline, clock, self._direct(pipeline, clock), window_ids)
         return answer
 
     def cli(self, *arguments):

@@ -1,9 +1,10 @@
-"""Work that each test would repeat with the same result, done once in each test process.
+"""Work that each test would repeat with the same result, or that no test could notice.
 
-Together these take about a third off a test that runs a window. A process that a test starts
-has none of them.
+A process that a test starts has none of these shortcuts.
 """
 
+import sqlite3
+from contextlib import suppress
 from functools import cache
 
 import sqlalchemy as sa
@@ -16,6 +17,7 @@ def install(patch):
     _read_migration_scripts_once(patch)
     _migrate_an_empty_ledger_once(patch)
     _compile_the_ledgers_sql_once(patch)
+    _flush_no_database(patch)
 
 
 def _read_migration_scripts_once(patch):
@@ -70,3 +72,21 @@ def _compile_the_ledgers_sql_once(patch):
         return sa.create_engine(url, execution_options=shared, **options)
 
     patch.setattr(sqlite, "create_engine", create_engine)
+
+
+def _flush_no_database(patch):
+    """Only a power cut could tell, and those are tested on processes of their own."""
+    connect, configure = sqlite3.dbapi2.connect, sqlite._configure
+
+    def unflushed(connection):
+        # A damaged file must fail where it would have.
+        with suppress(sqlite3.DatabaseError):
+            connection.execute("PRAGMA synchronous = OFF")
+        return connection
+
+    def configure_unflushed(connection, record):
+        configure(connection, record)
+        unflushed(connection)
+
+    patch.setattr(sqlite3.dbapi2, "connect", lambda *a, **k: unflushed(connect(*a, **k)))
+    patch.setattr(sqlite, "_configure", configure_unflushed)

@@ -1,6 +1,6 @@
 """Which tests are `slow`: `make test` leaves those out, and `make test-all` runs them.
 
-The simulation, and each test that uses a server program, is marked here. One that is slow for
+Some whole files, and each test that uses a server program, are marked here. One that is slow for
 another reason, such as starting Dagster's daemon, carries `@pytest.mark.slow`.
 """
 
@@ -23,6 +23,8 @@ SERVER_PARAMETERS = {
     "place": ("sftp", "ftps", "rclone", "s3", "gcs", "adls"),
     "unbuilt": ("postgresql",),
 }
+# Besides the simulation, these start a process for each of many commands.
+SLOW_PATHS = ("simulation/", "test_tutorial.py", "test_released_plugin.py", "cli/test_terminal.py")
 # Started first, so that no worker is left with minutes of work when the others have ended.
 LONGEST = (
     "browser/",
@@ -36,7 +38,7 @@ LONGEST = (
 
 
 def is_slow(item):
-    return _path(item).startswith("simulation/") or _uses_a_server(item)
+    return _path(item).startswith(SLOW_PATHS) or _uses_a_server(item)
 
 
 def _uses_a_server(item):

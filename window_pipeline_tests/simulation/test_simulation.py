@@ -27,15 +27,18 @@ def run():
 
 
 def test_nothing_is_lost_or_doubled_whatever_fails(run):
+    calls = ("commit in ingest", "commit in _commit", "rename in claim", "rename in publish")
+    crashes = {(Fault.CRASH, f"{side} {call}") for side in ("before", "after") for call in calls}
     faults, figures = Counter(), Counter()
-    for seed in range(SCHEDULES):
+    # It goes on until each of those crashes has happened.
+    for seed in range(3 * SCHEDULES):
         verdict = run(seed)
         assert verdict.violation is None, f"To see it: {REPLAY} {seed}"
         faults += verdict.faults
         figures += verdict.figures
-    crashed = {place for fault, place in faults if fault is Fault.CRASH}
-    calls = ("commit in ingest", "commit in _commit", "rename in claim", "rename in publish")
-    assert {f"{side} {call}" for side in ("before", "after") for call in calls} <= crashed
+        if seed + 1 >= SCHEDULES and crashes <= faults.keys():
+            break
+    assert crashes <= faults.keys()
     assert {fault for fault, _ in faults} == set(Fault)
     assert figures["in doubt by fault"] and figures["in doubt by restore"]
 

@@ -12,12 +12,17 @@ from window_pipeline_tests.channels.files.conftest import (  # noqa: F401
     on_local,
     on_s3,
     on_sftp,
-    place,
 )
 from window_pipeline_tests.servers.http import HttpServer, Reply
 from window_pipeline_tests.tables.support import Subject, day
 
 # ruff: noqa: F811
+
+
+@pytest.fixture(params=["local", "sftp", "hdfs", "s3", "gcs", "adls"])
+def place(request):
+    """Data objects cannot be kept on FTPS."""
+    return request.getfixturevalue(f"on_{request.param}")
 
 
 def at(place, frames, kind, connections=(), **keys):
