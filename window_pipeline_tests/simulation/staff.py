@@ -134,8 +134,8 @@ class Staff:
                 self.do(_export, delivery.id, world.folder)
             elif not is_calm and unpaid == ids:
                 self.do(deliveries.resolve, delivery.id, delivered=False)
-        elif any(one in model.paid and model.is_declined(one, cents) for one, cents in versions):
-            # A restore forgot the decline. What the bank has is the correction.
+        elif unpaid != ids and any(model.is_declined(*version) for version in versions):
+            # A restore forgot the decline. What the bank has came in another file.
             self._judge(delivery, versions)
         elif not unpaid or unpaid == ids:
             self.do(deliveries.resolve, delivery.id, delivered=not unpaid)
