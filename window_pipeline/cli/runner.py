@@ -122,7 +122,7 @@ class _Runner:
         # Loading Dagster may take longer than a claim lasts.
         with launcher.starting(self.pipeline, launch):
             runner = self._runner
-        with progress(self.pipeline, firing):
+        with self.pipeline.ledger.kept_open(), progress(self.pipeline, firing):
             runner.run(launch)
         with self.pipeline.ledger.read() as db:
             firing = FIRINGS.get(db, firing.id)

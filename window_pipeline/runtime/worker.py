@@ -155,7 +155,9 @@ def _serve(pipe: Connection, modules: Iterable[str]) -> None:
         os.environ.update(environment)
         pipe.send(None)
         try:
-            answer = task(Pipeline(project), log=log)
+            pipeline = Pipeline(project)
+            with pipeline.ledger.kept_open():
+                answer = task(pipeline, log=log)
         except Exception as error:
             answer = explained(error)
         pipe.send((None, answer))
