@@ -238,3 +238,12 @@ def test_a_file_as_new_as_the_backup_that_knows_it_is_not_put_back(site, tmp_pat
         project, folder, at(CUT_OFF), "tester", "a reason", replace=True
     )
     assert restored.strays.found == []
+
+
+def test_a_backup_from_before_the_first_window_can_be_restored(site, tmp_path):
+    project, folder = site.pipeline().project, tmp_path / "backup"
+    backup_restore.backup(project, folder, at("2026-03-02T07:00-05:00"), "tester")
+    site.drop("a.csv", payments(2), modified=MORNING)
+    site.tick(MORNING)
+    backup_restore.restore(project, folder, at(NOON), "tester", "a reason", replace=True)
+    assert site.kinds() == ["AWAITED_FILE"]

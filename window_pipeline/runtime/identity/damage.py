@@ -6,13 +6,14 @@ from window_pipeline.errors import DamagedStateError
 from window_pipeline.ledger import facts, windows
 from window_pipeline.ledger.blobs.disk import PASSING_FOLDERS, BlobStore
 from window_pipeline.ledger.copying import State
+from window_pipeline.ledger.restores import RESTORES
 from window_pipeline.ledger.schema import REVISION
 
 
 def require_whole(state: State) -> None:
     """A state that has never been used is whole. Nothing is changed."""
     # Asked twice, since the very first window may have come in between.
-    if not _has_windows(state) and has_history(state.store) and not _has_windows(state):
+    if not _has_a_past(state) and has_history(state.store) and not _has_a_past(state):
         raise damaged(state, "it is missing or empty, but files of earlier windows are stored")
     if state.ledger.path and (mark := state.store.mark()) and state.ledger.revision() == REVISION:
         with state.ledger.read() as db:
@@ -37,8 +38,9 @@ def damaged(state: State, cause: str) -> DamagedStateError:
     )
 
 
-def _has_windows(state: State) -> bool:
-    if state.ledger.revision() is None:
+def _has_a_past(state: State) -> bool:
+    """A restore counts, since its backup may be from before the first window."""
+    if (revision := state.ledger.revision()) is None:
         return False
     with state.ledger.read() as db:
-        return windows.has_any(db)
+        return windows.has_any(db) or (revision == REVISION and RESTORES.last(db) is not None)
