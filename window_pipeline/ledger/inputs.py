@@ -85,16 +85,14 @@ def having(db: Connection, window_id: str, count: str, most: int) -> tuple[int, 
     return int(total or 0), many, list(db.scalars(first)) if many else []
 
 
-def with_duplicates_since(db: Connection, window: WindowRow) -> list[Input]:
-    """The profile's inputs that may repeat an event of this window."""
-    first = select(func.min(inputs.c.id)).filter_by(window_id=window.id).correlate(None)
+def with_duplicates_since(db: Connection, window: WindowRow, and_earlier: int) -> list[Input]:
+    """The profile's inputs that may repeat an event of this window, and that many before them."""
+    first = db.scalar(select(func.min(inputs.c.id)).filter_by(window_id=window.id)) or 0
     own = select(windows.c.id).filter_by(profile_key=window.profile_key)
-    return INPUTS.all(
-        db,
-        inputs.c.id > first.scalar_subquery(),
-        inputs.c.duplicates > 0,
-        inputs.c.window_id.in_(own),
-    )
+    having = (inputs.c.duplicates > 0, inputs.c.window_id.in_(own))
+    earlier = select(inputs.c.id).where(*having, inputs.c.id <= first).order_by(inputs.c.id.desc())
+    since = min(db.scalars(earlier.limit(and_earlier)), default=first)
+    return INPUTS.all(db, *having, inputs.c.id >= since)
 
 
 def is_any_withheld_since(db: Connection, profile_key: str, input_id: int) -> bool:

@@ -21,6 +21,8 @@ from window_pipeline.records import totals
 from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.chain import records_lease, window_lease
 
+EARLIER_CORRECTIONS = 100
+
 
 def approve(operator: Operator, target: str, sha256: Sequence[str] = ()) -> WindowRow:
     """Let a delivery go, or all that wait in a window. `sha256` must be theirs, if given."""
@@ -66,7 +68,8 @@ def decline(operator: Operator, target: str, sha256: Sequence[str] = ()) -> Wind
                 _drop(db, file, lists[file.dispatch_id])
                 operator.record(db, window.id, "decline", **_described(file))
             remember_inputs(db, pipeline, window)
-            later = inputs.with_duplicates_since(db, window)
+            # What is declined may itself be a correction, which made an earlier one look needless.
+            later = inputs.with_duplicates_since(db, window, EARLIER_CORRECTIONS)
             refresh_corrections(db, pipeline, window.profile_key, later, operator.clock.now())
             resume(db, operator, window, window_lifecycle.closing_of(db, window.id))
             return window

@@ -222,6 +222,16 @@ def test_that_release_is_refused_once_the_correction_has_been_handed_in_again(si
     assert sorted(site.paid()) == ["P1", "P2", "P3"]
 
 
+def test_that_item_comes_back_if_what_was_handed_in_again_is_declined_too(site):
+    correct_before_the_decline(site)
+    site.tick(NEXT_CUT_OFF)
+    next_day(site, payments(2, amount="700.00"), "04")
+    assert site.attention("DUPLICATES_OF_WITHHELD") == []
+    site.operate(decline, "payroll_20260304T130000Z", now="2026-03-04T17:00-05:00")
+    (item,) = site.attention("DUPLICATES_OF_WITHHELD")
+    assert "fixed.csv" in item["message"]
+
+
 def test_that_item_names_no_repeat_within_the_declined_file_and_each_correction_once(site):
     close(site, FIRST_FILE + FIRST_FILE.removeprefix(HEADER))
     site.drop("fixed.csv", CORRECTION + CORRECTION.removeprefix(HEADER))

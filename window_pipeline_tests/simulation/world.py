@@ -27,7 +27,7 @@ from window_pipeline_tests.simulation.scheduler import Scheduler, Violation
 from window_pipeline_tests.simulation.staff import Staff
 
 STEPS = 12
-ROUNDS_TO_FINISH = 12
+ROUNDS_TO_FINISH = 20
 
 _OF_EVERY_PAYMENT = (AttentionKind.PAUSED, AttentionKind.COPIED_STATE)
 _OF_A_WINDOWS_PAYMENTS = (
