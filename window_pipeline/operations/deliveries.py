@@ -5,6 +5,7 @@ from __future__ import annotations
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy import Connection
@@ -135,16 +136,25 @@ def _taken_over(
     """Yield a transaction in which no worker can publish the delivery, and whether it had been."""
     pipeline, window_id = operator.pipeline, _find(operator, delivery_id).window_id
     window_lifecycle.require_writable(pipeline, window_lifecycle.locate(pipeline, window_id)[0])
+    # What taking over finds must show, even if the command is then refused.
+    refresh = partial(operator.refresh_attention, window_id=window_id)
     with hold(pipeline.ledger, window_lease(window_id)) as lease:
         delivery = _find(operator, delivery_id)
         was_delivered = delivery.state is DeliveryState.DELIVERED
         # A record destination keeps its ticket, by which it can tell what it has had.
         if delivery.upload and _is_file(pipeline, delivery):
             with pipeline.open(delivery.integration_key, FileChannel) as channel:
-                delivery = take_over(pipeline, channel, delivery, operator.clock.now(), lease.fence)
+                delivery = take_over(
+                    pipeline,
+                    channel,
+                    delivery,
+                    operator.clock.now(),
+                    lease.fence,
+                    after_each=refresh,
+                )
         with pipeline.ledger.write() as db:
             lease.fence(db)
             if DELIVERIES.get(db, delivery_id) != delivery:
                 raise WrongStateError(f"Delivery {delivery_id} changed meanwhile. See `status`.")
             yield db, delivery, was_delivered
-            operator.refresh_attention(db, window_id)
+            refresh(db)

@@ -4,10 +4,11 @@ import shutil
 import pytest
 
 from window_pipeline.channels.files.local import LocalChannel
-from window_pipeline.errors import NotFoundError
+from window_pipeline.errors import NotFoundError, WrongStateError
 from window_pipeline.ledger import deliveries
 from window_pipeline.operations import backup_restore
 from window_pipeline.operations.approvals import approve
+from window_pipeline.operations.deliveries import resolve
 from window_pipeline.operations.duplicates import release
 from window_pipeline.operations.reprocess import reprocess
 from window_pipeline.project.load import load_project
@@ -27,6 +28,7 @@ from window_pipeline_tests.harness import (
     at,
     payments,
 )
+from window_pipeline_tests.runtime.test_crashes import restart
 
 BAD_LINE = "B1,Bad,1,1,n/a,2026-03-03\n"
 
@@ -249,3 +251,20 @@ def test_a_replaced_worker_that_did_deliver_ends_the_doubt_at_once(site, monkeyp
     with pytest.raises(Crash):
         close(site, payments(2))
     assert (site.paid(), site.kinds()) == (["P1", "P2"], [])
+
+
+def test_a_doubt_that_a_refused_resolve_has_found_is_an_item(site, monkeypatch):
+    publish = LocalChannel.publish
+
+    def publish_and_die(channel, name, token):
+        publish(channel, name, token)
+        site.files()[0].unlink()
+        raise Crash
+
+    monkeypatch.setattr(LocalChannel, "publish", publish_and_die)
+    with pytest.raises(Crash):
+        close(site, payments(2))
+    restart(site)
+    with pytest.raises(WrongStateError, match="just now"):
+        site.operate(resolve, f"{WINDOW}-1", delivered=False)
+    assert site.kinds() == ["IN_DOUBT"]

@@ -72,22 +72,27 @@ def take_over(
     now: datetime,
     fence: Fence,
     failure: PipelineError | None = None,
+    after_each: Callable[[Connection], None] | None = None,
 ) -> Delivery:
     """Make sure that no earlier attempt can still publish, and record what came of it.
 
-    `failure` is given by that attempt itself, which is then known to have ended.
+    `failure` is given by that attempt itself, which is then known to have ended. `after_each`
+    runs in the transaction of each change.
     """
     token, cause = delivery.upload, str(failure or _STOPPED)
 
+    def change(seen: Delivery, transition: Callable[..., Delivery], *values: object) -> Delivery:
+        return _change(pipeline, seen, fence, transition, *values, then=after_each)
+
     def doubt(seen: Delivery, *remarks: str | None) -> Delivery:
         why = _joined(cause, *remarks, channel.doubt_remedy())
-        return _change(pipeline, seen, fence, deliveries.mark_in_doubt, why)
+        return change(seen, deliveries.mark_in_doubt, why)
 
     if token is None:
         return delivery
     if delivery.state is DeliveryState.PENDING:
         # Without its token in the ledger, that attempt can no longer commit an intent.
-        cleared = _change(pipeline, delivery, fence, deliveries.set_upload, None)
+        cleared = change(delivery, deliveries.set_upload, None)
         is_gone = False
         with suppress(PipelineError):
             is_gone = not channel.withdraw(delivery.name, token)
@@ -114,7 +119,7 @@ def take_over(
             channel.exists(delivery.name)
         return doubt(delivery, delivery.doubt, _LEFT)
     if was_there and not is_exposed:
-        return _change(pipeline, delivery, fence, deliveries.mark_withdrawn)
+        return change(delivery, deliveries.mark_withdrawn)
     try:
         has_arrived = channel.holds(delivery.name, delivery.blob.sha256)
     except PipelineError as error:
@@ -122,7 +127,7 @@ def take_over(
             raise
         has_arrived = False
     if has_arrived:
-        return _change(pipeline, delivery, fence, deliveries.mark_delivered, now)
+        return change(delivery, deliveries.mark_delivered, now)
     return doubt(delivery, delivery.doubt)
 
 
@@ -268,7 +273,11 @@ def _change(
     fence: Fence,
     transition: Callable[..., Delivery],
     *values: object,
+    then: Callable[[Connection], None] | None = None,
 ) -> Delivery:
     with pipeline.ledger.write() as db:
         fence(db)
-        return transition(db, delivery, *values)
+        changed = transition(db, delivery, *values)
+        if then:
+            then(db)
+        return changed
