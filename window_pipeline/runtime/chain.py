@@ -112,13 +112,19 @@ class Chain:
         elif firing.cause.selected is not None and until == names[-2]:
             # Dagster runs no op after the last asset of a selection.
             until = Stage.FINISH
+        attempt = firing.attempt
         for stage in all_stages[: names.index(until) + 1]:
             with self._state(lease) as (db, firing, window, profile):
+                is_revived = firing.attempt != attempt
                 result = (
                     None
-                    if firing.status.is_final
+                    if firing.status.is_final or is_revived
                     else self._enter(db, stage, firing, window, profile)
                 )
+            if is_revived:
+                # A person has just given it a new attempt, which owes the stages passed so far.
+                self._advance(lease, until)
+                return
             if firing.status is Status.FAILED:
                 raise ChainFailedError(firing.cause.failure)
             if result and isinstance(stage, Action):

@@ -10,6 +10,7 @@ from window_pipeline.operations.backup_restore import backup, restore
 from window_pipeline.operations.operator import Operator
 from window_pipeline.operations.pause import pause, resume
 from window_pipeline.reports.audit import audit_state
+from window_pipeline.runtime.chain import Chain
 from window_pipeline.windows.clock import Clock
 from window_pipeline_tests.actions.notify.outside import wired
 from window_pipeline_tests.commands import Commands
@@ -311,3 +312,16 @@ def test_a_restore_says_that_the_file_may_have_been_declined(site, tmp_path):
     site.tick(NEXT_MORNING)
     (item,) = site.attention("IN_DOUBT")
     assert "Records of a.csv were declined" in item["message"]
+
+
+def test_an_approval_between_two_stages_skips_no_step(site, monkeypatch):
+    confirmed, attempt = add_confirmation(site), Chain._attempt
+
+    def attempt_and_approve(chain, lease, action, result):
+        attempt(chain, lease, action, result)
+        if site.attention("WAITING_FOR_APPROVAL"):
+            approve(Operator(site.pipeline(), Clock(at(CUT_OFF)), "tester"), WINDOW)
+
+    monkeypatch.setattr(Chain, "_attempt", attempt_and_approve)
+    close(site)
+    assert (site.paid(), confirmed(), site.kinds()) == (["P1", "P2"], ["P1", "P2"], [])
