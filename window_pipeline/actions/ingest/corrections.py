@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
-from shlex import quote
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +14,7 @@ from sqlalchemy import Connection
 from window_pipeline.actions.ingest.comparison import IncomparableError
 from window_pipeline.actions.ingest.history import find_in_history
 from window_pipeline.actions.ingest.lookback import Lookback
+from window_pipeline.actions.ingest.repeated_files import release_command
 from window_pipeline.ledger import attention, windows
 from window_pipeline.ledger.attention import ITEMS, AttentionKind, Item
 from window_pipeline.ledger.decisions import DECLINED_INPUTS
@@ -85,9 +85,9 @@ class _Finder:
         for holder, batch in self._of_unpaid_originals(taken.window_id):
             wanted = pc.equal(batch[INPUT], taken.id)
             wanted = pc.and_not(wanted, pc.is_in(batch[LINE], pa.array(released, pa.int64())))
-            if len(
-                own := batch.filter(pc.and_(wanted, batch[CONFLICT]) if was_declined else wanted)
-            ):
+            if was_declined:
+                wanted = pc.and_(wanted, batch[CONFLICT])
+            if len(own := batch.filter(wanted)):
                 found.append(own)
                 holders.add(holder)
         if not found:
@@ -164,9 +164,7 @@ def _places(inputs: pa.Array, lines: pa.Array) -> pa.Array:
 
 
 def _item(profile_key: str, taken: Input, lines: Sequence[int]) -> Item:
-    command = (
-        f"window-pipeline release {taken.window_id} --file {quote(f'{taken.name}#{taken.id}')}"
-    )
+    command = release_command(taken)
     # Its other duplicates repeat records that are paid, so only these lines may be released.
     if len(lines) < taken.duplicates:
         command += "".join(f" --line {line}" for line in lines[:MOST_LINES_NAMED])

@@ -132,9 +132,7 @@ def repeat_item(
         )
     else:
         return None
-    release = (
-        f"window-pipeline release {taken.window_id} --file {quote(f'{taken.name}#{taken.id}')}"
-    )
+    release = release_command(taken)
     remedy = f"A release pays them once more. If they are owed again: {release} --reason WHY"
     if declined:
         # Its other records may have been approved, and releasing those would pay them twice.
@@ -150,6 +148,10 @@ def repeat_item(
         f"{taken.name} {told}. {remedy}",
         1,
     )
+
+
+def release_command(taken: Input) -> str:
+    return f"window-pipeline release {taken.window_id} --file {quote(f'{taken.name}#{taken.id}')}"
 
 
 def _is_a_new_period(taken: Input, originals: Sequence[Input]) -> bool:
