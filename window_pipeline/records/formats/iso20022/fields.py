@@ -25,7 +25,7 @@ WRITTEN = (
     *("creditorAccount", "creditorBic", "creditorRoutingNumber", "creditorClearingSystem"),
     *("creditorBankCode", "creditorStreet", "creditorBuilding", "creditorPostalCode"),
     *("creditorTown", "creditorRegion", "creditorCountry", "purposeCode"),
-    *("remittanceInformation", "creditorReference"),
+    *("remittanceInformation", "creditorReference", "creditorReferenceType"),
 )
 PAYMENT = (
     *(MESSAGE_TYPE, "messageId", "paymentInformationId", "debtorName", "debtorAccount"),
