@@ -32,6 +32,7 @@ class Cause:
     # A run of a feed: the ids of its actions (None for all), and its partitions.
     selected: list[str] | None = None
     partition_values: list[dict[str, str]] = field(default_factory=list)
+    full_refresh: bool = False
     # The built-in chains: the deliveries to send, or the `config` of each NOTIFY to run.
     deliveries: list[str] = field(default_factory=list)
     notices: list[Json] = field(default_factory=list)
