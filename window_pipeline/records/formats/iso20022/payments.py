@@ -80,6 +80,8 @@ class Payments(Message):
             "currency": own.currency("Amt/InstdAmt"),
             "remittanceInformation": own.joined("RmtInf/Ustrd"),
             "creditorReference": own.joined("RmtInf/Strd/CdtrRefInf/Ref"),
+            "creditorReferenceType": own.joined("RmtInf/Strd/CdtrRefInf/Tp/CdOrPrtry/Cd")
+            or own.joined("RmtInf/Strd/CdtrRefInf/Tp/CdOrPrtry/Prtry"),
         }
         for name in ("currency", "executionDate", "creditorAccount"):
             if not values[name]:

@@ -40,6 +40,11 @@ _FIELDS = (
     _field("addenda", "STRING", "The text of the addenda records", sensitive=True),
     _field("returnCode", "STRING", "The reason for a return (Rnn) or a change (Cnn)"),
     _field("originalTraceNumber", "STRING", "The entry that is returned or corrected"),
+    _field("companyName", "STRING", "The name of the batch's originator"),
+    _field("entryDescription", "STRING", "What the batch is for, such as PAYROLL"),
+    _field("companyDiscretionaryData", "STRING", "The originator's own note on the batch"),
+    _field("descriptiveDate", "STRING", "The date that the receiver is shown"),
+    _field("paymentType", "STRING", "SINGLE, RECURRING or STANDING, in WEB and TEL"),
 )
 _NEVER_MAPPED = ("traceNumber", "returnCode", "originalTraceNumber")
 _BY_NAME = {field.name: field for field in _FIELDS}

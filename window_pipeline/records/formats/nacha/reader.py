@@ -51,6 +51,13 @@ _BY_CLASS: Mapping[str, Mapping[str, _Positions]] = {
         "traceNumber": None,
     },
 }
+_OF_HEADER = {
+    "companyName": (5, 20),
+    "companyDiscretionaryData": (21, 40),
+    "entryDescription": (54, 63),
+    "descriptiveDate": (64, 69),
+}
+_PAYMENT_TYPES = {"": "SINGLE", "S": "SINGLE", "R": "RECURRING", "ST": "STANDING"}
 # What addenda of each type hold.
 _ADDENDA_TEXT = {"02": (4, 79), "05": (4, 83), "17": (4, 83), "98": (36, 79), "99": (36, 79)}
 _ADDENDA_FIELDS = (
@@ -132,7 +139,11 @@ class _Block:
             "secCode": self._of_batch([batch.sec_code for batch in self.batches]),
             "companyId": self._of_batch([batch.company_id for batch in self.batches]),
             "effectiveDate": self._of_batch([batch.effective_date for batch in self.batches]),
+            "paymentType": self._payment_types(),
         }
+        for name, (first, last) in _OF_HEADER.items():
+            texts = [batch.header[first - 1 : last].strip() for batch in self.batches]
+            columns[name] = self._of_batch(texts)
         if self._is_addenda.true_count:
             for name, text in self._from_addenda():
                 columns[name] = pc.coalesce(columns[name], text) if name in columns else text
@@ -157,6 +168,14 @@ class _Block:
                 others = NO_TEXT if errors is None else errors
                 errors = pc.if_else(is_damaged, scalar(f"the entry {DAMAGED}"), others)
         return errors
+
+    def _payment_types(self) -> pa.Array:
+        has_type = [batch.sec_code in ("WEB", "TEL") for batch in self.batches]
+        if not any(has_type):
+            return pa.nulls(len(self.entries), pa.string())
+        codes = pc.ascii_upper(pc.ascii_trim_whitespace(self.entries.at(77, 78)))
+        names = pa.array(_PAYMENT_TYPES.values()).take(pc.index_in(codes, pa.array(_PAYMENT_TYPES)))
+        return pc.if_else(self._of_batch(has_type), names, NO_TEXT)
 
     def _owners(self, mask: pa.Array) -> pa.Array:
         """The entry that each of these records is, or belongs to."""
