@@ -10,6 +10,8 @@ SERVER_FIXTURES = {
     "gcs_server",
     "gnupg",
     "minio_server",
+    "mock_bank",
+    "pgbouncer_server",
     "postgres_server",
     "proftpd_server",
     "rclone_server",

@@ -5,7 +5,8 @@ from __future__ import annotations
 from enum import auto
 from typing import Literal
 
-from window_pipeline.config.base import Choice, Model
+from window_pipeline.config.base import Choice
+from window_pipeline.config.spec_bank_rules import DateSettings, Handling
 from window_pipeline.config.spec_fields import Name
 
 
@@ -16,7 +17,7 @@ class ChargeBearer(Choice):
     SLEV = auto()
 
 
-class Iso20022Settings(Model):
+class Iso20022Settings(DateSettings):
     version: Literal["pain.001.001.03", "pain.001.001.09"] = "pain.001.001.09"
     currency: Name
     debtor_name: Name
@@ -32,7 +33,14 @@ class Iso20022Settings(Model):
     category_purpose: Name | None = None
     charge_bearer: ChargeBearer | None = None
     batch_booking: bool | None = None
+    partial_address: Handling = Handling.WITHHOLD
 
     @property
     def is_sepa(self) -> bool:
         return self.service_level == "SEPA"
+
+    @property
+    def omits_debtor_address(self) -> bool:
+        """Half an address would have the whole file refused, and none is needed."""
+        is_partial = bool(self.debtor_town) != bool(self.debtor_country)
+        return is_partial and self.partial_address is Handling.WITHHOLD

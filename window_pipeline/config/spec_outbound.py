@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from decimal import Decimal
 from enum import auto
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from window_pipeline.config.base import Choice, Invalid, Model
 from window_pipeline.config.patterns import NamePattern
+from window_pipeline.config.spec_bank_rules import DateSettings, Handling
 from window_pipeline.config.spec_fields import CorrectionRule, Name, ValidationRule
 from window_pipeline.config.spec_iso20022 import Iso20022Settings
 
@@ -41,6 +43,7 @@ class SecCode(Choice):
 class PaymentType(Choice):
     SINGLE = auto()
     RECURRING = auto()
+    STANDING = auto()
 
 
 class AccountType(Choice):
@@ -56,7 +59,7 @@ class NachaOffset(Model):
     account_type: AccountType = AccountType.CHECKING
 
 
-class NachaSettings(Model):
+class NachaSettings(DateSettings):
     immediate_destination: Name
     immediate_destination_name: str = ""
     immediate_origin: Name
@@ -69,6 +72,9 @@ class NachaSettings(Model):
     entry_description: Name
     payment_type: PaymentType = PaymentType.SINGLE
     offset: NachaOffset | None = None
+    missing_name: Handling = Handling.WARN
+    same_day_limit: Annotated[Decimal, Field(ge=0)] = Decimal(1_000_000)
+    above_same_day_limit: Handling = Handling.WITHHOLD
 
 
 class FieldMapping(Model):

@@ -32,6 +32,8 @@ class AttentionKind(Choice):
     CONFLICTS = auto()
     DUPLICATES_OF_WITHHELD = auto()
     WITHHELD = auto()
+    BANK_MAY_REFUSE = auto()
+    STALE_DATE = auto()
     UNROUTED = auto()
     WARNING = auto()
     RETURNS = auto()

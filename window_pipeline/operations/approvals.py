@@ -8,7 +8,8 @@ from contextlib import closing
 from sqlalchemy import Connection
 
 from window_pipeline.errors import NotFoundError, WrongStateError
-from window_pipeline.ledger import deliveries, holds, inputs, restores
+from window_pipeline.ledger import attention, deliveries, holds, inputs, restores
+from window_pipeline.ledger.attention import AttentionKind
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.decisions import PAUSES
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
@@ -18,6 +19,7 @@ from window_pipeline.ledger.states import DeliveryState, HoldState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.operations.operator import Operator, resume
 from window_pipeline.records import totals
+from window_pipeline.records.write.risks import Risks
 from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.chain import records_lease, window_lease
 
@@ -31,6 +33,7 @@ def approve(operator: Operator, target: str, sha256: Sequence[str] = ()) -> Wind
         window_id, files = _chosen(db, target, sha256)
     for file in files:
         pipeline.store.verified_path(file.blob)
+        _require_in_time(operator, file)
     with operator.changing(window_id) as (db, window, _):
         _require_unchanged(db, target, sha256, files)
         for file in files:
@@ -99,6 +102,19 @@ def _chosen(
     return window.id, files
 
 
+def _require_in_time(operator: Operator, file: Delivery) -> None:
+    """An approval that comes late must not send what the spec would withhold today."""
+    if file.manifest is None:
+        return
+    for lapse in Risks.of(operator.pipeline.store.path(file.manifest)).lapsed(operator.clock.now()):
+        if lapse.is_refused:
+            raise WrongStateError(
+                f"{file.name} had to leave by {lapse.last_day}. It now holds payments whose "
+                f"{lapse.rule}, so nothing was approved. Decline {file.id}, and hand its records "
+                "in again with a later date."
+            )
+
+
 def _approved_and_still_here(db: Connection, delivery_id: str) -> list[Delivery]:
     """An approval can be taken back for as long as a pause keeps the file from going."""
     if not HOLDS.last(db, id=delivery_id, state=HoldState.APPROVED):
@@ -126,12 +142,14 @@ def _described(file: Delivery) -> dict[str, object]:
 
 def _drop(db: Connection, file: Delivery, withheld_list: Blob | None) -> None:
     held = HOLDS.last(db, id=file.id) or holds.add(db, file, HoldState.DECLINED, None)
+    attention.end_all(db, AttentionKind.STALE_DATE, subject=file.id)
     if held.sent_before_at:
         # Only the second sending is declined; the first stands.
         HOLDS.set(db, file.id, state=HoldState.APPROVED, sent_before_at=None)
         deliveries.mark_delivered(db, file, held.sent_before_at)
         return
     HOLDS.set(db, file.id, state=HoldState.DECLINED, declined=file.manifest)
+    attention.end_all(db, AttentionKind.BANK_MAY_REFUSE, subject=file.id)
     dispatch = DISPATCHES.get(db, file.dispatch_id)
     DISPATCHES.set(
         db,

@@ -10,6 +10,7 @@ from window_pipeline.config.action import Action, Condition, Link
 from window_pipeline.config.base import Finding
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
+from window_pipeline.project.bank_warnings import risks_at_the_bank
 from window_pipeline.records.specs import is_payment_output, output_currency, output_format
 from window_pipeline.runtime.plan import event_fields
 
@@ -17,9 +18,12 @@ from window_pipeline.runtime.plan import event_fields
 def risks_of(project: Project, profile: Profile) -> Iterator[Finding]:
     for index, action in enumerate(profile.actions):
         for link in action.config.destinations():
+            path = ("actions", index, "config", *link.integration_path)
             if risk := _risk(project, profile, action, link):
-                path = ("actions", index, "config", *link.integration_path)
                 yield Finding(path, *risk, is_warning=True)
+            if spec := project.specs.get(link.spec_id or ""):
+                for risk in risks_at_the_bank(spec, event_fields(profile, project.specs)):
+                    yield Finding(path, *risk, is_warning=True)
 
 
 def _risk(project: Project, profile: Profile, action: Action, link: Link) -> tuple[str, str] | None:

@@ -16,6 +16,7 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
+from window_pipeline.actions.deliver.bank_risks import tell_of_risks
 from window_pipeline.channels.base import Channel
 from window_pipeline.channels.files import FileChannel, UploadVanishedError
 from window_pipeline.channels.streams import RecordSink
@@ -43,6 +44,7 @@ def send_all(step: Step, delivery_ids: Sequence[str]) -> list[Delivery]:
         restore = restores.doubt_over(db, step.window)
         # One that was declined since it was queued is gone.
         known = {item.id: item for item in DELIVERIES.all(db, window_id=step.window.id)}
+    tell_of_risks(step, [known[one] for one in delivery_ids if one in known])
     sent = [known[one] for one in delivery_ids if one in known and one not in held]
     for key in dict.fromkeys(delivery.integration_key for delivery in sent):
         with step.pipeline.open(key, Channel) as channel:

@@ -29,7 +29,9 @@ from window_pipeline.records.formats import FORMATS
 from window_pipeline.records.formats.base import Output, Writer
 from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.totals import add, net
+from window_pipeline.records.write.bank_rules import RiskTally
 from window_pipeline.records.write.mapping import Mapper
+from window_pipeline.records.write.risks import METADATA_KEY
 from window_pipeline.records.write.targets import outbound_of, output_format
 from window_pipeline.threads import ahead
 
@@ -92,7 +94,7 @@ def render_empty(
 ) -> RenderedFile:
     """A file without records, for events of `schema`."""
     writer = _writer(spec, Mapper(spec, schema, request.amount_fields), request)
-    with closing(_File(writer, request.folder, 1, _no_totals(schema, request))) as file:
+    with closing(_File(writer, request, 1, _no_totals(schema, request))) as file:
         return file.finish(trailer_only=trailer_only)
 
 
@@ -150,15 +152,19 @@ class _List:
         arrays = [pa.nulls(len(positions), pa.string()) if a is None else a for a in others]
         self._writer.write_batch(pa.record_batch([positions, *arrays], schema=self._schema))
 
+    def note(self, key: bytes, text: str) -> None:
+        if self._writer:
+            self._writer.add_key_value_metadata({key: text})
+
     def close(self) -> None:
         if self._writer:
             self._writer.close()
 
 
 class _File:
-    def __init__(self, writer: Writer, folder: Path, number: int, totals: Totals) -> None:
-        self._path = folder / f"file-{number}"
-        self._manifest = _List(folder / f"manifest-{number}.parquet", _MANIFEST)
+    def __init__(self, writer: Writer, request: RenderRequest, number: int, totals: Totals) -> None:
+        self._path = request.folder / f"file-{number}"
+        self._manifest = _List(request.folder / f"manifest-{number}.parquet", _MANIFEST)
         self.output = writer.open(self._path, self._manifest.add)
         self.records = 0
         self._totals = totals
@@ -166,15 +172,19 @@ class _File:
             writer, "sides", lambda staged: {}
         )
         self._written: Totals = {}
+        self._tally = RiskTally(getattr(writer, "bank_rules", ()), request.now.tzinfo)
 
     def add(self, staged: pa.RecordBatch, events: pa.RecordBatch) -> None:
-        self.output.write(staged)
+        self.output.write(self._tally.take_from(staged))
         self.records += len(staged)
         self._totals = add([self._totals, totals_of(events, net(self._totals))])
         self._written = add([self._written, self._sides(staged)])
 
     def finish(self, *, trailer_only: bool = False) -> RenderedFile:
         self.output.finish(net(self._totals), trailer_only=trailer_only)
+        risks = self._tally.risks()
+        if risks.broken or risks.lapses:
+            self._manifest.note(METADATA_KEY, risks.model_dump_json())
         self.close()
         return RenderedFile(
             self._path, self.records, self._totals, self._manifest.path, self._written
@@ -203,7 +213,7 @@ class _Files:
         while len(staged):
             if self._open is None:
                 number = len(self.done) + 1
-                self._open = _File(self._writer, self._request.folder, number, self._zero)
+                self._open = _File(self._writer, self._request, number, self._zero)
             allowed = self._request.batch_size - self._open.records
             if fitting := allowed and self._open.output.room(staged[:allowed]):
                 self._open.add(staged[:fitting], events[:fitting])

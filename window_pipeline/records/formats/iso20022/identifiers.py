@@ -4,6 +4,11 @@ from __future__ import annotations
 
 import re
 import string
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from schwifty.domain import IBANSpec
 
 IBAN = "[A-Z]{2}[0-9]{2}[A-Z0-9]{11,30}"
 # The stricter of the two versions' patterns.
@@ -12,6 +17,8 @@ CURRENCY = "[A-Z]{3}"
 COUNTRY = "[A-Z]{2}"
 CODE = "[A-Z0-9]{1,4}"
 REFERENCE = "[!-~](?:[ -~]{0,33}[!-~])?"
+# A Swiss or Liechtenstein IBAN whose bank number is from 30000 to 31999.
+QR_IBAN = "(?:CH|LI)[0-9]{2}3[01]"
 OTHER_ACCOUNT = "[A-Za-z0-9][A-Za-z0-9 -]{0,33}"
 
 _AS_DIGITS = str.maketrans({c: str(n) for n, c in enumerate(string.ascii_uppercase, 10)})
@@ -32,3 +39,36 @@ def is_iban(account: str) -> bool:
     if not looks_like_iban(account) or not "02" <= iban[2:4] <= "98":
         return False
     return int((iban[4:] + iban[:4]).translate(_AS_DIGITS)) % 97 == 1
+
+
+def iban_fault(iban: str, *, is_sepa: bool) -> str | None:
+    """Why no bank would pay into this compact IBAN, if none would."""
+    if not is_iban(iban):
+        return "is an IBAN with wrong check digits"
+    if (country := _country(iban[:2])) is None:
+        return "is written as an IBAN, but its country has none"
+    if not country.regex.match(iban[4:]):
+        return "is an IBAN without the length or the form that its country has"
+    if is_sepa and not country.in_sepa_zone:
+        return "is an IBAN of a country outside SEPA"
+    return None
+
+
+@cache
+def _country(code: str) -> IBANSpec | None:
+    import schwifty.exceptions
+
+    try:
+        return schwifty.IBAN(code, allow_invalid=True).spec
+    except schwifty.exceptions.InvalidCountryCode:
+        return None
+
+
+def is_qr_reference(text: str) -> bool:
+    """27 digits, the last of them a check digit by the recursive modulo 10."""
+    if not re.fullmatch("[0-9]{27}", text):
+        return False
+    carry = 0
+    for digit in text:
+        carry = (0, 9, 4, 6, 8, 2, 7, 1, 3, 5)[(carry + int(digit)) % 10]
+    return carry == 0

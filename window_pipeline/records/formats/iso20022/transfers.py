@@ -11,12 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from window_pipeline.config.spec_iso20022 import Iso20022Settings
-from window_pipeline.records.arrays import blank_to_null, joined, mismatches, scalar, unless
+from window_pipeline.records.arrays import blank_to_null, joined, mismatches, scalar, unless, where
 from window_pipeline.records.formats.iso20022 import identifiers
 from window_pipeline.records.formats.iso20022.payments import ADDRESS, US_ROUTING
 from window_pipeline.records.formats.xml.markup import branch, leaf, reject_forbidden, together
 from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.values.capitals import keeping_capitals
+from window_pipeline.records.write.bank_rules import BankRule, Columns, DateRules
 from window_pipeline.windows.calendars import banking_day_after
 
 # The staged columns.
@@ -39,7 +40,11 @@ _FORMS = {
     "creditorCountry": (identifiers.COUNTRY, "two letters"),
     "purposeCode": (identifiers.CODE, "a code of up to four letters and digits"),
     "creditorClearingSystem": ("[A-Z]{1,5}", "a code of up to five letters"),
+    "creditorReferenceType": (identifiers.REFERENCE, "up to 35 characters of plain ASCII"),
 }
+_CALENDARS = ("US_FED", "TARGET2")  # for dollars, and for the rest
+# ISO's own types of reference. Any other is a proprietary one.
+_REFERENCE_CODES = pa.array(["RADM", "RPIN", "FXDR", "DISP", "PUOR", "SCOR"])
 
 
 def bank(settings: Iso20022Settings, bic: pa.Array, system: pa.Array, code: pa.Array) -> pa.Array:
@@ -62,13 +67,29 @@ def in_sepa_letters(text: str) -> str:
     return _OUTSIDE_SEPA.sub(".", spelled).strip() or "."
 
 
+class Rules:
+    """Those that differ from bank to bank."""
+
+    def __init__(self, settings: Iso20022Settings, today: date) -> None:
+        self.dates = DateRules(settings, "executionDate", today)
+        self.latest = [self.dates.latest(name, settings.banking_days_ahead) for name in _CALENDARS]
+        reason = "or creditorCountry is empty, and an address needs both"
+        self.address = BankRule("partialAddress", settings.partial_address, "creditorTown", reason)
+        self.all = (*self.dates.rules, self.address)
+
+
 class Transfers:
     """One batch."""
 
     def __init__(
-        self, settings: Iso20022Settings, columns: Mapping[str, pa.Array], faults: Faults
+        self,
+        settings: Iso20022Settings,
+        rules: Rules,
+        columns: Mapping[str, pa.Array],
+        faults: Faults,
     ) -> None:
         self._settings = settings
+        self._rules = rules
         self._columns = columns
         self._faults = faults
 
@@ -76,30 +97,35 @@ class Transfers:
         currency = pc.coalesce(self._code("currency"), scalar(self._settings.currency))
         amount = joined('<Amt><InstdAmt Ccy="', currency, '">', self._amount(currency))
         instruction = leaf("InstrId", self._reference("instructionId"))
-        agent, creditor_account = self._account()
+        agent, creditor_account, iban = self._account()
+        name, (address, address_notes) = self._name(), self._address()
         rest = together(
             joined("</EndToEndId></PmtId>", amount, "</InstdAmt></Amt>"),
             branch("CdtrAgt/FinInstnId", agent),
-            branch("Cdtr", leaf("Nm", self._name()), self._address()),
+            branch("Cdtr", leaf("Nm", name), address),
             branch("CdtrAcct", creditor_account),
             leaf("Purp/Cd", self._code("purposeCode")),
-            self._remittance(),
+            self._remittance(iban),
         )
         opening = joined("<CdtTrfTxInf><PmtId>", pc.coalesce(instruction, scalar("")))
+        days, date_notes = self._days(currency, closing_day)
         return {
             OPENING: joined(opening, "<EndToEndId>"),
             END_TO_END: self._reference("endToEndId"),
             REST: joined(rest, "</CdtTrfTxInf>\n"),
             AMOUNT: self._columns["amount"],
-            BLOCK: joined(self._days(currency, closing_day), " ", currency),
+            BLOCK: joined(days.cast(pa.string()), " ", currency),
+            **address_notes,
+            **date_notes,
         }
 
-    def _days(self, currency: pa.Array, closing_day: date) -> pa.Array:
-        days = self._columns["executionDate"]
+    def _days(self, currency: pa.Array, closing_day: date) -> tuple[pa.Array, Columns]:
+        days, in_dollars = self._columns["executionDate"], pc.equal(currency, scalar("USD"))
         if days.null_count:
-            usual = (banking_day_after(name, closing_day) for name in ("US_FED", "TARGET2"))
-            days = pc.coalesce(days, pc.if_else(pc.equal(currency, scalar("USD")), *usual))
-        return days.cast(pa.string())
+            usual = (banking_day_after(name, closing_day) for name in _CALENDARS)
+            days = pc.coalesce(days, pc.if_else(in_dollars, *usual))
+        latest = pc.if_else(in_dollars, *self._rules.latest)
+        return days, self._rules.dates.check(days, latest, self._faults)
 
     def _amount(self, currency: pa.Array) -> pa.Array:
         amounts, reject = self._columns["amount"], self._faults.reject
@@ -121,12 +147,16 @@ class Transfers:
         whole, cents = (pc.utf8_slice_codeunits(full, 0, -spare) for spare in (4, 1))
         return pc.if_else(three, full, pc.if_else(none, whole, cents))
 
-    def _account(self) -> tuple[pa.Array, pa.Array]:
+    def _account(self) -> tuple[pa.Array, pa.Array, pa.Array]:
+        """The markup of the bank and of the account, and each account that is an IBAN."""
         reject, routing = self._faults.reject, self._columns["creditorRoutingNumber"]
         markup, iban = account(self._columns["creditorAccount"])
-        wrong = [text is not None and not identifiers.is_iban(text) for text in iban.to_pylist()]
-        reject(pa.array(wrong, pa.bool_()), "creditorAccount", "is an IBAN with wrong check digits")
-        if self._settings.is_sepa:
+        is_sepa = self._settings.is_sepa
+        wrong = [
+            text and identifiers.iban_fault(text, is_sepa=is_sepa) for text in iban.to_pylist()
+        ]
+        self._faults.explain(pa.array(wrong, pa.string()), "creditorAccount")
+        if is_sepa:
             reject(iban.is_null(), "creditorAccount", "is not an IBAN, as SEPA demands")
         code, system = self._reference("creditorBankCode"), self._code("creditorClearingSystem")
         reason = "is given beside creditorRoutingNumber, and a payment names one bank code"
@@ -135,7 +165,7 @@ class Transfers:
         agent = bank(self._settings, self._code("creditorBic"), system, pc.coalesce(routing, code))
         reason = "is no IBAN, so it needs creditorRoutingNumber, creditorBic or creditorBankCode"
         reject(pc.and_(iban.is_null(), agent.is_null()), "creditorAccount", reason)
-        return agent, markup
+        return agent, markup, iban
 
     def _name(self) -> pa.Array:
         names = self._words("creditorName")
@@ -143,22 +173,48 @@ class Transfers:
         names = pc.utf8_slice_codeunits(names, 0, 70 if self._settings.is_sepa else 140)
         return pc.utf8_rtrim_whitespace(names)
 
-    def _address(self) -> pa.Array:
-        parts = (
-            self._code(name) if name in _FORMS else self._fitting(name, _WIDTHS.get(name, 35))
+    def _address(self) -> tuple[pa.Array, Columns]:
+        parts = {
+            name: self._code(name) if name in _FORMS else self._fitting(name, _WIDTHS.get(name, 35))
             for name in ADDRESS
-        )
-        return branch("PstlAdr", *map(leaf, ADDRESS.values(), parts))
+        }
+        markup = branch("PstlAdr", *map(leaf, ADDRESS.values(), parts.values()))
+        lacks_one = pc.or_(parts["creditorTown"].is_null(), parts["creditorCountry"].is_null())
+        is_partial = pc.and_(markup.is_valid(), lacks_one)
+        return markup, self._rules.address.check(is_partial, self._faults)
 
-    def _remittance(self) -> pa.Array:
+    def _remittance(self, iban: pa.Array) -> pa.Array:
         text = self._fitting("remittanceInformation", 140)
-        reference = self._reference("creditorReference")
+        reference, kind = self._typed_reference(iban)
         if self._settings.is_sepa:
             reason = "is given beside remittanceInformation, and SEPA takes only one of them"
             both = pc.and_(text.is_valid(), reference.is_valid())
             self._faults.reject(both, "creditorReference", reason)
-        typed = joined("<Tp><CdOrPrtry><Cd>SCOR</Cd></CdOrPrtry></Tp>", leaf("Ref", reference))
+            is_other = pc.not_equal(kind, scalar("SCOR"))
+            self._faults.reject(is_other, "creditorReferenceType", "is not SCOR, as SEPA demands")
+        kind = pc.if_else(pc.is_in(kind, _REFERENCE_CODES), leaf("Cd", kind), leaf("Prtry", kind))
+        typed = joined(branch("Tp/CdOrPrtry", kind), leaf("Ref", reference))
         return branch("RmtInf", leaf("Ustrd", text), branch("Strd/CdtrRefInf", typed))
+
+    def _typed_reference(self, iban: pa.Array) -> tuple[pa.Array, pa.Array]:
+        """A QR-IBAN and a QR reference come together, or not at all."""
+        reject, reference = self._faults.reject, self._columns["creditorReference"]
+        to_qr_iban = pc.fill_null(pc.match_substring_regex(iban, f"^{identifiers.QR_IBAN}"), False)
+        if to_qr_iban.true_count:
+            # A bill prints it in groups, as it does the IBAN.
+            reference = pc.if_else(to_qr_iban, pc.replace_substring(reference, " ", ""), reference)
+        reference = self._reference("creditorReference", reference)
+        usual = pc.if_else(to_qr_iban, scalar("QRR"), scalar("SCOR"))
+        kind = unless(reference.is_null(), pc.coalesce(self._code("creditorReferenceType"), usual))
+        is_qr = pc.fill_null(pc.equal(kind, scalar("QRR")), False)
+        reason = "is no QR reference, which a QR-IBAN needs: 27 digits, the last the check digit"
+        reject(pc.and_not(to_qr_iban, is_qr), "creditorReference", reason)
+        at = where(pc.and_(to_qr_iban, is_qr))
+        wrong = [not identifiers.is_qr_reference(text) for text in reference.take(at).to_pylist()]
+        self._faults.within(at).reject(pa.array(wrong, pa.bool_()), "creditorReference", reason)
+        reason = "is QRR, which only a payment to a QR-IBAN may have"
+        reject(pc.and_not(is_qr, to_qr_iban), "creditorReferenceType", reason)
+        return reference, kind
 
     def _code(self, field: str) -> pa.Array:
         text = blank_to_null(pc.ascii_upper(pc.utf8_trim_whitespace(self._columns[field])))
@@ -166,9 +222,9 @@ class Transfers:
         self._faults.reject(mismatches(text, f"^{pattern}$"), field, f"is not {expected}")
         return text
 
-    def _reference(self, field: str) -> pa.Array:
+    def _reference(self, field: str, given: pa.Array | None = None) -> pa.Array:
         """A value that identifies something is written unchanged, or not at all."""
-        text = blank_to_null(self._columns[field])
+        text = blank_to_null(self._columns[field] if given is None else given)
         reason = (
             "is not up to 35 characters of plain ASCII without spaces around them, "
             "and is never shortened or changed"

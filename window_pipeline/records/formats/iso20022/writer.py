@@ -37,9 +37,11 @@ class Pain001Writer:
             raise RuntimeError("The spec was not checked")
         self._settings = settings
         self._request = output.request
+        self._rules = transfers.Rules(settings, output.request.now.date())
+        self.bank_rules = self._rules.all
 
     def stage(self, columns: Mapping[str, pa.Array], faults: Faults) -> Mapping[str, pa.Array]:
-        batch = transfers.Transfers(self._settings, columns, faults)
+        batch = transfers.Transfers(self._settings, self._rules, columns, faults)
         return batch.staged(self._request.closing_day)
 
     def sides(self, staged: pa.RecordBatch) -> Totals:
@@ -178,7 +180,8 @@ def _debtor(settings: Iso20022Settings) -> str:
     number, *bank = (pa.array([text], pa.string()) for text in given)
     agent = transfers.bank(settings, *bank)[0].as_py() or _leaf("Othr/Id", "NOTPROVIDED")
     town = _leaf("TwnNm", _words(settings, settings.debtor_town, 35))
-    party = _party(settings, town + _leaf("Ctry", settings.debtor_country), settings.debtor_id)
+    address = "" if settings.omits_debtor_address else town + _leaf("Ctry", settings.debtor_country)
+    party = _party(settings, address, settings.debtor_id)
     return (
         _branch("Dbtr", party)
         + _branch("DbtrAcct", transfers.account(number)[0][0].as_py())

@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Mapping
 from datetime import date
 from decimal import Decimal
 from functools import cache
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from window_pipeline.config.spec_outbound import NachaSettings, SecCode
+from window_pipeline.config.spec_outbound import NachaSettings, PaymentType, SecCode
 from window_pipeline.records.arrays import (
+    blank_to_null,
     cut,
     joined,
     of_width,
     scalar,
     side_by_side,
     unless,
-    where,
     zero_filled,
 )
-from window_pipeline.records.formats.nacha.codes import LIVE, PURPOSES, REMITTANCE
+from window_pipeline.records.formats.nacha.ascii import in_ascii, whole
+from window_pipeline.records.formats.nacha.batches import Identities
+from window_pipeline.records.formats.nacha.codes import LIVE, LOAN_DEBIT, PURPOSES, REMITTANCE
 from window_pipeline.records.rules.faults import Faults
-from window_pipeline.records.values.capitals import keeping_capitals
+from window_pipeline.records.write.bank_rules import BankRule, Columns, DateRules
 from window_pipeline.windows.calendars import banking_day_after, banking_day_from
 
 # The staged columns.
@@ -36,7 +36,7 @@ IS_DEBIT = "is_debit"  # also true of a debit of nothing
 DEBIT, CREDIT = "debit", "credit"  # cents
 BANK = "bank"  # what the entry adds to the hash
 DAY = "day"  # the effective date
-COMPANY = "company"  # company id and entry class, as a batch header has them
+IDENTITY = "identity"  # the number of the rest of its batch header, in `Entries.identities`
 
 LARGEST_AMOUNT = 10**10 - 1
 ADDENDA_WIDTH = 80
@@ -47,14 +47,32 @@ _CODE_PURPOSES = pa.array(PURPOSES.values())
 _CODE_IS_DEBIT = pa.array(code % 10 >= 5 for code in PURPOSES)
 _CLASSES = pa.array([str(code) for code in SecCode])
 _MOST_ADDENDA = pa.array([{"TEL": 0, "CTX": 9_999}.get(code, 1) for code in SecCode])
+_TYPE_CODES = {PaymentType.SINGLE: "S", PaymentType.RECURRING: "R", PaymentType.STANDING: "ST"}
+_PAYMENT_TYPES = pa.array([*map(str, PaymentType), *(_TYPE_CODES[kind] for kind in PaymentType)])
+# By payment type, with none as the last, and then by whether there are addenda.
+_TAILS = pa.array(
+    [f"{code:<2}{flag}" for code in (*map(_TYPE_CODES.get, PaymentType), "") for flag in "01"],
+    pa.binary(3),
+)
 _LARGEST = pa.scalar(Decimal(LARGEST_AMOUNT).scaleb(-2))
 
 
 class Entries:
-    def __init__(self, settings: NachaSettings, closing_day: date) -> None:
+    def __init__(self, settings: NachaSettings, closing_day: date, today: date) -> None:
         self._settings = settings
         self._closing_day = closing_day
+        self._today = today
         self._banking_day = cache(self._effective_day)
+        self.identities = Identities(settings)
+        self._dates = DateRules(settings, "effectiveDate", today)
+        self._latest_credit = self._dates.latest(_CALENDAR, settings.banking_days_ahead)
+        self._latest_debit = self._dates.latest(_CALENDAR, max(settings.banking_days_ahead - 1, 1))
+        self._no_name = BankRule("missingName", settings.missing_name, "individualName", "is empty")
+        reason = f"is above {settings.same_day_limit:,f}, the most that settles on the same day"
+        self._same_day = BankRule(
+            "aboveSameDayLimit", settings.above_same_day_limit, "amount", reason
+        )
+        self.bank_rules = (*self._dates.rules, self._no_name, self._same_day)
 
     def stage(self, columns: Mapping[str, pa.Array], faults: Faults) -> Mapping[str, pa.Array]:
         classes = _Classes(pc.coalesce(columns["secCode"], scalar(str(self._settings.sec_code))))
@@ -64,17 +82,24 @@ class Entries:
         addenda, count = _addenda(columns["addenda"], classes, faults)
         code = columns["transactionCode"]
         is_debit = _check_codes(code, cents, count, classes, faults)
+        identity, is_reversal = self.identities.stage(columns, faults)
+        reason = "is 55, a debit to a loan, which only a batch described as REVERSAL may hold"
+        is_loan_debit = pc.equal(code, scalar(str(LOAN_DEBIT)))
+        faults.reject(pc.and_not(is_loan_debit, is_reversal), "transactionCode", reason)
+        names = pc.ascii_ltrim(in_ascii(columns["individualName"], "individualName", faults), " ")
+        is_nameless = pc.fill_null(pc.equal(names, scalar("")), True)
+        reason = "is empty, and a WEB or TEL entry needs it"
+        faults.reject(pc.and_(is_nameless, classes.are_web_or_tel), "individualName", reason)
         entry = side_by_side(
             "6",
             of_width(code, 2),
             of_width(columns["routingNumber"], 9),
-            _whole(columns["accountNumber"], "accountNumber", 17, faults),
+            whole(columns["accountNumber"], "accountNumber", 17, faults),
             of_width(zero_filled(cents, 10), 10),
-            _whole(columns["individualId"], "individualId", 15, faults),
-            of_width(_names(columns["individualName"], count, classes, faults), 22),
-            self._tail(count, classes),
+            whole(columns["individualId"], "individualId", 15, faults),
+            of_width(_name_field(names, count, classes), 22),
+            self._tail(columns["paymentType"], count, classes, faults),
         )
-        company = pc.coalesce(columns["companyId"], scalar(self._settings.company_id))
         return {
             ENTRY: entry,
             ADDENDA: addenda,
@@ -83,27 +108,48 @@ class Entries:
             DEBIT: pc.if_else(is_debit, cents, scalar(0)),
             CREDIT: pc.if_else(is_debit, scalar(0), cents),
             BANK: pc.divide(columns["routingNumber"].cast(pa.int64()), scalar(10)),
-            DAY: self._days(columns["effectiveDate"], faults),
-            COMPANY: side_by_side(
-                _whole(company, "companyId", 10, faults), of_width(classes.text, 3)
-            ),
+            IDENTITY: identity,
+            **self._dated(columns["effectiveDate"], cents, is_debit, faults),
+            **self._no_name.check(is_nameless, faults),
         }
 
-    def _tail(self, count: pa.Array, classes: _Classes) -> pa.Array:
+    def _tail(self, own: pa.Array, count: pa.Array, classes: _Classes, faults: Faults) -> pa.Array:
         """Discretionary data, which WEB and TEL use for the payment type, and the addenda flag."""
-        kind = self._settings.payment_type[0]
-        tails = pa.array(["  0", "  1", f"{kind} 0", f"{kind} 1"], pa.binary(3))
-        has_type = pc.or_(classes.are(SecCode.WEB), classes.are(SecCode.TEL))
+        kind = scalar(list(PaymentType).index(self._settings.payment_type))
+        if own.null_count < len(own):
+            own = blank_to_null(pc.ascii_upper(pc.ascii_trim_whitespace(own)))
+            given = pc.modulo(pc.index_in(own, _PAYMENT_TYPES), scalar(len(PaymentType)))
+            is_wrong = pc.and_(classes.are_web_or_tel, pc.and_(own.is_valid(), given.is_null()))
+            faults.reject(is_wrong, "paymentType", f"is not one of {', '.join(PaymentType)}")
+            kind = pc.coalesce(given, kind)
+        kind = pc.if_else(classes.are_web_or_tel, kind, scalar(len(PaymentType)))
         has_addenda = pc.greater(count, scalar(0)).cast(pa.int64())
-        return tails.take(pc.add(pc.multiply(has_type.cast(pa.int64()), scalar(2)), has_addenda))
+        return _TAILS.take(pc.add(pc.multiply(kind, scalar(2)), has_addenda))
 
-    def _days(self, days: pa.Array, faults: Faults) -> pa.Array:
-        encoded = days.dictionary_encode(null_encoding="encode")
+    def _dated(
+        self, asked: pa.Array, cents: pa.Array, is_debit: pa.Array, faults: Faults
+    ) -> Columns:
+        encoded = asked.dictionary_encode(null_encoding="encode")
         moved = [self._banking_day(day) for day in encoded.dictionary.to_pylist()]
-        effective = pa.array(moved, pa.date32()).take(encoded.indices)
+        days = pa.array(moved, pa.date32()).take(encoded.indices)
         reason = f"is not in the years {_YEARS[0]} to {_YEARS[-1]}, which two digits can tell apart"
-        faults.reject(effective.is_null(), "effectiveDate", reason)
-        return effective
+        faults.reject(days.is_null(), "effectiveDate", reason)
+        limit = min(int(self._settings.same_day_limit * 100), LARGEST_AMOUNT)
+        is_large, notes = pc.greater(cents, scalar(limit)), {}
+        if is_large.true_count:
+            today = pa.scalar(self._today)
+            # A close that runs late must not turn an undated entry into a same-day one.
+            is_undated = pc.and_(asked.is_null(), pc.less_equal(days, today))
+            next_day = banking_day_after(_CALENDAR, self._today)
+            days = pc.if_else(pc.and_(is_large, is_undated), pa.scalar(next_day), days)
+            eves = pc.subtract(days.view(pa.int32()), pa.scalar(1, pa.int32())).view(pa.date32())
+            is_later = pc.and_(is_large, pc.greater(days, today))
+            notes = {
+                **self._same_day.check(pc.and_(is_large, pc.equal(days, today)), faults),
+                **self._same_day.holds_until(unless(pc.invert(is_later), eves)),
+            }
+        latest = pc.if_else(is_debit, self._latest_debit, self._latest_credit)
+        return {DAY: days, **notes, **self._dates.check(days, latest, faults)}
 
     def _effective_day(self, day: date | None) -> date | None:
         if day is None:
@@ -113,8 +159,8 @@ class Entries:
 
 class _Classes:
     def __init__(self, text: pa.Array) -> None:
-        self.text = text
         self.index = pc.index_in(text, _CLASSES)
+        self.are_web_or_tel = pc.or_(self.are(SecCode.WEB), self.are(SecCode.TEL))
 
     def are(self, code: SecCode) -> pa.Array:
         return pc.equal(self.index, pa.scalar(list(SecCode).index(code), pa.int32()))
@@ -152,24 +198,7 @@ def _check_codes(
     return is_debit
 
 
-def _whole(text: pa.Array, field: str, width: int, faults: Faults) -> pa.Array:
-    """A value that identifies something is written unchanged, or not at all."""
-    reason = "holds a character that is not plain ASCII, and is never changed"
-    faults.reject(_is_foreign(text), field, reason)
-    reason = f"is longer than {width} characters, and is never shortened"
-    faults.reject(pc.greater(pc.binary_length(text), scalar(width)), field, reason)
-    return of_width(text, width)
-
-
-def _is_foreign(text: pa.Array) -> pa.Array:
-    data = np.frombuffer(text.buffers()[2] or b" ", np.uint8)
-    if ord(" ") <= data.min() and data.max() <= ord("~"):
-        return pa.repeat(scalar(False), len(text))
-    return pc.invert(pc.ascii_is_printable(text))
-
-
-def _names(names: pa.Array, count: pa.Array, classes: _Classes, faults: Faults) -> pa.Array:
-    names = pc.ascii_ltrim(_in_ascii(names, "individualName", faults), " ")
+def _name_field(names: pa.Array, count: pa.Array, classes: _Classes) -> pa.Array:
     is_ctx = classes.are(SecCode.CTX)
     if not is_ctx.true_count:
         return names
@@ -180,7 +209,7 @@ def _names(names: pa.Array, count: pa.Array, classes: _Classes, faults: Faults) 
 def _addenda(text: pa.Array, classes: _Classes, faults: Faults) -> tuple[pa.Array, pa.Array]:
     if text.null_count == len(text):
         return text, pa.repeat(scalar(0), len(text))
-    text = pc.ascii_rtrim(_in_ascii(text, "addenda", faults), " ")
+    text = pc.ascii_rtrim(in_ascii(text, "addenda", faults), " ")
     length = pc.coalesce(pc.binary_length(text).cast(pa.int64()), scalar(0))
     count = pc.divide(pc.add(length, scalar(ADDENDA_WIDTH - 1)), scalar(ADDENDA_WIDTH))
     reason = (
@@ -189,43 +218,3 @@ def _addenda(text: pa.Array, classes: _Classes, faults: Faults) -> tuple[pa.Arra
     )
     faults.reject(pc.greater(count, _MOST_ADDENDA.take(classes.index)), "addenda", reason)
     return unless(pc.equal(count, scalar(0)), text), count
-
-
-def _in_ascii(text: pa.Array, field: str, faults: Faults) -> pa.Array:
-    is_foreign = _is_foreign(text)
-    if not is_foreign.true_count:
-        return text
-    at = where(is_foreign)
-    encoded = text.take(at).dictionary_encode()
-    spelled = [_transliterated(value) for value in encoded.dictionary.to_pylist()]
-    converted = pa.array(spelled, pa.string()).take(encoded.indices)
-    faults.within(at).reject(converted.is_null(), field, "holds a character with no ASCII spelling")
-    return pc.replace_with_mask(text, pc.fill_null(is_foreign, False), converted)
-
-
-def _transliterated(text: str) -> str | None:
-    try:
-        return keeping_capitals(lambda part: part.translate(_SPELLINGS), text)
-    except _NoSpelling:
-        return None
-
-
-class _NoSpelling(Exception):
-    pass
-
-
-class _Spellings(dict[int, str]):
-    def __missing__(self, point: int) -> str:
-        from anyascii import anyascii
-
-        character = chr(point)
-        category = unicodedata.category(character)
-        spelling = " " if category == "Cc" or character.isspace() else anyascii(character)
-        # Accents, joiners and silent letters have no spelling of their own, and need none.
-        if not spelling and category[0] not in "ML" and category != "Cf":
-            raise _NoSpelling
-        self[point] = spelling
-        return spelling
-
-
-_SPELLINGS = _Spellings()

@@ -21,6 +21,15 @@ _WIDTHS = {
     "company_discretionary_data": 20,
     "entry_description": 10,
 }
+BATCH_FIELDS = {
+    "companyName": 16,
+    "companyDiscretionaryData": 20,
+    "companyId": 10,
+    "secCode": 3,
+    "entryDescription": 10,
+    "descriptiveDate": 6,
+}
+"""What a record may say of its batch, with the widths and in the order of a batch header."""
 _NOT_BLANK = ("company_name", "company_id", "entry_description")
 _ROUTING = "a routing number: nine digits, the last of them the check digit"
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import string
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from itertools import pairwise
@@ -30,16 +30,17 @@ from window_pipeline.records.arrays import (
 )
 from window_pipeline.records.contract import POSITION, Totals
 from window_pipeline.records.formats.base import Manifest, Output
+from window_pipeline.records.formats.nacha.batches import Identity
 from window_pipeline.records.formats.nacha.entries import (
     ADDENDA,
     ADDENDA_WIDTH,
     BANK,
-    COMPANY,
     CREDIT,
     DAY,
     DEBIT,
     ENTRY,
     HEIGHT,
+    IDENTITY,
     IS_DEBIT,
     LARGEST_AMOUNT,
     Entries,
@@ -75,7 +76,9 @@ class NachaWriter:
         self.settings = outbound.nacha
         self.request = output.request
         self.line_end = outbound.record_separator or "\n"
-        self._entries = Entries(self.settings, self.request.closing_day)
+        self._entries = Entries(self.settings, self.request.closing_day, self.request.now.date())
+        self.identities = self._entries.identities
+        self.bank_rules = self._entries.bank_rules
 
     def stage(self, columns: Mapping[str, pa.Array], faults: Faults) -> Mapping[str, pa.Array]:
         return self._entries.stage(columns, faults)
@@ -120,8 +123,7 @@ def _sums(entries: pa.RecordBatch) -> Sums:
 @dataclass(frozen=True)
 class _Batch:
     day: date
-    company: str
-    """The company id and the entry class."""
+    identity: Identity
     service_class: int
     sums: Sums
 
@@ -129,6 +131,7 @@ class _Batch:
 class _NachaFile:
     def __init__(self, writer: NachaWriter, path: Path, manifest: Manifest) -> None:
         self._settings: NachaSettings = writer.settings
+        self._identities = writer.identities
         self._take = writer.request.take
         self._line_end = writer.line_end
         self._manifest = manifest
@@ -137,7 +140,7 @@ class _NachaFile:
         self._held_records = self._held_entries = 0
         self._accepted = self._written = Sums()
         self._batches = self._lines = 0
-        self._credit_balance: Counter[tuple[date, str]] = Counter()
+        self._credit_balance: Counter[tuple[date, Identity]] = Counter()
         header = _file_header(writer)
         self._file = path.open("wb")
         self._put(header)
@@ -217,15 +220,15 @@ class _NachaFile:
         opened, starts = self._lines, bounds[:-1]
         columns = (np.asarray(entries[name]) for name in (IS_DEBIT, HEIGHT, BANK, DEBIT, CREDIT))
         totals = (np.add.reduceat(column, starts, dtype=np.int64).tolist() for column in columns)
-        heads = (entries[name].take(starts).to_pylist() for name in (DAY, COMPANY))
-        for (start, stop), day, company, debits, *sums in zip(
+        heads = (entries[name].take(starts).to_pylist() for name in (DAY, IDENTITY))
+        for (start, stop), day, identity, debits, *sums in zip(
             pairwise(bounds), *heads, *totals, strict=True
         ):
             service_class = 220 if not debits else 225 if debits == stop - start else 200
-            batch = _Batch(day, company.decode(), service_class, Sums(*sums))
+            batch = _Batch(day, self._identities[identity], service_class, Sums(*sums))
             self._write_batch(batch, text_bytes(text[start:stop]))
             if self._settings.offset:
-                key = batch.day, batch.company[:10]
+                key = batch.day, replace(batch.identity, sec_code=SecCode.CCD)
                 self._credit_balance[key] += batch.sums.credit - batch.sums.debit
         ends = pa.array(bounds[1:], pa.int32())
         framing = pa.arange(opened + 2, opened + 2 + 2 * len(ends), 2)
@@ -254,48 +257,44 @@ class _NachaFile:
         return pc.coalesce(records, scalar(""))
 
     def _write_batch(self, batch: _Batch, body: bytes | pa.Buffer) -> None:
-        settings, sums = self._settings, batch.sums
+        sums = batch.sums
         self._batches += 1
-        identity = f"{self._bank}{self._batches:07}"
-        self._put(
-            f"5{batch.service_class}{settings.company_name:<16}"
-            f"{settings.company_discretionary_data:<20}{batch.company}"
-            f"{settings.entry_description:<10}{'':6}{batch.day:%y%m%d}{'':3}1{identity}"
-        )
+        number = f"{self._bank}{self._batches:07}"
+        self._put(f"5{batch.service_class}{batch.identity}{batch.day:%y%m%d}{'':3}1{number}")
         self._file.write(body)
         self._lines += sums.count
         self._written += sums
         self._put(
             f"8{batch.service_class}{sums.count:06}{sums.hash % 10**10:010}{sums.debit:012}"
-            f"{sums.credit:012}{batch.company[:10]}{'':25}{identity}"
+            f"{sums.credit:012}{batch.identity.company_id}{'':25}{number}"
         )
 
     def _write_offsets(self) -> None:
-        """A CCD batch against the company's own account, for each effective date."""
+        """A CCD batch against the company's own account, for each date and identity."""
         if not (offset := self._settings.offset):
             return
         account_type = 2 if offset.account_type is AccountType.CHECKING else 3
-        for (day, company_id), balance in sorted(self._credit_balance.items()):
+        for (day, identity), balance in sorted(self._credit_balance.items()):
             code = f"{account_type}{7 if balance > 0 else 2}"
             for paid in range(0, abs(balance), LARGEST_AMOUNT):
                 cents = min(abs(balance) - paid, LARGEST_AMOUNT)
                 trace = self._take(f"{TRACE_COUNTER.prefix}{self._bank}", 1) % LAST_TRACE + 1
                 entry = (
                     f"6{code}{offset.routing_number}{offset.account_number:<17}{cents:010}"
-                    f"{'OFFSET':<15}{self._settings.company_name:<22}  0{self._bank}{trace:07}"
+                    f"{'OFFSET':<15}{identity.company_name:<22}  0{self._bank}{trace:07}"
                 )
                 sides = (cents, 0) if balance > 0 else (0, cents)
                 sums = Sums(1, int(offset.routing_number[:8]), *sides)
-                batch = _Batch(day, company_id + SecCode.CCD, 225 if balance > 0 else 220, sums)
+                batch = _Batch(day, identity, 225 if balance > 0 else 220, sums)
                 self._write_batch(batch, (entry + self._line_end).encode("ascii"))
 
 
 def _batch_keys(entries: pa.RecordBatch) -> NDArray[np.integer]:
-    """In the order of day, and then of each company's first entry. Small numbers sort fastest."""
+    """In the order of day, and then of each identity's first entry. Small numbers sort fastest."""
     keys = np.asarray(entries[DAY].view(pa.int32())).astype(np.int64)
-    if pc.not_equal(entries[COMPANY], entries[COMPANY][0]).true_count:
-        companies = entries[COMPANY].dictionary_encode()
-        keys = keys * len(companies.dictionary) + np.asarray(companies.indices)
+    if pc.not_equal(entries[IDENTITY], entries[IDENTITY][0]).true_count:
+        identities = entries[IDENTITY].dictionary_encode()
+        keys = keys * len(identities.dictionary) + np.asarray(identities.indices)
     keys -= keys.min()
     return keys.astype(np.min_scalar_type(keys.max()))
 
