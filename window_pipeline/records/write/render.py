@@ -31,7 +31,7 @@ from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.totals import add, net
 from window_pipeline.records.write.bank_rules import RiskTally
 from window_pipeline.records.write.mapping import Mapper
-from window_pipeline.records.write.risks import METADATA_KEY
+from window_pipeline.records.write.risks import RISKS, Risks
 from window_pipeline.records.write.targets import outbound_of, output_format
 from window_pipeline.threads import ahead
 
@@ -39,7 +39,9 @@ if TYPE_CHECKING:
     from window_pipeline.engines.embedded import Engine
 
 _MOST_ROWS = 131_072
-_MANIFEST = pa.schema([(POSITION, pa.int64()), (LINE, pa.int64()), (TRACE, pa.string())])
+_MANIFEST = pa.schema(
+    [(POSITION, pa.int64()), (LINE, pa.int64()), (TRACE, pa.string()), (RISKS, pa.string())]
+)
 WITHHELD = pa.schema([(POSITION, pa.int64()), (ERROR_FIELD, pa.string()), (ERROR, pa.string())])
 
 
@@ -152,19 +154,35 @@ class _List:
         arrays = [pa.nulls(len(positions), pa.string()) if a is None else a for a in others]
         self._writer.write_batch(pa.record_batch([positions, *arrays], schema=self._schema))
 
-    def note(self, key: bytes, text: str) -> None:
-        if self._writer:
-            self._writer.add_key_value_metadata({key: text})
-
     def close(self) -> None:
         if self._writer:
             self._writer.close()
 
 
+class _Manifest:
+    """The latest rows are held back, since the file's risks go in the last one."""
+
+    def __init__(self, path: Path) -> None:
+        self.rows = _List(path, _MANIFEST)
+        self._held: tuple[pa.Array, pa.Array, pa.Array | None] | None = None
+
+    def add(self, positions: pa.Array, lines: pa.Array, traces: pa.Array | None) -> None:
+        if len(positions):
+            if self._held:
+                self.rows.add(*self._held, None)
+            self._held = positions, lines, traces
+
+    def finish(self, risks: Risks) -> None:
+        if self._held:
+            text = risks.model_dump_json() if risks.broken or risks.lapses else None
+            before = pa.nulls(len(self._held[0]) - 1, pa.string())
+            self.rows.add(*self._held, pa.concat_arrays([before, pa.array([text], pa.string())]))
+
+
 class _File:
     def __init__(self, writer: Writer, request: RenderRequest, number: int, totals: Totals) -> None:
         self._path = request.folder / f"file-{number}"
-        self._manifest = _List(request.folder / f"manifest-{number}.parquet", _MANIFEST)
+        self._manifest = _Manifest(request.folder / f"manifest-{number}.parquet")
         self.output = writer.open(self._path, self._manifest.add)
         self.records = 0
         self._totals = totals
@@ -182,17 +200,15 @@ class _File:
 
     def finish(self, *, trailer_only: bool = False) -> RenderedFile:
         self.output.finish(net(self._totals), trailer_only=trailer_only)
-        risks = self._tally.risks()
-        if risks.broken or risks.lapses:
-            self._manifest.note(METADATA_KEY, risks.model_dump_json())
+        self._manifest.finish(self._tally.risks())
         self.close()
         return RenderedFile(
-            self._path, self.records, self._totals, self._manifest.path, self._written
+            self._path, self.records, self._totals, self._manifest.rows.path, self._written
         )
 
     def close(self) -> None:
         self.output.close()
-        self._manifest.close()
+        self._manifest.rows.close()
 
 
 class _Files:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-METADATA_KEY = b"window_pipeline.risks"
+RISKS = "_risks"
+"""A column of a manifest. Its last row has the file's Risks, as JSON."""
 
 
 class Lapse(BaseModel):
@@ -30,10 +31,12 @@ class Risks(BaseModel):
 
     @classmethod
     def of(cls, manifest: Path) -> Risks:
-        import pyarrow.parquet as pq
+        from window_pipeline.records import segments
 
-        stored = (pq.read_metadata(manifest).metadata or {}).get(METADATA_KEY)
-        return cls.model_validate_json(stored) if stored else cls()
+        for batch in segments.read(manifest, [RISKS]):
+            for text in batch[RISKS].drop_null().to_pylist() if batch.num_columns else ():
+                return cls.model_validate_json(text)
+        return cls()
 
     def lapsed(self, now: datetime) -> list[Lapse]:
         return [lapse for lapse in self.lapses if lapse.at <= now]
