@@ -1,6 +1,7 @@
 """A mail server on 127.0.0.1 that insists on TLS and a login, and keeps what it is sent."""
 
 import ssl
+from base64 import b64decode
 from dataclasses import dataclass
 from email import message_from_bytes, policy
 from email.message import EmailMessage
@@ -13,6 +14,7 @@ from window_pipeline_tests.servers.programs import free_port
 
 USER = "pipeline"
 PASSWORD = "mail-secret-41"
+TOKEN = "mail-token-" + "x" * 200
 
 
 def server_tls(ca_file, name="127.0.0.1"):
@@ -61,6 +63,13 @@ class SmtpServer:
     def _log_in(self, server, session, envelope, mechanism, login):
         self.logins.append(mechanism)
         is_right = (login.login, login.password) == (USER.encode(), PASSWORD.encode())
+        return AuthResult(success=is_right, handled=False)
+
+    async def auth_XOAUTH2(self, server, arguments):
+        self.logins.append("XOAUTH2")
+        is_right = b64decode(arguments[1]) == f"user={USER}\1auth=Bearer {TOKEN}\1\1".encode()
+        if not is_right:
+            await server.challenge_auth('{"status":"401"}')
         return AuthResult(success=is_right, handled=False)
 
     async def handle_RCPT(self, server, session, envelope, address, options):

@@ -5,12 +5,13 @@ from __future__ import annotations
 import hashlib
 import smtplib
 import ssl
-from contextlib import suppress
+from contextlib import closing, suppress
 from email.charset import QP, Charset
 from email.header import Header
 from email.mime.nonmultipart import MIMENonMultipart
 from email.policy import compat32
 from email.utils import format_datetime
+from functools import partial
 from pathlib import Path
 
 from window_pipeline.channels.messages import (
@@ -28,6 +29,8 @@ from window_pipeline.channels.messages.smtp_settings import (
     is_address,
 )
 from window_pipeline.channels.net.credentials import read_secret
+from window_pipeline.channels.net.http import HttpClient
+from window_pipeline.channels.net.oauth import new_token
 from window_pipeline.channels.net.tls import tls_context, untrusted
 from window_pipeline.errors import PipelineError, TimedOutError, TransientError
 
@@ -95,6 +98,9 @@ class Mailer(Messenger):
         if self._server is None:
             try:
                 self._server = self._connect(seconds)
+            except PipelineError as error:
+                self._refusal = error
+                raise
             except (OSError, UnicodeError) as error:
                 self._refusal = self._explained(error)
                 raise self._refusal from None
@@ -102,8 +108,8 @@ class Mailer(Messenger):
 
     def _connect(self, seconds: float) -> smtplib.SMTP:
         settings = self._settings
-        reference, tls = settings.credential_ref, tls_context(settings.ca_file, self._root)
-        password = read_secret(reference, self._root) if reference else ""
+        tls = tls_context(settings.ca_file, self._root)
+        secret = self._password_or_token(tls, seconds)
         address = (settings.host, settings.port or _PORTS[settings.security], self._domain)
         server = (
             smtplib.SMTP_SSL(*address, timeout=seconds, context=tls)
@@ -113,12 +119,24 @@ class Mailer(Messenger):
         try:
             if settings.security is Security.STARTTLS:
                 server.starttls(context=tls)
-            if settings.username:
-                server.login(settings.username, password)
+            if settings.username and settings.oauth2_config:
+                _log_in_with_token(server, settings.username, secret)
+            elif settings.username:
+                server.login(settings.username, secret)
         except BaseException:
             server.close()
             raise
         return server
+
+    def _password_or_token(self, tls: ssl.SSLContext, seconds: float) -> str:
+        settings = self._settings
+        if not (reference := settings.credential_ref):
+            return ""
+        if not settings.oauth2_config:
+            return read_secret(reference, self._root)
+        with closing(HttpClient(tls)) as http:
+            fetch = partial(http.send, seconds=seconds)
+            return new_token(settings.id, settings.oauth2_config, reference, self._root, fetch)
 
     def _explained(self, error: Exception) -> PipelineError:
         peer = self._peer
@@ -138,7 +156,10 @@ class Mailer(Messenger):
             return self._refused("the recipient", *next(iter(error.recipients.values())))
         if isinstance(error, smtplib.SMTPAuthenticationError):
             # The server's own words might repeat the password.
-            return self._refused("the login", error.smtp_code, "Check the user and the password")
+            remedy = "Check the user and the password"
+            if self._settings.oauth2_config:
+                remedy = "Check `scope`, and that the client may send as `username`"
+            return self._refused("the login", error.smtp_code, remedy)
         if isinstance(error, smtplib.SMTPResponseException):
             return self._refused("the mail", error.smtp_code, error.smtp_error)
         cause = getattr(error, "strerror", None) or error
@@ -149,3 +170,15 @@ class Mailer(Messenger):
         kind = PipelineError if 500 <= code < 600 else TransientError
         words = cut(one_line(words), 200).rstrip(".")
         return kind(f"The server of {self._peer} refused {what} with {code}: {words}.")
+
+
+def _log_in_with_token(server: smtplib.SMTP, user: str, token: str) -> None:
+    server.ehlo_or_helo_if_needed()
+    if "XOAUTH2" not in server.esmtp_features.get("auth", "").upper().split():
+        raise smtplib.SMTPNotSupportedError("the server does not offer XOAUTH2.")
+
+    def answer(challenge: bytes | None = None) -> str:
+        # A challenge holds the reason for a refusal, and wants an empty line.
+        return f"user={user}\1auth=Bearer {token}\1\1" if challenge is None else ""
+
+    server.auth("XOAUTH2", answer)

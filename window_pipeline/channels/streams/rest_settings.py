@@ -10,10 +10,11 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, PositiveInt
 
 from window_pipeline.channels.calls import CallableIntegration
+from window_pipeline.channels.net.oauth_settings import OAuth2Config
 from window_pipeline.channels.net.urls import Endpoint, warn_if_unencrypted
 from window_pipeline.channels.streams import RecordIntegration
 from window_pipeline.config.action import Retry
-from window_pipeline.config.base import Choice, Finding, Invalid, Model
+from window_pipeline.config.base import Choice, Finding, Invalid
 
 
 class AuthType(Choice):
@@ -30,6 +31,7 @@ class Paging(Choice):
     PAGE_NUMBER = auto()
     OFFSET = auto()
     LINK_HEADER = auto()
+    NONE = auto()
 
 
 def _check_path(path: str) -> str:
@@ -39,11 +41,6 @@ def _check_path(path: str) -> str:
 
 
 PathBelowBase = Annotated[str, AfterValidator(_check_path)]
-
-
-class OAuth2Config(Model):
-    token_endpoint: Endpoint
-    scope: str | None = None
 
 
 class RestApiSettings(CallableIntegration, RecordIntegration):
@@ -62,6 +59,8 @@ class RestApiSettings(CallableIntegration, RecordIntegration):
     page_parameter: str | None = None
     records_path: str | None = None
     cursor_path: str | None = None
+    next_link_path: str | None = None
+    check_totals: bool = True
     webhook_endpoint: PathBelowBase | None = None
     webhook_headers: dict[str, str] = Field(default_factory=dict)
     webhook_body_template: str | None = None
@@ -83,6 +82,9 @@ class RestApiSettings(CallableIntegration, RecordIntegration):
         if re.search(r"[?#]", self.base_url):
             remedy = "Put a query in the path, and a key in `credentialRef`"
             yield Finding(("baseUrl",), "a base address cannot have '?' or '#'", remedy)
+        if self.next_link_path and self.pagination_strategy:
+            cause = f"{self.pagination_strategy} does not use this"
+            yield Finding(("nextLinkPath",), cause, "Remove it, or `paginationStrategy`")
         if kind is AuthType.NONE and self.credential_ref:
             yield Finding(("credentialRef",), "this would not be sent", "Set `authType`")
         if kind is not AuthType.NONE:

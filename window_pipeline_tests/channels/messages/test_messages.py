@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 from datetime import UTC, datetime
 
 import pytest
@@ -7,7 +8,7 @@ from window_pipeline.channels.messages import Message, Piece, Severity
 from window_pipeline.channels.registry import INTEGRATION_TYPES
 from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline_tests.servers.http import HttpServer, Reply
-from window_pipeline_tests.servers.smtp import PASSWORD, SmtpServer
+from window_pipeline_tests.servers.smtp import PASSWORD, TOKEN, SmtpServer
 
 OPS = "ops@example.com"
 
@@ -87,6 +88,28 @@ def test_a_mail_server_that_is_down_may_come_back(connect, tmp_path):
         mailer = connect(**server.keys)
     with mailer, pytest.raises(TransientError, match="Cannot reach integration 'it'"):
         mailer.probe()
+
+
+@pytest.mark.parametrize(
+    ("reply", "complaint"),
+    [
+        (Reply(body={"access_token": TOKEN}), None),
+        (Reply(body={"access_token": "other"}), "535: Check `scope`"),
+        (Reply(401), "Check the client's id"),
+    ],
+)
+def test_mail_logs_in_with_a_token(connect, tmp_path, monkeypatch, reply, complaint):
+    monkeypatch.setenv("MAIL_PASSWORD", "client:secret")
+    with SmtpServer(tmp_path) as server, HttpServer() as web:
+        web.answer("/token", reply)
+        oauth = {"tokenEndpoint": f"{web.url}/token", "scope": "send"}
+        with connect(**server.keys, oauth2Config=oauth) as mailer:
+            for _ in range(2):
+                with pytest.raises(PipelineError, match=complaint) if complaint else nullcontext():
+                    mailer.send(message(), OPS, 20)
+    (asked,) = web.requests
+    assert asked.body == b"grant_type=client_credentials&scope=send"
+    assert (len(server.mails), set(server.logins) - {"XOAUTH2"}) == (0 if complaint else 2, set())
 
 
 def preview(connect, kind, *arguments):
