@@ -8,7 +8,9 @@ from window_pipeline_tests.servers.programs import library
 class MockKafka:
     def __init__(self, *topics):
         self._kafka = library("confluent_kafka")
-        self._producer = self._kafka.Producer({"test.mock.num.brokers": 1, "log_level": 0})
+        self._producer = self._kafka.Producer(
+            {"test.mock.num.brokers": 1, "log_level": 0, "message.max.bytes": 4_000_000}
+        )
         (broker,) = self._producer.list_topics(timeout=30).brokers.values()
         self.servers = f"{broker.host}:{broker.port}"
         for topic in topics:

@@ -1,4 +1,4 @@
-"""PostgreSQL, with one user who needs a password."""
+"""PostgreSQL, with one user who needs a password, and PgBouncer in front of it."""
 
 import os
 import secrets
@@ -34,6 +34,31 @@ class Postgres:
 
 
 @contextmanager
+def pgbouncer_server(postgres):
+    """Its port. All clients of a database take turns on one session, a transaction at a time."""
+    port = free_port()
+    with tempfile.TemporaryDirectory(prefix="pgbouncer-") as name:
+        folder = Path(name)
+        (folder / "users").write_text(f'"tester" "{postgres.password}"\n')
+        (folder / "ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port}\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = scram-sha-256\nauth_file = users\n"
+            "pool_mode = transaction\ndefault_pool_size = 1\n"
+        )
+        with running([*_unprivileged(folder), program("pgbouncer"), "ini"], port, folder / "log"):
+            yield port
+
+
+def _unprivileged(folder):
+    """What goes before a command that refuses to run as root."""
+    if os.getuid():
+        return []
+    shutil.chown(folder, _NOBODY, _NOBODY)
+    return [program("setpriv"), f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
+
+
+@contextmanager
 def postgres_server():
     psycopg, server = library("psycopg"), Postgres(free_port(), secrets.token_hex())
 
@@ -43,16 +68,9 @@ def postgres_server():
         return False
 
     with tempfile.TemporaryDirectory(prefix="postgres-") as name:
-        folder, unprivileged = Path(name), []
+        folder = Path(name)
         (folder / "password").write_text(server.password)
-        if os.getuid() == 0:
-            shutil.chown(folder, _NOBODY, _NOBODY)
-            unprivileged = [
-                program("setpriv"),
-                f"--reuid={_NOBODY}",
-                f"--regid={_NOBODY}",
-                "--clear-groups",
-            ]
+        unprivileged = _unprivileged(folder)
         create = [program("initdb"), "-D", "data", "-U", "tester", "--pwfile=password", "-N"]
         create += ["-A", "scram-sha-256", "-E", "UTF8", "--locale=C"]
         subprocess.run([*unprivileged, *create], cwd=folder, check=True, capture_output=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -72,13 +73,14 @@ class DatabaseChannel(RecordSource, RecordSink):
             keys = self._keys(rows)
             if len({json.dumps(key) for key in keys}) < len(keys):
                 raise self._bad_marking("does not tell the polled rows apart")
-            yield Batch(rows, None, keys)
+            records = [{name: _as_text(value) for name, value in row.items()} for row in rows]
+            yield Batch(records, None, keys)
 
     def acknowledge(self, receipt: Json, rejected: Mapping[int, str]) -> None:
         with self._transaction() as db:
-            marked = db.execute(
-                sa.text(self._settings.mark_processed_query or ""), receipt
-            ).rowcount
+            receipt = self._with_binary_keys(db, receipt)
+            keys = [{name: _unpacked(value) for name, value in key.items()} for key in receipt]
+            marked = db.execute(sa.text(self._settings.mark_processed_query or ""), keys).rowcount
             if marked > len(receipt):
                 raise self._bad_marking("would mark rows that were not read")
             done = {json.dumps(key) for key in receipt}
@@ -123,7 +125,15 @@ class DatabaseChannel(RecordSource, RecordSink):
 
     def _keys(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
         names = parameters_of(self._settings.mark_processed_query or "")
-        return [_bound(names, row) for row in rows]
+        return [{n: _packed(value) for n, value in _bound(names, row).items()} for row in rows]
+
+    def _with_binary_keys(self, db: sa.Connection, receipt: Json) -> Json:
+        """An earlier release kept a binary key as Python prints it, and could never mark it."""
+        printed = {name for name, value in receipt[0].items() if str(value)[:2] in ("b'", 'b"')}
+        for row in self._poll(db)[:1] if printed else ():
+            binary = [name for name in printed if isinstance(row.get(name), bytes)]
+            return [key | {n: _packed(ast.literal_eval(key[n])) for n in binary} for key in receipt]
+        return receipt
 
     def _bad_marking(self, fault: str) -> PipelineError:
         return PipelineError(
@@ -196,10 +206,25 @@ def _unquoted(db: sa.Connection, name: str) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """As JSON can hold it and any driver can bind it, with no digit lost."""
+    """As any driver can bind it, with no digit lost. JSON can hold all of it but bytes."""
+    if isinstance(value, bytes | bytearray | memoryview):
+        return bytes(value)
     if isinstance(value, Decimal):
         return f"{value:f}"
     return value if isinstance(value, int | str | dict | list | None) else str(value)
+
+
+def _as_text(value: Any) -> Any:
+    return value.hex() if isinstance(value, bytes) else value
+
+
+def _packed(value: Any) -> Json:
+    """For a receipt. No other bound value is an object."""
+    return {"hex": value.hex()} if isinstance(value, bytes) else value
+
+
+def _unpacked(value: Json) -> Any:
+    return bytes.fromhex(value["hex"]) if isinstance(value, dict) else value
 
 
 def _bound(names: Sequence[str], values: Mapping[str, Any]) -> dict[str, Any]:

@@ -72,14 +72,21 @@ class Connector:
 
     @cached_property
     def _engine(self) -> sa.Engine:
+        # An address from the environment escapes `validate`.
+        if (fault := self._settings.dialect_fault()) and not fault.is_warning:
+            raise PipelineError(f"Database {self._settings.id!r}: {fault.cause}. {fault.remedy}.")
         try:
             url = self._url()
             options: dict[str, Any] = {"poolclass": sa.NullPool, "hide_parameters": True}
             if url.get_backend_name() != "postgresql":
                 return sa.create_engine(url, **options)
             seconds = max(2, self._settings.query_timeout_ms // 1000)
+            arguments: dict[str, Any] = {"connect_timeout": seconds}
+            if url.get_driver_name() == "psycopg":
+                # Behind a pooler, a prepared statement would stay on a session that others get.
+                arguments["prepare_threshold"] = None
             with needs_extra("postgres"):
-                return sa.create_engine(url, connect_args={"connect_timeout": seconds}, **options)
+                return sa.create_engine(url, connect_args=arguments, **options)
         except ModuleNotFoundError as error:
             raise PipelineError(
                 f"The database driver {error.name} is missing. Install it."

@@ -68,7 +68,23 @@ class DatabaseSettings(RecordIntegration):
                 cause = f":{name} is not among the fields that the spec writes"
                 yield Finding(("insertStatement",), cause, f"Use one of: {', '.join(known)}")
 
+    def dialect_fault(self) -> Finding | None:
+        """The SQL that we add to the user's own is written for PostgreSQL and SQLite."""
+        key, address = ("url", self.url) if self.url else ("jdbcUrl", self.jdbc_url)
+        found = re.match(r"(?:jdbc:)?+(\w+)[+:]", address or "")
+        if found is None or (dialect := found[1]) in ("postgres", "postgresql", "sqlite"):
+            return None
+        if dialect not in ("mysql", "mariadb"):
+            return Finding((key,), f"{dialect} is not supported", "Use PostgreSQL or SQLite")
+        if self.upsert_strategy is not UpsertStrategy.INSERT_ONLY:
+            remedy = "Remove it, and write ON DUPLICATE KEY UPDATE in `insertStatement`"
+            return Finding(("upsertStrategy",), f"this cannot be done on {dialect}", remedy)
+        cause = f"{dialect} is untested, and `queryTimeoutMs` has no effect there"
+        return Finding((key,), cause, "Prefer PostgreSQL or SQLite", is_warning=True)
+
     def check(self) -> Iterator[Finding]:
+        if fault := self.dialect_fault():
+            yield fault
         if parameters_of(self.poll_query or ""):
             remedy = "Select the rows that are not marked yet; `pollBatchSize` limits them"
             yield Finding(("pollQuery",), "this query is given no parameters", remedy)

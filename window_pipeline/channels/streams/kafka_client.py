@@ -24,6 +24,7 @@ from window_pipeline.channels.streams import (
     read_json,
 )
 from window_pipeline.channels.streams.kafka_cluster import Cluster, Offsets, place_of
+from window_pipeline.channels.streams.kafka_dead_letters import send_dead_letters
 from window_pipeline.channels.streams.kafka_settings import KafkaSettings, OffsetReset
 from window_pipeline.errors import InDoubtError, PipelineError
 
@@ -50,24 +51,40 @@ class KafkaChannel(RecordSource, RecordSink):
         stream = f"{self._settings.consumer_group_id} {topic}"
         state = position.get(stream, {"offsets": {}, "last": {}})
         known, last = _by_number(state["offsets"]), _by_number(state["last"])
+        # In a position without `lastAt`, each offset is the one after its last message.
+        last_at = {n: known[n] - 1 for n in last} | _by_number(state.get("lastAt", {}))
         with self._cluster.trying(f"read {topic}"):
             bounds = self._cluster.bounds(topic)
             offsets = {number: held.start for number, held in bounds.items()}
             offsets |= known or self._first_offsets(topic, bounds)
-            messages = self._unread(topic, bounds, offsets, last)
-            while (taken := list(islice(messages, self._settings.max_poll_records))) or not known:
+            ends: dict[int, int] = {}
+            messages = self._unread(topic, bounds, offsets, last, last_at, ends)
+            while True:
+                taken = list(islice(messages, self._settings.max_poll_records))
                 places = [place_of(message) for message in taken]
-                known = offsets = offsets | {number: offset + 1 for number, offset in places}
+                offsets = offsets | {number: offset + 1 for number, offset in places}
+                # Commit markers and aborted messages have offsets too. Were we to stay before
+                # them, their expiry would look like a loss.
+                offsets |= {number: max(end, offsets[number]) for number, end in ends.items()}
+                if offsets == known:
+                    return
                 newest = {place_of(message)[0]: message for message in taken}
                 last = last | {number: _digest(message) for number, message in newest.items()}
+                known, last_at = offsets, last_at | dict(places)
                 yield Batch(
                     [_item(message) for message in taken],
-                    position | {stream: {"offsets": offsets, "last": last}},
+                    position | {stream: {"offsets": offsets, "last": last, "lastAt": last_at}},
                     {"topic": topic, "places": places} if taken else None,
                 )
 
     def _unread(
-        self, topic: str, bounds: Mapping[int, range], offsets: Offsets, last: Mapping[int, str]
+        self,
+        topic: str,
+        bounds: Mapping[int, range],
+        offsets: Offsets,
+        last: Mapping[int, str],
+        last_at: Offsets,
+        ends: dict[int, int],
     ) -> Iterator[Message]:
         """The last message taken is read again: in a topic made anew, offsets mean other ones."""
 
@@ -81,9 +98,9 @@ class KafkaChannel(RecordSource, RecordSink):
         for number, held in bounds.items():
             if not held.start <= offsets[number] <= held.stop:
                 raise lost(number)
-        starts = {n: max(held.start, offsets[n] - (n in last)) for n, held in bounds.items()}
+        starts = {n: max(held.start, last_at.get(n, offsets[n])) for n, held in bounds.items()}
         stops = {number: held.stop for number, held in bounds.items()}
-        for message in self._cluster.read(topic, starts, stops, waits=False):
+        for message in self._cluster.read(topic, starts, stops, waits=False, ends=ends):
             number, offset = place_of(message)
             if offset >= offsets[number]:
                 yield message
@@ -95,8 +112,7 @@ class KafkaChannel(RecordSource, RecordSink):
         if rejected and self._settings.dlq_topic:
             with self._cluster.trying(f"write to {self._settings.dlq_topic}"):
                 reasons = {places[index]: reason for index, reason in rejected.items()}
-                letters = self._dead_letters(topic, reasons)
-                self._cluster.produce(self._cluster.producer(), self._settings.dlq_topic, letters)
+                send_dead_letters(self._cluster, topic, self._settings.dlq_topic, reasons)
         # Only so that the usual tools can show the lag.
         with suppress(KafkaException), self._cluster.consumer() as consumer:
             read = [
@@ -149,21 +165,6 @@ class KafkaChannel(RecordSource, RecordSink):
             number: held.stop if is_latest else held.start for number, held in bounds.items()
         }
         return offsets | {place.partition: place.offset for place in committed if place.offset >= 0}
-
-    def _dead_letters(
-        self, topic: str, reasons: Mapping[tuple[int, ...], str]
-    ) -> Iterator[dict[str, Any]]:
-        """Read again, so that they go on exactly as they came, also after a crash."""
-        held = self._cluster.bounds(topic)
-        starts = {
-            place[0]: max(place[1], held[place[0]].start) for place in sorted(reasons, reverse=True)
-        }
-        stops = {place[0]: place[1] + 1 for place in sorted(reasons)}
-        for message in self._cluster.read(topic, starts, stops, waits=False):
-            if reason := reasons.get(place := place_of(message)):
-                notes = [("dlqReason", reason), ("dlqSource", f"{topic}/{place[0]}/{place[1]}")]
-                headers = [*(message.headers() or ()), *notes]
-                yield {"key": message.key(), "value": message.value(), "headers": headers}
 
     def _events_sent(self, topic: str, token: str, since: Offsets) -> set[Any]:
         bounds = self._cluster.bounds(topic)

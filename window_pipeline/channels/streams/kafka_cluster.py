@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ Offsets = Mapping[int, int]
 
 _SILENT = logging.Logger("librdkafka", logging.CRITICAL + 1)
 _LASTING = ("AUTH", "TOO_LARGE", "INVALID", "UNKNOWN_TOPIC", "UNSUPPORTED", "SSL")
+_TOO_LARGE = (KafkaError.MSG_SIZE_TOO_LARGE, KafkaError.RECORD_LIST_TOO_LARGE)
 _POLL_SECONDS = 0.1
 
 
@@ -55,10 +57,13 @@ class Cluster:
         }
         return closing(Consumer(self._common() | own))
 
-    def producer(self, transactional_id: str | None = None) -> Producer:
+    def producer(
+        self, transactional_id: str | None = None, largest_message: int = 1_000_000
+    ) -> Producer:
         own: dict[str, Any] = {
             "enable.idempotence": True,
             "compression.type": self._settings.compression_type.lower(),
+            "message.max.bytes": largest_message,
             "message.timeout.ms": self._settings.timeout_ms,
         }
         if transactional_id:
@@ -83,11 +88,18 @@ class Cluster:
             }
 
     def read(
-        self, topic: str, starts: Offsets, stops: Offsets, *, waits: bool
+        self,
+        topic: str,
+        starts: Offsets,
+        stops: Offsets,
+        *,
+        waits: bool,
+        ends: dict[int, int] | None = None,
     ) -> Iterator[Message]:
         """Yield the committed messages in these ranges.
 
         An open transaction hides all after it. With `waits`, that is no end of the partition.
+        `ends` is told, as each partition is done, the offset before which nothing is unread.
         """
         left = {number: stop for number, stop in stops.items() if starts[number] < stop}
         if not left:
@@ -110,22 +122,36 @@ class Cluster:
                         yield message
                         deadline = time.monotonic() + self.seconds
                     if offset + (not error) >= left[number] or (error and not waits):
-                        del left[number]
+                        stop = left.pop(number)
+                        if ends is not None:
+                            ends[number] = min(offset + (not error), stop)
 
-    def produce(self, producer: Producer, topic: str, messages: Iterable[dict[str, Any]]) -> None:
-        """Return once the brokers have every message."""
+    def produce(
+        self,
+        producer: Producer,
+        topic: str,
+        messages: Iterable[dict[str, Any]],
+        too_large: Callable[[dict[str, Any]], None] | None = None,
+    ) -> None:
+        """Return once the brokers have every message, but for those that `too_large` was given."""
         errors: list[KafkaError] = []
 
-        def note(error: KafkaError | None, _message: Message) -> None:
-            errors.extend(filter(None, [error]))
+        def note(message: dict[str, Any], error: KafkaError | None, _sent: object = None) -> None:
+            if error and too_large and error.code() in _TOO_LARGE:
+                too_large(message)
+            elif error:
+                errors.append(error)
 
         for message in messages:
-            while True:
+            while not errors:
                 try:
-                    producer.produce(topic, on_delivery=note, **message)
+                    producer.produce(topic, on_delivery=partial(note, message), **message)
                     break
                 except BufferError:
                     producer.poll(_POLL_SECONDS)
+                except KafkaException as refusal:
+                    note(message, refusal.args[0])
+                    break
         producer.flush()
         if errors:
             raise KafkaException(errors[0])

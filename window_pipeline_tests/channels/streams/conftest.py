@@ -1,6 +1,13 @@
 import pytest
 
 from window_pipeline_tests.channels.streams.ends import far_end
+from window_pipeline_tests.servers import postgres
+
+
+@pytest.fixture
+def pgbouncer_server(postgres_server):
+    with postgres.pgbouncer_server(postgres_server) as port:
+        yield port
 
 
 @pytest.fixture(params=["kafka", "sqlite", "postgres", "rest"])

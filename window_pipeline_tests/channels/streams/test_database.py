@@ -1,5 +1,6 @@
 import pytest
 
+from window_pipeline.channels.streams.database import Database
 from window_pipeline.channels.streams.database_client import DatabaseChannel
 from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline_tests.channels.streams.ends import connect, payment
@@ -79,3 +80,49 @@ def test_validate_finds_faulty_statements_before_anything_is_sent(site, end):
     site.set_integration("far", insertStatement="INSERT INTO paid (id) VALUES (:payment_id)")
     (problem,) = site.problems()
     assert "Use one of: paymentId, name, amount" in problem
+
+
+@pytest.mark.parametrize("end", ["postgres"], indirect=True)
+def test_deliveries_go_on_through_a_pooler(site, end, postgres_server, pgbouncer_server):
+    connect(site, end, url=postgres_server.url(end.db.info.dbname, pgbouncer_server))
+    site.set_action("ship", {"batchSize": 14})
+    end.offer(*map(payment, range(42)))
+    site.tick(MORNING)
+    site.tick(CUT_OFF)
+    assert (site.window()["state"], len(end.got())) == ("CLOSED", 42)
+
+
+@both
+def test_a_binary_key_is_marked(site, end):
+    end.offer(*map(payment, (1, 2, 3)))
+    end.db.execute("ALTER TABLE outbox ADD COLUMN uid bytea")
+    for number, uid in enumerate((b"\x00\xff", b"'a", b"\\x")):
+        end.db.execute(f"UPDATE outbox SET uid = {end._mark} WHERE id = {number}", [uid])
+    connect(site, end, markProcessedQuery="UPDATE outbox SET taken = 1 WHERE uid = :uid")
+    channel = site.pipeline().open("far", DatabaseChannel)
+    assert next(channel.batches(None)).items[0]["uid"] == "00ff"
+    # As an earlier release left it, with its row stored and not marked.
+    channel.acknowledge([{"uid": str(b"\x00\xff")}], {})
+    site.tick(MORNING)
+    site.tick(CUT_OFF)
+    assert (site.paid(), end.rows("SELECT sum(taken) FROM outbox")) == (["P2", "P3"], [(3,)])
+
+
+@pytest.mark.parametrize(
+    ("keys", "complaint", "is_warning"),
+    [
+        ({"url": "mssql+pyodbc://127.0.0.1/hr"}, "mssql is not supported", False),
+        ({"jdbcUrl": "jdbc:oracle:thin:@127.0.0.1:1521/hr"}, "oracle is not supported", False),
+        ({"url": "mysql://127.0.0.1/hr", "upsertStrategy": "REPLACE"}, "cannot be done", False),
+        ({"jdbcUrl": "jdbc:mariadb://127.0.0.1/hr"}, "is untested", True),
+    ],
+)
+def test_validate_knows_which_databases_get_sql_of_their_own(keys, complaint, is_warning):
+    keys = {
+        "id": "hr",
+        "type": "DATABASE",
+        "insertStatement": "INSERT INTO t (a) VALUES (:a)",
+        **keys,
+    }
+    (finding,) = Database.model_validate(keys).check()
+    assert (complaint in finding.cause, finding.is_warning) == (True, is_warning)

@@ -89,3 +89,62 @@ def test_offsets_are_not_applied_to_a_topic_that_was_made_anew(site, kafka):
     site.set_integration("far", consumerGroupId="second")
     site.tick(CUT_OFF)
     assert site.paid() == ["P1", "P2", "P3"]
+
+
+def test_a_large_rejected_message_stops_nothing(site, kafka):
+    connect(site, kafka)
+    kafka.cluster.send("in", b"x" * 1_500_000, partition=0)
+    kafka.offer(payment(1))
+    site.tick(MORNING)
+    (letter,) = kafka.cluster.messages("dlq")
+    assert (site.counts(), len(letter.value())) == ((2, 1, 1, 0), 1_500_000)
+
+
+def test_one_that_the_dead_letter_topic_refuses_is_named_there(site, kafka, monkeypatch):
+    monkeypatch.setattr("window_pipeline.channels.streams.kafka_dead_letters.LARGEST_LETTER", 2000)
+    connect(site, kafka)
+    for value in (b"x" * 5000, b"y", json.dumps(payment(1))):
+        kafka.cluster.send("in", value, partition=0)
+    site.tick(MORNING)
+    letters = {letter.value(): dict(letter.headers()) for letter in kafka.cluster.messages("dlq")}
+    assert (site.counts(), letters.keys()) == ((3, 1, 2, 0), {b"", b"y"})
+    assert (letters[b""]["dlqSource"], letters[b""]["dlqOmittedBytes"]) == (b"in/0/0", b"5000")
+
+
+@pytest.mark.parametrize("is_stored_by_earlier_release", [False, True])
+def test_a_commit_marker_that_expires_is_no_loss(
+    site, kafka, monkeypatch, is_stored_by_earlier_release
+):
+    """The mock cluster writes no markers, so a message that consumers never see stands for one."""
+    import confluent_kafka
+
+    from window_pipeline.channels.streams import kafka_cluster
+
+    class Consumer(confluent_kafka.Consumer):
+        def consume(self, *arguments):
+            return [one for one in super().consume(*arguments) if one.value() != b"marker"]
+
+    def poll(position):
+        batches = list(channel.batches(position))
+        stored = json.loads(json.dumps(batches[-1].position)) if batches else position
+        return [item["payment_id"] for batch in batches for item in batch.items], stored
+
+    monkeypatch.setattr(kafka_cluster, "Consumer", Consumer)
+    connect(site, kafka)
+    channel = site.pipeline().open("far", kafka.channel)
+    kafka.cluster.send("in", json.dumps(payment(1)), partition=0)
+    if not is_stored_by_earlier_release:
+        kafka.cluster.send("in", b"marker", partition=0)
+    taken, position = poll(None)
+    if is_stored_by_earlier_release:
+        del position["window-pipeline in"]["lastAt"]
+        kafka.cluster.send("in", b"marker", partition=0)
+    again, position = poll(position)
+    assert (taken, again) == (["P1"], [])
+    bounds = channel._cluster.bounds
+    monkeypatch.setattr(
+        channel._cluster, "bounds", lambda topic: (held := bounds(topic)) | {0: held[0][2:]}
+    )
+    assert poll(position) == ([], position)
+    kafka.cluster.send("in", json.dumps(payment(2)), partition=0)
+    assert poll(position)[0] == ["P2"]
