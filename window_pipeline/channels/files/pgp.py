@@ -27,10 +27,15 @@ def wrap(settings: Pgp, root: Path, source: Path, target: Path) -> None:
         keyring.encrypt(source, target)
 
 
-def probe(settings: Pgp, root: Path) -> str:
-    """Load the keys, and say which they are."""
+def probe(settings: Pgp, root: Path, *, receives: bool = True, sends: bool = True) -> str:
+    """Make sure that the keys can do what files will need of them, and say which they are."""
     with _keyring(settings, root) as keyring:
-        return keyring.probe()
+        found = keyring.probe()
+        if receives and not settings.source_fault():
+            keyring.probe_receiving()
+        if sends and not settings.destination_fault():
+            keyring.probe_sending()
+        return found
 
 
 @contextmanager

@@ -24,6 +24,9 @@ _JANITOR = 'read _; gpgconf --homedir "$1" --kill gpg-agent; rm -rf "$1"'
 _OPTIONS = ["--no-options", "--disable-dirmngr", "--trust-model=always"]
 # Nobody is asked for a passphrase, and no second is spent on measuring the machine's speed.
 _AGENT_OPTIONS = "pinentry-program /bin/false\ns2k-count 65536\ndisable-scdaemon\n"
+_NOT_SIGNED = "it is not signed"
+# Armor, or a packet that starts a signed message: a signature, a one-pass one, or compressed data.
+_STARTS_A_MESSAGE = re.compile(rb"\s*-----BEGIN PGP |[\x88-\x8a\x90-\x92\xa0-\xa3\xc2\xc4\xc8]")
 _SIGNATURE_FAULTS = {
     "BADSIG": "its signature does not match its content",
     "REVKEYSIG": "it is signed with a revoked key",
@@ -77,6 +80,18 @@ class Keyring:
                 raise PipelineError(f"Replace {whose}: it is expired or revoked.")
         return "; ".join(f"{whose} is {', '.join(own)}" for whose, own in keys.items() if own)
 
+    def probe_receiving(self) -> None:
+        settings = self._settings
+        if not self._usable(self._own, "E"):
+            raise _unusable(f"The credential {settings.private_key_ref}", "be encrypted to")
+        if settings.signed and not self._usable(self._partners, "S"):
+            raise _unusable(f"{settings.partner_key_file}", "sign")
+
+    def probe_sending(self) -> None:
+        """A key may be current while the subkey that does the work is not, so try it."""
+        (source := self._home / "trial").touch()
+        self.encrypt(source, self._home / "trial.pgp")
+
     def encrypt(self, source: Path, target: Path) -> None:
         settings = self._settings
         recipients, signers = self._usable(self._partners, "E"), self._usable(self._own, "S")
@@ -99,6 +114,24 @@ class Keyring:
             raise PipelineError(f"GnuPG cannot encrypt the file: {_last_words(result)}.")
 
     def decrypt(self, source: Path, target: Path) -> None:
+        result = self._open(source, target)
+        status = _status(result)
+        if not {"ENC_TO", "DECRYPTION_OKAY"} <= set(status):
+            self._require_passphrase()
+            raise FileRefusedError(_why_undecrypted(status))
+        fault = self._signature_fault(status) if self._settings.signed else None
+        is_sound = fault in (None, _NOT_SIGNED) and not result.returncode and target.exists()
+        if is_sound and (inner := self._open_inner(target)) is not None:
+            result = inner
+            fault = self._signature_fault(_status(inner)) if self._settings.signed else None
+        if fault:
+            raise FileRefusedError(f"{fault}. Ask the sender, and check `pgp.partnerKeyFile`")
+        if result.returncode or not target.exists():
+            raise FileRefusedError(
+                "it is damaged, or is more than one PGP message. Ask for it again"
+            )
+
+    def _open(self, source: Path, target: Path) -> Any:
         skip = [] if self._settings.signed else ["--skip-verify"]
         result = self._gpg.decrypt(
             b"",
@@ -107,23 +140,35 @@ class Keyring:
             extra_args=[*skip, "--", str(source)],
         )
         _require_working_machine(result)
-        status = _status(result)
-        if not {"ENC_TO", "DECRYPTION_OKAY"} <= set(status):
-            self._require_passphrase()
-            raise FileRefusedError(_why_undecrypted(status))
-        if fault := self._settings.signed and self._signature_fault(status):
-            raise FileRefusedError(f"{fault}. Ask the sender, and check `pgp.partnerKeyFile`")
-        if result.returncode or not target.exists():
-            raise FileRefusedError(
-                "it is damaged, or is more than one PGP message. Ask for it again"
-            )
+        return result
+
+    def _open_inner(self, path: Path) -> Any:
+        """Replace a message that was signed in a step of its own by its content. Else None."""
+        with path.open("rb") as file:
+            start = file.read(64)
+            file.seek(max(path.stat().st_size - 256, 0))
+            end = file.read()
+        if not _STARTS_A_MESSAGE.match(start):
+            return None
+        content = path.with_name(f"{path.name}.inner")
+        try:
+            result = self._open(path, content)
+            if "PLAINTEXT" not in _status(result) or not content.exists():
+                return None
+            # GnuPG would leave it out without a word.
+            if b"-----BEGIN" in start and not re.search(rb"-----END PGP \w+-----\s*\Z", end):
+                raise FileRefusedError("it has text after its signature. Ask for it again")
+            content.replace(path)
+            return result
+        finally:
+            content.unlink(missing_ok=True)
 
     def _signature_fault(self, status: dict[str, list[str]]) -> str | None:
         for word, fault in _SIGNATURE_FAULTS.items():
             if word in status:
                 return f"{fault} (key {status[word][0]})"
         if not {"GOODSIG", "VALIDSIG"} <= set(status):
-            return "it is not signed"
+            return _NOT_SIGNED
         if status["VALIDSIG"][-1] not in self._partners:
             return f"it is signed with a key that is not the partner's (key {status['GOODSIG'][0]})"
         return None

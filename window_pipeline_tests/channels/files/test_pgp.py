@@ -13,7 +13,7 @@ import pytest
 from window_pipeline.channels.files import pgp
 from window_pipeline.errors import FileRefusedError, PipelineError
 from window_pipeline_tests.harness import CUT_OFF, MORNING, entries, payments
-from window_pipeline_tests.servers.gnupg import PASSPHRASE
+from window_pipeline_tests.servers.gnupg import LONG_AGO, PASSPHRASE
 
 CONTENT = b"id,amount\r\nP1,10.00\n\xff" * 50
 SIGNED = ("--sign", "--local-user", "bank")
@@ -230,3 +230,49 @@ with pgp._keyring(pgp.Pgp(privateKeyRef="file:ours.key"), pathlib.Path.cwd()):
             time.sleep(0.05)
         assert processes_naming(temporary) == []
         assert list(Path(temporary).iterdir()) == []
+
+
+@pytest.mark.parametrize("signed", [True, False])
+@pytest.mark.parametrize(
+    "how", [("--sign",), ("--sign", "-z0"), ("-a", "--sign"), ("--clearsign",)]
+)
+def test_reads_what_was_signed_first_and_then_encrypted(gnupg, convert, how, signed):
+    content = payments(2).encode()
+    inner = gnupg.run(*how, "-u", "bank", data=content).stdout
+    assert convert(pgp.unwrap, gnupg.run(*ENCRYPTED, data=inner).stdout, signed=signed) == content
+
+
+@pytest.mark.parametrize(
+    ("how", "spoil", "cause"),
+    [
+        (("--sign", "-u", "stranger"), bytes, "not the partner's"),
+        (("--store",), bytes, "not signed"),
+        (("--clearsign", "-u", "bank"), lambda text: text.replace(b"P1", b"P9"), "does not match"),
+        (("--clearsign", "-u", "bank"), lambda text: text + b"P3,1.00\n", "text after"),
+        (("--clearsign", "-u", "bank"), lambda text: b"P3,1.00\n" + text, "not signed"),
+        (("--clearsign", "-u", "bank"), lambda text: text + text, "more than one|does not match"),
+    ],
+)
+def test_an_inner_signature_is_held_to_the_same(gnupg, convert, how, spoil, cause):
+    inner = spoil(gnupg.run(*how, data=payments(2).encode()).stdout)
+    with pytest.raises(FileRefusedError, match=cause):
+        convert(pgp.unwrap, gnupg.run(*ENCRYPTED, data=inner).stdout)
+
+
+def test_text_that_only_starts_like_a_message_is_text(gnupg, convert):
+    content = "Änderung;Betrag\n".encode("latin-1")
+    assert convert(pgp.unwrap, gnupg.run(*SIGNED, *ENCRYPTED, data=content).stdout) == content
+
+
+def test_probe_finds_a_subkey_that_has_expired(gnupg):
+    gnupg.make_key("halved", LONG_AGO, kind="ed25519")
+    listing = gnupg.run("--with-colons", "--list-keys", "halved").stdout.decode()
+    fingerprint = listing.partition("fpr:")[2].strip(":")[:40]
+    gnupg.run(
+        LONG_AGO, "--ignore-time-conflict", "--quick-add-key", fingerprint, "cv25519", "encr", "1y"
+    )
+    (gnupg.home / "halved.asc").write_bytes(gnupg.run("--export", "halved").stdout)
+    keys = settings(partnerKeyFile="halved.asc")
+    with pytest.raises(PipelineError, match="no PGP key that can encrypt"):
+        pgp.probe(keys, gnupg.home)
+    assert fingerprint in pgp.probe(keys, gnupg.home, sends=False)
