@@ -183,6 +183,12 @@ def prune(
     if operator.pipeline.project.settings.retention_days:
         later = " Their stored files go at the first prune 12 hours later or more." * bool(removed)
         say(f"Windows {done}: {removed:,}.{later}")
+    if removed and not dry_run and has_home(operator.pipeline.project):
+        from window_pipeline.orchestration.local_runner import open_instance
+        from window_pipeline.orchestration.partitions import delete_pruned
+
+        deleted = delete_pruned(open_instance(operator.pipeline.project), operator.pipeline)
+        say(f"Partitions removed from Dagster: {deleted:,}.")
     if sizes := [file.size for file in prune_windows.sweep(operator, dry_run=dry_run)]:
         say(f"Stored files {done}: {len(sizes):,} ({sum(sizes):,} bytes).")
     raise typer.Exit(int(failed))
