@@ -18,7 +18,7 @@ from botocore import exceptions
 from botocore.parsers import ResponseParserError
 
 from window_pipeline.channels.files.bucket import SHA256_KEY, Bucket, Mark, Stored, read_part
-from window_pipeline.channels.files.s3_settings import ENCRYPTIONS, S3Settings
+from window_pipeline.channels.files.s3_settings import S3Settings, encryption_arguments
 from window_pipeline.channels.net.aws import aws_keys
 from window_pipeline.channels.net.failures import Failures, unusable_configuration
 from window_pipeline.config.registry import Registry
@@ -183,10 +183,7 @@ class S3Bucket(Bucket):
         self._client.complete_multipart_upload(**upload, MultipartUpload=parts, IfNoneMatch="*")
 
     def _encryption(self) -> dict[str, Any]:
-        wanted = self._settings.server_side_encryption
-        if wanted in ENCRYPTIONS:
-            return {"ServerSideEncryption": wanted}
-        return {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": wanted} if wanted else {}
+        return encryption_arguments(self._settings.server_side_encryption)
 
     def _hold(self, days: int) -> dict[str, Any]:
         """Never shorter or weaker than the bucket's default, which it would override."""

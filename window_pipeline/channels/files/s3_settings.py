@@ -20,6 +20,13 @@ def _check_encryption(value: str) -> str:
     return named or value
 
 
+def encryption_arguments(wanted: str | None) -> dict[str, str]:
+    """A `serverSideEncryption`, as boto3 takes it."""
+    if wanted in ENCRYPTIONS:
+        return {"ServerSideEncryption": str(wanted)}
+    return {"ServerSideEncryption": "aws:kms", "SSEKMSKeyId": wanted} if wanted else {}
+
+
 class S3Settings(BucketIntegration):
     # An object is listed only once it is whole.
     has_true_times = True
