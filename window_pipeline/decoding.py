@@ -8,6 +8,7 @@ from __future__ import annotations
 import codecs
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
 WESTERN = "cp1252"
 
@@ -19,6 +20,22 @@ _WITHOUT_MARK = {"utf-16": "utf-16-le", "utf-32": "utf-32-le"}
 _FIRST_ACCENTED_LINE = re.compile(rb"[\0-\x7f]*+[^\r\n]{0,256}")
 # chardet finds UTF-16 without a mark by its zero bytes, and one line holds too few of them.
 _WIDE_SAMPLE = 4096
+
+
+@dataclass
+class Decoding:
+    """What decoding has met so far."""
+
+    is_assumed: bool = False
+    """Whether it is read as Windows-1252 only because nothing says otherwise."""
+    has_damage: bool = False
+    """Whether bytes became U+FFFD. Otherwise the file itself holds any that is seen."""
+    has_nul: bool = False
+
+
+def to_source(data: bytes) -> str:
+    """A file of Python or SQL, with every character of its strings as it was written."""
+    return re.sub(r"\r\n?", "\n", to_text(data)).lstrip("\ufeff").rstrip("\x1a")
 
 
 def to_text(data: bytes) -> str:
@@ -33,6 +50,7 @@ def to_utf8(
     code_page: str | None = None,
     errors: str = "replace",
     check_western: Callable[[bytes], bytes] = bytes,
+    met: Decoding | None = None,
 ) -> Iterator[bytes]:
     """The chunks as valid UTF-8, one at a time and without a byte-order mark.
 
@@ -41,7 +59,7 @@ def to_utf8(
     Windows-1252, and each chunk passes through `check_western` first.
     """
     decoder = codecs.getincrementaldecoder(code_page or WESTERN)(errors)
-    encoding = None
+    encoding, met = None, met or Decoding()
     for number, chunk in enumerate(chunks):
         # ASCII reads the same in every candidate but UTF-16 and UTF-32, which hold zero bytes.
         is_telling = not chunk.isascii() or (number == 0 and b"\0" in chunk)
@@ -56,10 +74,25 @@ def to_utf8(
             yield chunk
             continue
         if encoding == WESTERN and not (declared or code_page):
-            chunk = check_western(chunk)
-        yield decoder.decode(chunk).encode(errors="replace")
-    if rest := decoder.decode(b"", final=True):
-        yield rest.encode(errors="replace")
+            chunk, met.is_assumed = check_western(chunk), True
+        yield _decoded(decoder, chunk, met)
+    if rest := _decoded(decoder, b"", met, is_final=True):
+        yield rest
+
+
+def _decoded(
+    decoder: codecs.IncrementalDecoder, chunk: bytes, met: Decoding, *, is_final: bool = False
+) -> bytes:
+    before = decoder.getstate()
+    text = decoder.decode(chunk, is_final)
+    if "\ufffd" in text and not met.has_damage:
+        strict = type(decoder)("strict")
+        strict.setstate(before)
+        try:
+            strict.decode(chunk, is_final)
+        except UnicodeError:
+            met.has_damage = True
+    return text.encode(errors="replace")
 
 
 def _unicode_form(chunk: bytes, is_whole: bool) -> str | None:

@@ -86,6 +86,8 @@ class FileSpec(Identified):
     sheet: Name | None = None
     control_record: ControlRecord | None = None
     max_reject_percent: Annotated[Decimal, Field(ge=0, le=100)] | None = None
+    reject_totals_rows: bool = True
+    """Whether a row that seems to sum the others is rejected."""
     fields: tuple[FieldSpec, ...] = ()
     correction_rules: tuple[CorrectionRule, ...] = ()
     validation_rules: tuple[ValidationRule, ...] = ()

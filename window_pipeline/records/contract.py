@@ -13,7 +13,7 @@ LINE = "_line"  # int64: the physical line, from 1, on which the record starts
 ERROR = "_error"  # why the record is rejected or withheld; null for a good one
 ERROR_FIELD = "_error_field"  # null when no one field is at fault
 RAW = "_raw"  # a rejected record as it was written; null for a good one. Never shown
-WARNING = "_warning"  # what the INFO and WARNING rules found; else null
+WARNING = "_warning"  # what the reader noted, and INFO and WARNING rules found; else null
 POSITION = "_position"  # int64: an event's place in its window, from 0
 TRACE = "_trace"  # the reference that a written record was given, such as a trace number
 
@@ -30,6 +30,8 @@ class Control:
 
     count: int | None = None
     totals: Totals = field(default_factory=dict)
+    statements: tuple[range, ...] = field(default=(), compare=False)
+    """The lines of each statement whose balances prove all its entries real, in order."""
 
 
 @dataclass(frozen=True)

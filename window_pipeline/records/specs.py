@@ -70,10 +70,12 @@ def name_pattern(spec: FileSpec) -> str:
     return own or "{profileId}_{specId}_{year}{month}{day}_{sequence}.{ext}"
 
 
+def has_fixed_controls(spec: FileSpec) -> bool:
+    return _is_usable(spec.format) and FORMATS[spec.format].has_control_record
+
+
 def has_control_record(spec: FileSpec) -> bool:
-    return bool(spec.control_record) or (
-        _is_usable(spec.format) and FORMATS[spec.format].has_control_record
-    )
+    return bool(spec.control_record) or has_fixed_controls(spec)
 
 
 def output_currency(spec: FileSpec) -> tuple[str, str] | None:

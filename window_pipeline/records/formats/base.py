@@ -25,7 +25,7 @@ class TextBatch:
     lines: pa.Array
     """int64: the physical line, from 1, on which each record starts."""
     columns: Mapping[str, pa.Array]
-    """Text by field name. A field that the file lacks is left out."""
+    """Text by field name, in the file's order. A field that the file lacks is left out."""
     raw: pa.Array
     """Each record as it was written. Only rejected records' text is kept."""
     errors: pa.Array | None = None
@@ -35,6 +35,8 @@ class TextBatch:
 
     Those are given with a decimal point or in ISO form, whatever the field's `format`.
     """
+    notes: pa.Array | None = None
+    """What was assumed in reading a record, which is kept; null for the others."""
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ class Row(NamedTuple):
     values: Sequence[str | None] = ()
     """One for each field, unless there is an error."""
     error: str | None = None
+    note: str | None = None
 
 
 def without_exponent(number: str) -> Number:
@@ -56,7 +57,7 @@ def batches_of(fields: Sequence[FieldSpec], rows: Iterable[Row]) -> Iterator[Tex
 
 
 def _batch(fields: Sequence[FieldSpec], rows: list[Row]) -> TextBatch:
-    lines, raw, values, errors = zip(*rows, strict=True)
+    lines, raw, values, errors, notes = zip(*rows, strict=True)
     nothing = [None] * len(fields)
     columns, plain = {}, {}
     by_field = zip(*(own or nothing for own in values), strict=True)
@@ -65,9 +66,11 @@ def _batch(fields: Sequence[FieldSpec], rows: list[Row]) -> TextBatch:
         if field.type.is_number or field.type.is_temporal:
             kind = Number if field.type.is_number else Moment
             plain[field.name] = pa.array([type(cell) is kind for cell in cells], pa.bool_())
-    reasons = pa.array(errors, pa.string()) if any(errors) else None
+    reasons, noted = (
+        pa.array(some, pa.string()) if any(some) else None for some in (errors, notes)
+    )
     return TextBatch(
-        pa.array(lines, pa.int64()), columns, pa.array(raw, pa.string()), reasons, plain
+        pa.array(lines, pa.int64()), columns, pa.array(raw, pa.string()), reasons, plain, noted
     )
 
 
@@ -87,13 +90,16 @@ def end_to_end(batches: Sequence[TextBatch]) -> TextBatch:
         names = dict.fromkeys(name for part in parts for name in part)
         return {name: joined((part.get(name) for part in parts), absent) for name in names}
 
-    errors = [batch.errors for batch in batches]
+    def if_any(parts: list[pa.Array | None]) -> pa.Array | None:
+        return joined(parts, NO_TEXT) if any(part is not None for part in parts) else None
+
     return TextBatch(
         pa.concat_arrays([batch.lines for batch in batches]),
         by_name([batch.columns for batch in batches], NO_TEXT),
         pa.concat_arrays([batch.raw for batch in batches]),
-        joined(errors, NO_TEXT) if any(part is not None for part in errors) else None,
+        if_any([batch.errors for batch in batches]),
         by_name([batch.plain for batch in batches], scalar(False)),
+        if_any([batch.notes for batch in batches]),
     )
 
 
@@ -108,4 +114,5 @@ def in_line_order(batches: Sequence[TextBatch]) -> TextBatch:
         whole.raw.take(order),
         None if whole.errors is None else whole.errors.take(order),
         {name: column.take(order) for name, column in whole.plain.items()},
+        None if whole.notes is None else whole.notes.take(order),
     )

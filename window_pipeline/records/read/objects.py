@@ -9,7 +9,7 @@ from typing import Any
 
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.config.spec_outbound import Outbound
-from window_pipeline.records.specs import record_fields
+from window_pipeline.records.specs import has_fixed_controls, record_fields
 
 _ENCODER = json.JSONEncoder(default=str, check_circular=False)
 _JSON = ("JSON", "JSONL")
@@ -24,7 +24,11 @@ def object_spec(spec: FileSpec) -> FileSpec:
     fields = record_fields(spec)
     if spec.format not in _JSON:
         fields = tuple(field.model_copy(update=_PLACE_IN_A_FILE) for field in fields)
-    rules = {"correctionRules": spec.correction_rules, "validationRules": spec.validation_rules}
+    rules: dict[str, Any] = {
+        "correctionRules": spec.correction_rules,
+        "validationRules": spec.validation_rules,
+    }
+    rules["rejectTotalsRows"] = spec.reject_totals_rows and not has_fixed_controls(spec)
     return FileSpec.model_validate({"id": spec.id, "format": "JSONL", "fields": fields, **rules})
 
 

@@ -12,17 +12,14 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from window_pipeline.config.spec import FieldSpec, FileSpec, OnMismatch
+from window_pipeline.config.spec import FileSpec
 from window_pipeline.config.spec_fields import Severity
 from window_pipeline.errors import FileRefusedError, UsageError
 from window_pipeline.records.arrays import (
     NO_TEXT,
     arrow_type,
-    as_it_looks,
-    blank_to_null,
     joined,
     scalar,
-    totals_of,
     unless,
 )
 from window_pipeline.records.contract import (
@@ -32,21 +29,23 @@ from window_pipeline.records.contract import (
     RAW,
     WARNING,
     Control,
-    Totals,
 )
 from window_pipeline.records.formats import FORMATS
 from window_pipeline.records.formats.base import Reader, TextBatch, Unproven
 from window_pipeline.records.formats.rows import end_to_end
+from window_pipeline.records.read.decoding import with_decoding_told
+from window_pipeline.records.read.fields import FieldReader
+from window_pipeline.records.read.shifts import shifted
 from window_pipeline.records.read.source import CHUNK_BYTES, Source
-from window_pipeline.records.rules.changes import BEFORE, text_before
-from window_pipeline.records.rules.corrections import corrections_of
+from window_pipeline.records.read.tally import Growth, Tally
+from window_pipeline.records.read.totals_rows import TOTALS_ROW, TotalsRows
+from window_pipeline.records.rules.changes import BEFORE
 from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.rules.literals import is_text
-from window_pipeline.records.rules.validation import Cells, Checks, typed_scalar
+from window_pipeline.records.rules.validation import Checks
 from window_pipeline.records.specs import check_reading, record_fields, require_sound
 from window_pipeline.records.totals import add
 from window_pipeline.records.values.habits import Habits
-from window_pipeline.records.values.parsing import PLAIN_NUMBER, parser_of
 from window_pipeline.threads import ahead
 
 if TYPE_CHECKING:
@@ -54,6 +53,8 @@ if TYPE_CHECKING:
 
 
 _SMALL_TEXT_BYTES = 256 * 1024
+_Typed = tuple[pa.RecordBatch, pa.Array]
+"""Records, and each as it was written."""
 
 
 def parse_file(
@@ -93,62 +94,6 @@ class _NoHabits(Habits):
         raise _NeedsHabits
 
 
-class _Field:
-    def __init__(self, field: FieldSpec, spec: FileSpec) -> None:
-        self.field = field
-        self._corrections = corrections_of(field, spec.correction_rules)
-        patterns = [*filter(None, [field.format]), *self._corrections.patterns]
-        if field.type.is_number and FORMATS[spec.format].has_plain_numbers:
-            patterns.append(PLAIN_NUMBER)
-        self.is_spelled_freely = not patterns and not field.implied_decimal
-        self._parse = parser_of(field, patterns)
-        self._parse_plain = parser_of(field, [PLAIN_NUMBER] if field.type.is_number else [])
-        self._default = self._corrections.default or field.default_value
-
-    def text(self, batch: TextBatch) -> pa.Array:
-        text = batch.columns.get(self.field.name)
-        text = pa.nulls(len(batch.lines), pa.string()) if text is None else blank_to_null(text)
-        if is_text(self.field):
-            text = as_it_looks(text)
-        if self._corrections.steps:
-            text = blank_to_null(self._corrections.apply(text))
-        if self._default and is_text(self.field):
-            text = pc.coalesce(text, scalar(self._default))
-        # A broken line has no fields, not even by default.
-        return text if batch.errors is None else unless(batch.errors.is_valid(), text)
-
-    def cells(self, batch: TextBatch, faults: Faults, habits: Habits) -> Cells:
-        text = self.text(batch)
-        values = self._values(text, batch.plain.get(self.field.name), faults, habits)
-        if self._default and not is_text(self.field) and text.null_count:
-            is_empty = text.is_null()
-            if batch.errors is not None:
-                is_empty = pc.and_(is_empty, batch.errors.is_null())
-            values = pc.if_else(is_empty, typed_scalar(self.field, self._default), values)
-            text = pc.if_else(is_empty, scalar(self._default), text)
-        return Cells(values, lambda: text)
-
-    def before(self, batch: TextBatch, cells: Cells) -> pa.Array:
-        read = batch.columns.get(self.field.name)
-        text = text_before(read, cells.text(), is_sensitive=self.field.sensitive)
-        return text if batch.errors is None else unless(batch.errors.is_valid(), text)
-
-    def spelled(self, batch: TextBatch) -> pa.Array:
-        """The values that show the sender's habits."""
-        is_plain = batch.plain.get(self.field.name)
-        return self.text(batch) if is_plain is None else unless(is_plain, self.text(batch))
-
-    def _values(
-        self, text: pa.Array, is_plain: pa.Array | None, faults: Faults, habits: Habits
-    ) -> pa.Array:
-        if is_plain is None or not is_plain.true_count:
-            return self._parse(text, faults, habits)
-        values = self._parse_plain(unless(pc.invert(is_plain), text), faults, habits)
-        if not is_plain.false_count:
-            return values
-        return pc.coalesce(values, self._parse(unless(is_plain, text), faults, habits))
-
-
 class _Plan:
     """What is worked out once for a spec. Threads share it, so it never changes."""
 
@@ -160,7 +105,12 @@ class _Plan:
             raise UsageError(f"Spec {spec.id} {lack}, so it cannot read a file. Use another spec.")
         self.spec = spec
         self.read: Reader = resolve_name(reader)
-        self.fields = [_Field(field, spec) for field in fields]
+        self.fields = [FieldReader(field, spec) for field in fields]
+        self.by_name = {field.name: field for field in fields}
+        file_format = FORMATS[spec.format]
+        self.may_shift = "hasHeader" in file_format.reading_keys
+        # A bank's format has its totals in places of their own.
+        self.may_hold_totals = spec.reject_totals_rows and not file_format.has_control_record
         self.checks = Checks(fields, spec.validation_rules)
         own = [(LINE, pa.int64()), *((n, pa.string()) for n in (ERROR, ERROR_FIELD, RAW, WARNING))]
         corrected = {rule.field for rule in spec.correction_rules if notes_changes}
@@ -193,29 +143,72 @@ class ParsedFile:
         return self._records is not None
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        tally = _Tally(self._plan.spec)
-        for records in self._batches() if self._records is None else [self._records]:
+        if self._records is not None and self._small:
+            yield from self._judged([(self._records, self._small[0].raw)])
+            return
+        growth = Growth(self._source.size)
+        with self._source.members() as members:
+            if members:
+                yield from self._of_members(members, growth)
+            else:
+                yield from self._judged(self._batches(growth))
+
+    def _of_members(self, members: Sequence[Source], growth: Growth) -> Iterator[pa.RecordBatch]:
+        """Each has a header, habits and a control of its own, and any of them refuses the zip."""
+        controls, before = [], 0
+        for member in members:
+            file, last = ParsedFile(self._plan, member, self._engine), 0
+            try:
+                for records in file._judged(file._batches(growth)):
+                    last = records[LINE][-1].as_py()
+                    yield _with_lines_from(records, before, member.member_name)
+            except FileRefusedError as error:
+                raise FileRefusedError(f"in {member.member_name}: {error}") from None
+            controls.append((before, file.control or Control()))
+            before += last
+        self.control = _together(controls)
+
+    def _judged(self, batches: Iterable[_Typed]) -> Iterator[pa.RecordBatch]:
+        """By what only the file's other records show."""
+        plan = self._plan
+        tally, totals_rows = Tally(plan.spec), TotalsRows(list(plan.by_name.values()))
+        for records, raw in batches:
+            if plan.may_hold_totals and (
+                at := totals_rows.among(records, records[ERROR].is_valid())
+            ):
+                is_total = pc.is_in(pa.arange(0, len(records)), pa.array(at))
+                changes = {ERROR: scalar(TOTALS_ROW), ERROR_FIELD: NO_TEXT, RAW: raw}
+                records = _replaced(
+                    records,
+                    {n: pc.if_else(is_total, new, records[n]) for n, new in changes.items()},
+                )
             tally.add(records)
             yield records
         tally.verify(self.control)
 
-    def _batches(self) -> Iterator[pa.RecordBatch]:
+    def _items(self, growth: Growth) -> Iterator[TextBatch | Control | Unproven]:
+        for item in self._plan.read(self._plan.spec, self._source):
+            if isinstance(item, TextBatch):
+                growth.add(item)
+                item = with_decoding_told(item, self._source.decoding)
+            yield item
+
+    def _batches(self, growth: Growth) -> Iterator[_Typed]:
         habits = Habits(self._survey, [field.field for field in self._free])
-        is_large = self._source.path.stat().st_size > 2 * CHUNK_BYTES
-        for item in ahead(self._plan.read(self._plan.spec, self._source), is_worth_it=is_large):
+        for item in ahead(self._items(growth), is_worth_it=self._source.size > 2 * CHUNK_BYTES):
             if isinstance(item, Control):
                 self.control = item
             elif isinstance(item, Unproven):
                 self._refuse_if_record(item, habits)
             elif len(item.lines):
-                yield self._typed(item, habits)
+                yield self._typed(item, habits), item.raw
 
     def _read_if_small(self) -> tuple[TextBatch, Control | None] | None:
         """A packed file shows its size only as it is read."""
         if self._small is None:
             text, control = None, None
             with suppress(FileRefusedError):
-                for item in self._plan.read(self._plan.spec, self._source):
+                for item in self._items(Growth(self._source.size)):
                     if isinstance(item, Control):
                         control = item
                     elif text or isinstance(item, Unproven) or item.raw.nbytes > _SMALL_TEXT_BYTES:
@@ -242,7 +235,7 @@ class ParsedFile:
             )
 
     def _survey(self) -> Iterator[Mapping[str, pa.Array]]:
-        for item in self._plan.read(self._plan.spec, self._source):
+        for item in self._items(Growth(self._source.size)):
             if isinstance(item, TextBatch):
                 yield {f.field.name: f.spelled(item) for f in self._free if not is_text(f.field)}
 
@@ -251,7 +244,7 @@ class ParsedFile:
         if batch.errors is not None:
             faults.explain(batch.errors, None)
         record = {f.field.name: f.cells(batch, faults, habits) for f in self._plan.fields}
-        warnings = pa.nulls(len(batch.lines), pa.string())
+        warnings = pa.nulls(len(batch.lines), pa.string()) if batch.notes is None else batch.notes
         for check, failed in self._plan.checks.failures(record, self._engine):
             if batch.errors is not None:
                 failed = pc.and_(failed, batch.errors.is_null())
@@ -269,51 +262,34 @@ class ParsedFile:
         values = [cells.values for cells in record.values()]
         own = [batch.lines, errors, fields, raw, warnings]
         own += [field.before(batch, record[field.field.name]) for field in self._plan.noted]
-        return pa.RecordBatch.from_arrays([*values, *own], schema=self.schema)
+        records = pa.RecordBatch.from_arrays([*values, *own], schema=self.schema)
+        if self._plan.may_shift and not is_clean:
+            in_order = [self._plan.by_name[name] for name in batch.columns]
+            for name, mask in shifted(in_order, record, errors.is_valid()):
+                names = {name, BEFORE + name}.intersection(self.schema.names)
+                records = _replaced(records, {n: unless(mask, records[n]) for n in names})
+        return records
 
 
-class _Tally:
-    """What can be judged only of the whole file."""
+def _with_lines_from(records: pa.RecordBatch, before: int, member: str) -> pa.RecordBatch:
+    """A zip's lines are counted on through its files, so a reason also gives the file's own."""
+    lines, errors = records[LINE], records[ERROR]
+    if errors.null_count < len(errors):
+        errors = joined(errors, f" (in {member}, line ", lines.cast(pa.string()), ")")
+    return _replaced(records, {LINE: pc.add(lines, scalar(before)), ERROR: errors})
 
-    def __init__(self, spec: FileSpec) -> None:
-        self._limit = spec.max_reject_percent
-        self._rule = spec.control_record
-        self._summed = [self._rule.total.field] if self._rule and self._rule.total else []
-        self._records = self._rejected = 0
-        self._totals: Totals = {}
-        self._has_unknown_amount = False
-        self._first_reject = ""
 
-    def add(self, records: pa.RecordBatch) -> None:
-        self._records += len(records)
-        rejected = len(records) - records[ERROR].null_count
-        if rejected and not self._rejected and self._limit is not None:
-            at = pc.index(records[ERROR].is_valid(), True).as_py()
-            line, field, reason = (records[name][at].as_py() for name in (LINE, ERROR_FIELD, ERROR))
-            self._first_reject = ": ".join(filter(None, (f"line {line}", field, reason)))
-        self._rejected += rejected
-        self._totals = add([self._totals, totals_of(records, self._summed)])
-        for name in self._summed:
-            is_unknown = pc.and_(records[name].is_null(), records[ERROR].is_valid())
-            self._has_unknown_amount |= bool(is_unknown.true_count)
+def _replaced(records: pa.RecordBatch, columns: Mapping[str, pa.Array]) -> pa.RecordBatch:
+    arrays = [columns.get(name, records[name]) for name in records.schema.names]
+    return pa.RecordBatch.from_arrays(arrays, schema=records.schema)
 
-    def verify(self, control: Control | None) -> None:
-        if self._limit is not None and self._rejected * 100 > self._limit * self._records:
-            raise FileRefusedError(
-                f"{self._rejected:,} of {self._records:,} records are rejected, more than "
-                f"maxRejectPercent ({self._limit}) allows. The first is {self._first_reject}"
-            )
-        if not (control and self._rule and self._rule.on_mismatch is OnMismatch.REFUSE):
-            return
-        remedy = "Ask the sender for a complete file"
-        if self._rule.count and control.count not in (None, self._records):
-            raise FileRefusedError(
-                f"the control record counts {control.count:,} records, "
-                f"but the file has {self._records:,}. {remedy}"
-            )
-        for name in self._summed:
-            total = self._totals.get(name, 0)
-            if control.totals.get(name, total) != total and not self._has_unknown_amount:
-                raise FileRefusedError(
-                    f"the control record's total of {name} is not that of the records. {remedy}"
-                )
+
+def _together(controls: Sequence[tuple[int, Control]]) -> Control:
+    """Of a zip's files, each with the lines before it. A sum counts only if all state it."""
+    counts = [control.count for _, control in controls if control.count is not None]
+    totals = add(control.totals for _, control in controls)
+    return Control(
+        sum(counts) if len(counts) == len(controls) else None,
+        {name: sum_ for name, sum_ in totals.items() if all(name in c.totals for _, c in controls)},
+        tuple(range(n + s.start, n + s.stop) for n, c in controls for s in c.statements),
+    )

@@ -92,10 +92,16 @@ def account_number(field: FieldSpec, text: pa.Array, faults: Faults) -> pa.Array
         "(or, if such values are meant, set the field's type to STRING)"
     )
     faults.doubt(pc.match_substring_regex(text, SCIENTIFIC), field.name, reason)
-    is_no_account = pc.match_substring_regex(text, "^[^0-9]*$|^[Xx]{4}")
-    wrong = pc.or_(mismatches(text, _ACCOUNT), is_no_account)
+    wrong = mismatches(text, _ACCOUNT)
     reason = f"is not an account number: up to {_LONGEST_ACCOUNT} digits, letters and hyphens"
     faults.reject(wrong, field.name, reason)
+    for regex, reason in (
+        ("^[Xx]{4}", "is not an account number: it is masked with XXXX. Send all its digits"),
+        ("^[^0-9]*$", "is not an account number: it has no digit"),
+    ):
+        is_no_account = pc.match_substring_regex(text, regex)
+        faults.reject(is_no_account, field.name, reason)
+        wrong = pc.or_(wrong, is_no_account)
     return unless(wrong, text)
 
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import date
 from decimal import Decimal
+from hashlib import blake2b
 from typing import NamedTuple, NoReturn
 
 from window_pipeline.config.spec import FileSpec
@@ -14,11 +16,13 @@ from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.iso20022.fields import MESSAGE_TYPE, Messages
 from window_pipeline.records.formats.rows import Row, batches_of
 from window_pipeline.records.read.decoding import DAMAGE, DAMAGED
+from window_pipeline.records.rules.literals import day_of
 from window_pipeline.records.totals import EXACT
 
 Values = Mapping[str, str | None]
 # Every record repeats its headings, so a huge one would fill the memory.
 _MOST_SHARED = 4_000
+NO_SUCH_DATE = "a date does not exist, and is left empty"
 
 
 class Entry(NamedTuple):
@@ -26,6 +30,8 @@ class Entry(NamedTuple):
     raw: str
     values: Values
     error: str | None = None
+    note: str | None = None
+    """How a statement's entry departs from the standard, or empty. None for other records."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,9 @@ class Reading:
         self._kind: str | None = None
         self._sum = Sum()
         self._is_counted = self._is_totalled = True
+        self._statements: list[range] = []
+        self._digests: set[bytes] = set()
+        self._digest, self._lines = blake2b(), range(0)
 
     def begin(self, kind: str, line: int) -> None:
         if kind not in self._allowed:
@@ -67,13 +76,41 @@ class Reading:
         self._is_counted &= is_counted
         self._is_totalled &= is_totalled
 
+    def statement_entry(self, entry: Entry, notes: set[str]) -> Entry:
+        """A customer cannot have an entry corrected, so lost characters do not reject it."""
+        self._lines = range(self._lines.start or entry.line, entry.line + 1)
+        content = "\0".join(text or "" for text in entry.values.values())
+        self._digest.update(content.encode())
+        if DAMAGE in content:
+            notes.add("some characters cannot be read, and stand as U+FFFD")
+        return entry._replace(note="; ".join(sorted(notes)))
+
+    def end_statement(self, found: Sum, *, is_proven: bool, is_later_page: bool) -> None:
+        self.add(found, is_counted=is_proven, is_totalled=is_proven)
+        lines, digest, spans = self._lines, self._digest.digest(), self._statements
+        self._digest, self._lines = blake2b(), range(0)
+        if not lines:
+            return
+        if digest in self._digests:
+            # The statement came twice, and its lines must not tell otherwise.
+            while spans and lines.start in spans[-1]:
+                spans.pop()
+        elif is_proven:
+            start = spans.pop().start if is_later_page and spans else lines.start
+            spans.append(range(start, lines.stop))
+        self._digests.add(digest)
+
     def batches(self, entries: Iterable[Entry], expected: str) -> Iterator[TextBatch | Control]:
         yield from batches_of(self._fields, map(self._row, entries))
         if self._kind is None:
             raise FileRefusedError(f"the file holds no {expected}. Send it in the spec's format")
+        statements = tuple(self._statements)
         if self._is_counted:
             amount = self._fields[self._columns.index("amount")].name
-            yield Control(self._sum.count, {amount: self._sum.total} if self._is_totalled else {})
+            totals = {amount: self._sum.total} if self._is_totalled else {}
+            yield Control(self._sum.count, totals, statements)
+        elif statements:
+            yield Control(statements=statements)
 
     def _row(self, entry: Entry) -> Row:
         values = [entry.values.get(name) for name in self._columns]
@@ -81,9 +118,9 @@ class Reading:
         texts, error = list(filter(None, values)), entry.error
         if sum(map(len, texts)) > len(entry.raw) + _MOST_SHARED:
             error = "has values that are longer than any real ones"
-        elif DAMAGE in "".join(texts):
+        elif entry.note is None and DAMAGE in "".join(texts):
             error = error or DAMAGED
-        return Row(entry.line, entry.raw, () if error else values, error)
+        return Row(entry.line, entry.raw, () if error else values, error, entry.note or None)
 
 
 def refuse(cause: str, line: int) -> NoReturn:
@@ -96,6 +133,19 @@ def refuse_unproven(cause: str, line: int) -> NoReturn:
         "sends it so, set controlRecord: {required: false}",
         line,
     )
+
+
+def bank_day(year: str, month: str, day: str, notes: set[str]) -> date | None:
+    """Interest is counted in months of 30 days, so banks date entries 30 February."""
+    if found := day_of(year, month, day):
+        return found
+    if day in ("29", "30", "31"):
+        for last in ("30", "29", "28"):
+            if found := day_of(year, month, last):
+                notes.add("a date is past the end of its month, and is read as the last day")
+                return found
+    notes.add(NO_SUCH_DATE)
+    return None
 
 
 def signed(amount: Decimal, *, is_credit: bool) -> Decimal:

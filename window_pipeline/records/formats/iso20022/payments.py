@@ -15,6 +15,7 @@ from window_pipeline.records.formats.iso20022.message import (
 )
 from window_pipeline.records.formats.xml.elements import Element
 from window_pipeline.records.rules.literals import is_routing_number
+from window_pipeline.records.values.placeholders import reference
 
 ADDRESS = {
     "creditorStreet": "StrtNm",
@@ -26,8 +27,6 @@ ADDRESS = {
 }
 US_ROUTING = "USABA"
 _PLACES = {
-    "endToEndId": "PmtId/EndToEndId",
-    "instructionId": "PmtId/InstrId",
     "creditorName": "Cdtr/Nm",
     "purposeCode": "Purp/Cd",
     **{name: f"Cdtr/PstlAdr/{element}" for name, element in ADDRESS.items()},
@@ -75,6 +74,8 @@ class Payments(Message):
         values = {
             **self._shared,
             **own.values(_PLACES),
+            "endToEndId": reference(own.text("PmtId/EndToEndId")),
+            "instructionId": reference(own.text("PmtId/InstrId")),
             **_party(own, "Cdtr", "creditor"),
             "amount": f"{amount:f}",
             "currency": own.currency("Amt/InstdAmt"),

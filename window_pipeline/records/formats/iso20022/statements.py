@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from decimal import Decimal
 from typing import TypeVar
 
+from window_pipeline.records.formats.iso20022.balances import (
+    Statement,
+    add_balance,
+    amount_of,
+    is_later_page,
+    is_paged,
+    is_proven_by_balances,
+    refuse_currencies,
+    verify_summary,
+)
 from window_pipeline.records.formats.iso20022.entries import (
+    NO_SUCH_DATE,
     Entry,
     Sum,
     Values,
+    bank_day,
     refuse,
     refuse_unproven,
     signed,
-    verify_balances,
 )
 from window_pipeline.records.formats.iso20022.lookup import Lookup
 from window_pipeline.records.formats.iso20022.message import (
@@ -25,23 +35,17 @@ from window_pipeline.records.formats.iso20022.message import (
     used_heading,
 )
 from window_pipeline.records.formats.xml.elements import Element
+from window_pipeline.records.values.placeholders import reference
 
-_SIDES = {"CRDT": True, "DBIT": False}
-_TRUTHS = {None: "false", "false": "false", "0": "false", "true": "true", "1": "true"}
-_PAGES = ("GrpHdr/MsgPgntn", "StmtPgntn")
+_TRUTHS = {"false": "false", "0": "false", "true": "true", "1": "true"}
+_DAY = re.compile(r"([0-9]{4})-?([0-9]{2})-?([0-9]{2})(?:[TZ+ -].*)?")
+# These say nothing of any entry, so they may follow the entries.
+_ABOUT_THE_WHOLE = ("TxsSummry", "Intrst")
 _PAYMENT = {
     "paymentInformationId": "Refs/PmtInfId",
     "endToEndId": "Refs/EndToEndId",
     "reasonCode": "RtrInf/Rsn/Cd RtrInf/Rsn/Prtry",
 }
-
-
-@dataclass
-class _Statement:
-    balances: dict[str, list[Decimal]] = field(default_factory=lambda: defaultdict(list))
-    currencies: set[str] = field(default_factory=set)
-    sums: dict[tuple[bool, bool], Sum] = field(default_factory=lambda: defaultdict(Sum))
-    """By whether the entries are booked, and whether they are credits."""
 
 
 @dataclass
@@ -54,7 +58,7 @@ class _Details:
     raw: list[str] = field(default_factory=list)
 
 
-_NoteT = TypeVar("_NoteT", _Statement, _Details)
+_NoteT = TypeVar("_NoteT", Statement, _Details)
 
 
 class Statements(Message):
@@ -65,11 +69,16 @@ class Statements(Message):
     def take(self, element: Element, parent: Element) -> Iterator[Entry]:
         match parent.name, element.name:
             case "BkToCstmrStmt", "Stmt":
-                self._verify(element)
+                yield from self._finish_statement(element)
             case "Stmt", "Ntry":
-                yield self._entry(element, parent)
+                statement = _noted(parent, Statement)
+                if statement.held:
+                    yield self.reading.statement_entry(*statement.held)
+                statement.held = self._entry(element, parent)
+            case "Stmt", name if name in _ABOUT_THE_WHOLE:
+                heading(parent).add(element)
             case "Stmt", "Bal":
-                _add_balance(Lookup(element.line, element.children), _noted(parent, _Statement))
+                add_balance(Lookup(element.line, element.children), _noted(parent, Statement))
             case "NtryDtls", _ if parent.parent:
                 _add_detail(element, _noted(parent.parent, _Details))
             case "Ntry", name if name != "NtryDtls":
@@ -84,19 +93,29 @@ class Statements(Message):
         if not self._has_statement:
             refuse("the message holds no statement", self.root.line)
 
-    def _entry(self, element: Element, parent: Element) -> Entry:
+    def _entry(self, element: Element, parent: Element) -> tuple[Entry, set[str]]:
         own, header, details = heading(element), used_heading(parent), _noted(element, _Details)
-        amount, is_credit = _amount(own)
-        status, currency = own.text("Sts", "Sts/Cd", "Sts/Prtry"), own.currency("Amt")
-        account = header.text("Acct/Id/IBAN", "Acct/Id/Othr/Id")
-        if not (status and currency and account):
-            refuse("the entry has no status, no currency or no account", element.line)
-        statement = _noted(parent, _Statement)
+        statement, notes = _noted(parent, Statement), set[str]()
+        amount, is_credit = amount_of(own, notes)
+        if not (status := own.text("Sts", "Sts/Cd", "Sts/Prtry")):
+            status = "BOOK"
+            notes.add("the entry has no status, and the balances show that it is booked")
+        status = "BOOK" if status.upper() in ("BOOK", "BOOKED") else status
+        if not (currency := own.currency("Amt")):
+            of_balances = next((currency for _, currency in statement.balances), None)
+            currency = header.text("Acct/Ccy") or of_balances
+            notes.add("the entry has no currency, and takes the statement's")
+        statement.needs_proof |= bool(notes)
+        account = header.text("Acct/Id/IBAN", "Acct/Id/Othr/Id", "Acct/Id/PrtryAcct/Id")
+        if not (currency and account):
+            refuse("the entry has no currency or no account", element.line)
         statement.sums[status == "BOOK", is_credit] += Sum(1, amount)
-        _add_currency(statement, currency, element.line)
-        is_reversal = _TRUTHS.get(own.text("RvslInd"))
+        statement.currency = statement.currency or currency
+        if currency != statement.currency:
+            refuse_currencies(element.line)
+        is_reversal = _TRUTHS.get((own.text("RvslInd") or "0").lower())
         if is_reversal is None:
-            own.fault("RvslInd is neither true nor false")
+            notes.add("RvslInd is neither true nor false")
         codes = [own.text(f"BkTxCd/Domn/{step}") for step in ("Cd", "Fmly/Cd", "Fmly/SubFmlyCd")]
         batches = details.batches or Lookup(element.line)
         batched = sum(int(n) for n in batches.texts("Btch/NbOfTxs") if _is_count(n))
@@ -110,11 +129,11 @@ class Statements(Message):
             "creditDebit": "CRDT" if is_credit else "DBIT",
             "isReversal": is_reversal,
             "status": status,
-            "bookingDate": own.day("BookgDt"),
-            "valueDate": own.day("ValDt"),
+            "bookingDate": _day(own, "BookgDt", notes),
+            "valueDate": _day(own, "ValDt", notes),
             "transactionCode": "/".join(filter(None, codes)) or own.text("BkTxCd/Prtry/Cd"),
-            "bankReference": own.text("AcctSvcrRef"),
-            "details": own.text("AddtlNtryInf"),
+            "bankReference": reference(own.text("AcctSvcrRef")),
+            "details": own.joined("AddtlNtryInf"),
             "transactionCount": str(count) if count else None,
         }
         if details.first and count == 1:
@@ -122,32 +141,39 @@ class Statements(Message):
             values |= _payment(payment, values)
             own.error = own.error or payment.error
         if len(blocks := batches.texts("Btch/PmtInfId")) == 1:
-            values["paymentInformationId"] = blocks[0]
+            values["paymentInformationId"] = reference(blocks[0])
         raw = f"<Ntry>{''.join(details.raw)}{details.first.raw if details.first else ''}</Ntry>"
-        return Entry(element.line, raw, values, header.error or own.error)
+        if doubled := header.error or own.error:
+            notes.add(f"{doubled}, and the first is taken")
+        return Entry(element.line, raw, values), notes
 
-    def _verify(self, element: Element) -> None:
+    def _finish_statement(self, element: Element) -> Iterator[Entry]:
         self._has_statement = True
-        statement, header = _noted(element, _Statement), heading(element)
-        sums, balances = statement.sums, statement.balances
-        # A statement of several pages has interim balances where one page meets the next.
-        opening, interim = balances["OPBD"] or balances["PRCD"], balances["ITBD"]
-        if not opening:
-            opening, interim = interim[:1], interim[1:]
-        closing = balances["CLBD"] or interim
-        if opening and closing:
-            net = sums[True, True] - sums[True, False]
-            verify_balances(opening[0], net, closing[-1], element.line)
-        is_proven = bool(opening and closing)
+        statement, header = _noted(element, Statement), heading(element)
+        sums, notes = statement.sums, set[str]()
+        is_proven = is_proven_by_balances(statement, element.line, notes)
         if not is_proven and self.reading.needs_controls:
             refuse_unproven("the statement lacks its opening or closing balance", element.line)
+        if not is_proven and statement.needs_proof:
+            cause = "an entry's amount, status or currency is irregular, and no balances prove it"
+            refuse(cause, element.line)
         credits, debits = (sums[True, side] + sums[False, side] for side in (True, False))
-        if not _is_paged(heading(self.root), header):
-            _verify_summary(header, "TtlCdtNtries", credits, sums[True, True])
-            _verify_summary(header, "TtlDbtNtries", debits, sums[True, False])
-            booked = sums[True, True] + sums[True, False]
-            _verify_summary(header, "TtlNtries", credits + debits, booked)
-        self.reading.add(credits - debits, is_counted=is_proven, is_totalled=is_proven)
+        headers = heading(self.root), header
+        if not is_paged(*headers):
+            # Banks differ on whether pending entries count, and some give the net sum of all.
+            every = [credits + debits, sums[True, True] + sums[True, False]]
+            every += [credits - debits, sums[True, True] - sums[True, False]]
+            for name, candidates in (
+                ("TtlCdtNtries", [credits, sums[True, True]]),
+                ("TtlDbtNtries", [debits, sums[True, False]]),
+                ("TtlNtries", every),
+            ):
+                notes |= verify_summary(header, name, candidates, is_proven=is_proven)
+        if statement.held:
+            yield self.reading.statement_entry(statement.held[0], statement.held[1] | notes)
+        self.reading.end_statement(
+            credits - debits, is_proven=is_proven, is_later_page=is_later_page(*headers)
+        )
 
 
 def _noted(element: Element, kind: type[_NoteT]) -> _NoteT:
@@ -170,44 +196,14 @@ def _add_detail(element: Element, details: _Details) -> None:
         details.batches.add(element)
 
 
-def _amount(own: Lookup) -> tuple[Decimal, bool]:
-    amount, sides = own.amount("Amt"), own.texts("CdtDbtInd")
-    if amount is None or len(sides) != 1 or sides[0] not in _SIDES:
-        refuse("an amount or its CdtDbtInd is missing or wrong", own.line)
-    return amount, _SIDES[sides[0]]
-
-
-def _add_currency(statement: _Statement, currency: str | None, line: int) -> None:
-    statement.currencies.add(currency or "")
-    if len(statement.currencies) > 1:
-        refuse("the statement's balances and entries are not all in one currency", line)
-
-
-def _add_balance(own: Lookup, statement: _Statement) -> None:
-    if (kind := own.text("Tp/CdOrPrtry/Cd")) in ("OPBD", "PRCD", "ITBD", "CLBD"):
-        amount, is_credit = _amount(own)
-        # The first and the last of each kind are enough.
-        statement.balances[str(kind)][1:] = [signed(amount, is_credit=is_credit)]
-        _add_currency(statement, own.currency("Amt"), own.line)
-
-
-def _is_paged(*headers: Lookup) -> bool:
-    """A page's summary may be that of the whole statement."""
-    return any(
-        set(header.texts(f"{path}/LastPgInd")) & {"false", "0"}
-        or any(page.lstrip("0") != "1" for page in header.texts(f"{path}/PgNb"))
-        for header, path in zip(headers, _PAGES, strict=True)
-    )
-
-
-def _verify_summary(header: Lookup, name: str, *candidates: Sum) -> None:
-    """Banks differ on whether pending entries count."""
-    count, total = (
-        header.count(f"TxsSummry/{name}/NbOfNtries"),
-        header.amount(f"TxsSummry/{name}/Sum"),
-    )
-    if not any(count in (None, c.count) and total in (None, c.total) for c in candidates):
-        refuse(f"the statement's summary ({name}) is not that of its entries", header.line)
+def _day(own: Lookup, path: str, notes: set[str]) -> str | None:
+    """The date as the bank wrote it, whatever time and zone follow."""
+    if not (text := own.text(path, f"{path}/Dt", f"{path}/DtTm")):
+        return None
+    if not (parts := _DAY.fullmatch(text)):
+        notes.add(NO_SUCH_DATE)
+        return None
+    return str(bank_day(parts[1], parts[2], parts[3], notes) or "")
 
 
 def _payment(own: Lookup, entry: Values) -> Values:
@@ -224,9 +220,10 @@ def _payment(own: Lookup, entry: Values) -> Values:
         other = ours
     return {
         **values,
+        **{name: reference(values[name]) for name in ("paymentInformationId", "endToEndId")},
         "counterpartyName": names[other],
         "counterpartyAccount": accounts[other],
         "remittanceInformation": own.joined("RmtInf/Ustrd"),
         "creditorReference": own.joined("RmtInf/Strd/CdtrRefInf/Ref"),
-        "details": entry["details"] or own.text("AddtlTxInf"),
+        "details": entry["details"] or own.joined("AddtlTxInf"),
     }

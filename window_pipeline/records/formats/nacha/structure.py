@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -11,6 +12,8 @@ from window_pipeline.records.rules.literals import day_of
 
 _REMEDY = "Ask the sender for the file again"
 _PARTIAL = f"{_REMEDY}, or set controlRecord.required to false if it always comes like this"
+# After the file control nothing counts, so filler need not be 94 nines.
+_FILLING = re.compile(r"9{4}.*|[09 ]*")
 _NAMES = ("count of entries and addenda", "entry hash", "total of debits", "total of credits")
 
 
@@ -69,10 +72,15 @@ class Structure:
         if record == FILLER:
             self._expect(not self._is_open, "the file control is missing", line)
             return
+        if self._files and not self._is_open and _FILLING.fullmatch(record):
+            return
         if record[0] not in "1589":
             cause = "this is not a NACHA record, which starts with 1, 5, 6, 7, 8 or 9"
             raise FileRefusedError(f"{cause}. Check the file's format, and skipLinesCount", line)
-        self._expect(self._is_open or record[0] == "1", "the file header is missing", line)
+        cause = "the file header is missing"
+        if self._files:
+            cause = "this follows the file control, and is neither filler nor a file header"
+        self._expect(self._is_open or record[0] == "1", cause, line)
         self._expect(self._batch is None or record[0] == "8", "a batch has no control", line)
         self._records += 1
         if record[0] == "1":

@@ -16,4 +16,5 @@ SWIFT_MT = Format(
     check_reading=MESSAGES.check,
     fields=MESSAGES.fields,
     has_plain_numbers=True,
+    has_control_record=True,
 )

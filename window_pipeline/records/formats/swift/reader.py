@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.records.contract import Control
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.iso20022.entries import Entry, Reading, refuse, refuse_unproven
 from window_pipeline.records.formats.swift import MESSAGES
-from window_pipeline.records.formats.swift.statement import Balance, Statement
+from window_pipeline.records.formats.swift.statement import HEADING, PAYLOAD, Balance, Statement
 from window_pipeline.records.formats.swift.tags import END, Field, fields_of
 from window_pipeline.records.read.source import Source
 
@@ -23,14 +24,17 @@ def read(spec: FileSpec, source: Source) -> Iterator[TextBatch | Control]:
 def _entries(fields: Iterable[Field], reading: Reading) -> Iterator[Entry]:
     statement, pages = None, _Pages(reading)
     for field in fields:
-        if field.tag in ("20", END):
-            if statement:
-                yield from statement.finish(has_end_mark=field.tag == END)
-                pages.add(statement)
-            statement = None if field.tag == END else Statement(field, reading)
-        elif statement:
+        key, earlier = field.tag[:2], None
+        # Some banks leave out :20:, or all of the heading between two statements.
+        if statement and (key in ("20", END) or (key in HEADING and statement.is_ending)):
+            yield from statement.finish(has_end_mark=key == END)
+            pages.add(statement)
+            statement, earlier = None, statement if key in ("28", "60") else None
+        if statement is None and key in HEADING:
+            statement = Statement(field.line, reading, earlier)
+        if statement:
             yield from statement.take(field)
-        else:
+        elif key in PAYLOAD:
             refuse(f"the field :{field.tag}: is in no message, which starts with :20:", field.line)
     if statement:
         yield from statement.finish(has_end_mark=False)
@@ -44,6 +48,7 @@ class _Pages:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
         self._unfinished: dict[tuple[str, str | None], Balance] = {}
+        self._closed: dict[tuple[str, str | None], Decimal] = {}
 
     def add(self, statement: Statement) -> None:
         opening, closing = statement.opening, statement.closing
@@ -53,9 +58,13 @@ class _Pages:
         if earlier := self._unfinished.pop(account, None):
             if earlier.amount != opening.amount:
                 refuse("the page does not open with the last page's balance", opening.line)
-        elif not opening.is_final and self._reading.needs_controls:
+        elif self._reading.needs_controls and not (
+            opening.is_final or self._closed.get(account) == opening.amount
+        ):
             refuse_unproven("the statement's first page is not in the file", opening.line)
-        if not closing.is_final:
+        if closing.is_final:
+            self._closed[account] = closing.amount
+        else:
             self._unfinished[account] = closing
 
     def finish(self) -> None:

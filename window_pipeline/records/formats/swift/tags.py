@@ -10,7 +10,7 @@ from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.formats.iso20022.entries import refuse
 from window_pipeline.records.read.decoding import utf8_chunks
-from window_pipeline.records.read.lines import read_lines
+from window_pipeline.records.read.lines import Lines, read_lines
 from window_pipeline.records.read.source import Source
 
 END = "-"
@@ -21,7 +21,11 @@ _END = re.compile(r"-(?:XXX)?\s*(?:\$|\}.*)?|\$|\}.*")
 _MESSAGE_TYPE = re.compile(r"\{2:[IO] ?([0-9]{3})")
 _TRANSMISSION_MARKS = "\x01\x02\x03\x1a"
 # Free text is cut into lines anywhere, so a line of it may start like a tag, as in 12:20:15.
-_AFTER_FREE_TEXT = ("25", "25P", "60F", "60M", "61", "62F", "62M", "86", "90C", "90D", "NS")
+_AFTER_FREE_TEXT = (
+    *("25", "25P", "60F", "60M", "61", "62", "62F", "62M", "86", "90C", "90D", "NS"),
+)
+# German home banking programs end a line with @@.
+_AT_SIGNS = re.compile(r"@@(?=:[0-9]{2}[A-Z]?:|-(?:@@|$)|$)")
 
 
 @dataclass
@@ -34,6 +38,11 @@ class Field:
     @property
     def text(self) -> str:
         return "\n".join(self.lines).strip()
+
+    @property
+    def first_line(self) -> str:
+        """Of a value that has one line, which some banks put below its tag."""
+        return self.text.partition("\n")[0].strip()
 
     @property
     def raw(self) -> str:
@@ -53,7 +62,7 @@ def fields_of(source: Source, encoding: str | None) -> Iterator[Field]:
             awaits_balance = field.tag.startswith("60") or (
                 awaits_balance and not field.tag.startswith("62")
             )
-        elif field and not is_free_text and _END.fullmatch(line):
+        elif field and _END.fullmatch(line) and not awaits_balance:
             yield field
             yield Field(END, number, [])
             field, awaits_balance = None, False
@@ -71,8 +80,8 @@ def _extend(field: Field, line: str) -> None:
 
 
 def _lines(source: Source, encoding: str | None) -> Iterator[tuple[int, str]]:
-    for block in read_lines(utf8_chunks(source, encoding)):
-        for number, text in enumerate(block.text.to_pylist(), block.first):
+    for block in read_lines(utf8_chunks(source, encoding, takes_any_code_page=True)):
+        for number, text in _with_numbers(block):
             line = text.strip(_TRANSMISSION_MARKS).rstrip()
             if "{" in line and line.lstrip("-$} ").startswith("{"):
                 kind = _MESSAGE_TYPE.search(line)
@@ -86,3 +95,10 @@ def _lines(source: Source, encoding: str | None) -> Iterator[tuple[int, str]]:
                 line = line if opening else ""
             if line:
                 yield number, line
+
+
+def _with_numbers(block: Lines) -> Iterator[tuple[int, str]]:
+    numbered = enumerate(block.text.to_pylist(), block.first)
+    if not block.may_hold("@@"):
+        return numbered
+    return ((number, part) for number, text in numbered for part in _AT_SIGNS.split(text))

@@ -14,7 +14,7 @@ def text_chunks(source: Source, options: TextOptions) -> Iterator[bytes]:
     line, damage = 1, DAMAGE.encode()
     try:
         for chunk in utf8_chunks(source, options.encoding or options.charset):
-            if (at := chunk.find(damage)) >= 0:
+            if source.decoding.has_damage and (at := chunk.find(damage)) >= 0:
                 raise FileRefusedError(
                     "some bytes are not text in the file's encoding. "
                     "Save the file as UTF-8, or set `encoding`",

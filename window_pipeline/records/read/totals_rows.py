@@ -1,0 +1,171 @@
+"""Rows that sum other rows. Paying one would pay all of those a second time."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from window_pipeline.config.spec import FieldSpec, FieldType
+from window_pipeline.records.arrays import scalar
+from window_pipeline.records.rules.literals import is_text
+
+TOTALS_ROW = (
+    "seems to be a row of totals, not a record. Remove it, or name it in "
+    "controlRecord.trailerPattern. If it is a record, set rejectTotalsRows: false in the spec"
+)
+
+_WORDS = (
+    "(?:sub|grand|sous|eind|gesamt|zwischen|end)?-?(?:totals?|totaal|totale|totalt|totaux|summe)|"
+    "sum|summa|suma|soma|somme|somma|gesamt|gesamtbetrag|insgesamt|ergebnis|gesamtergebnis|razem|"
+    "celkem|toplam|yhteensä|összesen|i alt|итого|всего|合计|合計|总计|總計|小计|小計|합계"
+)
+_HAS_WORD = rf"(?i)(?:^|[^\pL\pN])(?:{_WORDS}|trailer|trl|control)(?:$|[^\pL\pN])"
+_IS_LABEL = re.compile(
+    rf"\W*(?:(?:grand|sub|batch|file|page|report|control|net|overall) )?(?:{_WORDS})"
+    r"(?: (?:amount|due|paid|to pay|payments|payable|général|general|geral))?(?:[\W\d]*|\s*[:(].*)",
+    re.IGNORECASE | re.DOTALL,
+)
+_BANK_CODES = (FieldType.ACCOUNT_NUMBER, FieldType.ROUTING_NUMBER, FieldType.ABA)
+_SUMMED = ((FieldType.AMOUNT,), (FieldType.DECIMAL,), (FieldType.INTEGER, FieldType.LONG))
+# Sums are only compared, so they may wrap around.
+_WRAP = 1 << 64
+_COMMON = 100
+
+Mask = NDArray[np.bool_]
+Sums = NDArray[np.uint64]
+
+
+class TotalsRows:
+    """Judges one file's batches, in order.
+
+    A name may be "Total" and an amount may happen to be a sum, so it takes two signs: a label, an
+    amount that sums the rows above, or a row that says nothing of its own.
+    """
+
+    def __init__(self, fields: Sequence[FieldSpec]) -> None:
+        by_kind = ([f.name for f in fields if f.type in kinds] for kinds in _SUMMED)
+        self._amounts = next(filter(None, by_kind), [])
+        self._texts = [field for field in fields if is_text(field)]
+        self._others = [
+            f.name
+            for f in fields
+            if f.name not in self._amounts and f.type not in (FieldType.AMOUNT, FieldType.DECIMAL)
+        ]
+        # Where each record needs an account, text is searched only once there is a reason to.
+        self._is_wary = not any(
+            f.type in _BANK_CODES and not f.may_be_empty and f.default_value is None for f in fields
+        )
+        self._sums = dict.fromkeys(self._amounts, 0)
+        self._rows = 0
+        """These two are of the records so far, without the rows of totals."""
+        self._starts = {name: {0: 0} for name in self._amounts}
+        """Where a group of records may start: how many came before, by their sum."""
+        self._last: pa.RecordBatch | None = None
+
+    def among(self, records: pa.RecordBatch, is_rejected: pa.Array) -> list[int]:
+        if not (self._amounts and len(records)):
+            return []
+        units = {name: _units(records[name]) for name in self._amounts}
+        sums = {
+            name: np.cumsum(own) - own + np.uint64(self._sums[name]) for name, own in units.items()
+        }
+        is_sum = reduce(np.logical_or, ((sums[n] == own) & (own != 0) for n, own in units.items()))
+        if not self._is_wary:
+            at = np.flatnonzero(is_sum | _mask(is_rejected))
+            self._is_wary = bool(len(at) and self._are_marked(records.take(at)).any())
+        suspects = is_sum | self._are_marked(records) if self._is_wary else is_sum
+        found = self._judged(records, np.flatnonzero(suspects), units, sums)
+        for name, own in units.items():
+            kept = int(own.sum()) - int(own[found].sum())
+            self._sums[name] = (self._sums[name] + kept) % _WRAP
+        self._rows += len(records) - len(found)
+        self._last = records[-1:]
+        return found
+
+    def _are_marked(self, records: pa.RecordBatch) -> Mask:
+        """Those with an amount, and either a word for a total or the first without any text."""
+        has_word, has_text = np.zeros((2, len(records)), np.bool_)
+        for field in self._texts:
+            text = records[field.name]
+            words = pc.match_substring_regex(text, _HAS_WORD)
+            # A word that most rows have sets none of them apart.
+            if 0 < words.true_count <= max(_COMMON, len(text) // 2):
+                has_word |= _mask(words)
+            default = field.default_value
+            has_text |= _mask(pc.not_equal(text, scalar(default)) if default else text.is_valid())
+        is_bare = ~has_text & np.concatenate([[True], has_text[:-1]])
+        has_amount = reduce(pc.or_, (records[name].is_valid() for name in self._amounts))
+        return np.asarray((has_word | is_bare) & _mask(has_amount))
+
+    def _judged(
+        self,
+        records: pa.RecordBatch,
+        at: NDArray[np.intp],
+        units: Mapping[str, Sums],
+        sums: Mapping[str, Sums],
+    ) -> list[int]:
+        if not len(at):
+            return []
+        found: list[int] = []
+        left_out = dict.fromkeys(units, 0)
+        rows = records.take(at).to_pylist()
+        above = records.take(np.maximum(at - 1, 0)).to_pylist()
+        if at[0] == 0:
+            above[0] = {} if self._last is None else self._last.to_pylist()[0]
+        for n, row, previous in zip(at.tolist(), rows, above, strict=True):
+            count = self._rows + n - len(found)
+            before = {name: (int(sums[name][n]) - left_out[name]) % _WRAP for name in units}
+            summed = max(
+                self._summed(name, int(units[name][n]), before[name], count) for name in units
+            )
+            if not count and any(own[n] and own[n] == own[n + 1 :].sum() for own in units.values()):
+                summed = len(records) - n - 1
+            if self._is_total(row, previous, summed):
+                found.append(n)
+                for name, own in units.items():
+                    left_out[name] += int(own[n])
+                    self._starts[name].setdefault(before[name], count)
+        return found
+
+    def _summed(self, name: str, amount: int, before: int, count: int) -> int:
+        """How many records above add up to the amount. A row that balances them has its minus."""
+        starts = self._starts[name]
+        sizes = (
+            count - starts.get((before - signed) % _WRAP, count) for signed in (amount, -amount)
+        )
+        return max(sizes) if amount else 0
+
+    def _is_total(self, row: Mapping[str, Any], above: Mapping[str, Any], summed: int) -> bool:
+        texts = [row[f.name] for f in self._texts if row[f.name] not in (None, f.default_value)]
+        if not texts:
+            return summed > 1 and any(above.get(f.name) != row[f.name] for f in self._texts)
+        own = [row[name] for name in self._others if row[name] not in (None, above.get(name))]
+        is_sparse = len([value for value in own if value not in self._defaults()]) <= 1
+        if is_sparse and any(_IS_LABEL.fullmatch(text) for text in texts if text in own):
+            return True
+        if summed and pc.match_substring_regex(pa.array(texts), _HAS_WORD).true_count:
+            return summed > 1 or is_sparse
+        has_gap = any(row[name] is None and above.get(name) is not None for name in self._others)
+        return summed > 2 and is_sparse and has_gap
+
+    def _defaults(self) -> Iterable[str | None]:
+        return (field.default_value for field in self._texts)
+
+
+def _mask(truths: pa.Array) -> Mask:
+    return np.asarray(pc.fill_null(truths, scalar(False)).to_numpy(zero_copy_only=False))
+
+
+def _units(amounts: pa.Array) -> Sums:
+    """The lowest 64 bits of each amount in its smallest unit, and 0 for none."""
+    words = amounts.type.byte_width // 8
+    stored = np.frombuffer(amounts.buffers()[1], np.uint64, (amounts.offset + len(amounts)) * words)
+    units = stored[amounts.offset * words :: words]
+    return units * _mask(amounts.is_valid()) if amounts.null_count else units
