@@ -22,7 +22,9 @@ from window_pipeline.operations.adopt import adopt
 from window_pipeline.operations.dismiss import dismiss
 from window_pipeline.operations.operator import Operator
 from window_pipeline.operations.reprocess import reprocess as reprocess_window
+from window_pipeline.records.read.objects import object_keys
 from window_pipeline.reports import attention, status
+from window_pipeline.runtime.plan import source_specs
 from window_pipeline.windows.clock import Clock
 
 _STATUSES: dict[type[PipelineError], int] = {
@@ -171,7 +173,10 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
 
         def post(body: bytes) -> Any:
             desk = service.desk(profile_id)
-            posted = posted_events.Posting(bodies.read_events(body), spec_id, idempotency_key)
+            project = desk.pipeline.project
+            specs = source_specs(project.profile(profile_id), project.specs)
+            events = bodies.read_events(body, {key for spec in specs for key in object_keys(spec)})
+            posted = posted_events.Posting(events, spec_id, idempotency_key)
             return desk.post(posted, clock)
 
         return await run_in_threadpool(post, await request.body())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,6 +10,8 @@ from pydantic.alias_generators import to_camel
 
 from window_pipeline.channels.streams import read_json
 from window_pipeline.errors import UsageError
+from window_pipeline.records.formats.headers import folded
+from window_pipeline.records.limits import EVENTS_IN_A_POST
 
 MAX_DEPTH = 32
 
@@ -133,19 +136,22 @@ class Receipt(_Reply):
 
 EVENTS_SCHEMA = {
     "anyOf": [
-        {"type": "array", "items": {"type": "object"}, "minItems": 1},
+        {"type": "array", "items": {"type": "object"}, "minItems": 1, "maxItems": EVENTS_IN_A_POST},
         {"type": "object", "description": 'One event, or {"events": [...]}.'},
     ]
 }
 
 
-def read_events(body: bytes) -> list[dict[str, Any]]:
+def read_events(body: bytes, keys: Collection[str] = ()) -> list[dict[str, Any]]:
+    """`keys` are those that an event's fields may stand under."""
     try:
         value = read_json(body)
     except ValueError as error:
         raise UsageError(f"The body {error}.") from None
     if isinstance(value, dict):
-        value = value["events"] if list(value) == ["events"] else [value]
+        value = value["events"] if list(value) == ["events"] else [_one_event(value, keys)]
+    if isinstance(value, list) and len(value) > EVENTS_IN_A_POST:
+        raise UsageError(f"A request may hold {EVENTS_IN_A_POST:,} events. Split it.")
     if not (isinstance(value, list) and value and all(isinstance(item, dict) for item in value)):
         raise UsageError("Send one event, or a list of them, each a JSON object.")
     level: list[Any] = value
@@ -155,3 +161,22 @@ def read_events(body: bytes) -> list[dict[str, Any]]:
     if level:
         raise UsageError(f"An event is nested more than {MAX_DEPTH} levels deep.")
     return value
+
+
+def _one_event(body: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
+    """Refuses an envelope. Its other keys may be meant for its events, so it is not just opened."""
+    known = set(map(folded, keys))
+
+    def fields_in(item: object) -> int:
+        return sum(folded(key[:200]) in known for key in item) if isinstance(item, dict) else 0
+
+    own = fields_in(body)
+    for key, value in body.items():
+        if isinstance(value, list) and value and folded(key[:200]) not in known:
+            inner = fields_in(value[0])
+            if inner > own or (inner == own and key == "events"):
+                raise UsageError(
+                    f"No event was taken: they seem to be in the list {key[:40]!r}. "
+                    'Send only that list, or {"events": [...]} with no other key.'
+                )
+    return body

@@ -30,6 +30,7 @@ from window_pipeline.records.write.targets import (
 )
 
 __all__ = [
+    "check_empty_output",
     "check_outbound",
     "check_reading",
     "check_spec",
@@ -88,6 +89,14 @@ def is_payment_output(spec: FileSpec) -> bool:
     return _is_usable(output_format(spec)) and FORMATS[output_format(spec)].is_payment
 
 
+def check_empty_output(spec: FileSpec) -> Iterator[Finding]:
+    """What keeps the spec from writing a file without records."""
+    name = output_format(spec)
+    if _is_usable(name) and not FORMATS[name].may_be_empty:
+        cause = f"{name} has no file without a payment, so an empty window would fail"
+        yield Finding((), cause, "Remove it, so that an empty window sends nothing")
+
+
 def output_columns(spec: FileSpec, fields: Collection[FieldSpec]) -> dict[str, tuple[str, ...]]:
     """Each written field, and the event fields that it comes from."""
     return {target.field.name: target.sources for target in plan_targets(spec, fields, Findings())}
@@ -114,6 +123,8 @@ def check_outbound(spec: FileSpec, fields: Collection[FieldSpec]) -> list[Findin
         if spec.control_record and not findings:
             cause = "the files that this spec writes will lack its control record"
             remedy = "Add outbound.headerTemplate or outbound.footerTemplate"
+            if "footerTemplate" not in FORMATS[spec.format].writing_keys:
+                remedy = "Write through a spec without controlRecord"
             findings.append(Finding(("controlRecord",), cause, remedy, is_warning=True))
         return findings
     rules = check_rules(outbound.correction_rules, outbound.validation_rules, written, _OUTPUT_HAS)

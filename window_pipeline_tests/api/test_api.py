@@ -196,3 +196,17 @@ def test_an_extra_window_takes_the_events_that_wait(site):
     site.tick(CUT_OFF)
     assert (site.paid(), site.counts()) == (["P1", "P2", "P3"], (2, 1, 0, 1))
     assert [window["problems"] for window in site.windows()] == [[], []]
+
+
+@pytest.mark.parametrize("key", ["events", "payments"])
+def test_an_envelope_is_not_taken_for_one_event(site, key):
+    reply = client(site).post(EVENTS, json={key: [event(1)], "batch": "b1", "name": "March"})
+    assert (reply.status_code, f"in the list '{key}'" in reply.json()["detail"]) == (422, True)
+    reply = client(site).post(EVENTS, json=event(1, **{key: [{"name": "created"}]}))
+    assert reply.json()["counts"]["accepted"] == 1
+
+
+def test_the_events_in_a_request_are_limited(site):
+    reply = client(site).post(EVENTS, content=b"[" + b"{}," * 200_000 + b"{}]")
+    assert (reply.status_code, "200,000 events" in reply.json()["detail"]) == (422, True)
+    assert not site.windows()

@@ -3,11 +3,15 @@
 import subprocess
 import sys
 
+import pyarrow as pa
 import pytest
 
-from window_pipeline.decoding import to_text, to_utf8
+from window_pipeline.config.data.file_options import CsvOptions
+from window_pipeline.decoding import to_source, to_text, to_utf8
 from window_pipeline.records.read.decoding import utf8_chunks
 from window_pipeline.records.read.source import Source
+from window_pipeline.tables.files.codecs.csv import CsvCodec
+from window_pipeline_tests.records.support import read, rejected, spec_of
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"]
 
@@ -78,3 +82,33 @@ def test_a_mark_holds_though_the_first_line_is_damaged(encoding):
     text = streamed(["id,a\ud83d\n1,Zoë\n".encode(encoding, "surrogatepass")])
     assert text.startswith("id,a\ufffd")
     assert text.endswith("\n1,Zoë\n")
+
+
+def test_source_code_keeps_its_no_break_spaces():
+    code = 'x = """\n\xa0a:\xa0b\n  \n"""\n'
+    assert to_source(code.replace("\n", "\r\n").encode("utf-8-sig")) == code
+
+
+def test_an_assumed_encoding_is_told_where_it_matters():
+    content = "name\nAnn\nŁukasz Wałęsa\n".encode("cp1250")
+    plain, accented = read(spec_of([{"name": "name"}]), content)
+    assert (plain["_warning"], "Windows-1252" in accented["_warning"]) == (None, True)
+    declared = read(spec_of([{"name": "name"}], encoding="cp1250"), content)[1]
+    assert (declared["name"], declared["_warning"]) == ("Łukasz Wałęsa", None)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [(b"A\0n", "NUL"), ("A\ufffdn".encode(), "lost before"), (b"A\xffn", "file's encoding")],
+)
+def test_what_is_not_text_is_named(name, cause):
+    records = read(spec_of([{"name": "name"}]), "name\nZoë\n".encode() + name)
+    assert cause in rejected(records)[3][1]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_table_reads_the_replacement_character_that_it_wrote(tmp_path, encoding):
+    rows = pa.table({"name": ["M\ufffdller"]})
+    codec = CsvCodec(CsvOptions.model_validate({"header": True, "encoding": encoding}))
+    codec.write(rows, path := tmp_path / "part.csv")
+    assert pa.table(next(codec.read(path, rows.schema, is_declared=True))) == rows

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 
 from window_pipeline.errors import FileRefusedError
-from window_pipeline_tests.records.support import read, spec_of
+from window_pipeline_tests.records.support import column, read, spec_of
 
 FIELDS = [{"name": "id"}, {"name": "amount", "type": "AMOUNT"}]
 CONTROLS = {"headerPattern": "H", "trailerPattern": "T", "required": False}
@@ -65,3 +65,10 @@ def test_a_date_settles_only_those_spelled_like_it(clear, unclear):
     assert amounts(spec, "amount\n13/03/2026\n03/04/2026\n")[1] == date(2026, 4, 3)
     with pytest.raises(FileRefusedError, match="order of day and month"):
         read(spec, f"amount\n{clear}\n{unclear}\n")
+
+
+@pytest.mark.parametrize(
+    ("account", "cause"), [("ABCDEF", "no digit"), ("XXXX1234", "masked"), ("12#4", "hyphens")]
+)
+def test_what_is_wrong_with_an_account_is_named(account, cause):
+    assert cause in column([account], {"type": "ACCOUNT_NUMBER"})[0]

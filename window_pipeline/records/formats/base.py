@@ -140,6 +140,8 @@ class Format:
     has_plain_numbers: bool = False
     """Whether a point is always the decimal mark, so that `1.234` is not in doubt."""
     is_payment: bool = False
+    may_be_empty: bool = True
+    """Whether it can write a file without records."""
     currency: tuple[str, str] | None = None
     """Its code and its name in the plural, if the format can pay in only one."""
     has_control_record: bool = False

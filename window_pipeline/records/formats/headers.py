@@ -35,9 +35,13 @@ def check_column_indices(spec: FileSpec) -> Iterator[Finding]:
 
 def in_order(spec: FileSpec) -> dict[str, int]:
     """Each field's column in a file without a header."""
-    return {
-        f.name: n if f.column_index is None else f.column_index for n, f in enumerate(spec.fields)
-    }
+    return _left_to_right(
+        {f.name: n if f.column_index is None else f.column_index for n, f in enumerate(spec.fields)}
+    )
+
+
+def _left_to_right(columns: dict[str, int]) -> dict[str, int]:
+    return dict(sorted(columns.items(), key=lambda item: item[1]))
 
 
 def slots_of(output: Output) -> list[int]:
@@ -56,7 +60,7 @@ def columns_of(spec: FileSpec, header: list[str], line: int | None) -> dict[str,
     columns = {name: n for name, n in indexed.items() if n < len(header)}
     is_complete = all(f.name in places or f.name in columns or f.may_be_absent for f in spec.fields)
     if is_complete and (places or len(indexed) == len(spec.fields)):
-        return columns | _single_places(spec, places, line)
+        return _left_to_right(columns | _single_places(spec, places, line))
     return None
 
 

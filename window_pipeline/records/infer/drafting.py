@@ -34,12 +34,14 @@ _WITH_NUMBERS = ("JSON", "JSONL", "XLSX", "PARQUET", "AVRO")
 
 
 def draft(path: Path, engine: Engine) -> str:
-    source = Source(path)
-    outline = outline_of(source)
+    with Source(path).members() as members:
+        source = members[0] if members else Source(path)
+        outline = outline_of(source)
+        if outline.keys["format"] not in _SELF_DESCRIBING:
+            _describe_columns(outline, source)
     if outline.keys["format"] in _SELF_DESCRIBING:
         _try_with_or_without_controls(outline, path, engine)
     else:
-        _describe_columns(outline, source)
         _try(outline, path, engine)
     # Digits in a file's name are a date, or an account.
     words = [word for word in words_of(path.name.partition(".")[0]) if not word.isdigit()]

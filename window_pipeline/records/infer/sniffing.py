@@ -18,6 +18,7 @@ from window_pipeline.records.read.source import ARCHIVE_FAULTS, Source
 _MOST_BYTES = 32 << 20
 _OPENING = 1 << 16
 _NACHA = re.compile(r"101[ 0-9]{10}.{10}[0-9]{6}.{5}094|6[0-9]{11}.{17}[0-9]{10}.{55}\n?79[89]")
+_SWIFT_TAG = re.compile(r"(?m)(?:^|\{4:|@@)\x01?:(20|25|60)[A-Z]?:")
 _ISO_ROOT = re.compile(rf"<(?:[\w.-]+:)?({'|'.join(ROOTS)})[\s>]")
 
 
@@ -37,7 +38,7 @@ def outline_of(source: Source) -> Outline:
         return (
             _iso20022(root[1]) if (root := _ISO_ROOT.search(opening)) else trees.xml_outline(source)
         )
-    if re.search(r"(?m)(?:^|\{4:)\x01?:20:", opening) and "\n:25" in opening:
+    if len({tag[1] for tag in _SWIFT_TAG.finditer(opening)}) > 1:
         return Outline({"format": "SWIFT_MT"})
     if re.match(r'\{\s*["}]|\[\s*[\[{\]]', opening):
         return trees.json_outline(text)

@@ -150,14 +150,17 @@ def workbook(source: Source) -> Outline:
     sheets: dict[str, Rows] = {}
     try:
         with source.seekable() as file, zipfile.ZipFile(file) as archive:
-            book = Workbook(Parts(archive, source.path.stat().st_size))
+            book = Workbook(Parts(archive, source.size))
             for sheet in (sheet for sheet in book.sheets if not sheet.is_hidden):
                 sheets[sheet.name] = [
                     (
                         line - 1,
-                        [row[n].text.strip() if n in row else "" for n in range(max(row) + 1)],
+                        [
+                            row[n].text[:1000].strip() if n in row else ""
+                            for n in range(max(row) + 1)
+                        ],
                     )
-                    for line, row in islice(book.rows(sheet), _ROWS)
+                    for line, row, _ in islice(book.rows(sheet), _ROWS)
                 ]
     except (*ARCHIVE_FAULTS, ExpatError, LookupError, ValueError):
         raise damaged_workbook() from None

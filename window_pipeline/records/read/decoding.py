@@ -27,9 +27,11 @@ ASSUMED = (
     "was read as Windows-1252, since the file is not UTF-8. "
     "If its accented letters are wrong, set encoding in the spec"
 )
-_WITH_NUL = "holds NUL characters. Have the sender pad with spaces, or with nothing"
+_WITH_NUL = (
+    "holds NUL characters, which are not text. Have the sender pad with spaces, or with nothing"
+)
 _ALREADY_LOST = (
-    "holds the replacement character U+FFFD, so a letter was lost before the file was saved. "
+    "holds U+FFFD, which is not text but marks a letter that was lost before the file was saved. "
     "Correct the text where it comes from"
 )
 _FILLING = b' \t,;|"'

@@ -9,6 +9,7 @@ from typing import Any
 
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.config.spec_outbound import Outbound
+from window_pipeline.records.formats.json.paths import path_of
 from window_pipeline.records.specs import has_fixed_controls, record_fields
 
 _ENCODER = json.JSONEncoder(default=str, check_circular=False)
@@ -30,6 +31,13 @@ def object_spec(spec: FileSpec) -> FileSpec:
     }
     rules["rejectTotalsRows"] = spec.reject_totals_rows and not has_fixed_controls(spec)
     return FileSpec.model_validate({"id": spec.id, "format": "JSONL", "fields": fields, **rules})
+
+
+def object_keys(spec: FileSpec) -> set[str]:
+    """The keys at the top of an object that the spec's fields may stand under."""
+    if spec.format in _JSON:
+        return {str(path_of(field)[0]) for field in spec.fields}
+    return {key for field in record_fields(spec) for key in (field.name, field.column)}
 
 
 def as_json_lines(spec: FileSpec, objects: Iterable[Mapping[str, Any]]) -> bytes:

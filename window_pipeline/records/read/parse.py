@@ -173,9 +173,7 @@ class ParsedFile:
         plan = self._plan
         tally, totals_rows = Tally(plan.spec), TotalsRows(list(plan.by_name.values()))
         for records, raw in batches:
-            if plan.may_hold_totals and (
-                at := totals_rows.among(records, records[ERROR].is_valid())
-            ):
+            if plan.may_hold_totals and (at := totals_rows.among(records)):
                 is_total = pc.is_in(pa.arange(0, len(records)), pa.array(at))
                 changes = {ERROR: scalar(TOTALS_ROW), ERROR_FIELD: NO_TEXT, RAW: raw}
                 records = _replaced(
@@ -184,6 +182,7 @@ class ParsedFile:
                 )
             tally.add(records)
             yield records
+        totals_rows.verify()
         tally.verify(self.control)
 
     def _items(self, growth: Growth) -> Iterator[TextBatch | Control | Unproven]:

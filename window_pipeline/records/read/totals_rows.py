@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
@@ -13,7 +13,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from window_pipeline.config.spec import FieldSpec, FieldType
+from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.arrays import scalar
+from window_pipeline.records.contract import ERROR, LINE
 from window_pipeline.records.rules.literals import is_text
 
 TOTALS_ROW = (
@@ -53,6 +55,7 @@ class TotalsRows:
         by_kind = ([f.name for f in fields if f.type in kinds] for kinds in _SUMMED)
         self._amounts = next(filter(None, by_kind), [])
         self._texts = [field for field in fields if is_text(field)]
+        self._defaults = [field.default_value for field in self._texts]
         self._others = [
             f.name
             for f in fields
@@ -68,8 +71,10 @@ class TotalsRows:
         self._starts = {name: {0: 0} for name in self._amounts}
         """Where a group of records may start: how many came before, by their sum."""
         self._last: pa.RecordBatch | None = None
+        self._first: pa.RecordBatch | None = None
+        """The first row, if it was taken for a record."""
 
-    def among(self, records: pa.RecordBatch, is_rejected: pa.Array) -> list[int]:
+    def among(self, records: pa.RecordBatch) -> list[int]:
         if not (self._amounts and len(records)):
             return []
         units = {name: _units(records[name]) for name in self._amounts}
@@ -78,7 +83,7 @@ class TotalsRows:
         }
         is_sum = reduce(np.logical_or, ((sums[n] == own) & (own != 0) for n, own in units.items()))
         if not self._is_wary:
-            at = np.flatnonzero(is_sum | _mask(is_rejected))
+            at = np.flatnonzero(is_sum | _mask(records[ERROR].is_valid()))
             self._is_wary = bool(len(at) and self._are_marked(records.take(at)).any())
         suspects = is_sum | self._are_marked(records) if self._is_wary else is_sum
         found = self._judged(records, np.flatnonzero(suspects), units, sums)
@@ -86,21 +91,32 @@ class TotalsRows:
             kept = int(own.sum()) - int(own[found].sum())
             self._sums[name] = (self._sums[name] + kept) % _WRAP
         self._rows += len(records) - len(found)
+        if self._last is None and 0 not in found:
+            self._first = records[:1]
         self._last = records[-1:]
         return found
+
+    def verify(self) -> None:
+        """That the first row sums the rest shows only at the end, too late to reject it alone."""
+        if (first := self._first) is None or self._rows < 3 or not first[ERROR].null_count:
+            return
+        own = {name: int(_units(first[name])[0]) for name in self._amounts}
+        is_sum = any(n and 2 * n % _WRAP == self._sums[name] for name, n in own.items())
+        if is_sum and any(_has_word(first[field.name]).true_count for field in self._texts):
+            raise FileRefusedError(f"the first row {TOTALS_ROW}", first[LINE][0].as_py())
 
     def _are_marked(self, records: pa.RecordBatch) -> Mask:
         """Those with an amount, and either a word for a total or the first without any text."""
         has_word, has_text = np.zeros((2, len(records)), np.bool_)
         for field in self._texts:
             text = records[field.name]
-            words = pc.match_substring_regex(text, _HAS_WORD)
+            words = _has_word(text)
             # A word that most rows have sets none of them apart.
             if 0 < words.true_count <= max(_COMMON, len(text) // 2):
                 has_word |= _mask(words)
             default = field.default_value
             has_text |= _mask(pc.not_equal(text, scalar(default)) if default else text.is_valid())
-        is_bare = ~has_text & np.concatenate([[True], has_text[:-1]])
+        is_bare = ~has_text & np.concatenate([[True], has_text[:-1]]) & bool(self._texts)
         has_amount = reduce(pc.or_, (records[name].is_valid() for name in self._amounts))
         return np.asarray((has_word | is_bare) & _mask(has_amount))
 
@@ -125,8 +141,6 @@ class TotalsRows:
             summed = max(
                 self._summed(name, int(units[name][n]), before[name], count) for name in units
             )
-            if not count and any(own[n] and own[n] == own[n + 1 :].sum() for own in units.values()):
-                summed = len(records) - n - 1
             if self._is_total(row, previous, summed):
                 found.append(n)
                 for name, own in units.items():
@@ -147,16 +161,17 @@ class TotalsRows:
         if not texts:
             return summed > 1 and any(above.get(f.name) != row[f.name] for f in self._texts)
         own = [row[name] for name in self._others if row[name] not in (None, above.get(name))]
-        is_sparse = len([value for value in own if value not in self._defaults()]) <= 1
+        is_sparse = len([value for value in own if value not in self._defaults]) <= 1
         if is_sparse and any(_IS_LABEL.fullmatch(text) for text in texts if text in own):
             return True
-        if summed and pc.match_substring_regex(pa.array(texts), _HAS_WORD).true_count:
+        if summed and _has_word(pa.array(texts)).true_count:
             return summed > 1 or is_sparse
         has_gap = any(row[name] is None and above.get(name) is not None for name in self._others)
         return summed > 2 and is_sparse and has_gap
 
-    def _defaults(self) -> Iterable[str | None]:
-        return (field.default_value for field in self._texts)
+
+def _has_word(text: pa.Array) -> pa.Array:
+    return pc.match_substring_regex(text, _HAS_WORD)
 
 
 def _mask(truths: pa.Array) -> Mask:

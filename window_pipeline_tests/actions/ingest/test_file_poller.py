@@ -243,3 +243,9 @@ def test_rejects_go_back_to_the_sender_in_a_report(site):
     assert (first["record.paymentId"], first["record.accountNumber"]) == ("P8", "****")
     assert (first["record.name"][:5], second["line"]) == ("'=CMD", "4")
     assert "refused" in (site.root / "data/quarantine/c.csv.rejects.csv").read_text()
+
+
+def test_an_assumed_encoding_is_logged(site):
+    site.drop("a.csv", payments(3).replace("Payee", "Łukasz").encode("cp1250"))
+    site.tick(MORNING)
+    assert "a.csv:2 (and 2 more): was read as Windows-1252" in "\n".join(map(str, site.log))

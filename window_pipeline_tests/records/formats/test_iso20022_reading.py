@@ -168,3 +168,65 @@ def test_a_spec_can_keep_to_one_message_and_refine_its_fields():
         read(spec, CAMT_053)
     [finding] = check_spec(spec_of([*fields, {"name": "bookingDate"}], format="ISO20022"))
     assert finding.cause == "pain.001 records have no field bookingDate"
+
+
+def balance(kind, amount, currency="EUR"):
+    return (
+        f'<Bal><Tp><CdOrPrtry><Cd>{kind}</Cd></CdOrPrtry></Tp><Amt Ccy="{currency}">{amount}</Amt>'
+        "<CdtDbtInd>CRDT</CdtDbtInd></Bal>"
+    )
+
+
+SUMMARY = re.search("<TxsSummry>.*</TxsSummry>", CAMT_053)[0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "note"),
+    [
+        ("<Sts>BOOK</Sts>", "", "no status"),
+        ("<Sts>BOOK", "<Sts>book", None),
+        ('<Amt Ccy="EUR">20.25', "<Amt>20.25", "no currency"),
+        ("20.25", "20,25", "decimal comma"),
+        ("300.00", "-300.00", "minus sign"),
+        ("<Sum>300", "<Sum>-300", None),
+        ("<NbOfNtries>1", "<NbOfNtries>2", "another count"),
+        ("</TxsSummry>", "<TtlNtries><Sum>179.75</Sum></TtlNtries></TxsSummry>", None),
+        ("<Cd>OPBD</Cd>", "<Prtry>OPBD</Prtry>", None),
+        ("<TxsSummry>", balance("CLBD", 7, "BGN") + "<TxsSummry>", None),
+        ("<Cd>OPBD</Cd>", "<Cd>PRCD</Cd>", None),
+        ("129.75", "120.75", "not booked"),
+        ("2026-03-05", "20260305", None),
+        ("<Ustrd>", "<Ustrd/><Ustrd>", None),
+        ("<Nm>Änn</Nm>", "<Nm>Änn</Nm><Nm>Lee</Nm>", "more than once"),
+        ("Invoice", "Inv\ufffdice", "cannot be read"),
+    ],
+)
+def test_a_departure_that_the_balances_prove_is_taken_and_noted(old, new, note):
+    names = "amount", "currency", "status", "valueDate", "counterpartyName", "_error"
+    assert old in CAMT_053
+    content = CAMT_053.replace(old, new)
+    assert picked(content, *names) == picked(CAMT_053, *names)
+    notes = "".join(text or "" for (text,) in picked(content, "_warning"))
+    assert note in notes if note else not notes
+
+
+def test_a_summary_may_follow_the_entries_and_a_date_be_30_february():
+    content = CAMT_053.replace(SUMMARY, "").replace("</Stmt>", SUMMARY + "</Stmt>")
+    content = content.replace("2026-03-05", "2026-02-30")
+    assert picked(content, "valueDate")[0] == (date(2026, 2, 28),)
+
+
+def test_a_departure_that_nothing_proves_is_refused():
+    spec = spec_of([], format="ISO20022", controlRecord={"required": False})
+    with pytest.raises(FileRefusedError, match="no balances prove it"):
+        read(spec, CAMT_053.replace("CLBD", "CLAV").replace("<Sts>PDNG</Sts>", ""))
+
+
+def test_a_payment_without_a_reference_has_none():
+    assert picked(PAIN_001.replace(">E1<", ">NOTPROVIDED<"), "endToEndId") == [(None,), ("E2",)]
+
+
+def test_direct_debits_are_refused_by_their_name():
+    content = PAIN_001.replace("CstmrCdtTrfInitn", "CstmrDrctDbtInitn")
+    with pytest.raises(FileRefusedError, match=r"but pain\.008"):
+        read(SPEC, content.replace("pain.001.001.03", "pain.008.001.02"))

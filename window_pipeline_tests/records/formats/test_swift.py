@@ -1,5 +1,7 @@
+import csv
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import mt940
 import pytest
@@ -11,6 +13,7 @@ from window_pipeline.records.contract import LINE, Control
 from window_pipeline_tests.records.bank_messages import MT940, MT942, PAYER
 from window_pipeline_tests.records.support import accepted, parse, read, rejected, spec_of
 
+BANK_FILES = Path(__file__).parents[4] / "shared" / "bank-files"
 SPEC = spec_of([], format="SWIFT_MT")
 TRUSTING = spec_of([], format="SWIFT_MT", controlRecord={"required": False})
 BODY = MT940.removesuffix("-\n")
@@ -87,12 +90,16 @@ def test_envelopes_and_headings_change_nothing(content):
         ("", "holds no MT940"),
         (MT940.replace("250,5N", "250,6N"), "line 15: the opening balance and"),
         (MT940.replace(":61:260102RD", "61:260102RD"), "2 booked entries"),
-        (MT940.replace("0,07", "0.07"), "line 13: the field :61: is not written"),
+        (MT940.replace("0,07", "0,0,7"), "line 13: the field :61: is not written"),
+        (MT940.replace("EUR1000,", "EUR1.000"), "line 4: .* cannot be told for certain"),
+        (MT940.replace(":61:260102RD", ":51:260102RD"), "2 booked entries"),
+        (MT942.partition(":90D:")[0].replace(":61:260305", ":51:260305") + "-", ":51: is unknown"),
+        (MT940.replace(":64:", ":62F:C260102EUR5,\n:64:"), "given twice"),
         (MT940.replace("62F:C260102EUR", "62F:C260102USD"), "one currency"),
         (MT940.partition(":62F:")[0], "cut short"),
         (MT940.partition(":62F:")[0] + MT940, ":25: is unknown or out of place"),
         (BODY + ":61:260102C0,NTRFX\n", "out of place"),
-        (MT940.partition("\n")[2], "in no message"),
+        (MT940 + ":61:260102C0,NTRFX\n", "in no message"),
         (MT940.replace(":25:", ":21:"), "lacks its account"),
         (ENVELOPE.replace("O940", "O103") + MT940, "MT103"),
         (FIRST_PAGE, "last page is not"),
@@ -128,8 +135,91 @@ def test_a_name_after_a_padded_reference_is_no_part_of_it():
     assert (record["customerReference"], record["supplementaryDetails"]) == ("R 1", "Ann Lee")
 
 
-def test_a_date_that_does_not_exist_rejects_its_entry():
-    assert list(rejected(read(SPEC, MT940.replace(":61:260102RD", ":61:260230RD")))) == [12]
+@pytest.mark.parametrize(
+    ("old", "new", "note"),
+    [
+        (":20:STMT1\n", "", "no field :20:"),
+        ("0,07", "0.07", "decimal point"),
+        ("EUR1000,", "EUR1.000,00", "thousands"),
+        ("EUR1000,", "EUR1,000.00", "thousands"),
+        ("EUR1000,", " EUR 1000", None),
+        ("62F:C260102EUR", "62F:C260102", "no currency"),
+        (":62F:C260102", ":62:C20260102", None),
+        (":62F:", ":62M:C260102EUR999,93\n:62F:", None),
+        (":60F:", ":60F:\n", None),
+        (":60F:", ":99:own\n:60F:", "does not know"),
+        (":61:260102RD", ":61:260102RD\n", "two lines"),
+        (":61:260102RD", ":61:20260102RD", "more digits"),
+        (":61:2601021231", ":61:260102251231", "more digits"),
+        (":61:260102RD", ":61:2601020000RD", None),
+        ("RCR0,07", "RCEUR0,07", None),
+        ("RCR0,07", "RCR,07", None),
+        ("NRTINONREF", "", "no transaction code"),
+        ("NRTINONREF", "    NONREF", "no transaction code"),
+        ("NRTINONREF", "NRTINOTPROVIDED//NONREF", None),
+        ("NRTINONREF\n", "NRTINONREF\n-\n", None),
+        ("\n:6", "@@:6", None),
+        ("undone", "und\0ne", "cannot be read"),
+    ],
+)
+def test_a_departure_that_the_balances_prove_is_taken_and_noted(old, new, note):
+    names = ("amount", "valueDate", "bookingDate", "customerReference", "bankReference")
+    assert old in MT940
+    content = MT940.replace(old, new)
+    assert columns(content, *names) == columns(MT940, *names)
+    records = read(SPEC, content)
+    notes = "".join(record["_warning"] or "" for record in records)
+    assert not rejected(records)
+    assert note in notes if note else not notes
+
+
+@pytest.mark.parametrize(
+    ("days", "value", "booked"),
+    [
+        ("260230", date(2026, 2, 28), None),
+        ("2402300230", date(2024, 2, 29), date(2024, 2, 29)),
+        ("2604310501", date(2026, 4, 30), date(2026, 5, 1)),
+        ("2601021399", date(2026, 1, 2), None),
+        ("000000", None, None),
+    ],
+)
+def test_a_date_that_does_not_exist_loses_no_entry(days, value, booked):
+    record = read(SPEC, MT940.replace(":61:260102RD", f":61:{days}RD"))[1]
+    assert (record["valueDate"], record["bookingDate"], record["_error"]) == (value, booked, None)
+    assert "a date" in record["_warning"]
+
+
+def test_statements_may_follow_each_other_without_a_heading():
+    headless = BODY.partition("\n")[2]
+    for later in (headless, headless[headless.index(":60F:") :]):
+        assert columns(BODY + later, "accountNumber") == {"accountNumber": [PAYER] * 6}
+    assert columns(BODY + headless, "messageId")["messageId"] == ["STMT1"] * 3 + [None] * 3
+    assert len(read(SPEC, MT940 + LAST_PAGE)) == 3
+
+
+def test_another_code_page_loses_no_entry():
+    records = read(SPEC, MT940.replace("Änn", "Привет").encode("cp1251"))
+    assert len(accepted(records)) == 3
+    assert "Windows-1252" in records[0]["_warning"]
+
+
+def test_a_statement_vouches_for_its_lines_once():
+    def statements(content):
+        return parse(SPEC, content)[0].control.statements
+
+    assert statements(MT940 * 2) == (range(5, 14),)
+    assert statements(MT940 + MT940.replace("42/1", "43/1")) == (range(5, 14), range(23, 32))
+
+
+@pytest.mark.skipif(not BANK_FILES.exists(), reason="the public bank files are not here")
+def test_public_statements():
+    with (BANK_FILES / "expected.tsv").open() as file:
+        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["format"] == "MT940"]
+    assert rows
+    for row in rows:
+        records = read(SPEC, (BANK_FILES / row["file"]).read_bytes())
+        amounts = [record["amount"] for record in accepted(records)]
+        assert (len(amounts), sum(amounts)) == (int(row["entries"]), Decimal(row["signed_sum"]))
 
 
 ENTRIES = st.tuples(

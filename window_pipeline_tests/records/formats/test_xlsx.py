@@ -257,3 +257,107 @@ def test_a_full_sheet_starts_another_file(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "SHEET_ROWS", 3)
     files = Outbox(tmp_path).render(SPEC, [RECORD] * 5).files
     assert [len(accepted(read(SPEC, file.path.read_bytes()))) for file in files] == [2, 2, 1]
+
+
+def sheet_with(rows, change):
+    workbook = openpyxl.Workbook()
+    for row in rows:
+        workbook.active.append(row)
+    change(workbook.active)
+    return saved(workbook)
+
+
+def outcomes(spec, content):
+    return [r["_error"] or tuple(accepted([r])[0].values()) for r in read(spec, content)]
+
+
+THREE = [["id", "amount", "note"], ["a", 1, "x"], ["b", 2, "y"], ["c", 4, "z"]]
+
+
+@pytest.mark.parametrize(
+    ("area", "second"),
+    [
+        ("A2:A3", ("a", 2)),
+        ("C2:D4", ("b", 2)),
+        ("B3:C3", ("b", 2)),
+        ("B2:B3", "amount is merged with the row above, and must not count twice. Unmerge it"),
+        ("A3:B3", "amount is merged with the cell of another field. Unmerge them"),
+    ],
+)
+def test_merged_cells_read_as_they_show(area, second):
+    content = sheet_with(THREE, lambda sheet: sheet.merge_cells(area))
+    assert outcomes(SPEC, content) == [("a", 1), second, ("c", 4)]
+
+
+def test_a_value_that_merging_has_covered_is_not_read():
+    merges = b'</sheetData><mergeCells><mergeCell ref="A2:A3"/></mergeCells>'
+    content = edited(book(Data=THREE), b"</sheetData>", merges)
+    assert outcomes(SPEC, content) == [("a", 1), ("a", 2), ("c", 4)]
+
+
+def test_a_record_that_is_two_rows_high_is_one():
+    def merge(sheet):
+        for column in "ABC":
+            sheet.merge_cells(f"{column}2:{column}3")
+
+    assert outcomes(SPEC, sheet_with(THREE, merge)) == [("a", 1), ("c", 4)]
+
+
+def test_rows_that_are_hidden_or_struck_through_are_not_taken():
+    def change(sheet):
+        sheet.row_dimensions[2].hidden = True
+        sheet["B3"].font = openpyxl.styles.Font(strike=True)
+        sheet["B4"].font = openpyxl.styles.Font(bold=True, strike=False)
+
+    hidden, struck, kept = outcomes(SPEC, sheet_with(THREE, change))
+    assert ("hidden" in hidden, "struck" in struck, kept) == (True, True, ("c", 4))
+
+
+@pytest.mark.parametrize(
+    ("shown", "how"),
+    [("0%", "percentage"), ("#,##0,", "thousands"), (";;;", "hides"), ("\\-0.00", "negative")],
+)
+def test_an_amount_that_shows_as_another_is_rejected(shown, how):
+    assert how in one(1500, shown, type="AMOUNT")
+
+
+@pytest.mark.parametrize(
+    "shown", ["#,##0.00", '_($* #,##0.00_);_($* \\(#,##0.00\\);_($* "-"??_)', '0",-"', "@"]
+)
+def test_a_usual_format_changes_no_amount(shown):
+    assert one(1500, shown, type="AMOUNT") == 1500
+
+
+def test_a_formula_that_sums_its_column_is_no_record():
+    workbook = xlsxwriter.Workbook(buffer := io.BytesIO())
+    sheet = workbook.add_worksheet()
+    for number, row in enumerate([["id", "amount"], ["a", 1, 5, 6], ["b"], ["payroll"]]):
+        sheet.write_row(number, 0, row)
+    sheet.write_formula("B3", "=SUM(C2:D2)", value=11)
+    sheet.write_formula("B4", "=ROUND(SUM($B$2:B3),2)", value=12)
+    workbook.close()
+    *records, total = outcomes(SPEC, buffer.getvalue())
+    assert (records, "row of totals" in total) == ([("a", 1), ("b", 11)], True)
+
+
+def test_control_records():
+    control = {
+        "headerPattern": "HDR",
+        "trailerPattern": "Total,",
+        "count": {"columnIndex": 1, "record": "HEADER"},
+        "total": {"field": "amount", "columnIndex": 1},
+    }
+    spec = spec_of(FIELDS, format="XLSX", controlRecord=control)
+    rows = [["HDR", 2], ["id", "amount"], ["a", 0.1], ["b", 0.2], ["Total", 0.1 + 0.2]]
+    assert outcomes(spec, book(Data=rows)) == [("a", Decimal("0.1")), ("b", Decimal("0.2"))]
+    for wrong, cause in (
+        (rows[:-1], "no trailer"),
+        (rows[1:], "no header record"),
+        ([["HDR", 3], *rows[1:]], "counts 3 records"),
+        ([*rows[:-1], ["Total", 5]], "total of amount"),
+    ):
+        with pytest.raises(FileRefusedError, match=cause):
+            read(spec, book(Data=wrong))
+    loose = spec_of(FIELDS, format="XLSX", controlRecord={"trailerPattern": "b"})
+    with pytest.raises(FileRefusedError, match="also a valid record"):
+        read(loose, book(Data=rows[1:-1]))

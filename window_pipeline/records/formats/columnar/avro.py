@@ -16,17 +16,19 @@ from window_pipeline.config.spec import FieldSpec, FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.formats.base import TextBatch
+from window_pipeline.records.formats.columnar.avro_blocks import require_within_limits
 from window_pipeline.records.formats.headers import require_columns
 from window_pipeline.records.formats.rows import Moment, Number, Row, batches_of
-from window_pipeline.records.read.source import Source, too_large
+from window_pipeline.records.read.source import Source, too_long_record
 from window_pipeline.records.values.floats import SINGLE_DIGITS, Unreadable, decimal_text
 from window_pipeline.records.write.archive import avro_names
 
 
 def read(spec: FileSpec, source: Source) -> Iterator[TextBatch]:
     with source.seekable() as file:
-        limit = limits.unpacked_bytes(source.path.stat().st_size)
-        yield from batches_of(spec.fields, _rows(spec, file, limit))
+        with _refusing_damage():
+            require_within_limits(file, source.size)
+        yield from batches_of(spec.fields, _rows(spec, file))
 
 
 @contextmanager
@@ -45,20 +47,15 @@ def _refusing_damage() -> Iterator[None]:
         ) from None
 
 
-def _records(blocks: Iterable[Any], limit: int) -> Iterator[Any]:
-    size = 0
+def _records(blocks: Iterable[Any]) -> Iterator[Any]:
     with _refusing_damage():
         for block in blocks:
-            unpacked = len(block.bytes_.getbuffer())
-            size += max(unpacked, block.num_records)
-            if size > limit:
-                raise too_large(limit)
             yield from block
-            if block.bytes_.tell() != unpacked:
+            if block.bytes_.tell() != len(block.bytes_.getbuffer()):
                 raise ValueError("A block holds more records than it counts")
 
 
-def _rows(spec: FileSpec, file: IO[bytes], limit: int) -> Iterator[Row]:
+def _rows(spec: FileSpec, file: IO[bytes]) -> Iterator[Row]:
     with _refusing_damage():
         blocks = fastavro.block_reader(file)
         schema: Any = blocks.writer_schema
@@ -69,7 +66,7 @@ def _rows(spec: FileSpec, file: IO[bytes], limit: int) -> Iterator[Row]:
     columns = require_columns(spec, [respelled.get(name, name) for name in names])
     keys = [names[columns[f.name]] if f.name in columns else None for f in spec.fields]
     singles = {name for name, kind in types.items() if _is_single(kind)}
-    for line, record in enumerate(_records(blocks, limit), 1):
+    for line, record in enumerate(_records(blocks), 1):
         values: list[str | None] = []
         try:
             for field, key in zip(spec.fields, keys, strict=True):
@@ -77,7 +74,10 @@ def _rows(spec: FileSpec, file: IO[bytes], limit: int) -> Iterator[Row]:
         except Unreadable as error:
             yield Row(line, repr(record), error=f"{field.name} {error}")
         else:
-            yield Row(line, "\t".join(value or "" for value in values), values)
+            raw = "\t".join(value or "" for value in values)
+            if len(raw) > limits.LINE_BYTES:
+                raise too_long_record(line)
+            yield Row(line, raw, values)
 
 
 def _is_single(kind: object) -> bool:

@@ -2,33 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from window_pipeline.config.spec import FieldSpec, FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.arrays import mismatches, scalar, where
 from window_pipeline.records.formats.base import TextBatch
+from window_pipeline.records.formats.columnar.parquet_sizes import (
+    require_within_limits,
+    with_shared_starts,
+)
 from window_pipeline.records.formats.headers import require_columns
 from window_pipeline.records.formats.rows import without_exponent
-from window_pipeline.records.read.source import Source, too_large
+from window_pipeline.records.read.source import Source, too_large, too_long_record
 from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.values import floats
 
 _BATCH_ROWS = 65_536
 _BATCH_BYTES = 16 << 20
 _NUMBER_TESTS = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
+_TEXT_TESTS = (
+    *(pa.types.is_string, pa.types.is_large_string, pa.types.is_binary, pa.types.is_large_binary),
+    pa.types.is_fixed_size_binary,
+)
 
 
 def read(spec: FileSpec, source: Source) -> Iterator[TextBatch]:
     with source.seekable() as file:
         try:
-            yield from _batches(spec, file, limits.unpacked_bytes(source.path.stat().st_size))
+            yield from _batches(spec, file, source.size)
         except (pa.ArrowException, OSError, UnicodeError) as error:
             # Arrow reports damage as an OSError too, but without the system's number.
             if getattr(error, "errno", None):
@@ -38,12 +48,9 @@ def read(spec: FileSpec, source: Source) -> Iterator[TextBatch]:
             ) from None
 
 
-def _batches(spec: FileSpec, file: IO[bytes], limit: int) -> Iterator[TextBatch]:
+def _batches(spec: FileSpec, file: IO[bytes], file_bytes: int) -> Iterator[TextBatch]:
     outline = pq.ParquetFile(file)
     schema, metadata = outline.schema_arrow, outline.metadata
-    sizes = [metadata.row_group(n).total_byte_size for n in range(metadata.num_row_groups)]
-    if max(sum(sizes), metadata.num_rows) > limit:
-        raise too_large(limit)
     names = {field: schema.names[n] for field, n in require_columns(spec, schema.names).items()}
     for name in names.values():
         if len(schema.get_all_field_indices(name)) > 1 or pa.types.is_nested(
@@ -53,29 +60,59 @@ def _batches(spec: FileSpec, file: IO[bytes], limit: int) -> Iterator[TextBatch]
                 f"the column {name} is doubled, or holds lists or groups. Send single values"
             )
     wanted = list(dict.fromkeys(names.values()))
+    require_within_limits(metadata, wanted, file_bytes)
+    shared_starts, rows_at_once = with_shared_starts(metadata, wanted, file_bytes)
     # Repeated text stays in its dictionary until it is known how large it will be.
     parquet = pq.ParquetFile(
         file,
         metadata=metadata,
-        read_dictionary=wanted,
+        read_dictionary=[name for name in wanted if name not in shared_starts],
         page_checksum_verification=True,
         buffer_size=1 << 20,
         pre_buffer=False,
     )
-    line = 1
-    for batch in parquet.iter_batches(_BATCH_ROWS, columns=wanted, use_threads=False):
+    line, limit, size = 1, limits.unpacked_bytes(file_bytes), 0
+    batches = parquet.iter_batches(rows_at_once or _BATCH_ROWS, columns=wanted, use_threads=False)
+    for batch in _gathered(batches):
         batch.validate(full=True)
-        step = max(_BATCH_BYTES // (1 + sum(map(_longest, batch.columns))), 1)
+        lengths = sum(
+            (_lengths(column) for column in batch.columns), np.zeros(len(batch), np.int64)
+        )
+        if (size := size + int(lengths.sum())) > limit:
+            raise too_large(limit)
+        if (longest := int(lengths.max(initial=0))) > limits.LINE_BYTES:
+            raise too_long_record(line + int(lengths.argmax()))
+        step = _BATCH_BYTES // (1 + longest)
         for start in range(0, len(batch), step):
             part = batch.slice(start, step)
             yield _batch(spec, {field: part[name] for field, name in names.items()}, line)
             line += len(part)
 
 
-def _longest(column: pa.Array) -> int:
-    if not pa.types.is_dictionary(column.type):
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Work on a batch has a fixed cost, so the smallest are joined."""
+    held, rows, size = [], 0, 0
+    for batch in batches:
+        held.append(batch)
+        rows, size = rows + len(batch), size + batch.get_total_buffer_size()
+        if rows >= _BATCH_ROWS // 8 or size >= _BATCH_BYTES:
+            yield pa.concat_batches(held) if len(held) > 1 else batch
+            held, rows, size = [], 0, 0
+    if held:
+        yield pa.concat_batches(held)
+
+
+def _lengths(column: pa.Array) -> NDArray[np.int64] | int:
+    """The bytes of text in each row."""
+    if pa.types.is_dictionary(column.type):
+        if not any(is_a(column.type.value_type) for is_a in _TEXT_TESTS):
+            return 0
+        lengths = pc.binary_length(column.dictionary).take(column.indices)
+    elif any(is_a(column.type) for is_a in _TEXT_TESTS):
+        lengths = pc.binary_length(column)
+    else:
         return 0
-    return pc.max(pc.binary_length(column.dictionary)).as_py() or 0
+    return np.asarray(pc.fill_null(lengths, 0), np.int64)
 
 
 def _batch(spec: FileSpec, values: Mapping[str, pa.Array], line: int) -> TextBatch:

@@ -25,7 +25,7 @@ _LONGEST_NAMES = 4_000
 class Layout:
     delimiter: str
     columns: Mapping[str, int]
-    """By field name. A field that the file lacks is left out."""
+    """By field name, from left to right. A field that the file lacks is left out."""
     width: int
     """The number of cells in a record."""
     start: int = 0

@@ -101,7 +101,9 @@ def _batch(lines: Lines, layout: Layout, end: str, *, is_last: bool) -> tuple[Te
         return TextBatch(lines.numbers, _columns(text, cells, None, layout), text), len(lines)
 
     odd = Irregular(lines, layout, end, is_last=is_last)
-    odd.read(where(pc.invert(is_regular)))
+    at = where(pc.invert(is_regular))
+    is_blank = pc.match_substring_regex(text.take(at), _blank_regex(layout))
+    odd.read(at.filter(pc.invert(is_blank)))
     regular = where(is_regular[: odd.used])
     if odd.continuations:
         regular = regular.filter(pc.invert(pc.is_in(regular, pa.array(odd.continuations))))
@@ -118,6 +120,11 @@ def _batch(lines: Lines, layout: Layout, end: str, *, is_last: bool) -> tuple[Te
         merged(text.take(regular), list(odd.raw)),
         merged(pa.nulls(len(regular), pa.string()), odd.errors) if any(odd.errors) else None,
     ), odd.used
+
+
+def _blank_regex(layout: Layout) -> str:
+    delimiter = escape(layout.delimiter)
+    return rf'^ *(?:"")? *(?:{delimiter} *(?:"")? *)*$'
 
 
 def _may_be_no_record(text: pa.Array, layout: Layout) -> pa.Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from window_pipeline.config.spec import FileSpec
@@ -39,7 +40,11 @@ def _is_whole(element: Element) -> bool:
     if element.name in ROOTS:
         element.notes[Message] = element.name
     elif parent and parent.name == "Document" and element.namespace.startswith("urn:iso:std:"):
-        raise FileRefusedError(f"this is no {_EXPECTED}. Read it with format: XML", element.line)
+        kind = re.search(r"[a-z]{4}\.[0-9]{3}", element.namespace)
+        other = f", but {kind[0]}" if kind and kind[0] not in MESSAGES.names else ""
+        raise FileRefusedError(
+            f"this is no {_EXPECTED}{other}. Read it with format: XML", element.line
+        )
     return False
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
@@ -12,24 +12,28 @@ from window_pipeline.records.formats.json.picking import DECODER, TOO_DEEP, comp
 
 Found = tuple[int, str, object]
 """A value's line, its text, and what it decodes to."""
+Wanted = Mapping[tuple[str | int, ...], list[Found]]
+"""Paths to single values outside the records, each with the first two values found there."""
 
 _SPACE = re.compile(r"[ \t\n]*")
 
 
-def records_of(chunks: Iterable[bytes], path: tuple[str, ...]) -> Iterator[Found]:
+def records_of(
+    chunks: Iterable[bytes], path: tuple[str, ...], wanted: Wanted | None = None
+) -> Iterator[Found]:
     """Several documents may follow each other."""
-    stream = _Stream(chunks)
+    stream = _Stream(chunks, wanted or {})
     while (opening := stream.peek()) not in ("", "\x1a"):
         if opening not in "[{":
             raise stream.refusal("is not valid JSON: expecting an object or an array")
-        yield from _under(stream, () if opening == "[" else path, ".".join(path))
+        yield from _under(stream, () if opening == "[" else path, path)
     if opening:
         stream.take(opening)
         if stream.peek():
             raise stream.refusal("is not valid JSON: extra data")
 
 
-def _under(stream: _Stream, path: tuple[str, ...], whole_path: str) -> Iterator[Found]:
+def _under(stream: _Stream, path: tuple[str, ...], whole_path: tuple[str, ...]) -> Iterator[Found]:
     opening, line = stream.peek(), stream.line
     if opening == "[":
         for _ in stream.items():
@@ -45,11 +49,11 @@ def _under(stream: _Stream, path: tuple[str, ...], whole_path: str) -> Iterator[
             if key == path[0]:
                 yield from _under(stream, path[1:], whole_path)
             else:
-                stream.skip()
+                stream.skip((*whole_path[: -len(path)], key))
         if count != 1:
             raise FileRefusedError(
                 f"the file has {'more than one' if count else 'no'} key {path[0]} where recordPath "
-                f"({whole_path}) expects one. Correct the file, or recordPath",
+                f"({'.'.join(whole_path)}) expects one. Correct the file, or recordPath",
                 line,
             )
 
@@ -57,7 +61,8 @@ def _under(stream: _Stream, path: tuple[str, ...], whole_path: str) -> Iterator[
 class _Stream:
     """Keeps the longest allowed value in view, so a failure to decode is the file's fault."""
 
-    def __init__(self, chunks: Iterable[bytes]) -> None:
+    def __init__(self, chunks: Iterable[bytes], wanted: Wanted) -> None:
+        self._wanted = wanted
         self._chunks = iter(chunks)
         self._is_drained = False
         self._text = ""
@@ -110,21 +115,26 @@ class _Stream:
             mark = self.take("," + brackets[1])
         self._depth -= 1
 
-    def keys(self) -> Iterator[object]:
+    def keys(self) -> Iterator[str]:
         for _ in self.items("{}"):
             if self.peek() != '"':
                 raise self.refusal("is not valid JSON: expecting a key in double quotes")
-            key = self.value()[2]
+            key = str(self.value()[2])
             self.take(":")
             yield key
 
-    def skip(self) -> None:
+    def skip(self, path: tuple[str | int, ...]) -> None:
         opening = self.peek()
-        if opening not in ("[", "{"):
-            self.value()
-            return
-        for _ in self.items() if opening == "[" else self.keys():
-            self.skip()
+        if opening == "[":
+            for index, _ in enumerate(self.items()):
+                self.skip((*path, index))
+        elif opening == "{":
+            for key in self.keys():
+                self.skip((*path, key))
+        else:
+            value = self.value()
+            if path in self._wanted and len(found := self._wanted[path]) < 2:
+                found.append(value)
 
     def refusal(self, cause: str) -> FileRefusedError:
         before, after = self._text[: self._at].rstrip(), self._text[self._at :]

@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
-from window_pipeline.records.formats.base import TextBatch
+from window_pipeline.records.contract import Control
+from window_pipeline.records.formats.base import TextBatch, Unproven
+from window_pipeline.records.formats.json.controls import JsonControls
 from window_pipeline.records.formats.json.document import records_of
 from window_pipeline.records.formats.json.paths import parse_record_path
 from window_pipeline.records.formats.json.picking import DECODER, Picker
@@ -28,7 +30,7 @@ WORTH_A_SHAPE = 200
 _MOST_POOR_SHAPES = 4
 
 
-def read(spec: FileSpec, source: Source) -> Iterator[TextBatch]:
+def read(spec: FileSpec, source: Source) -> Iterator[TextBatch | Control | Unproven]:
     chunks = with_line_feeds(utf8_chunks(source, spec.encoding))
     head = b""
     while len(head) <= limits.LINE_BYTES and (chunk := next(chunks, None)) is not None:
@@ -37,13 +39,15 @@ def read(spec: FileSpec, source: Source) -> Iterator[TextBatch]:
         raise FileRefusedError("the file is empty, without even []. Ask for it again")
     chunks = chain([head], chunks)
     picker, path = Picker(spec.fields), parse_record_path(spec.record_path)
+    controls = JsonControls(spec)
     if not path and _is_lines(head, is_expected=spec.format == "JSONL"):
-        for lines in read_lines(chunks):
+        for lines in controls.lines.strip(read_lines(chunks)):
             if parts := _parts(lines, picker):
                 yield in_line_order(parts)
     else:
-        rows = (picker.row(*found) for found in records_of(chunks, path))
-        yield from batches_of(spec.fields, rows)
+        records = controls.strip(records_of(chunks, path, controls.wanted))
+        yield from batches_of(spec.fields, (picker.row(*found) for found in records))
+    yield from controls.results(picker)
 
 
 def _is_lines(head: bytes, *, is_expected: bool) -> bool:

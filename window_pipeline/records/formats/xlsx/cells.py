@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from window_pipeline.config.spec import FieldSpec, FieldType
 from window_pipeline.records.formats.rows import Moment, Number
-from window_pipeline.records.formats.xlsx.shown import as_shown
+from window_pipeline.records.formats.xlsx.shown import as_shown, disguise
 from window_pipeline.records.formats.xlsx.workbook import Cell, Kind
 from window_pipeline.records.values.floats import Unreadable, decimal_text
 
@@ -19,7 +19,17 @@ _BANK_CODES = (FieldType.ACCOUNT_NUMBER, FieldType.ROUTING_NUMBER)
 
 
 def text_of(cell: Cell, field: FieldSpec, *, counts_from_1904: bool) -> str:
+    if cell.is_struck and field.type is FieldType.AMOUNT:
+        raise Unreadable("is struck through. Delete the row, or remove the strikethrough")
     match cell.kind:
+        case Kind.MERGED_ACROSS:
+            raise Unreadable("is merged with the cell of another field. Unmerge them")
+        case Kind.MERGED_DOWN:
+            raise Unreadable("is merged with the row above, and must not count twice. Unmerge it")
+        case Kind.NUMBER if field.type is FieldType.AMOUNT and (
+            how := disguise(cell.number_format, is_negative=cell.text.startswith("-"))
+        ):
+            raise Unreadable(f"has a format that {how}. Format it as a number")
         case Kind.TEXT:
             return cell.text
         case Kind.NUMBER:

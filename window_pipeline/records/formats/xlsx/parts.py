@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 import zipfile
+from collections import deque
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from urllib.parse import unquote
@@ -12,7 +13,13 @@ from xml.parsers import expat
 
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
-from window_pipeline.records.read.source import damaged_workbook, require_plain_member, too_large
+from window_pipeline.records.read.source import (
+    damaged_workbook,
+    member_chunks,
+    require_plain_member,
+    too_large,
+    within_limits,
+)
 
 _READ_BYTES = 64 << 10
 
@@ -31,6 +38,19 @@ class Parts:
         limit = limits.unpacked_bytes(packed_bytes)
         if sum(member.file_size for member in archive.infolist()) > limit:
             raise too_large(limit)
+        parts = (m for name, m in self._members.items() if name.endswith((".xml", ".rels")))
+        if sum(member.file_size for member in archive.infolist()) > limits.marks(packed_bytes):
+            chunks = (chunk for part in parts for chunk in member_chunks(archive, part))
+            deque(within_limits(chunks, packed_bytes), 0)
+
+    def may_hold(self, name: str, word: str) -> bool:
+        """Far quicker than parsing. A part in UTF-16 may hold anything."""
+        tail = b""
+        for chunk in member_chunks(self._archive, self._member(name)):
+            if word.encode() in tail + chunk or b"\0" in chunk:
+                return True
+            tail = chunk[-len(word) :]
+        return False
 
     def size(self, name: str) -> int:
         return self._member(name).file_size

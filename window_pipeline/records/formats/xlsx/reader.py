@@ -4,39 +4,38 @@ from __future__ import annotations
 
 import re
 import zipfile
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from itertools import chain, dropwhile, islice
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 from xml.parsers.expat import ExpatError
 
-from window_pipeline.config.spec import FieldSpec, FileSpec
+from window_pipeline.config.spec import ControlTotal, ControlValue, FieldSpec, FieldType, FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
-from window_pipeline.records.formats import headers
-from window_pipeline.records.formats.base import TextBatch
+from window_pipeline.records.contract import Control
+from window_pipeline.records.formats.base import TextBatch, Unproven
 from window_pipeline.records.formats.rows import Row, batches_of
 from window_pipeline.records.formats.xlsx.cells import text_of
+from window_pipeline.records.formats.xlsx.merges import with_merged_cells
 from window_pipeline.records.formats.xlsx.parts import Parts
+from window_pipeline.records.formats.xlsx.sheets import Table, chosen_table
 from window_pipeline.records.formats.xlsx.shown import currency_of
-from window_pipeline.records.formats.xlsx.workbook import Cell, Kind, Sheet, Workbook
-from window_pipeline.records.read.source import ARCHIVE_FAULTS, Source, damaged_workbook
+from window_pipeline.records.formats.xlsx.workbook import Cell, Kind, SheetRow, Workbook
+from window_pipeline.records.read.controls import ControlLines, control_of
+from window_pipeline.records.read.lines import Lines
+from window_pipeline.records.read.source import (
+    ARCHIVE_FAULTS,
+    Source,
+    damaged_workbook,
+    too_long_record,
+)
+from window_pipeline.records.read.totals_rows import TOTALS_ROW
 from window_pipeline.records.values.floats import Unreadable
 from window_pipeline.records.values.spellings import sign_and_currency
 
-Rows = Iterator[tuple[int, dict[int, Cell]]]
-
-
-@dataclass(frozen=True)
-class _Table:
-    sheet: Sheet
-    columns: Mapping[str, int]
-    header: Mapping[int, Cell]
-    rows: Rows | None
-    """None if it has no record."""
-
-
-class _NoHeaderError(FileRefusedError):
-    """The sheet is about something else."""
+_SUMMED = (FieldType.AMOUNT, FieldType.DECIMAL)
+_HIDDEN = "the row is hidden or filtered out. Show the row, or delete it"
 
 
 class _Currencies:
@@ -62,7 +61,7 @@ class _Currencies:
                 )
 
 
-def read(spec: FileSpec, source: Source) -> Iterator[TextBatch]:
+def read(spec: FileSpec, source: Source) -> Iterator[TextBatch | Control | Unproven]:
     with source.seekable() as file:
         if (magic := file.read(4)) != b"PK\x03\x04":
             is_old = magic == b"\xd0\xcf\x11\xe0"
@@ -70,100 +69,83 @@ def read(spec: FileSpec, source: Source) -> Iterator[TextBatch]:
             raise FileRefusedError(f"the file is {kind}. Save it as .xlsx, without a password")
         try:
             with zipfile.ZipFile(file) as archive:
-                workbook = Workbook(Parts(archive, source.path.stat().st_size))
-                yield from batches_of(spec.fields, _records(spec, workbook))
+                workbook = Workbook(Parts(archive, source.size))
+                yield from _Records(spec, workbook, chosen_table(spec, workbook)).batches()
         except (*ARCHIVE_FAULTS, ExpatError, LookupError, ValueError):
             raise damaged_workbook() from None
 
 
-def _records(spec: FileSpec, workbook: Workbook) -> Iterator[Row]:
-    table = _chosen(spec, workbook)
-    places = [(field, table.columns.get(field.name, -1)) for field in spec.fields]
-    currencies = _Currencies()
-    for number, cells in table.rows or ():
-        if cells == table.header:
-            continue
-        raw = "\t".join(cell.text for cell in cells.values())
-        values: list[str | None] = []
+class _Records:
+    def __init__(self, spec: FileSpec, workbook: Workbook, table: Table) -> None:
+        self._spec = spec
+        self._workbook = workbook
+        self._table = table
+        self._places = [(field, table.columns.get(field.name, -1)) for field in spec.fields]
+        self._currencies = _Currencies()
+        self._ends: dict[int, SheetRow] = {}
+        """The first and the last row, by number, if the spec expects a control there."""
+
+    def batches(self) -> Iterator[TextBatch | Control | Unproven]:
+        spec, workbook, table = self._spec, self._workbook, self._table
+        controls, columns = ControlLines(spec), set(table.columns.values())
+        rows = controls.strip_items(chain(table.above, table.rows or ()), self._as_line)
+        last_above = max((row.number for row in table.above), default=0)
+        totals = {
+            area.top
+            for area in workbook.totals_rows(table.sheet)
+            if any(area.left <= column <= area.right for column in columns)
+        }
+        summed = {n for field, n in self._places if field.type in _SUMMED}
+        rows = (r for r in rows if r.number > last_above and r.number not in totals)
+        rows = with_merged_cells(rows, workbook.merged_areas(table.sheet), columns, summed)
+        records = (self._record(row) for row in rows if not self._is_header(row))
+        for batch in batches_of(spec.fields, records):
+            yield replace(batch, columns={name: batch.columns[name] for name in table.columns})
+        yield from controls.unproven(
+            lambda line: next(batches_of(spec.fields, [self._record(self._ends[line.first])]))
+        )
+        if control := control_of(spec, lambda place: self._stated(place, controls.holding(place))):
+            yield control
+
+    def _is_header(self, row: SheetRow) -> bool:
+        header = self._table.header
+        return row.cells.keys() == header.keys() and all(
+            cell.text == header[column].text for column, cell in row.cells.items()
+        )
+
+    def _as_line(self, row: SheetRow) -> tuple[int, str]:
+        self._ends[row.number] = row
+        return row.number, ",".join(cell.text[:200] for cell in row.cells.values())
+
+    def _stated(self, place: ControlValue, line: Lines | None) -> tuple[int, str] | None:
+        if line is None:
+            return None
+        cell = self._ends[line.first].cells.get(place.column_index or 0)
+        field = FieldSpec(name="count", type="LONG")
+        if isinstance(place, ControlTotal):
+            field = next(own for own in self._spec.fields if own.name == place.field)
+        with suppress(Unreadable):
+            return line.first, text_of(cell, field, counts_from_1904=False) if cell else ""
+        return line.first, ""
+
+    def _record(self, row: SheetRow) -> Row:
+        number, cells = row.number, row.cells
+        texts = [cell.text for cell in cells.values()]
+        if sum(map(len, texts)) > limits.LINE_BYTES:
+            raise too_long_record(number)
+        raw, values = "\t".join(texts), list[str | None]()
+        if row.is_hidden:
+            return Row(number, raw, error=_HIDDEN)
+        counts_from_1904 = self._workbook.counts_from_1904
         try:
-            for field, column in places:
+            for field, column in self._places:
                 cell = cells.get(column)
                 if cell and field.type.is_number:
-                    currencies.note(field, cell, number)
-                values.append(
-                    cell and text_of(cell, field, counts_from_1904=workbook.counts_from_1904)
-                )
+                    is_total = cell.is_sum and field.type is FieldType.AMOUNT
+                    if is_total and self._spec.reject_totals_rows:
+                        return Row(number, raw, error=TOTALS_ROW)
+                    self._currencies.note(field, cell, number)
+                values.append(cell and text_of(cell, field, counts_from_1904=counts_from_1904))
         except Unreadable as error:
-            yield Row(number, raw, error=f"{field.name} {error}")
-        else:
-            yield Row(number, raw, values)
-
-
-def _chosen(spec: FileSpec, workbook: Workbook) -> _Table:
-    """Records on a second sheet must not be passed over in silence."""
-    wanted = spec.sheet and spec.sheet.strip().casefold()
-    sheets = [
-        sheet
-        for sheet in workbook.sheets
-        if (sheet.name.strip().casefold() == wanted if wanted else not sheet.is_hidden)
-    ]
-    if wanted and not sheets:
-        raise FileRefusedError(f"the workbook has no sheet {spec.sheet}. Correct it, or the spec")
-    tables, complaints = list[_Table](), []
-    for sheet in sheets:
-        try:
-            tables += filter(None, [_table(spec, sheet, workbook.rows(sheet))])
-        except _NoHeaderError as error:
-            complaints.append(FileRefusedError(f"on sheet {sheet.name}, {error.cause}", error.line))
-    filled = [table for table in tables if table.rows]
-    if len(filled) > 1:
-        names = ", ".join(table.sheet.name for table in filled[:5])
-        raise FileRefusedError(
-            f"several sheets hold records ({names}). Send each in a file of its own, "
-            "or set sheet in the spec"
-        )
-    if filled or tables:
-        chosen, known = (filled or tables)[0], [table.sheet for table in tables]
-        for sheet in sheets:
-            if sheet not in known:
-                _refuse_records(spec, chosen, sheet, workbook.rows(sheet))
-        return chosen
-    if complaints:
-        raise complaints[0]
-    raise FileRefusedError("the workbook is empty, without even a header. Ask for it again")
-
-
-def _refuse_records(spec: FileSpec, table: _Table, sheet: Sheet, rows: Rows) -> None:
-    """A row may be a record if it is as wide as the table, or fills the columns that one needs."""
-    width = len(table.header or table.columns)
-    needed = {table.columns.get(field.name) for field in spec.fields if not field.may_be_empty}
-    for number, cells in rows:
-        if len(cells) >= width or (len(cells) > 1 and needed and needed.issubset(cells)):
-            raise FileRefusedError(
-                f"sheet {sheet.name} seems to hold records too, without the header of sheet "
-                f"{table.sheet.name}. Move them there, or set sheet in the spec to read only one",
-                number,
-            )
-
-
-def _table(spec: FileSpec, sheet: Sheet, rows: Rows) -> _Table | None:
-    rows = dropwhile(lambda row: row[0] <= spec.skip_lines_count, rows)
-    if spec.has_header is False:
-        return _Table(sheet, headers.in_order(spec), {}, _unless_empty(rows))
-    above: list[tuple[int, list[str]]] = []
-    for number, cells in islice(rows, limits.LINES_ABOVE_HEADER + 1):
-        texts = [cells[n].text if n in cells else "" for n in range(max(cells) + 1)]
-        if (columns := headers.columns_of(spec, texts, number)) is not None:
-            for line, title in above:
-                headers.refuse_record_above(title, len(texts), line)
-            return _Table(sheet, columns, cells, _unless_empty(rows))
-        above.append((number, texts))
-    if not above:
-        return None
-    refusal = headers.no_header(spec, above, "hasHeader or sheet")
-    raise _NoHeaderError(refusal.cause, refusal.line)
-
-
-def _unless_empty(rows: Rows) -> Rows | None:
-    first = next(rows, None)
-    return None if first is None else chain([first], rows)
+            return Row(number, raw, error=f"{field.name} {error}")
+        return Row(number, raw, values)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from window_pipeline.records.values.spellings import sign_and_currency
@@ -63,3 +64,20 @@ def currency_of(code: str) -> str | None:
     label = re.sub(r"[\s()+-]", "", "".join(p.text for p in _parts(code) if p.is_literal))
     is_money = re.search(r"\[\$[^]-]", code) or "Sc" in map(unicodedata.category, label)
     return sign_and_currency(f"{label}n")[1] or (label if is_money else None)
+
+
+@lru_cache(maxsize=512)
+def disguise(code: str, *, is_negative: bool) -> str | None:
+    """How the format makes an amount look like another, if it does."""
+    parts = _parts(code)
+    marks = "".join(part.text for part in parts if not part.is_literal)
+    before = "".join(part.text for part in takewhile(lambda part: part.is_literal, parts))
+    if "%" in marks:
+        return "shows it as a percentage"
+    if re.search(r"[0#],+(?![0#,?])", marks):
+        return "shows it in thousands"
+    if is_negative or not code:
+        return None
+    if not re.search("[0#?]", marks):
+        return "hides it"
+    return "shows it as negative" if re.fullmatch(r"\W*[-\u2212(]\W*", before) else None

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 from xml.etree.ElementTree import Element
 
@@ -15,7 +16,11 @@ from window_pipeline.records.formats.xlsx.parts import Parts
 from window_pipeline.records.read.source import damaged_workbook
 
 _TRUE = ("1", "true")
+_AREA = re.compile(r"\$?([A-Z]{1,3})\$?([0-9]{1,7})(?::\$?([A-Z]{1,3})\$?([0-9]{1,7}))?")
+_CORNER = r"\$?[A-Z]{1,3}\$?[0-9]{1,7}"
+_SUM = re.compile(rf"\b(?:SUM\(|SUBTOTAL\((?:10)?9, ?)({_CORNER}:{_CORNER})\)")
 _BUILT_IN_DATES = {*range(14, 23), *range(27, 37), *range(45, 48), *range(50, 59)}
+_PERCENTS = {9: "0%", 10: "0.00%"}
 _LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|General', re.IGNORECASE)
 # Half of a surrogate pair, and NUL, are no characters and so stay escaped.
 _ESCAPE = re.compile(r"_x(?!0000|[dD][89a-fA-F])([0-9a-fA-F]{4})_")
@@ -28,12 +33,33 @@ class Kind(Enum):
     ISO_DATE = auto()
     ERROR = auto()
     UNCALCULATED = auto()
+    MERGED_ACROSS = auto()
+    MERGED_DOWN = auto()
 
 
 class Cell(NamedTuple):
     kind: Kind
     text: str
     number_format: str = ""
+    is_struck: bool = False
+    is_sum: bool = False
+    """Whether its formula adds up cells of its own column."""
+
+
+class SheetRow(NamedTuple):
+    number: int
+    cells: dict[int, Cell]
+    """The filled ones, by column from 0."""
+    is_hidden: bool = False
+
+
+class Area(NamedTuple):
+    """Rows from 1 and columns from 0, with both ends."""
+
+    top: int
+    bottom: int
+    left: int
+    right: int
 
 
 class Sheet(NamedTuple):
@@ -60,10 +86,30 @@ class Workbook:
                     self.sheets.append(Sheet(element.attrib["name"], part, is_hidden))
         by_kind = dict(links.values())
         self._strings = self._shared_strings(by_kind.get("sharedStrings"))
+        self._struck: set[str] = set()
         self._styles = self._number_styles(by_kind.get("styles"))
 
-    def rows(self, sheet: Sheet) -> Iterator[tuple[int, dict[int, Cell]]]:
-        """Each row that shows something: its number, and its filled cells by column."""
+    def merged_areas(self, sheet: Sheet) -> list[Area]:
+        """They are listed after the rows, so the sheet is read twice if it has any."""
+        if not self._parts.may_hold(sheet.part, "mergeCell"):
+            return []
+        merged = islice(self._parts.elements(sheet.part, {"mergeCell"}), limits.MERGED_RANGES + 1)
+        if len(areas := [_area(one.attrib["ref"]) for one in merged]) > limits.MERGED_RANGES:
+            raise FileRefusedError(
+                f"the sheet has more merged ranges than the limit of {limits.MERGED_RANGES:,}. "
+                "Unmerge them"
+            )
+        return areas
+
+    def totals_rows(self, sheet: Sheet) -> list[Area]:
+        """Those that the sheet's tables declare."""
+        parts = {part for kind, part in self._parts.links(sheet.part).values() if kind == "table"}
+        tables = (table for part in parts for table in self._parts.elements(part, {"table"}))
+        areas = [_area(t.attrib["ref"]) for t in tables if int(t.get("totalsRowCount", "0"))]
+        return [area._replace(top=area.bottom) for area in areas]
+
+    def rows(self, sheet: Sheet) -> Iterator[SheetRow]:
+        """Each row that holds something."""
         number = 0
         for row in self._parts.elements(sheet.part, {"row"}):
             previous, number = number, int(row.get("r") or number + 1)
@@ -76,9 +122,13 @@ class Workbook:
                 if column in cells or column >= limits.COLUMNS:
                     raise damaged_workbook()
                 if cell := self._cell(element):
+                    if element.get("s") in self._struck:
+                        cell = cell._replace(is_struck=True)
+                    if (formula := element.findtext("f")) and _sums_column(formula, column, number):
+                        cell = cell._replace(is_sum=True)
                     cells[column] = cell
             if cells:
-                yield number, cells
+                yield SheetRow(number, cells, row.get("hidden") in _TRUE)
 
     def _cell(self, element: Element) -> Cell | None:
         kind, value = element.get("t", "n"), element.findtext("v")
@@ -118,23 +168,43 @@ class Workbook:
         return list(map(_text_of, self._parts.elements(part, {"si"})))
 
     def _number_styles(self, part: str | None) -> dict[str, tuple[Kind, str]]:
-        codes, used = {}, []
+        codes, used, fonts = {}, list[int](), list[bool]()
         # The last two are named so that the styles inside them are not taken for cells'.
-        tags = {"numFmt", "xf", "cellStyleXfs", "dxf"}
+        tags = {"numFmt", "font", "xf", "cellStyleXfs", "dxf"}
         for element in self._parts.elements(part, tags) if part else ():
             if element.tag == "numFmt":
                 codes[int(element.attrib["numFmtId"])] = element.get("formatCode", "")
+            elif element.tag == "font":
+                fonts.append(any(s.get("val", "1") in _TRUE for s in element.findall("strike")))
             elif element.tag == "xf":
+                if any(fonts[(font := int(element.get("fontId", "0"))) : font + 1]):
+                    self._struck.add(str(len(used)))
                 used.append(int(element.get("numFmtId", "0")))
         return {str(n): _style(number, codes.get(number)) for n, number in enumerate(used)}
 
 
 def _style(number: int, code: str | None) -> tuple[Kind, str]:
     if code is None:
-        return Kind.DAY_NUMBER if number in _BUILT_IN_DATES else Kind.NUMBER, ""
+        return Kind.DAY_NUMBER if number in _BUILT_IN_DATES else Kind.NUMBER, _PERCENTS.get(
+            number, ""
+        )
     if re.search("[ymdhs]", _LITERALS.sub("", code), re.IGNORECASE):
         return Kind.DAY_NUMBER, ""
     return Kind.NUMBER, code
+
+
+def _area(reference: str) -> Area:
+    if not (corners := _AREA.fullmatch(reference)):
+        raise damaged_workbook()
+    left, top = _column(corners[1]), int(corners[2])
+    right, bottom = (_column(corners[3]), int(corners[4])) if corners[3] else (left, top)
+    return Area(min(top, bottom), max(top, bottom), min(left, right), max(left, right))
+
+
+def _sums_column(formula: str, column: int, row: int) -> bool:
+    """A sum across its own row, or over another column or sheet, does not."""
+    areas = map(_area, _SUM.findall(formula[:1000].upper()))
+    return any(a.left == a.right == column and not a.top <= row <= a.bottom for a in areas)
 
 
 @lru_cache(maxsize=limits.COLUMNS)

@@ -1,0 +1,138 @@
+"""A row that sums the others, and records that only look like one."""
+
+import json
+
+import pyarrow as pa
+import pytest
+
+from window_pipeline.errors import FileRefusedError
+from window_pipeline.records.read import source
+from window_pipeline.records.read.parse import parse_file, type_together
+from window_pipeline.records.read.totals_rows import TOTALS_ROW
+from window_pipeline.records.specs import check_spec
+from window_pipeline_tests.records.support import Outbox, engine, parse, read, spec_of
+
+FIELDS = [{"name": "payee"}, {"name": "amount", "type": "AMOUNT"}]
+OPTIONAL = [{"name": "payee", "required": False}, FIELDS[1], {"name": "memo", "required": False}]
+BANKED = [*FIELDS, {"name": "account", "type": "ACCOUNT_NUMBER"}]
+
+
+def totals_in(rows, fields=FIELDS, **keys):
+    """The numbers, from 1, of the rows that are rejected as totals."""
+    records = read(spec_of(fields, hasHeader=False, delimiter=",", **keys), rows.replace("|", "\n"))
+    return [record["_line"] for record in records if record["_error"] == TOTALS_ROW]
+
+
+@pytest.mark.parametrize(
+    ("rows", "fields", "totals"),
+    [
+        ("Ann,1|Bo,2.50|Total,3.50", FIELDS, [3]),
+        ("Ann,1|GRAND TOTAL:,1", FIELDS, [2]),
+        ("Ann,1|Bo,2|Summe,99", FIELDS, [3]),
+        ("Ann,1|Bo,x|Total (2 rows),99", FIELDS, [3]),
+        ("Ann,1|Bo,2|合计,3", FIELDS, [3]),
+        ("Ann,1|Bo,2|Total for March,-3", FIELDS, [3]),
+        ("Total,3|Ann,1|Bo,2", FIELDS, [1]),
+        ("Total Care,4|Ann,1|Bo,2", FIELDS, []),
+        (
+            "A,1|B,2|Sales Total,3|C,5|Ops Total,5|D,7|E,1|IT Total,8|All total,16",
+            FIELDS,
+            [3, 5, 8, 9],
+        ),
+        ("Ann,1,|Bo,2,|,3,", OPTIONAL, [3]),
+        ("Ann,1,a|Bo,2,b|Cy,4,c|March,7,", OPTIONAL, [4]),
+        ("Ann,1,11|Bo,2,22|Total,3,", BANKED, [3]),
+        ("Ann,1,11|Bo,2,22|TOTAL,3,99|Cy,4,33|Di,5,44|Subtotal,9,99", BANKED, [3, 6]),
+        ("Ann,10|Bo,20|Cy,30|Di,60", FIELDS, []),
+        ("Ann,10|Total Wine & More,25|Sumner,35", FIELDS, []),
+        ("Ann,10,a|Bo,20,b|Cy,30,", OPTIONAL, []),
+        ("Ann,10,a|Bo,15,Total", OPTIONAL, []),
+        ("Ann,10,11|Total,10,22|Total,25,33", BANKED, []),
+        ("Ann,0|Bo,0|Total Care,0", FIELDS, []),
+    ],
+)
+def test_it_takes_two_signs(rows, fields, totals):
+    assert totals_in(rows, fields) == totals
+
+
+def test_a_first_row_that_turns_out_to_sum_the_rest_refuses_the_file():
+    with pytest.raises(FileRefusedError, match=r"line 1: .* row of totals"):
+        totals_in("Total for March,3,99|Ann,1,11|Bo,2,22", BANKED)
+
+
+def test_a_spec_can_say_that_there_are_none():
+    assert totals_in("Ann,1|Total,1", rejectTotalsRows=False) == []
+
+
+@pytest.mark.parametrize("fields", [FIELDS, BANKED])
+def test_the_sum_runs_on_through_a_large_file(monkeypatch, fields):
+    monkeypatch.setattr(source, "CHUNK_BYTES", 500)
+    end = ",123" if fields is BANKED else ""
+    rows = "".join(f"P{n},{n}.01{end}|" for n in range(200)) + f"March total,19902.00{end}"
+    assert totals_in(rows, fields) == [201]
+
+
+def test_small_files_that_are_typed_together_are_summed_apart(tmp_path):
+    files = []
+    for n, rows in enumerate(["Ann,1\nBo,2", "Cy,4\nDi,8\nMarch total,12"]):
+        (path := tmp_path / str(n)).write_text(f"payee,amount\n{rows}\n")
+        files.append(parse_file(spec_of(FIELDS), path, engine()))
+    type_together(files)
+    [rejects] = [batch.filter(batch["_error"].is_valid()) for batch in files[1]]
+    assert rejects["_raw"].to_pylist() == ["March total,12"]
+
+
+@pytest.mark.parametrize("kind", ["FIXED_WIDTH", "JSON", "JSONL", "XML", "XLSX", "PARQUET", "AVRO"])
+def test_in_every_format(tmp_path, kind):
+    fields = [field | {"length": 12} for field in FIELDS] if kind == "FIXED_WIDTH" else FIELDS
+    spec = spec_of(fields, format=kind)
+    amounts = pa.array([1, 2, 3], pa.decimal128(18, 2))
+    events = pa.table({"payee": ["Ann", "Bo", "Total"], "amount": amounts})
+    (file,) = Outbox(tmp_path).render(spec, events).files
+    assert [r["_error"] for r in read(spec, file.path.read_bytes())] == [None, None, TOTALS_ROW]
+
+
+RECORDS = [{"payee": "Ann", "amount": 1.25}, {"payee": "Bo", "amount": 2}]
+
+
+def test_a_json_document_states_its_control_beside_its_records():
+    control = {"count": {"path": "data.count"}, "total": {"field": "amount", "path": "sums[0]"}}
+    spec = spec_of(FIELDS, format="JSON", recordPath="data.rows", controlRecord=control)
+    document = {"data": {"count": 2, "rows": RECORDS}, "sums": [3.25]}
+    assert len(read(spec, json.dumps(document))) == 2
+    for change, cause in (
+        ({"sums": ["3.26"]}, "total of amount"),
+        ({"sums": []}, "no readable amount"),
+        ({"data": {"rows": RECORDS, "count": 3}}, "counts 3 records"),
+    ):
+        with pytest.raises(FileRefusedError, match=cause):
+            read(spec, json.dumps(document | change))
+
+
+@pytest.mark.parametrize(
+    "save", [lambda rows: json.dumps(rows, indent=1), lambda rows: "\n".join(map(json.dumps, rows))]
+)
+def test_a_last_json_object_may_be_the_control(save):
+    control = {"trailerPattern": r'\{\s*"count"', "count": {"path": "count"}}
+    spec = spec_of(FIELDS, format="JSON", controlRecord=control)
+    parsed, table = parse(spec, save([*RECORDS, {"count": 2}]))
+    assert (len(table), parsed.control.count) == (2, 2)
+    with pytest.raises(FileRefusedError, match="no trailer"):
+        read(spec, save(RECORDS))
+    loose = spec_of(FIELDS, format="JSON", controlRecord={"trailerPattern": ".*Bo"})
+    with pytest.raises(FileRefusedError, match="also a valid record"):
+        read(loose, save(RECORDS))
+
+
+@pytest.mark.parametrize(
+    ("kind", "control", "cause"),
+    [
+        ("JSON", {"count": {"path": "n"}}, "nothing says where"),
+        ("JSONL", {"trailerPattern": "x", "count": {"columnIndex": 1}}, "no place"),
+        ("XLSX", {"count": {"columnIndex": 1}}, "nothing says which row"),
+        ("XLSX", {"trailerPattern": "x", "count": {"path": "n"}}, "no place"),
+    ],
+)
+def test_a_control_needs_a_place(kind, control, cause):
+    [finding] = check_spec(spec_of(FIELDS, format=kind, controlRecord=control))
+    assert cause in finding.cause
