@@ -90,7 +90,7 @@ GROWING = {
     "block": ("AVRO", lambda: avro([{"name": "x" * (40 << 20)}]), "a block unpacks"),
     "blank lines": ("CSV", lambda: b"name\n" + b"\n" * (32 << 20), "more blank lines"),
     "empty rows": ("CSV", lambda: b"name\r\n" + b", ,\r\n" * (4 << 20), "more blank lines"),
-    "blank fixed": ("JSONL", lambda: b'{"name": "a"}' + b" \r" * (8 << 20), "more blank lines"),
+    "blank returns": ("JSONL", lambda: b'{"name": "a"}' + b" \r" * (8 << 20), "more blank lines"),
     "short lines": ("CSV", lambda: gzip.compress(b"name\n" + b"a\n" * (16 << 20)), "brackets"),
     "empty objects": (
         "JSON",
