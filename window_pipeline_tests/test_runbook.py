@@ -12,6 +12,7 @@ import pytest
 
 from window_pipeline.channels.files.local import LocalChannel
 from window_pipeline_tests.actions.data.lake import Lake, csv
+from window_pipeline_tests.actions.deliver.test_bank_risks import set_past_date
 from window_pipeline_tests.actions.ingest.test_validate_completeness import add_check
 from window_pipeline_tests.answering import ANSWERS, answer, read_answers, returned, sent_entries
 from window_pipeline_tests.commands import Commands
@@ -192,6 +193,16 @@ def test_approval(page, site):
     assert site.paid() == []
     page.next()
     assert_settled(page, site, BOTH if 1 in page.way else [])
+
+
+@follows("The bank may refuse a file's payments", (0,))
+def test_bank_may_refuse(page, site):
+    set_past_date(site, "WARN")
+    close_with(site, payments(2).replace("2026", "2025"))
+    (item,) = site.attention("BANK_MAY_REFUSE")
+    page.next(ITEM=item["id"])
+    assert site.kinds() == []
+    assert_settled(page, site, BOTH)
 
 
 @follows("The receiver lost a delivered file", (0,))

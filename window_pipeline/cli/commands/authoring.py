@@ -109,7 +109,8 @@ def _try_integrations(project: Project) -> bool:
             with settings.open(project.root) as channel:
                 found = [channel.probe()]
             if isinstance(settings, FileIntegration) and settings.pgp:
-                found.append(pgp.probe(settings.pgp, project.root))
+                uses = {"receives": settings.has_inbox, "sends": settings.has_outbox}
+                found.append(pgp.probe(settings.pgp, project.root, **uses))
             say(f"{name}: ok: {'; '.join(found)}")
         except PipelineError as error:
             all_work = False

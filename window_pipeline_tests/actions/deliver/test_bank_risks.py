@@ -2,10 +2,22 @@ import pytest
 
 from window_pipeline.errors import WrongStateError
 from window_pipeline.operations.approvals import approve, decline
+from window_pipeline.operations.reprocess import reprocess
 from window_pipeline_tests.actions.deliver.test_approval import FIRST, close_with
-from window_pipeline_tests.harness import CUT_OFF, MORNING, payments
+from window_pipeline_tests.harness import CUT_OFF, MORNING, WINDOW, payments
 
 LAST_MINUTE, TOO_LATE = "2026-03-03T23:59-05:00", "2026-03-04T00:00-05:00"
+
+
+def set_past_date(site, handling):
+    with site.editing("specs/payments.yaml") as spec:
+        spec["outbound"]["nacha"]["pastDate"] = handling
+
+
+@pytest.fixture
+def site(site):
+    set_past_date(site, "WARN")
+    return site
 
 
 def hand_in_an_old_payment(site):
@@ -38,10 +50,20 @@ def test_a_file_that_is_approved_after_its_date_is_told_of(site, now, kinds):
     assert (len(site.paid()), site.kinds()) == (3, kinds)
 
 
-def test_or_cannot_be_approved(site):
-    with site.editing("specs/payments.yaml") as spec:
-        spec["outbound"]["nacha"]["pastDate"] = "WITHHOLD"
+def test_a_late_file_cannot_be_approved_where_past_dates_are_withheld(site):
+    set_past_date(site, "WITHHOLD")
     close_with(site)
     with pytest.raises(WrongStateError, match="had to leave by 2026-03-03"):
         site.operate(approve, FIRST, now=TOO_LATE)
     assert (site.paid(), site.kinds()) == ([], ["WAITING_FOR_APPROVAL"])
+
+
+def test_a_file_that_an_outage_made_late_is_told_of(site):
+    site.set_action("send-to-bank", retry={"maxAttempts": 1})
+    site.write("data/bank", "a file in place of the folder")
+    site.drop("a.csv", payments(2))
+    site.tick(MORNING)
+    site.tick(CUT_OFF)
+    site.bank.unlink()
+    site.operate(reprocess, WINDOW, now=TOO_LATE)
+    assert (site.paid(), site.kinds()) == (["P1", "P2"], ["STALE_DATE"])
