@@ -54,7 +54,7 @@ def _of_nacha(
         if name != "companyName" and len(constants.get(name, "")) > width:
             yield (
                 f"records that get the defaultValue of {name} are withheld",
-                (f"Shorten it to {width} characters"),
+                f"Shorten it to {width} characters",
             )
     if "entryDescription" in filled or not is_known(description := settings.entry_description):
         return

@@ -32,9 +32,8 @@ class RestChannel(RestClient, RecordSource, RecordSink):
             return super().probe()
         # Only the second page shows whether the paging works.
         first, *more = islice(self._pages(), 2)
-        return f"the first page has {len(first):,} records" + (
-            ", and more follow" if any(more) else ""
-        )
+        found = f"the first page has {len(first):,} records"
+        return f"{found}, and more follow" if any(more) else found
 
     def batches(self, position: Json) -> Iterator[Batch]:
         """A feed is never told what we took, so a poll skips what the last one listed too."""
