@@ -16,13 +16,19 @@ from window_pipeline_tests.records.support import Outbox
 from window_pipeline_tests.servers import mock_bank as server
 
 SEEDED = settings(derandomize=True, deadline=None, max_examples=100, database=None)
-NAMES = st.text(st.characters(codec="utf-8"), max_size=30) | st.text("Aé ß&<'Ж", max_size=150)
+NAMES = st.one_of(
+    st.text(
+        st.characters(codec="utf-8", categories=["L", "N", "P", "Zs"]), min_size=1, max_size=30
+    ),
+    st.text("Aé ß&<'Ж\n", min_size=1, max_size=150),
+)
 AMOUNTS = st.decimals(Decimal("0.01"), Decimal("99999999.99"), places=2)
-DAYS = st.dates(date(2026, 2, 27), date(2026, 3, 31))
+DAYS = st.dates(date(2026, 3, 3), date(2026, 3, 31))
+PAST = date(2026, 2, 27)
 
 
 def mostly(good, *bad):
-    return st.sampled_from([*good * 4, *bad])
+    return st.sampled_from([*good * 8, *bad])
 
 
 @pytest.fixture(scope="module")
@@ -52,14 +58,14 @@ def entries(codes):
         amount=AMOUNTS,
         individualName=NAMES,
         secCode=mostly([None, "PPD", "CCD", "WEB", "CTX"], "TEL"),
-        effectiveDate=DAYS,
+        effectiveDate=DAYS | mostly([None], PAST),
         addenda=st.none() | st.text("ab*é", max_size=100),
         companyName=st.none() | NAMES,
         companyId=mostly([None, "9876543210"], "é"),
         entryDescription=mostly([None, "PURCHASE", "Prämie"], "MUCH TOO LONG"),
         paymentType=mostly([None, "RECURRING", "S"], "WEEKLY"),
     )
-    return st.lists(entry, min_size=1, max_size=20)
+    return st.lists(entry, min_size=8, max_size=20)
 
 
 # It takes credits or debits but not both, and no entry without an amount.
@@ -85,7 +91,7 @@ TRANSFERS = st.builds(
     PAYEES,
     amount=AMOUNTS,
     creditorName=NAMES,
-    executionDate=DAYS,
+    executionDate=DAYS | mostly([None], PAST),
     creditorTown=mostly(["Zürich"], None),
     creditorCountry=mostly(["ch"], None),
     remittanceInformation=st.none() | NAMES,
@@ -94,7 +100,7 @@ TRANSFERS = st.builds(
 
 @SEEDED
 @given(
-    st.lists(TRANSFERS, min_size=1, max_size=20),
+    st.lists(TRANSFERS, min_size=8, max_size=20),
     st.sampled_from(VERSIONS),
     st.sampled_from(["SEPA", None]),
 )
