@@ -3,8 +3,12 @@
     python benchmarks/fuzz.py csv
     python benchmarks/fuzz.py partner --spec specs/partner.yaml --seed samples/partner.txt
 
-A target is `expressions`, a name in formats.yaml, or any name with --spec. The corpus and the
-finds stay in --work; pass a find as --replay to see its traceback again.
+A target is `expressions`, a name in formats.yaml, or any name with --spec. With --part, an input
+takes the place of one file in the sample's zip, since a changed zip fails its checksum:
+
+    python benchmarks/fuzz.py xlsx --part xl/worksheets/sheet1.xml
+
+The corpus and the finds stay in --work; pass a find as --replay to see its traceback again.
 """
 
 from __future__ import annotations
@@ -12,6 +16,7 @@ from __future__ import annotations
 import argparse
 import sys
 import tempfile
+import zipfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -75,13 +80,24 @@ def files(work: Path, arguments: argparse.Namespace) -> Target:
     else:
         spec = samples.spec_of(arguments.target)
         samples.write_sample(arguments.target, 3, work / "corpus" / "sample")
+    parts = {}
+    if arguments.part:
+        sample = work / "corpus" / "sample"
+        with zipfile.ZipFile(sample) as archive:
+            parts = {name: archive.read(name) for name in archive.namelist()}
+        sample.write_bytes(parts[arguments.part])
     resolve_name(str(FORMATS[spec.format].reader))
     # Inputs are small, and must reach the path for large files too.
     json_reader.WORTH_A_SHAPE = 2
     engine, path = Engine(work), work / "input"
 
     def feed(data: bytes) -> None:
-        path.write_bytes(data)
+        if parts:
+            with zipfile.ZipFile(path, "w") as archive:
+                for name, content in (parts | {arguments.part: data}).items():
+                    archive.writestr(name, content)
+        else:
+            path.write_bytes(data)
         lines = []
         with suppress(FileRefusedError):
             for batch in parse_file(spec, path, engine):
@@ -100,6 +116,7 @@ def main() -> None:
     parser.add_argument("target")
     parser.add_argument("--spec", type=Path, help="a YAML file with one FileSpec")
     parser.add_argument("--seed", type=Path, nargs="+", default=[], help="files to start from")
+    parser.add_argument("--part", help="the file in the sample's zip that an input replaces")
     parser.add_argument("--seconds", type=int, default=600)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "fuzz"))
     parser.add_argument("--replay", type=Path, help="run this input alone")

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from enum import auto
 from typing import Literal
 
-from window_pipeline.config.base import Choice
+from pydantic import field_validator
+
+from window_pipeline.config.base import Choice, Invalid
 from window_pipeline.config.spec_bank_rules import DateSettings, Handling
 from window_pipeline.config.spec_fields import Name
 
@@ -34,6 +37,17 @@ class Iso20022Settings(DateSettings):
     charge_bearer: ChargeBearer | None = None
     batch_booking: bool | None = None
     partial_address: Handling = Handling.WITHHOLD
+
+    @field_validator("version", mode="before")
+    @classmethod
+    def _is_a_transfer(cls, version: object) -> object:
+        """Another message is no misspelling: as pain.001, a collection would be paid out."""
+        kind = re.match(r"[a-z]{4}\.[0-9]{3}", str(version).strip().lower())
+        if kind and kind[0] != "pain.001":
+            what = "direct debits (pain.008) are" if kind[0] == "pain.008" else f"{kind[0]} is"
+            remedy = "Use another program for it: only credit transfers are, which pay money out"
+            raise Invalid(f"{what} not written", remedy)
+        return version
 
     @property
     def is_sepa(self) -> bool:

@@ -177,3 +177,10 @@ def test_a_zone_that_does_not_exist_is_rejected_even_alone():
     text = "2026-03-02T17:00:00+19:00"
     assert column([text], MOMENT)[0] == column([text, "never"], MOMENT)[0]
     assert not isinstance(column([text], MOMENT)[0], datetime)
+
+
+def test_an_exponent_is_read_only_if_no_digit_can_be_lost():
+    whole = ["1.25050E+03", "-7.10e+00", "1.250E+00", "5.0E-01"]
+    assert column(whole, AMOUNT) == list(map(Decimal, ("1250.50", "-7.10", "1.25", "0.50")))
+    assert column(["1,25050E+03"], AMOUNT) == [Decimal("1250.50")]
+    assert all("lost digits" in cell for cell in column(["1.23E+05", "1.251E+03"], AMOUNT))

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from pydantic import PositiveInt
 
 from window_pipeline.actions.deliver.approval import Approvable
 from window_pipeline.actions.deliver.file_settings import DEFAULT_BATCH_SIZE, EmptyFilePolicy
-from window_pipeline.config.action import Link
+from window_pipeline.config.action import Action, Link
+from window_pipeline.config.base import Finding
 from window_pipeline.config.patterns import NamePattern
+from window_pipeline.config.profile import Profile
+from window_pipeline.config.project import Project
+from window_pipeline.records.specs import check_empty_output
 from window_pipeline.runtime.action_type import Outcome
 
 if TYPE_CHECKING:
@@ -25,6 +30,12 @@ class EventsToFile(Approvable):
 
     def destinations(self) -> tuple[Link, ...]:
         return (Link(self.integration_id, self.spec_id),)
+
+    def check(self, action: Action, profile: Profile, project: Project) -> Iterator[Finding]:
+        yield from super().check(action, profile, project)
+        spec = project.specs.get(self.spec_id)
+        if spec and self.empty_file_policy is not EmptyFilePolicy.SKIP:
+            yield from (found.under("emptyFilePolicy") for found in check_empty_output(spec))
 
     def run(self, step: Step) -> Outcome:
         from window_pipeline.actions.deliver.outputs import spec_output

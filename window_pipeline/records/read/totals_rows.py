@@ -29,7 +29,7 @@ _WORDS = (
     "celkem|toplam|yhteensä|összesen|i alt|итого|всего|合计|合計|总计|總計|小计|小計|합계"
 )
 _HAS_WORD = rf"(?i)(?:^|[^\pL\pN])(?:{_WORDS}|trailer|trl|control)(?:$|[^\pL\pN])"
-_IS_LABEL = re.compile(
+TOTALS_LABEL = re.compile(
     rf"\W*(?:(?:grand|sub|batch|file|page|report|control|net|overall) )?(?:{_WORDS})"
     r"(?: (?:amount|due|paid|to pay|payments|payable|général|general|geral))?(?:[\W\d]*|\s*[:(].*)",
     re.IGNORECASE | re.DOTALL,
@@ -162,7 +162,7 @@ class TotalsRows:
             return summed > 1 and any(above.get(f.name) != row[f.name] for f in self._texts)
         own = [row[name] for name in self._others if row[name] not in (None, above.get(name))]
         is_sparse = len([value for value in own if value not in self._defaults]) <= 1
-        if is_sparse and any(_IS_LABEL.fullmatch(text) for text in texts if text in own):
+        if is_sparse and any(TOTALS_LABEL.fullmatch(text) for text in texts if text in own):
             return True
         if summed and _has_word(pa.array(texts)).true_count:
             return summed > 1 or is_sparse

@@ -18,6 +18,7 @@ from window_pipeline.records.values.habits import Habits
 from window_pipeline.records.values.overpunch import without_overpunch
 
 _EITHER_MARK = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+_SCIENTIFIC = r"^-?[0-9][.,][0-9]{1,38}[Ee][-+]?[0-9]{1,2}$"
 _SET_FORMAT = "Set the field's format to #,##0.00 (decimal point) or #.##0,00 (decimal comma)"
 
 
@@ -62,6 +63,7 @@ class NumberParser:
         return unless(wrong, text).cast(pa.decimal128(self._precision, 0)).view(self._type)
 
     def _unusual(self, text: pa.Array, faults: Faults, habits: Habits) -> pa.Array:
+        text = self._without_exponents(text, faults)
         before, digits, after = spellings.number_parts(text).flatten()
         if digits.null_count == len(digits):
             faults.reject(text.is_valid(), self._field.name, "is not a number")
@@ -79,6 +81,25 @@ class NumberParser:
             with_comma = pc.replace_substring_regex(digits, "[^0-9,]", "")
             plain = pc.if_else(has_comma, pc.replace_substring(with_comma, ",", "."), plain)
         return self._exact(signs, unless(has_comma.is_null(), plain), faults)
+
+    def _without_exponents(self, text: pa.Array, faults: Faults) -> pa.Array:
+        """A spreadsheet rounds to fit its column, so the digits must reach to the cents."""
+        has_exponent = pc.fill_null(pc.match_substring_regex(text, _SCIENTIFIC), False)
+        if not has_exponent.true_count:
+            return text
+        spelled: list[str | None] = []
+        for value in text.filter(has_exponent).to_pylist():
+            number = f"{Decimal(value.replace(',', '.')):f}"
+            mantissa, _, exponent = value.upper().lstrip("-").partition("E")
+            decimals = len(mantissa[2:]) - int(exponent)
+            # With three decimals, 1.250 could be taken for thousands.
+            number += "0" if decimals == 3 else ""
+            is_whole = decimals >= min(self._scale, 2)
+            spelled.append(number.replace(".", self._mark or ".") if is_whole else None)
+        numbers = pa.array(spelled, pa.string())
+        reason = "is written like 1.23E+05, which has lost digits. Export it as a plain number"
+        faults.within(where(has_exponent)).reject(numbers.is_null(), self._field.name, reason)
+        return pc.replace_with_mask(text, has_exponent, numbers)
 
     def _signs(self, frames: pa.Array, faults: Faults, habits: Habits) -> pa.Array:
         encoded = frames.dictionary_encode()
