@@ -46,6 +46,8 @@ class TextOptions(Model):
     mode: ParseMode = ParseMode.FAILFAST
     prefers_decimal: bool = True
     """Spark's default is false, which makes floats of amounts."""
+    reject_totals_rows: bool = True
+    """Whether a last row that is labelled as a total, and sums a column, fails the load."""
 
 
 class CsvOptions(TextOptions):

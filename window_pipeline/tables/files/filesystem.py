@@ -73,7 +73,9 @@ class FileSystem(Reconnecting, ABC):
     @contextmanager
     def local_copy(self, path: str) -> Iterator[Path]:
         with tempfile.TemporaryDirectory() as folder:
-            if not self.download(path, copy := Path(folder, "copy")):
+            # A codec may go by the file's name.
+            copy = Path(folder, "copy-" + path.rpartition("/")[2][:60])
+            if not self.download(path, copy):
                 raise self.gone(path)
             yield copy
 

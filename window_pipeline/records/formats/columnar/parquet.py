@@ -75,9 +75,9 @@ def _batches(spec: FileSpec, file: IO[bytes], file_bytes: int) -> Iterator[TextB
     batches = parquet.iter_batches(rows_at_once or _BATCH_ROWS, columns=wanted, use_threads=False)
     for batch in _gathered(batches):
         batch.validate(full=True)
-        lengths = sum(
-            (_lengths(column) for column in batch.columns), np.zeros(len(batch), np.int64)
-        )
+        lengths = np.zeros(len(batch), np.int64)
+        for column in batch.columns:
+            lengths += _lengths(column)
         if (size := size + int(lengths.sum())) > limit:
             raise too_large(limit)
         if (longest := int(lengths.max(initial=0))) > limits.LINE_BYTES:

@@ -14,10 +14,12 @@ from window_pipeline.errors import FileRefusedError, PipelineError
 from window_pipeline.records.arrays import joined, text_bytes, unless, where
 from window_pipeline.records.formats.headers import folded
 from window_pipeline.records.rules.java_patterns import escape
+from window_pipeline.records.values.spellings import sign_and_currency
 from window_pipeline.tables.files.codecs import texts
 from window_pipeline.tables.files.codecs.csv_cells import Cells, CsvFile
+from window_pipeline.tables.files.codecs.totals import Batches, refusing_totals
 from window_pipeline.tables.lake.location import BATCH_ROWS
-from window_pipeline.tables.types import name_of, widest
+from window_pipeline.tables.types import is_exact, name_of, widest
 
 
 class CsvCodec:
@@ -31,25 +33,33 @@ class CsvCodec:
         file = CsvFile(path, self._options)
         names = self._names(file)
         kinds = [pa.null() if self._options.infer_schema else pa.string()] * len(names)
-        for cells in self._batches(file) if self._options.infer_schema else ():
+        for number, cells in enumerate(self._batches(file) if self._options.infer_schema else ()):
+            if not number:
+                self._refuse_units(cells)
             for n, text in enumerate(cells.columns):
                 kind = widest(kinds[n], texts.inferred(text, self._options))
                 kinds[n] = pa.string() if kind is None else kind
         return pa.schema(zip(names, kinds, strict=True))
 
     def read(self, path: Path, schema: pa.Schema, *, is_declared: bool) -> Iterator[pa.RecordBatch]:
+        return refusing_totals(lambda: self._typed(path, schema, is_declared), path, self._options)
+
+    def _typed(self, path: Path, schema: pa.Schema, is_declared: bool) -> Batches:
         file = CsvFile(path, self._options, schema.names if is_declared else ())
         if not file.first:
             return
         places = self._places(file, schema, is_declared)
         for cells in self._batches(file):
-            yield pa.record_batch(
-                {
-                    name: texts.parsed(
-                        cells.columns[n], schema.field(name), cells.lines, self._options
-                    )
-                    for name, n in places.items()
-                }
+            yield (
+                cells.lines,
+                pa.record_batch(
+                    {
+                        name: texts.parsed(
+                            cells.columns[n], schema.field(name), cells.lines, self._options
+                        )
+                        for name, n in places.items()
+                    }
+                ),
             )
 
     def write(self, rows: pa.Table, path: Path) -> None:
@@ -71,6 +81,16 @@ class CsvCodec:
             raise PipelineError(
                 f"A value has a character that {encoding} lacks. Write UTF-8, or replace it."
             ) from None
+
+    def _refuse_units(self, cells: Cells) -> None:
+        """One such row would turn a column of numbers into text."""
+        first = [(column[0].as_py(), column[1:]) for column in cells.columns if len(column) > 1]
+        filled = [(text, rest) for text, rest in first if text]
+        if 0 < len(filled) < len(first) and all(
+            _is_unit(text) and is_exact(texts.inferred(rest, self._options))
+            for text, rest in filled
+        ):
+            raise FileRefusedError("the row holds units, not values. Remove it", cells.lines[0])
 
     def _lines(self, columns: Sequence[pa.Array]) -> str:
         options = self._options
@@ -146,3 +166,8 @@ class CsvCodec:
                 columns = [pc.utf8_rtrim_whitespace(c) for c in columns]
             nulls = pa.array(["", options.null_value])
             yield Cells(lines, [unless(pc.is_in(c, nulls), c) for c in columns])
+
+
+def _is_unit(text: str) -> bool:
+    unit = text.strip(" ()[]")
+    return unit == "%" or sign_and_currency(f"{unit}n")[1] is not None

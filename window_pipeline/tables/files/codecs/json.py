@@ -22,6 +22,7 @@ from window_pipeline.records.read.lines import with_line_feeds
 from window_pipeline.records.read.source import Source
 from window_pipeline.tables.files.codecs import texts
 from window_pipeline.tables.files.codecs.characters import text_chunks
+from window_pipeline.tables.files.codecs.totals import Batches, refusing_totals
 from window_pipeline.tables.types import name_of, widest
 
 _BATCH_ROWS = 16_384
@@ -39,13 +40,16 @@ class JsonCodec:
         return pa.schema(list(reduce(_common, kinds, pa.struct([]))))
 
     def read(self, path: Path, schema: pa.Schema, *, is_declared: bool) -> Iterator[pa.RecordBatch]:
+        return refusing_totals(lambda: self._typed(path, schema, is_declared), path, self._options)
+
+    def _typed(self, path: Path, schema: pa.Schema, is_declared: bool) -> Batches:
         for lines, records in self._batches(path):
             columns = self._members(records, list(schema), lines)
             if is_declared and all(column.null_count == len(column) for column in columns):
                 names = {name.lower() for name in schema.names}
                 if not any(key.lower() in names for record in records for key in record):
                     raise FileRefusedError("no key here is in `schema`. Check it", lines[0])
-            yield pa.record_batch(columns, schema=schema)
+            yield lines, pa.record_batch(columns, schema=schema)
 
     def write(self, rows: pa.Table, path: Path) -> None:
         encoding = self._options.encoding or self._options.charset or "utf-8"
