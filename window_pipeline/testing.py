@@ -108,5 +108,5 @@ def _outcome(pipeline: Pipeline, window_id: str, messages: list[str]) -> Trial:
         rejected = [str(note) for note in ProblemRecords(db, pipeline, window_id).rejected()]
         for file in DELIVERIES.all(db, window_id=window_id):
             files = sent.setdefault(pipeline.ids.shown(Kind.INTEGRATION, file.integration_key), {})
-            files[file.name] = pipeline.store.path(file.blob).read_bytes()
+            files[file.name] = pipeline.store.content(file.blob)
     return Trial(status.overview(pipeline, window_id)[0], sent, messages, rejected)

@@ -251,7 +251,7 @@ def test_an_unmatched_return(page, site):
 def test_a_damaged_file(page, site):
     close_with(site)
     page.command("backup", str(page.values["BACKUP"]))
-    next(site.root.glob(".state/segments/*/*.events.parquet")).write_text("damaged")
+    next(site.root.glob(".state/segments/*/*.events.arrows.zst")).write_text("damaged")
     page.next(KEY=re.search(r"segments/(\S+) has changed", page.next(exits=1))[1])
     assert "Findings: 0" in page.next()
 

@@ -75,6 +75,13 @@ class Deduplication(Model):
         return self
 
 
+class Payee(Model):
+    """Which fields say who is paid, and into which account."""
+
+    key: Annotated[tuple[str, ...], Field(min_length=1)]
+    account: tuple[str, ...] = ()
+
+
 class Threshold(Model):
     event_count_threshold: PositiveInt
     reset_after_trigger: bool = True
@@ -89,6 +96,7 @@ class Window(Model):
     auto_create_default_window: bool = True
     max_duration_minutes: Annotated[int, Field(gt=0, le=10**7)] | None = None
     deduplication: Deduplication = Field(default_factory=Deduplication)
+    payee: Payee | None = None
     thresholds: tuple[Threshold, ...] = ()
     start_date: Annotated[date, Field(ge=date(1970, 1, 1))] | None = None
     calendar: NamedCalendar | tuple[date, ...] = ()

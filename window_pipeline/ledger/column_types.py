@@ -42,7 +42,10 @@ class BlobReference(TypeDecorator[Blob]):
     cache_ok = True
 
     def process_bind_param(self, value: Blob | None, dialect: Dialect) -> dict[str, Any] | None:
-        return vars(value) if value else None
+        if value is None:
+            return None
+        # Its content has a column of its own.
+        return {k: v for k, v in vars(value).items() if v is not None and k != "content"}
 
     def process_result_value(self, value: Any, dialect: Dialect) -> Blob | None:
         return Blob(**value) if value else None

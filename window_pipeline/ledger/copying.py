@@ -21,11 +21,13 @@ from window_pipeline.ledger.blobs.disk import (
 from window_pipeline.ledger.column_types import BlobReference
 from window_pipeline.ledger.database import Ledger
 from window_pipeline.ledger.postgres import storable
-from window_pipeline.ledger.schema import REVISION, facts, metadata
+from window_pipeline.ledger.schema import REVISION, facts, metadata, register_files
 
 LEDGER_FILE = "ledger.sqlite"
 
 _ROWS_AT_ONCE = 1_000
+_COPIED = [table for table in metadata.sorted_tables if table is not register_files]
+"""The register is built anew where it is needed."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,12 @@ class Copied:
 
 
 def named_blobs(db: Connection) -> Iterator[Blob]:
-    """Every file that a row names."""
-    for table in metadata.sorted_tables:
+    """Every file that a row names, as it is stored, except those of the register."""
+    for table in _COPIED:
         for column in table.columns:
             if isinstance(column.type, BlobReference):
-                yield from filter(None, db.scalars(select(column)).all())
+                named = filter(None, db.scalars(select(column)).all())
+                yield from (blob.as_stored for blob in named if not blob.is_in_ledger)
 
 
 def copy_state(
@@ -90,7 +93,7 @@ def copy_state(
                     db.execute(table.delete())
             _require_empty(db, target.ledger)
             db.execute(facts.delete())
-            rows = sum(_copy_table(snapshot, db, table) for table in metadata.sorted_tables)
+            rows = sum(_copy_table(snapshot, db, table) for table in _COPIED)
             before_commit(db)
     return Copied(rows, len(files), sum(blob.size for blob in files))
 

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from window_pipeline.errors import TransientError
+from window_pipeline.ledger import serials
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.column_types import Amounts
 from window_pipeline.ledger.rows import Rows, StatefulRows
@@ -64,6 +65,7 @@ class Delivery:
     place: str | None
     doubt: str | None
     """Why it is IN_DOUBT. Before that, why it will be if its upload ends without a word."""
+    serial: int | None
 
 
 DISPATCHES = Rows(dispatches, Dispatch)
@@ -81,6 +83,8 @@ _UNDELIVERED = (_PENDING, _PUBLISHING, _IN_DOUBT)
 def add(db: Connection, *, is_in_doubt: bool, **values: Any) -> Delivery:
     """A new delivery is PENDING, or IN_DOUBT if its records may have gone before a restore."""
     state = _IN_DOUBT if is_in_doubt else _PENDING
+    if values.get("manifest") and values["records"]:
+        values["serial"] = serials.take(db, serials.SENT, values["records"])
     return DELIVERIES.start(db, state, confirmed=0, by_hand=False, **values)
 
 

@@ -1,4 +1,4 @@
-"""What came in: one input for each file or batch, and the segments that hold its records."""
+"""What came in: one input for each file or batch."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, bindparam, func, literal_column, select
 
 from window_pipeline.ledger import restores
-from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.column_types import Amounts
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.schema import dispatches, inputs, segments, windows
-from window_pipeline.ledger.states import InputState, SegmentKind
+from window_pipeline.ledger.states import InputState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 
 
@@ -44,19 +43,7 @@ class Input:
     error: str | None
 
 
-@dataclass(frozen=True)
-class Segment:
-    id: int
-    window_id: str
-    kind: SegmentKind
-    first: int | None
-    records: int
-    totals: Amounts
-    blob: Blob
-
-
 INPUTS = Rows(inputs, Input)
-SEGMENTS = Rows(segments, Segment)
 
 
 _with_content = INPUTS.prepared(
@@ -79,7 +66,8 @@ def same_content(db: Connection, profile_key: str, sha256: str, since: datetime)
 def having(db: Connection, window_id: str, count: str, most: int) -> tuple[int, int, list[str]]:
     """A count's sum over a window, how many inputs add to it, and the first of their names."""
     column = inputs.c[count]
-    where = (inputs.c.window_id == window_id, column > 0)
+    # As a literal, or SQLite would not see that its partial index applies.
+    where = (inputs.c.window_id == window_id, column > literal_column("0"))
     total, many = db.execute(select(func.sum(column), func.count()).where(*where)).one()
     first = select(inputs.c.name).where(*where).order_by(inputs.c.id).limit(most)
     return int(total or 0), many, list(db.scalars(first)) if many else []
@@ -109,25 +97,6 @@ def is_any_withheld_since(db: Connection, profile_key: str, input_id: int) -> bo
 def windows_that_refused(db: Connection, digests: Collection[str]) -> set[str]:
     refused = select(inputs.c.window_id).filter_by(state=InputState.REFUSED)
     return set(db.scalars(refused.where(inputs.c.sha256.in_(digests))))
-
-
-_earlier_segments = SEGMENTS.prepared(
-    segments.c.id
-    == select(func.max(segments.c.id))
-    .where(segments.c.window_id.in_(bindparam("window_ids", expanding=True)))
-    .where(segments.c.kind == bindparam("kind"), segments.c.id < bindparam("before"))
-    .correlate(None)
-    .scalar_subquery()
-)
-
-
-def segment_before(
-    db: Connection, window_ids: Collection[str], kind: SegmentKind, later: Segment | None
-) -> Segment | None:
-    """With no `later` one, these windows' last."""
-    before = later.id if later else 2**31 - 1
-    found = _earlier_segments(db, window_ids=list(window_ids), kind=kind, before=before)
-    return found[0] if found else None
 
 
 def hand_over(db: Connection, giver: WindowRow, empty: WindowRow) -> WindowRow:

@@ -15,9 +15,10 @@ from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES
 from window_pipeline.ledger.firing_models import NO_CAUSE
 from window_pipeline.ledger.holds import HOLDS
-from window_pipeline.ledger.inputs import INPUTS, SEGMENTS
+from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.restores import STRAYS
 from window_pipeline.ledger.rows import Rows
+from window_pipeline.ledger.segments import SEGMENTS
 from window_pipeline.ledger.states import Status
 from window_pipeline.ledger.windows import WINDOWS, mark_pruned
 
@@ -82,7 +83,7 @@ def empty(db: Connection, window_id: str, now: datetime, who: str, reason: str |
         who=who,
         reason=reason,
         counts={name: sum(getattr(item, name) for item in taken) for name in COUNTS},
-        files=[blob.key for blob in blobs_of(db, window_id)] or None,
+        files=[blob.key for blob in blobs_of(db, window_id) if not blob.is_in_ledger] or None,
     )
     # Without the input that brought it back, a stray would be awaited again.
     for stray in set(STRAYS.all(db)) - set(restores.awaited(db)):

@@ -19,6 +19,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -44,7 +45,7 @@ from window_pipeline.ledger.states import (
     WindowState,
 )
 
-REVISION = "0003"
+REVISION = "0004"
 
 metadata = MetaData(
     naming_convention={
@@ -67,6 +68,11 @@ def _choice(name: str, values: type[PythonEnum]) -> Column[Any]:
 
 def _window_id() -> Column[str]:
     return _required("window_id", Text, ForeignKey("windows.id"))
+
+
+def _only_where(name: str, condition: str, *columns: str, unique: bool = False) -> Index:
+    where = text(condition)
+    return Index(name, *columns, unique=unique, sqlite_where=where, postgresql_where=where)
 
 
 identities = Table(
@@ -113,6 +119,7 @@ windows = Table(
     Index("windows_by_unsettled", "unsettled"),
     Index("windows_by_opening", "opens_at"),
     Index("windows_by_deadline", "deadline_at"),
+    Index("windows_by_closing", "profile_key", "closes_at"),
 )
 
 firings = Table(
@@ -190,6 +197,8 @@ inputs = Table(
     Index("inputs_by_window", "window_id"),
     Index("inputs_by_result", "result_id"),
     Index("inputs_by_content", "sha256"),
+    _only_where("inputs_with_rejects", "rejected > 0", "window_id", "id", "rejected"),
+    _only_where("inputs_with_conflicts", "conflicts > 0", "window_id", "id", "conflicts"),
 )
 
 segments = Table(
@@ -203,8 +212,42 @@ segments = Table(
     _required("records", BigInteger),
     _required("totals", AmountsByField),
     _required("blob", BlobReference),
+    # The register knows a record by its number among all of its profile and kind.
+    Column("series", Text),
+    Column("serial", BigInteger),
+    # The same for segments with the same columns. An earlier release's lack it at first.
+    Column("shape", Text),
+    # The blob itself, for a few posted or streamed records. Compaction moves it to a file.
+    Column("content", LargeBinary),
     UniqueConstraint("window_id", "first"),
     CheckConstraint("(kind = 'EVENTS') = (first IS NOT NULL)", "events_have_positions"),
+    Index("segments_by_serial", "series", "serial", unique=True),
+    Index("segments_by_shape", "window_id", "kind", "shape", "serial", "records"),
+    _only_where("segments_in_ledger", "content IS NOT NULL", "series", "window_id"),
+    _only_where("segments_without_shape", "shape IS NULL", "series"),
+)
+
+# Derived from the segments and manifests, so a copy of the state leaves it out.
+register_files = Table(
+    "register_files",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("series", Text),
+    _required("key", Text),
+    # It has an entry for each record with a serial in this range.
+    _required("first", BigInteger),
+    _required("stop", BigInteger),
+    _required("blob", BlobReference),
+    UniqueConstraint("series", "key", "first"),
+    CheckConstraint("first < stop", "range"),
+)
+
+# The files of segments that compaction has replaced, while an earlier reader may still want them.
+replaced_files = Table(
+    "replaced_files",
+    metadata,
+    Column("id", Text, primary_key=True),
+    _required("replaced_at", Instant),
 )
 
 dispatches = Table(
@@ -228,12 +271,11 @@ dispatches = Table(
     Column("withheld_list", BlobReference),
     Index("dispatches_by_window", "window_id"),
     # No two dispatches start with the same event. One for an empty file holds none.
-    Index(
+    _only_where(
         "dispatches_once",
+        "stop > first",
         *("window_id", "integration_key", "spec_key", "lane", "first"),
         unique=True,
-        sqlite_where=text("stop > first"),
-        postgresql_where=text("stop > first"),
     ),
     CheckConstraint("filtered + withheld <= stop - first", "range"),
 )
@@ -267,6 +309,9 @@ deliveries = Table(
     Column("place", Text),
     # Why it is IN_DOUBT. Before that, why it will be if the latest upload ends without a word.
     Column("doubt", Text),
+    # The register's number for the first line of its manifest.
+    Column("serial", BigInteger),
+    Index("deliveries_by_serial", "serial", unique=True),
     UniqueConstraint("window_id", "number"),
     UniqueConstraint("integration_key", "day", "name"),
     CheckConstraint("(state = 'DELIVERED') = (delivered_at IS NOT NULL)", "delivered_has_time"),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from window_pipeline.ledger.firings import DUE_NOW, FIRINGS, Firing
 from window_pipeline.ledger.rows import StatefulRows
@@ -200,3 +200,8 @@ def read_plans(db: Connection, digests: Collection[str]) -> dict[str, str]:
 
 def read_plan(db: Connection, digest: str) -> str:
     return str(db.execute(_PLAN, {"digest": digest}).scalar_one())
+
+
+def plans_of(db: Connection, profile_key: str) -> list[str]:
+    used = select(windows.c.plan).filter_by(profile_key=profile_key).group_by(windows.c.plan)
+    return list(db.scalars(used.order_by(func.min(windows.c.opens_at))))

@@ -32,7 +32,7 @@ def approve(operator: Operator, target: str, sha256: Sequence[str] = ()) -> Wind
     with pipeline.ledger.read() as db:
         window_id, files = _chosen(db, target, sha256)
     for file in files:
-        pipeline.store.verified_path(file.blob)
+        pipeline.store.verify(file.blob)
         _require_in_time(operator, file)
     with operator.changing(window_id) as (db, window, _):
         _require_unchanged(db, target, sha256, files)
@@ -106,7 +106,9 @@ def _require_in_time(operator: Operator, file: Delivery) -> None:
     """An approval that comes late must not send what the spec would withhold today."""
     if file.manifest is None:
         return
-    for lapse in Risks.of(operator.pipeline.store.path(file.manifest)).lapsed(operator.clock.now()):
+    for lapse in Risks.of(operator.pipeline.store.source(file.manifest), file.records).lapsed(
+        operator.clock.now()
+    ):
         if lapse.is_refused:
             raise WrongStateError(
                 f"{file.name} had to leave by {lapse.last_day}. It now holds payments whose "
@@ -176,17 +178,17 @@ def _withheld_list(operator: Operator, dispatch_id: int, files: Sequence[Deliver
     with store.scratch() as folder:
         with closing(segments.SegmentWriter(folder / "withheld")) as writer:
             if dispatch.withheld_list:
-                for batch in segments.read(store.verified_path(dispatch.withheld_list)):
+                for batch in segments.read(store.source(dispatch.withheld_list)):
                     writer.write(segments.conform(batch, WITHHELD))
             for file in files:
                 if file.dispatch_id == dispatch_id and file.records and file.id not in sent_before:
                     why = f"{file.name} was declined by {operator.who}: {operator.reason}"
-                    for batch in segments.read(store.verified_path(_manifest(file)), [POSITION]):
+                    for batch in segments.read(store.source(_manifest(file)), [POSITION]):
                         batch = segments.with_constant(batch, ERROR, why, pa.string())
                         writer.write(segments.conform(batch, WITHHELD))
         if not writer.records:
             return None
-        return store.put(writer.path, dispatch.window_id, "withheld.parquet")
+        return store.put(writer.path, dispatch.window_id, f"withheld.{segments.SUFFIX}")
 
 
 def _manifest(file: Delivery) -> Blob:

@@ -91,7 +91,7 @@ def export(operator: Operator, delivery_id: str, target: Path) -> tuple[Delivery
     delivery = _find(operator, delivery_id)
     with operator.pipeline.ledger.read() as db:
         is_held = delivery in holds.waiting(db, delivery.window_id)
-    source = operator.pipeline.store.verified_path(delivery.blob)
+    operator.pipeline.store.verify(delivery.blob)
     if target.is_dir():
         target /= Path(delivery.name).name
     try:
@@ -107,7 +107,11 @@ def export(operator: Operator, delivery_id: str, target: Path) -> tuple[Delivery
                 if delivery.state is not DeliveryState.DELIVERED:
                     delivery = deliveries.mark_in_doubt(db, delivery)
                 operator.record(db, delivery.window_id, "export", delivery=delivery.id)
-        with source.open("rb") as content, target.open("wb") as copy:
+        with (
+            operator.pipeline.store.unpacked(delivery.blob) as source,
+            source.open("rb") as content,
+            target.open("wb") as copy,
+        ):
             # The receiver has these records, which are one to a line.
             for _ in range(delivery.confirmed):
                 content.readline()

@@ -12,19 +12,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
-from window_pipeline.actions.ingest.classify import store_segments
 from window_pipeline.actions.ingest.commit import name_in_ledger
 from window_pipeline.actions.ingest.corrections import refresh_corrections, released_lines
 from window_pipeline.actions.ingest.history import find_in_history
-from window_pipeline.actions.ingest.lookback import Lookback
+from window_pipeline.actions.ingest.lookback import Lookback, StoredHistory
 from window_pipeline.actions.returns import match
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
 from window_pipeline.errors import NotFoundError, UsageError, WrongStateError
 from window_pipeline.ledger import attention, counters, restores, returns
 from window_pipeline.ledger.attention import ITEMS, AttentionKind
-from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
+from window_pipeline.ledger.inputs import INPUTS, Input
 from window_pipeline.ledger.leases import hold
+from window_pipeline.ledger.segments import SEGMENTS
 from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.operations.operator import Operator
@@ -37,6 +37,7 @@ from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.chain import records_lease
 from window_pipeline.runtime.pipeline import spec_by_key
 from window_pipeline.runtime.plan import Plan, renames_to
+from window_pipeline.runtime.stored_records import store_segment
 
 
 def release(
@@ -69,7 +70,7 @@ def release(
         conflicts, originals = 0, []
         with closing(segments.SegmentWriter(folder / "released", plan.amount_fields)) as writer:
             for segment in repeats:
-                for batch in segments.read(pipeline.store.path(segment.blob)):
+                for batch in segments.read(pipeline.store.source(segment.blob)):
                     chosen = _chosen(batch, source, lines, released)
                     found.update(chosen[LINE].to_pylist() if lines else ())
                     conflicts += chosen[CONFLICT].true_count
@@ -86,8 +87,7 @@ def release(
             operator, profile, target, source, writer.path, pa.concat_arrays(originals)
         )
         spec = spec_by_key(pipeline, plan, source.spec_key)
-        stored = store_segments(pipeline.store, target.id, {SegmentKind.EVENTS: writer})
-        events = stored[0]
+        events = store_segment(pipeline.store, target.id, SegmentKind.EVENTS, writer)
         answers = match.match(pipeline, plan, spec, [events.blob]) if spec else []
         with pipeline.ledger.write() as db:
             lease.fence(db)
@@ -112,7 +112,7 @@ def release(
                 },
             )
             returns.record(db, [replace(one, input_id=taken.id) for one in answers])
-            target = name_in_ledger(db, target.id, stored)
+            target = name_in_ledger(db, target.id, [events])
             restores.pass_on_doubt(db, window, target)
             window_lifecycle.fire_thresholds(db, pipeline, target, now)
             details = {"input": source.id, "file": source.name, "lines": sorted(set(lines))}
@@ -140,7 +140,8 @@ def _refuse_if_taken_since(
         spec = spec_by_key(pipeline, plan, source.spec_key)
         if not (spec and plan.profile.window.deduplication.is_on):
             return
-        history = Lookback(without_unpaid=True).read(db, pipeline, window, plan, spec)
+        lookback = replace(Lookback.of(db, window, plan), without_unpaid=True)
+        history = StoredHistory(db, pipeline, lookback, plan, spec)
         fields = segments.schema_of_spec(spec)
         # The records were stored under an earlier plan, and a field may have another name now.
         today = Plan.of(pipeline.project, profile)

@@ -7,11 +7,12 @@ from datetime import timedelta
 
 from sqlalchemy import Connection, select
 
-from window_pipeline.ledger import pruned, restores, schema
-from window_pipeline.ledger.blobs.disk import PASSING_FOLDERS, StoredKey
+from window_pipeline.ledger import pruned, register, restores, schema, segments
+from window_pipeline.ledger.blobs.disk import PASSING_FOLDERS, REGISTER_FOLDER, StoredKey
 from window_pipeline.ledger.copying import named_blobs
 from window_pipeline.ledger.leases import hold
 from window_pipeline.ledger.pruned import PRUNED
+from window_pipeline.ledger.register import REGISTER_FILES
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.operations.operator import Operator
 from window_pipeline.operations.prune_rules import Retention
@@ -63,11 +64,17 @@ def sweep(operator: Operator, *, dry_run: bool) -> Iterator[StoredKey]:
     """Delete the files that no row names and no work can still come to name. Yield each."""
     pipeline, limit = operator.pipeline, operator.clock.now() - GRACE
     require_original(pipeline)
+    if not dry_run:
+        with pipeline.ledger.write() as db:
+            outlived = register.forget(db, register.outlived(db))
+        for one in outlived:
+            pipeline.store.delete(one.blob.key)
     # Listed before the ledger is read, so that one which was named in between counts as named.
     old = [file for file in pipeline.store.stored() if file.age >= GRACE]
     with pipeline.ledger.read() as db:
         waiting = PRUNED.all(db, schema.pruned_windows.c.files.is_not(None))
-        kept = {blob.key for blob in named_blobs(db)}
+        kept = {blob.key for blob in named_blobs(db)} | segments.replaced_since(db, limit)
+        kept.update(file.blob.key for file in REGISTER_FILES.all(db))
         kept.update(key for one in waiting if one.pruned_at > limit for key in one.files or ())
         folders = _settled_folders(db)
     due = [one for one in waiting if one.pruned_at <= limit]
@@ -77,10 +84,11 @@ def sweep(operator: Operator, *, dry_run: bool) -> Iterator[StoredKey]:
             if not dry_run:
                 pipeline.store.delete(file.key)
             yield file
-    if due and not dry_run:
+    if not dry_run:
         with pipeline.ledger.write() as db:
-            for one in due:
-                PRUNED.set(db, one.id, files=None)
+            segments.forget_replaced(db, limit)
+            for emptied in due:
+                PRUNED.set(db, emptied.id, files=None)
 
 
 def _settled_folders(db: Connection) -> set[str]:
@@ -88,7 +96,7 @@ def _settled_folders(db: Connection) -> set[str]:
     # Even a lease that has run out lets its holder commit, until another takes it.
     held = set(db.scalars(select(schema.leases.c.name)))
     emptied = set(db.scalars(select(schema.pruned_windows.c.id)))
-    return set(PASSING_FOLDERS) | {
+    return {*PASSING_FOLDERS, REGISTER_FOLDER} | {
         window.id
         for window in WINDOWS.all(db)
         if window.id in emptied

@@ -152,7 +152,14 @@ def _advance(
             if run.is_by_person:
                 raise _cancel(context, error) from None
             raise
-        chain = Chain(pipeline, firing.id, clock, worker.perform_in_worker, context.log.log)
+        chain = Chain(
+            pipeline,
+            firing.id,
+            clock,
+            worker.perform_in_worker,
+            context.log.log,
+            worker.keep_up_in_worker,
+        )
         failure = None
         try:
             chain.advance(stage.id if isinstance(stage, Action) else stage)

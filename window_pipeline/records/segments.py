@@ -1,27 +1,31 @@
-"""Records as they are kept: in Parquet files that may differ in schema from one to the next."""
+"""Records as they are kept: in segments, which may differ in schema from one to the next."""
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from window_pipeline.blocks import BlockWriter, Numbers
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.embedded import BATCH_ROWS
-from window_pipeline.errors import PipelineError
 from window_pipeline.records import totals
 from window_pipeline.records.arrays import arrow_type, totals_of
 from window_pipeline.records.contract import Totals
+from window_pipeline.records.segment_files import BLOCK_ROWS, open_segment
 from window_pipeline.records.specs import record_fields
+from window_pipeline.spans import Source
 
 # Columns of our own in a segment, beside those of `contract`.
 INPUT = "_input"
 ORIGINAL_INPUT = "_original_input"
 ORIGINAL_LINE = "_original_line"
 CONFLICT = "_conflict"
+
+SUFFIX = "arrows.zst"
 
 
 @dataclass
@@ -32,21 +36,23 @@ class SegmentWriter:
     amount_fields: Collection[str] = ()
     records: int = 0
     totals: Totals = field(default_factory=dict)
-    _writer: pq.ParquetWriter | None = None
+    shape: str = ""
+    """The same for all files that have the same columns."""
+    _schema: pa.Schema | None = None
+    _writer: BlockWriter | None = None
 
     def write(self, batch: pa.RecordBatch) -> None:
         if not batch.num_rows:
             return
         if self._writer is None:
-            self._writer = pq.ParquetWriter(
-                self.path,
-                batch.schema,
-                use_dictionary=[INPUT],
-                write_statistics=False,
-                write_page_checksum=True,
-                store_decimal_as_integer=True,
-            )
-        self._writer.write_batch(batch)
+            self._schema, self.shape = batch.schema, shape_of(batch.schema)
+            self._writer = BlockWriter(self.path)
+            self._writer.add(batch.schema.serialize(), 0)
+        elif batch.schema != self._schema:
+            raise TypeError("the batches of a segment must have the same columns")
+        for start in range(0, batch.num_rows, BLOCK_ROWS):
+            block = batch.slice(start, BLOCK_ROWS)
+            self._writer.add(block.serialize(), block.num_rows)
         self.records += batch.num_rows
         self.totals = totals.add([self.totals, sum_amounts(batch, self.amount_fields)])
 
@@ -68,11 +74,13 @@ def schema_of_spec(spec: FileSpec) -> pa.Schema:
     return pa.schema([(field.name, arrow_type(field)) for field in record_fields(spec)])
 
 
-def schema_of(path: Path) -> pa.Schema:
-    try:
-        return pq.read_schema(path)
-    except (pa.ArrowInvalid, OSError) as error:
-        raise _damaged(path) from error
+def schema_of(source: Source) -> pa.Schema:
+    return open_segment(source).schema
+
+
+def shape_of(schema: pa.Schema) -> str:
+    columns = [(column.name, str(column.type), column.nullable) for column in schema]
+    return hashlib.sha256(ascii(columns).encode()).hexdigest()[:32]
 
 
 def unify(schemas: Iterable[pa.Schema]) -> pa.Schema:
@@ -107,19 +115,20 @@ def renamed(schema: pa.Schema, renames: Mapping[str, str]) -> pa.Schema:
 
 
 def read(
-    path: Path, columns: Collection[str] | None = None, renames: Mapping[str, str] | None = None
+    source: Source,
+    columns: Collection[str] | None = None,
+    renames: Mapping[str, str] | None = None,
+    rows: Numbers | None = None,
 ) -> Iterator[pa.RecordBatch]:
-    """Yield the file's batches, with those of `columns` that it has, after any `renames`."""
-    try:
-        with pq.ParquetFile(path, page_checksum_verification=True, pre_buffer=False) as file:
-            stored = file.schema_arrow
-            present = dict(zip(stored.names, renamed(stored, renames or {}).names, strict=True))
-            names = [name for name in present if columns is None or present[name] in columns]
-            is_large = file.metadata.num_rows > BATCH_ROWS
-            for batch in file.iter_batches(BATCH_ROWS, columns=names, use_threads=is_large):
-                yield batch.rename_columns([present[name] for name in names]) if renames else batch
-    except (pa.ArrowInvalid, OSError) as error:
-        raise _damaged(path) from error
+    """Yield the file's batches, with those of `columns` that it has, after any `renames`.
+
+    `rows`, which ascend, picks some records. Little else of the file is then read.
+    """
+    file = open_segment(source)
+    present = dict(zip(file.schema.names, renamed(file.schema, renames or {}).names, strict=True))
+    names = [name for name in present if columns is None or present[name] in columns]
+    for batch in file.read(names) if rows is None else file.take(names, rows):
+        yield batch.rename_columns([present[name] for name in names]) if renames else batch
 
 
 def gathered(
@@ -143,11 +152,15 @@ def numbered(batches: Iterable[pa.RecordBatch], name: str, first: int) -> Iterat
         first += batch.num_rows
 
 
+def with_numbers(
+    batches: Iterable[pa.RecordBatch], name: str, numbers: Numbers
+) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        yield batch.append_column(name, pa.array(numbers[: batch.num_rows], pa.int64()))
+        numbers = numbers[batch.num_rows :]
+
+
 def with_constant(
     batch: pa.RecordBatch, name: str, value: object, kind: pa.DataType
 ) -> pa.RecordBatch:
     return batch.append_column(name, pa.repeat(pa.scalar(value, kind), batch.num_rows))
-
-
-def _damaged(path: Path) -> PipelineError:
-    return PipelineError(f"{path} is damaged or cannot be read. Restore it from a backup.")

@@ -10,13 +10,15 @@ from sqlalchemy import Connection
 
 from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline.ledger import counters, firings, pruned, windows
-from window_pipeline.ledger.blobs.disk import BlobChangedError, BlobMissingError
+from window_pipeline.ledger.blobs import packing
+from window_pipeline.ledger.blobs.disk import Blob, BlobChangedError, BlobMissingError
 from window_pipeline.ledger.decisions import DECLINED_INPUTS
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.pruned import PRUNED
 from window_pipeline.ledger.states import Status
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.reports.audit_counts import Recount, differing
+from window_pipeline.reports.audit_register import register_faults
 from window_pipeline.runtime import declines, window_lifecycle
 from window_pipeline.runtime.attention.survey import survey
 from window_pipeline.runtime.balance import Balance, FaultKind, balance_of
@@ -54,6 +56,7 @@ def audit_state(pipeline: Pipeline) -> Audit:
         with pipeline.ledger.read() as db:
             found = _of_window(db, pipeline, WINDOWS.get(db, window_id), report)
             report.findings += [AuditFinding(window_id, kind, message) for kind, message in found]
+    report.findings += [AuditFinding(None, "ALTERED", text) for text in register_faults(pipeline)]
     return report
 
 
@@ -71,8 +74,9 @@ def _of_window(
     damage = []
     for blob in blobs:
         try:
-            size = pipeline.store.verified_path(blob).stat().st_size
-            damage += [("ALTERED", m) for m in differing(blob.key, "bytes", blob.size, size)]
+            stated, size = blob.as_stored.size, pipeline.store.verify(blob)
+            damage += [("ALTERED", m) for m in differing(blob.key, "bytes", stated, size)]
+            damage += [("ALTERED", message) for message in _unpacked(pipeline, blob)]
         except (BlobMissingError, BlobChangedError) as error:
             kind = "MISSING" if isinstance(error, BlobMissingError) else "ALTERED"
             damage.append((kind, str(error)))
@@ -93,6 +97,14 @@ def _of_window(
     yield from _unbalanced(db, balance)
     if not damage:
         yield from (("ALTERED", message) for message in _forgotten_declines(db, pipeline, window))
+
+
+def _unpacked(pipeline: Pipeline, blob: Blob) -> Iterator[str]:
+    if blob.packed_size is not None:
+        size, digest = packing.measure(pipeline.store.source(blob))
+        yield from differing(blob.key, "bytes", blob.size, size)
+        if digest != blob.sha256:
+            yield f"{blob.key} does not hold the bytes that the ledger has the hash of."
 
 
 def _forgotten_declines(db: Connection, pipeline: Pipeline, window: WindowRow) -> Iterator[str]:

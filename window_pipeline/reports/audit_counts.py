@@ -12,8 +12,8 @@ from sqlalchemy import Connection
 
 from window_pipeline.ledger.blobs.disk import Blob, BlobStore
 from window_pipeline.ledger.deliveries import Delivery, Dispatch
-from window_pipeline.ledger.inputs import SEGMENTS, Segment
 from window_pipeline.ledger.returns import RETURNS
+from window_pipeline.ledger.segments import SEGMENTS, Segment
 from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.records import segments, totals
 from window_pipeline.records.contract import LINE, POSITION, WARNING, Totals
@@ -75,7 +75,7 @@ class Recount:
         if segment.kind is SegmentKind.EVENTS:
             yield from differing(subject, "first event", segment.first or 0, self._accepted)
         columns = [INPUT, WARNING, CONFLICT, *self._amounts]
-        for batch in segments.read(self._store.path(segment.blob), columns, self._renames):
+        for batch in segments.read(self._store.source(segment.blob), columns, self._renames):
             records += len(batch)
             sums.append(_sums(batch, self._amounts))
             runs, start = pc.run_end_encode(batch[INPUT]), 0
@@ -153,7 +153,7 @@ class Recount:
                 yield f"{subject}: the ledger's total of {name} is not that of the data."
 
     def _column(self, blob: Blob | None, name: str) -> pa.Array:
-        batches = segments.read(self._store.path(blob), [name]) if blob else ()
+        batches = segments.read(self._store.source(blob), [name]) if blob else ()
         arrays = [batch[name].cast(pa.int64()) for batch in batches]
         return pa.concat_arrays([pa.array([], pa.int64()), *arrays])
 

@@ -13,7 +13,8 @@ from sqlalchemy import Connection
 from window_pipeline.config.project import Kind
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.deliveries import DISPATCHES
-from window_pipeline.ledger.inputs import INPUTS, SEGMENTS
+from window_pipeline.ledger.inputs import INPUTS
+from window_pipeline.ledger.segments import SEGMENTS
 from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.records import segments
 from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, POSITION, WARNING
@@ -88,7 +89,7 @@ class ProblemRecords:
                 yield from _rows(batch)
 
     def _read(self, blob: Blob, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
-        return segments.read(self._pipeline.store.path(blob), columns)
+        return segments.read(self._pipeline.store.source(blob), columns)
 
     def _note(self, row: dict[str, Any], field: str | None, reason: str) -> Note:
         return Note(INPUTS.get(self._db, row[INPUT]).name, row[LINE], field, reason)

@@ -18,7 +18,7 @@ from window_pipeline.ledger.database import database_time
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
 from window_pipeline.ledger.firings import FIRINGS, Firing, Result
 from window_pipeline.ledger.holds import HOLDS
-from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
+from window_pipeline.ledger.inputs import INPUTS, Input
 from window_pipeline.ledger.operations import (
     OPERATIONS,
     STATE_OPERATIONS,
@@ -27,6 +27,7 @@ from window_pipeline.ledger.operations import (
 )
 from window_pipeline.ledger.pruned import PRUNED
 from window_pipeline.ledger.rows import Rows
+from window_pipeline.ledger.segments import SEGMENTS
 from window_pipeline.ledger.states import DeliveryState, Origin
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records.contract import Totals

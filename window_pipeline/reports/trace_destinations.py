@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
@@ -12,7 +15,7 @@ from sqlalchemy import Connection
 from window_pipeline.actions.returns import listing
 from window_pipeline.config.project import Kind
 from window_pipeline.ledger.blobs.disk import Blob
-from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, ONCE, Dispatch
+from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, ONCE, Delivery, Dispatch
 from window_pipeline.ledger.restores import RESTORES
 from window_pipeline.ledger.returns import RETURNS
 from window_pipeline.ledger.windows import WindowRow
@@ -73,7 +76,10 @@ class DestinationTrace:
             why = {"field": row[ERROR_FIELD], "reason": row[ERROR]}
             yield row[POSITION], {"fate": "WITHHELD", **why}
         hides_trace = self._hides_trace(dispatch)
-        for file in DELIVERIES.all(self._db, dispatch_id=dispatch.id):
+        files = DELIVERIES.all(self._db, dispatch_id=dispatch.id)
+        for file in _likeliest_first(files, positions[0] - dispatch.first):
+            if not left:
+                return
             sent: Json = {"fate": shown_state(file).value, "deliveryId": file.id, "file": file.name}
             sent["place"] = file.place
             if file.by_hand and RESTORES.last(self._db):
@@ -85,6 +91,7 @@ class DestinationTrace:
                 yield from ((position, sent) for position in left)
             returned = RETURNS.all(self._db, delivery_id=file.id)
             for row in self._rows(file.manifest, positions):
+                left.discard(row[POSITION])
                 line, trace = row[LINE], MASK if hides_trace else row[TRACE]
                 own = [r for r in returned if (r.first_line or 0) <= line <= (r.last_line or 0)]
                 place = {"line": line, "traceNumber": trace}
@@ -98,5 +105,17 @@ class DestinationTrace:
 
     def _rows(self, blob: Blob | None, positions: list[int]) -> Iterator[Json]:
         wanted = pa.array(positions, pa.int64())
-        for batch in segments.read(self._pipeline.store.path(blob)) if blob else ():
-            yield from batch.filter(pc.is_in(batch[POSITION], wanted)).to_pylist()
+        if blob is None:
+            return
+        source = self._pipeline.store.source(blob)
+        listed = pa.chunked_array(
+            [b[POSITION] for b in segments.read(source, [POSITION])], pa.int64()
+        )
+        for batch in segments.read(source, rows=np.flatnonzero(pc.is_in(listed, wanted))):
+            yield from batch.to_pylist()
+
+
+def _likeliest_first(files: Sequence[Delivery], offset: int) -> list[Delivery]:
+    """Files mostly hold a dispatch's events in order, and each event is in only one."""
+    at = bisect_right(list(accumulate(file.records for file in files)), offset)
+    return [file for _, file in sorted(enumerate(files), key=lambda one: abs(one[0] - at))]

@@ -18,7 +18,8 @@ from window_pipeline.ledger.deliveries import (
     Dispatch,
     whole_lane,
 )
-from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
+from window_pipeline.ledger.inputs import INPUTS, Input
+from window_pipeline.ledger.segments import SEGMENTS
 from window_pipeline.ledger.states import DeliveryState, SegmentKind, WindowState
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records import totals

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 from enum import Enum, auto
 
 from sqlalchemy import Connection
@@ -35,8 +36,11 @@ from window_pipeline.runtime.attention.survey import survey
 from window_pipeline.runtime.balance import balance_of
 from window_pipeline.runtime.halts import require_not_halted
 from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.register import upkeep
 from window_pipeline.runtime.step import Log, Performer, StepRequest
 from window_pipeline.windows.clock import Clock
+
+KeepUp = Callable[[Pipeline, str, datetime, Log], None]
 
 
 class Stage(Enum):
@@ -77,13 +81,21 @@ def stages(
 
 class Chain:
     def __init__(
-        self, pipeline: Pipeline, firing_id: int, clock: Clock, perform: Performer, log: Log
+        self,
+        pipeline: Pipeline,
+        firing_id: int,
+        clock: Clock,
+        perform: Performer,
+        log: Log,
+        keep_up: KeepUp = upkeep.keep_up,
     ) -> None:
         self._pipeline = pipeline
         self._firing_id = firing_id
         self._clock = clock
         self._perform = perform
         self._log = log
+        self._keep_up = keep_up
+        self._has_finished = False
 
     def advance(self, until: Stage | str) -> None:
         """Do all that is still to do up to and including a stage, or the action with that id."""
@@ -96,6 +108,9 @@ class Chain:
             lease = f"firing {firing.id}"
         with self._attending(), hold(self._pipeline.ledger, lease) as held:
             self._advance(held, until)
+        if self._has_finished:
+            # Last, so that it holds up no delivery and counts against no step's timeout.
+            self._keep_up(self._pipeline, firing.window_id, self._clock.now(), self._log)
 
     def _advance(self, lease: Lease, until: Stage | str) -> None:
         with self._state(lease) as (_, firing, window, profile):
@@ -155,6 +170,7 @@ class Chain:
             if is_closing:
                 self._close(db, window)
             self._refresh_attention(db, window)
+            self._has_finished = True
         return None
 
     def _close(self, db: Connection, window: WindowRow) -> None:

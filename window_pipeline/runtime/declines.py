@@ -154,12 +154,12 @@ def positions_in(store: BlobStore, lists: Iterable[Blob | None]) -> pa.Array:
     return _joined(
         batch[POSITION].cast(pa.int64())
         for blob in filter(None, lists)
-        for batch in segments.read(store.path(blob), [POSITION])
+        for batch in segments.read(store.source(blob), [POSITION])
     )
 
 
 def _unlisted(store: BlobStore, dispatch: Dispatch) -> list[pa.Array]:
-    batches = segments.read(store.path(dispatch.withheld_list)) if dispatch.withheld_list else ()
+    batches = segments.read(store.source(dispatch.withheld_list)) if dispatch.withheld_list else ()
     return [
         batch[POSITION].filter(pc.match_substring(batch[ERROR], _OLD_MARK)) for batch in batches
     ]

@@ -137,9 +137,16 @@ class Pipeline:
         )
 
     def plan_of(self, db: Connection, window: WindowRow) -> Plan:
-        if window.plan not in self._plans:
-            self._plans[window.plan] = Plan.from_text(windows.read_plan(db, window.plan))
-        return self._plans[window.plan]
+        return self.plan_with(db, window.plan)
+
+    def plan_with(self, db: Connection, digest: str) -> Plan:
+        if digest not in self._plans:
+            self._plans[digest] = Plan.from_text(windows.read_plan(db, digest))
+        return self._plans[digest]
+
+    def plans_of(self, db: Connection, profile_key: str) -> list[Plan]:
+        """All that the profile's windows run by, or ran by."""
+        return [self.plan_with(db, digest) for digest in windows.plans_of(db, profile_key)]
 
     def freeze_plan(self, db: Connection, profile: Profile) -> str:
         """Store the profile as it is now. From here on, the ids that it uses have history."""

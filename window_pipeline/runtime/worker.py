@@ -15,6 +15,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from importlib import import_module
 from multiprocessing import Pipe
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _READING_MS = 60_000
+_UPKEEP_MS = 1_800_000
 
 _idle: list[_Worker] = []
 
@@ -49,6 +51,15 @@ def perform_in_worker(pipeline: Pipeline, request: StepRequest, log: Log) -> Out
 
     modules, task = type_of(request.action).needs_modules(), partial(perform_here, request=request)
     return _in_worker(modules, pipeline, task, request.action.timeout_ms, log)
+
+
+def keep_up_in_worker(pipeline: Pipeline, window_id: str, now: datetime, log: Log) -> None:
+    from window_pipeline.runtime.register import upkeep
+
+    with upkeep.only_warning(log):
+        if upkeep.due(pipeline, window_id):
+            task = partial(upkeep.keep_up, window_id=window_id, now=now)
+            _in_worker((), pipeline, task, _UPKEEP_MS, log)
 
 
 def read_in_worker(pipeline: Pipeline, task: Callable[..., T]) -> T:

@@ -29,7 +29,7 @@ def test_state_is_private_and_after_a_move_is_all_in_the_database_and_the_bucket
     stop(old, "payroll_open")
     token, folder = api_token(site.pipeline().project)[0], site.root / ".state"
     modes = {path: stat.S_IMODE(path.stat().st_mode) for path in (folder, *folder.rglob("*"))}
-    assert {".sqlite", ".parquet", ".db", ".yaml"} <= {path.suffix for path in modes}
+    assert {".sqlite", ".zst", ".db", ".yaml"} <= {path.suffix for path in modes}
     assert [path for path, mode in modes.items() if mode & 0o077] == []
 
     site.write("settings.yaml", places.settings)

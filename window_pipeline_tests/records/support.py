@@ -8,10 +8,10 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.embedded import Engine
+from window_pipeline.records import segments
 from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, POSITION, RenderRequest
 from window_pipeline.records.read.parse import parse_file
 from window_pipeline.records.write.render import render
@@ -104,9 +104,13 @@ class Outbox:
 
 
 def withheld(rendering):
-    rows = pq.read_table(rendering.withheld_list).to_pylist() if rendering.withheld_list else []
+    rows = stored_rows(rendering.withheld_list) if rendering.withheld_list else []
     return {row[POSITION]: (row[ERROR_FIELD], row[ERROR]) for row in rows}
 
 
 def manifest(file):
-    return pq.read_table(file.manifest).to_pylist()
+    return stored_rows(file.manifest)
+
+
+def stored_rows(path):
+    return [row for batch in segments.read(path) for row in batch.to_pylist()]

@@ -8,9 +8,16 @@ import pytest
 
 from window_pipeline.records.dedupe import find
 from window_pipeline.records.dedupe.key_hashes import hashes_of
+from window_pipeline.records.dedupe.keys import HASHING
+from window_pipeline.records.dedupe.register_file import prefixes_of
+from window_pipeline.records.segments import unify
+from window_pipeline.records.values import placeholders
 
 COLUMNS = {
-    "text": (pa.string(), ["", "a", "a\0", "é" * 4, "12345678", "123456789", "x" * 600, "x" * 601]),
+    "text": (
+        pa.string(),
+        ["", "a", " a", "N/A", "a\0", "é" * 4, "12345678", "123456789", "x" * 600, "x" * 601],
+    ),
     "long": (pa.string(), ["y" * 600 + "1", "y" * 600 + "2"]),
     "amount": (pa.decimal128(18, 2), [Decimal("0.00"), Decimal("-1.50"), Decimal("1.50")]),
     "count": (pa.int64(), [0, -1, 2**40]),
@@ -22,17 +29,12 @@ FIELDS = pa.schema({name: kind for name, (kind, _) in COLUMNS.items()})
 STORED = pa.schema([*FIELDS, ("_input", pa.int64()), ("_line", pa.int64())])
 
 
-class Part:
-    is_large = True
+def everything_in(rows):
+    def search(_hashes):
+        prefixes = prefixes_of(_hashes.copy())
+        return find.Suspects(prefixes, len(rows), lambda _: batches_of(rows))
 
-    def __init__(self, rows):
-        self.batches = batches_of(rows)
-
-    def hashes(self, keys):
-        return [find.hashes_of(batch.select(keys.names)) for batch in self.batches]
-
-    def take(self, rows, columns):
-        return find.rows_of(self.batches, rows, "_unused")
+    return search
 
 
 def batches_of(rows):
@@ -52,9 +54,15 @@ def records(choices, input_id, count):
 def by_a_plain_loop(old, new, keys):
     first, found = {}, []
     for row, record in enumerate([*old, *new], -len(old)):
-        key = tuple(record[name] for name in keys)
-        original = first.setdefault(key, record)
-        if original is not record and row >= 0 and set(key) != {None}:
+        if "text" in keys and record["text"] is not None:
+            text = record["text"].strip()
+            record = record | {"text": None if text in ("", "N/A") else text}
+        lacks_key = all(record[name] is None for name in keys)
+        original = first.setdefault(
+            tuple(record[n] for n in (COLUMNS if lacks_key else keys)), record
+        )
+        is_twin = lacks_key and original["_input"] == record["_input"]
+        if original is not record and row >= 0 and not is_twin:
             differs = any(original[name] != record[name] for name in COLUMNS)
             found.append((row, original["_input"], original["_line"], differs))
     return found
@@ -70,7 +78,8 @@ def test_it_finds_what_a_plain_loop_finds(how, tmp_path, monkeypatch):
         choices = random.Random(seed)
         keys = choices.sample(list(COLUMNS), choices.randint(1, 3))
         first, second, new = (records(choices, n, size) for n, size in enumerate((10, 10, 40)))
-        history, batches = [Part(first), Part(second)], batches_of(new)
+        new += [one | {"_input": 2, "_line": 40 + n} for n, one in enumerate(second)]
+        history, batches = everything_in(first + second), batches_of(new)
         found = find.find_duplicates(FIELDS, keys, lambda _, b=batches: b, history, tmp_path)
         expected = by_a_plain_loop(first + second, new, keys)
         assert expected
@@ -80,3 +89,29 @@ def test_it_finds_what_a_plain_loop_finds(how, tmp_path, monkeypatch):
 def test_keys_that_count_up_do_not_share_hashes():
     keys = pa.record_batch({"id": [f"P{number:010}" for number in range(100_000)]})
     assert len(np.unique(hashes_of(keys))) == len(keys)
+
+
+def test_hashes_never_change_since_the_register_stores_them():
+    keys = pa.RecordBatch.from_pylist(
+        [{name: values[-1] for name, (_, values) in COLUMNS.items()}], FIELDS
+    )
+    found = [hashes_of(keys.select([name]))[0] for name in COLUMNS] + [hashes_of(keys)[0]]
+    pinned = "4c94b1536f f786c0c7af 8b5140c0fd b182b99a57 0bf3ff9462 dc2ff2960c ab169eb805 64acfb6718"
+    assert (HASHING, [f"{one:016x}"[:10] for one in found]) == (1, pinned.split())
+
+
+def test_the_placeholders_are_part_of_the_stored_hashes():
+    """To change the list, raise HASHING too."""
+    assert (HASHING, len(placeholders._SPELLINGS)) == (1, 37)
+
+
+def test_a_number_has_one_hash_whatever_its_type():
+    kinds = [pa.int64(), pa.decimal128(38, 0), pa.decimal128(18, 2), pa.decimal128(38, 18)]
+    unified = [
+        unify([pa.schema({"n": a}), pa.schema({"n": b})]).types[0] for a in kinds for b in kinds
+    ]
+    numbers = pa.array([0, -7, 1200]).cast(pa.decimal128(38, 0))
+    found = {
+        tuple(hashes_of(pa.record_batch({"n": numbers.cast(kind)}))) for kind in kinds + unified
+    }
+    assert len(found) == 1

@@ -211,7 +211,7 @@ class Rig:
         with self._pipeline.ledger.read() as db:
             for delivery in DELIVERIES.all(db, state=DeliveryState.IN_DOUBT):
                 self._doubted[delivery.id] = _ids(
-                    self._pipeline.store.path(delivery.blob).read_text()
+                    self._pipeline.store.content(delivery.blob).decode()
                 )
             told = {one.item.subject for one in ITEMS.all(db, kind=AttentionKind.IN_DOUBT)}
         excused = {

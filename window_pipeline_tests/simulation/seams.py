@@ -10,6 +10,7 @@ from functools import cache, partial
 from types import SimpleNamespace
 from unittest.mock import patch
 
+from pytest import MonkeyPatch
 from sqlalchemy import QueuePool, event
 
 from window_pipeline.actions.ingest import selection
@@ -20,6 +21,7 @@ from window_pipeline.errors import TransientError
 from window_pipeline.ledger import database, leases, processes, sqlite
 from window_pipeline.ledger.blobs.disk import DiskBlobStore
 from window_pipeline.ledger.database import Ledger
+from window_pipeline_tests import eager_upkeep
 
 _LOADED_LATE = (
     "actions.ingest.poll",
@@ -35,6 +37,8 @@ _LOADED_LATE = (
     "actions.deliver.unrouted",
     "operations.dismiss",
     "operations.pause",
+    "runtime.register.building",
+    "runtime.register.compaction",
 )
 
 
@@ -84,6 +88,7 @@ class Seams:
         self._everywhere(database.database_time, lambda _: 86400 + self.scheduler.seconds)
         self._wait_for_leases_in_turn()
         self._fail_at_writes()
+        eager_upkeep.install(self._patches.enter_context(MonkeyPatch.context()))
         self._share_duckdb()
         self._set(sqlite, "_engine", self._engine)
         self._set(selection, "time", SimpleNamespace(sleep=lambda s: self.scheduler.sleep(s)))
@@ -139,7 +144,7 @@ class Seams:
         self._set(leases, "time", SimpleNamespace())
 
     def _fail_at_writes(self):
-        write, keep = Ledger.write, DiskBlobStore._keep
+        write, keep, delete = Ledger.write, DiskBlobStore._keep, DiskBlobStore.delete
 
         @contextmanager
         def faulty_write(ledger):
@@ -159,6 +164,13 @@ class Seams:
             keep(store, source, blob)
             self.scheduler.point("after storing a file", full)
 
+        def faulty_delete(store, key):
+            failure = OSError(errno.EIO, "Input/output error")
+            self.scheduler.point("before deleting a file", failure)
+            delete(store, key)
+            self.scheduler.point("after deleting a file", failure)
+
+        self._set(DiskBlobStore, "delete", faulty_delete)
         self._set(Ledger, "write", faulty_write)
         self._set(DiskBlobStore, "_keep", faulty_keep)
 

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from window_pipeline.actions.deliver import approval_holds
-from window_pipeline.actions.ingest import commit, lookback, repeated_files
+from window_pipeline.actions.ingest import commit, field_matching, repeated_files
 from window_pipeline.actions.ingest.comparison import Comparison
 from window_pipeline.actions.ingest.settling import Watch
 from window_pipeline.channels.files.folder_channel import FolderChannel
@@ -28,6 +28,7 @@ def run():
 
 def test_nothing_is_lost_or_doubled_whatever_fails(run):
     calls = ("commit in ingest", "commit in _commit", "rename in claim", "rename in publish")
+    calls += ("commit in merge", "commit in _replace", "storing a file", "deleting a file")
     crashes = {(Fault.CRASH, f"{side} {call}") for side in ("before", "after") for call in calls}
     faults, figures = Counter(), Counter()
     # It goes on until each of those crashes has happened.
@@ -91,7 +92,7 @@ def without_the_check_of_the_history(patch):
     def blindly(old, new, keys, *_):
         return Comparison(tuple(keys or new.names), tuple(new.names))
 
-    patch.setattr(lookback, "comparison_of", blindly)
+    patch.setattr(field_matching, "comparison_of", blindly)
 
 
 def without_the_halt_of_a_copy(patch):

@@ -72,7 +72,7 @@ class World:
             return query(db, *arguments, **equal)
 
     def content_of(self, delivery):
-        return self.state.store.path(delivery.blob).read_bytes()
+        return self.state.store.content(delivery.blob)
 
     def run(self):
         server = self.server

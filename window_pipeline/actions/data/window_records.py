@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from window_pipeline.engines.frames import Source
 from window_pipeline.ledger.blobs.disk import BlobStore
-from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Segment
+from window_pipeline.ledger.inputs import INPUTS
+from window_pipeline.ledger.segments import SEGMENTS, Segment
 from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.records import segments
 from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, POSITION

@@ -31,7 +31,7 @@ def tell_of_risks(step: Step, files: Sequence[Delivery]) -> None:
 def _items(step: Step, file: Delivery) -> Iterator[Item]:
     if file.manifest is None or file.state not in (DeliveryState.PENDING, DeliveryState.PUBLISHING):
         return
-    window, risks = step.window, Risks.of(step.pipeline.store.path(file.manifest))
+    window, risks = step.window, Risks.of(step.pipeline.store.source(file.manifest), file.records)
     if risks.broken:
         counts = "; ".join(f"{count:,} whose {rule}" for rule, count in risks.broken.items())
         message = f"{file.name} holds payments that some banks refuse: {counts}. {_REMEDY}"

@@ -19,12 +19,13 @@ from window_pipeline.config import patterns
 from window_pipeline.config.action import Condition, Link
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger import counters, deliveries, holds, restores
-from window_pipeline.ledger.blobs.disk import Blob
+from window_pipeline.ledger.blobs.disk import OUTBOUND, Blob
 from window_pipeline.ledger.counters import CounterMovedError, Reservation
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, ONCE, Dispatch, whole_lane
 from window_pipeline.ledger.holds import HOLDS
-from window_pipeline.ledger.inputs import Segment
+from window_pipeline.ledger.segments import Segment, is_boundary
 from window_pipeline.ledger.states import DeliveryState, WindowState
+from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.records import segments
 from window_pipeline.records.contract import Rendering, RenderRequest
 from window_pipeline.records.specs import output_columns
@@ -36,12 +37,16 @@ from window_pipeline.runtime.step import Step
 from window_pipeline.windows.naming import STAMP
 
 
+class _MergedMeanwhileError(Exception):
+    """Compaction has joined the last of these events with later ones, so render them all."""
+
+
 def deliver(step: Step, link: Link, output: Output) -> Outcome:
     """Send the destination what it has not had yet, files left by earlier steps included."""
     _refuse_a_way_around_the_close(step, link)
     destination = _Destination(step, link, output)
     while True:
-        with suppress(CounterMovedError):
+        with suppress(CounterMovedError, _MergedMeanwhileError):
             destination.dispatch()
             break
     with step.pipeline.ledger.read() as db:
@@ -156,9 +161,8 @@ class _Destination:
         written = output_columns(plan.specs[self._link.spec_id], plan.fields)
         used = {name for sources in written.values() for name in sources} & present
         used -= set(plan.profile.window.deduplication.new_fields)
-        for segment in stored:
-            schema = segments.renamed(segments.schema_of(store.path(segment.blob)), plan.renames)
-            names = set(segments.fields_of(schema).names)
+        for schema in stored_records.schemas_of(store, stored):
+            names = set(segments.fields_of(segments.renamed(schema, plan.renames)).names)
             if (lacking := used - names) and (gone := names - present):
                 raise PipelineError(
                     f"Nothing was sent: records that this window took earlier have {min(gone)!r} "
@@ -207,12 +211,16 @@ class _Destination:
                 "Please report this bug."
             )
         outs = [self._wrapped(file.path) for file in rendering.files]
-        labelled = [(out, "out") for out in outs]
-        labelled += [(f.manifest, "manifest.parquet") for f in rendering.files if f.manifest]
+        labelled = [(out, OUTBOUND) for out in outs]
+        labelled += [
+            (f.manifest, f"manifest.{segments.SUFFIX}") for f in rendering.files if f.manifest
+        ]
         blobs = step.pipeline.store.put_all(labelled, step.window.id)
-        withheld_list = self._keep(rendering.withheld_list, "withheld.parquet")
-        filtered_list = self._keep(filtered.path if filtered.records else None, "filtered.parquet")
+        withheld_list = self._keep(rendering.withheld_list, "withheld")
+        filtered_list = self._keep(filtered.path if filtered.records else None, "filtered")
         with step.write() as db:
+            if not is_boundary(db, WINDOWS.get(db, step.window.id), span.stop):
+                raise _MergedMeanwhileError
             reservation.commit(db)
             dispatch = DISPATCHES.add(
                 db,
@@ -273,7 +281,8 @@ class _Destination:
         return wrapped
 
     def _keep(self, path: Path | None, label: str) -> Blob | None:
-        return self._step.pipeline.store.put(path, self._step.window.id, label) if path else None
+        store, window_id = self._step.pipeline.store, self._step.window.id
+        return store.put(path, window_id, f"{label}.{segments.SUFFIX}") if path else None
 
     def _names(self, db: Connection) -> Iterator[str]:
         step, day = self._step, self._day.isoformat()

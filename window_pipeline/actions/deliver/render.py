@@ -16,7 +16,7 @@ from window_pipeline.engines.embedded import Engine
 from window_pipeline.engines.frames import Frames
 from window_pipeline.ledger.blobs.disk import Blob, BlobStore
 from window_pipeline.ledger.counters import Reservation
-from window_pipeline.ledger.inputs import Segment
+from window_pipeline.ledger.segments import Segment
 from window_pipeline.records import segments, totals
 from window_pipeline.records.contract import ERROR, POSITION, Rendering, RenderRequest
 from window_pipeline.records.write.render import WITHHELD

@@ -152,14 +152,13 @@ def _send_file(step: Step, channel: FileChannel, delivery: Delivery) -> Delivery
     if delivery.state is not DeliveryState.PENDING:
         return delivery
     attempt = _Attempt(step, channel, delivery)
-    with pipeline.store.verifying(delivery.blob) as (source, await_verdict):
+    with pipeline.store.unpacked(delivery.blob) as source:
         if exposure := channel.exposure(delivery.name):
-            await_verdict()
             is_ready = attempt.upload_exposed(source, exposure)
         else:
-            is_ready = attempt.upload_hidden(source, await_verdict)
-    if not (is_ready and attempt.publish()):
-        return attempt.delivery
+            is_ready = attempt.upload_hidden(source)
+        if not (is_ready and attempt.publish()):
+            return attempt.delivery
     # Not fenced: even a worker that has been replaced knows for a fact that the file arrived.
     with pipeline.ledger.write() as db:
         delivery = DELIVERIES.get(db, delivery.id)
@@ -188,14 +187,13 @@ class _Attempt:
         self.delivery = delivery
         self.token = uuid4().hex
 
-    def upload_hidden(self, source: Path, await_verdict: Callable[[], object]) -> bool:
+    def upload_hidden(self, source: Path) -> bool:
         step, channel = self._step, self._channel
         self._record(step.permit, deliveries.set_upload, self.token)
         try:
             self._upload(
                 source, lambda: self._record(step.fence, deliveries.record_writing, _VANISHED)
             )
-            await_verdict()
             self._record(step.permit, deliveries.record_intent, self.token)
         except UploadVanishedError as error:
             # Fenced, since it also vanishes when another worker takes over.

@@ -65,8 +65,10 @@ def send_records(step: Step, sink: RecordSink, delivery: Delivery) -> Delivery:
 
 def _records(step: Step, delivery: Delivery) -> list[Record]:
     store = step.pipeline.store
-    lines = store.verified_path(delivery.blob).read_bytes().splitlines()
-    batches = segments.read(store.path(delivery.manifest), [POSITION]) if delivery.manifest else ()
+    lines = store.content(delivery.blob).splitlines()
+    batches = (
+        segments.read(store.source(delivery.manifest), [POSITION]) if delivery.manifest else ()
+    )
     positions = [position for batch in batches for position in batch[POSITION].to_pylist()]
     return [
         Record(f"{delivery.window_id}:{position}", line)

@@ -13,18 +13,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from window_pipeline.actions.ingest.comparison import Comparison
-from window_pipeline.actions.ingest.history import compared, find_in_history, first_of_each
-from window_pipeline.actions.ingest.lookback import EarlierEvents
+from window_pipeline.actions.ingest.history import find_among_all
+from window_pipeline.actions.ingest.lookback import History
 from window_pipeline.actions.ingest.parse import ParsedInput
+from window_pipeline.actions.ingest.statement_entries import without_real_entries
 from window_pipeline.engines.embedded import BATCH_ROWS
-from window_pipeline.ledger.blobs.disk import Blob, BlobStore
+from window_pipeline.ledger.blobs.disk import BlobStore
+from window_pipeline.ledger.segments import NewSegment
 from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.records import segments
 from window_pipeline.records.arrays import runs_of
-from window_pipeline.records.contract import ERROR, LINE, WARNING, Totals
-from window_pipeline.records.dedupe.find import FOUND, ROW, find_duplicates
+from window_pipeline.records.contract import ERROR, LINE, WARNING
+from window_pipeline.records.dedupe.find import FOUND, ROW
 from window_pipeline.records.rules.changes import before_columns
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
+from window_pipeline.runtime.stored_records import store_segment
 from window_pipeline.threads import ahead, map_ahead
 
 SEGMENT_BYTES = 24 * 2**20
@@ -44,13 +47,17 @@ class ClassifyInput:
     """Each with the input that it repeats."""
     keys: Sequence[str]
     """Empty if nothing counts as a duplicate."""
-    history: Sequence[EarlierEvents]
+    is_of_files: bool
+    """Otherwise the records come in many small batches, which get no file each."""
 
     @property
-    def unlike(self) -> list[EarlierEvents]:
-        """The part of the history that cannot simply be compared field by field."""
-        plain = Comparison(tuple(self.keys), tuple(self.fields.names))
-        return [part for part in self.history if part.comparison != plain]
+    def comparison(self) -> Comparison:
+        """How the new records are compared with each other."""
+        return Comparison(tuple(self.keys), tuple(self.fields.names))
+
+    def is_like(self, history: History) -> bool:
+        """Whether all of it can simply be compared field by field."""
+        return all(one.comparison == self.comparison for one in history.readings)
 
     def new(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
         """The fresh files' valid records, with at least `columns`."""
@@ -63,66 +70,39 @@ class ClassifyInput:
     def is_large(self) -> bool:
         return sum(file.received for file in self.fresh) > BATCH_ROWS
 
-    def here(self, folder: Path) -> Classified:
-        found = FOUND.empty_table()
-        if self.keys and self.fresh:
-            unlike = self.unlike
-            others = {id(part) for part in unlike}
-            alike = [part for part in self.history if id(part) not in others]
-            found = find_duplicates(
-                compared(self.fields, alike), self.keys, self.new, alike, folder
-            )
-            if unlike:
-                found = first_of_each(
-                    [find_in_history(self.fields, self.new, unlike, folder), found]
-                )
-        return Classifier.run(self, folder, found)
+    def duplicates(self, history: History, folder: Path) -> pa.Table:
+        if not (self.keys and self.fresh):
+            return FOUND.empty_table()
+        return find_among_all(self.fields, self.comparison, self.new, history, folder)
 
-
-@dataclass(frozen=True)
-class StoredSegment:
-    kind: SegmentKind
-    blob: Blob
-    records: int
-    totals: Totals
+    def keep(self, writers: Mapping[SegmentKind, segments.SegmentWriter]) -> list[NewSegment]:
+        return [
+            store_segment(self.store, self.window_id, kind, writer, in_ledger=not self.is_of_files)
+            for kind, writer in writers.items()
+            if writer.records
+        ]
 
 
 @dataclass(frozen=True)
 class Classified:
-    segments: Sequence[StoredSegment]
+    segments: Sequence[NewSegment]
     counts: Mapping[int, Counter[str]]
     originals: Mapping[int, set[int]]
     """By input: those whose records it repeats."""
 
 
-def store_segments(
-    store: BlobStore, window_id: str, writers: Mapping[SegmentKind, segments.SegmentWriter]
-) -> list[StoredSegment]:
-    """Durable, but they count only once the ledger names them."""
-    return [
-        StoredSegment(
-            kind,
-            store.put(writer.path, window_id, f"{kind.lower()}.parquet"),
-            writer.records,
-            writer.totals,
-        )
-        for kind, writer in writers.items()
-        if writer.records
-    ]
-
-
 def _store_events(
     given: ClassifyInput, folder: Path, accepted: Iterable[pa.RecordBatch]
-) -> list[StoredSegment]:
+) -> list[NewSegment]:
     """In several segments if they are many, since only one core can write each."""
 
-    def store(numbered: tuple[int, list[pa.RecordBatch]]) -> list[StoredSegment]:
+    def store(numbered: tuple[int, list[pa.RecordBatch]]) -> list[NewSegment]:
         number, batches = numbered
         writer = segments.SegmentWriter(folder / f"events-{number}", given.amounts)
         with closing(writer):
             while batches:
                 writer.write(batches.pop(0))
-        return store_segments(given.store, given.window_id, {SegmentKind.EVENTS: writer})
+        return given.keep({SegmentKind.EVENTS: writer})
 
     parts = enumerate(_in_parts(accepted))
     stored = map_ahead(store, parts) if given.is_large else map(store, parts)
@@ -143,12 +123,13 @@ class Classifier:
     @staticmethod
     def run(given: ClassifyInput, folder: Path, found: pa.Table) -> Classified:
         """`found` lists the duplicates among the fresh files' valid records, in order."""
+        found = without_real_entries(found, given.fresh)
         with closing(Classifier(folder, given.fields, given.amounts)) as classifier:
             classifier.add_rejects(given.fresh)
             stored = _store_events(given, folder, classifier.accepted_of(given.new(), found))
             for file, original_id in given.repeated:
                 classifier.add_repeated(file, original_id)
-        stored += store_segments(given.store, given.window_id, classifier.writers)
+        stored += given.keep(classifier.writers)
         return Classified(stored, classifier.counts, classifier.originals)
 
     def __init__(self, folder: Path, fields: pa.Schema, amounts: Sequence[str]) -> None:

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from window_pipeline.actions.ingest.classify import Classified, Classifier, ClassifyInput
 from window_pipeline.actions.ingest.history import compared
+from window_pipeline.actions.ingest.lookback import EarlierEvents, ListedHistory
 from window_pipeline.actions.ingest.parse import PARTS, Arrival, ParsedInput, parse_one
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.disk import sha256_of
@@ -23,7 +24,7 @@ from window_pipeline.errors import FileRefusedError
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.records import segments
 from window_pipeline.records.contract import LINE
-from window_pipeline.records.dedupe.find import FOUND, ROW
+from window_pipeline.records.dedupe.find import FOUND, ROW, with_comparable
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 from window_pipeline.runtime.executor_files import Exchange
 
@@ -72,50 +73,58 @@ def _parse(exchange: Exchange, spec: FileSpec, task: tuple[int, Arrival, int, Bl
     return _StoredStaged(**vars(replace(file, size=size)), exchange=exchange, blobs=blobs)
 
 
-def classify(frames: Frames, exchange: Exchange, given: ClassifyInput) -> Classified:
+def classify(
+    frames: Frames, exchange: Exchange, given: ClassifyInput, history: ListedHistory
+) -> Classified:
     def sink(found: pa.RecordBatchReader) -> Classified:
         with exchange.store.scratch() as folder:
             return Classifier.run(given, folder, _in_order(given.fresh, found.read_all()))
 
     def on_one_executor(_: object) -> Classified:
         with exchange.store.scratch() as folder:
-            return given.here(folder)
+            return Classifier.run(given, folder, given.duplicates(history, folder))
 
-    if given.unlike or not (given.keys and given.fresh):
+    if not (given.keys and given.fresh and given.is_like(history)):
         return frames.each(on_one_executor, [None], 1)[0]
-    return frames.drain(_duplicates(frames, given), sink)
+    return frames.drain(_duplicates(frames, given, history), sink)
 
 
-def _duplicates(frames: Frames, given: ClassifyInput) -> Frame:
+def _duplicates(frames: Frames, given: ClassifyInput, history: ListedHistory) -> Frame:
     """The same rule as `find_duplicates`, with each record counted from its own file's start."""
-    fields = compared(given.fields, given.history)
+    fields = compared(given.fields, history, given.comparison)
     whole = pa.schema([*fields, *((name, pa.int64()) for name in (INPUT, LINE, ROW, _FILE))])
+
+    def prepared(batch: pa.RecordBatch) -> pa.RecordBatch:
+        return with_comparable(segments.conform(batch, whole), given.keys)
 
     def new(number: int, file: ParsedInput) -> Iterator[pa.RecordBatch]:
         for batch in segments.numbered(file.valid(), ROW, 0):
-            yield segments.conform(segments.with_constant(batch, _FILE, number, pa.int64()), whole)
+            yield prepared(segments.with_constant(batch, _FILE, number, pa.int64()))
 
-    def earlier(part: int) -> Iterator[pa.RecordBatch]:
-        return (segments.conform(batch, whole) for batch in given.history[part].all(whole.names))
+    def earlier(part: EarlierEvents) -> Iterator[pa.RecordBatch]:
+        return map(prepared, part.read(whole.names))
 
     parts = [
         *(partial(new, number, file) for number, file in enumerate(given.fresh)),
-        *(partial(earlier, part) for part in range(len(given.history))),
+        *(partial(earlier, part) for part in history.parts),
     ]
     key = ", ".join(map(frames.quoted, given.keys))
     has_key = " OR ".join(f"{frames.quoted(name)} IS NOT NULL" for name in given.keys)
     values = f"struct({', '.join(map(frames.quoted, fields.names))})"
     query = f"""
         SELECT {_FILE}, {ROW}, {ORIGINAL_INPUT}, {ORIGINAL_LINE}, {CONFLICT} FROM (
-            SELECT {_FILE}, {ROW}, row_number() OVER same AS _place,
+            SELECT {_FILE}, {ROW}, row_number() OVER same AS _place, {INPUT},
+                {has_key} AS _has_key,
                 first({INPUT}) OVER same AS {ORIGINAL_INPUT},
                 first({LINE}) OVER same AS {ORIGINAL_LINE},
                 NOT (first({values}) OVER same <=> {values}) AS {CONFLICT}
-            FROM records WHERE {has_key}
+            FROM records
             WINDOW same AS (
-                PARTITION BY {key} ORDER BY {_FILE} NULLS FIRST, {ROW}, {INPUT}, {LINE}
+                PARTITION BY {key}, CASE WHEN NOT ({has_key}) THEN {values} END
+                ORDER BY {_FILE} NULLS FIRST, {ROW}, {INPUT}, {LINE}
             )
         ) AS ranked WHERE _place > 1 AND {ROW} IS NOT NULL
+            AND (_has_key OR {ORIGINAL_INPUT} <> {INPUT})
         """
     return frames.portable(query, {"records": frames.scan(Source(whole, parts))})
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
 from window_pipeline.actions.ingest import classify_on_spark
-from window_pipeline.actions.ingest.classify import Classified, ClassifyInput, StoredSegment
+from window_pipeline.actions.ingest.classify import Classified, Classifier, ClassifyInput
 from window_pipeline.actions.ingest.corrections import refresh_corrections
-from window_pipeline.actions.ingest.lookback import EarlierEvents, Lookback
+from window_pipeline.actions.ingest.lookback import NO_HISTORY, Lookback, StoredHistory
 from window_pipeline.actions.ingest.parse import Arrival, ParsedInput, amount_fields, parse_all
 from window_pipeline.actions.ingest.repeated_files import repeat_item, split_repeats
 from window_pipeline.actions.returns import match
@@ -22,8 +22,10 @@ from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import PipelineError, WrongStateError
 from window_pipeline.ledger import counters, inputs, returns
 from window_pipeline.ledger.firing_models import Cause
-from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
+from window_pipeline.ledger.inputs import INPUTS, Input
 from window_pipeline.ledger.leases import Lease
+from window_pipeline.ledger.segments import NewSegment
+from window_pipeline.ledger.segments import add as add_segment
 from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records import segments
@@ -33,6 +35,8 @@ from window_pipeline.runtime.attention.raising import raise_items, refresh
 from window_pipeline.runtime.executor_files import exchange_in
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.plan import Plan
+from window_pipeline.runtime.register import upkeep
+from window_pipeline.runtime.register.search import Register
 from window_pipeline.windows.clock import Clock
 
 MAX_SOURCES_NAMED = 100
@@ -55,14 +59,18 @@ class Intake:
     parallelism: int | None = None
     are_files: bool = True
     """Otherwise they are batches, which their bytes do not identify. A refusal is raised."""
-    lookback: Lookback = field(default_factory=Lookback)
+    register: Register | None = None
+    """It keeps what it has learnt of files, which never change, from one ingest to the next."""
 
-    def history(self) -> list[EarlierEvents]:
-        """What new records are compared with. It raises if they cannot be."""
-        if not self.plan.profile.window.deduplication.is_on:
-            return []
-        with self.pipeline.ledger.read() as db:
-            return self.lookback.read(db, self.pipeline, self.window, self.plan, self.spec)
+    def history(self) -> None:
+        """Raise if new records could not be compared with the earlier ones."""
+        if self.plan.profile.window.deduplication.is_on:
+            with self.pipeline.ledger.read() as db:
+                self.history_in(db, None)
+
+    def history_in(self, db: Connection, searched: Register | None) -> StoredHistory:
+        lookback = Lookback.of(db, self.window, self.plan)
+        return StoredHistory(db, self.pipeline, lookback, self.plan, self.spec, searched)
 
 
 def ingest(
@@ -75,6 +83,7 @@ def ingest(
         pipeline.compare_with_bucket()
     with pipeline.ledger.write() as db:
         first_id = counters.advance(db, "inputs", len(arrivals)) + 1
+    searched = intake.register or Register(pipeline.store)
     with pipeline.executors() as frames:
         if frames:
             with exchange_in(pipeline.store) as exchange:
@@ -82,12 +91,19 @@ def ingest(
                     frames, exchange, intake.spec, first_id, arrivals
                 )
                 given = _classify_input(intake, files)
-                done = classify_on_spark.classify(frames, exchange, given)
+                with pipeline.ledger.read() as db:
+                    history = intake.history_in(db, None).listed() if given.keys else NO_HISTORY
+                is_alike = given.is_like(history)
+                done = classify_on_spark.classify(frames, exchange, given, history)
         else:
             with pipeline.store.scratch() as folder, closing(Engine(folder)) as engine:
                 files = parse_all(intake.spec, engine, first_id, arrivals, intake.parallelism)
                 given = _classify_input(intake, files)
-                done = given.here(folder)
+                with pipeline.ledger.read() as db:
+                    stored = intake.history_in(db, searched) if given.keys else NO_HISTORY
+                    is_alike, found = given.is_like(stored), given.duplicates(stored, folder)
+                upkeep.mend(pipeline, searched)
+                done = Classifier.run(given, folder, found)
     repeats = {file.id: original_id for file, original_id in given.repeated}
     answers = _returns_among(intake, done)
     with pipeline.ledger.write() as db:
@@ -99,18 +115,18 @@ def ingest(
         returns.record(db, answers)
         window_lifecycle.fire_thresholds(db, pipeline, window, intake.clock.now())
         _fire_duplicates(db, intake, window, taken, done)
-        _raise_attention(db, intake, given, taken, done)
+        _raise_attention(db, intake, given, taken, done, is_alike=is_alike)
     return taken
 
 
-def name_in_ledger(db: Connection, window_id: str, stored: Sequence[StoredSegment]) -> WindowRow:
+def name_in_ledger(db: Connection, window_id: str, stored: Sequence[NewSegment]) -> WindowRow:
     window = WINDOWS.get(db, window_id)
     if window.sealed_at:
         raise WrongStateError(f"Window {window_id} was sealed meanwhile, so it took nothing.")
     accepted = window.accepted
     for segment in stored:
         first = accepted if segment.kind is SegmentKind.EVENTS else None
-        SEGMENTS.add(db, window_id=window_id, first=first, **vars(segment))
+        add_segment(db, window, segment, first)
         accepted += 0 if first is None else segment.records
     return WINDOWS.set(db, window_id, accepted=accepted)
 
@@ -136,9 +152,15 @@ def _classify_input(intake: Intake, files: Sequence[ParsedInput]) -> ClassifyInp
     keys = (rule.fields or fields.names) if rule.is_on and fresh else ()
     if missing := set(keys) - set(fields.names):
         raise PipelineError(f"Spec {spec.id!r} lacks the key field {min(missing)!r}.")
-    history = intake.history() if keys else []
     return ClassifyInput(
-        pipeline.store, window.id, fields, amount_fields(spec), fresh, repeated, keys, history
+        pipeline.store,
+        window.id,
+        fields,
+        amount_fields(spec),
+        fresh,
+        repeated,
+        keys,
+        intake.are_files,
     )
 
 
@@ -180,7 +202,13 @@ def _originals(db: Connection, done: Classified, taken: Input) -> list[Input]:
 
 
 def _raise_attention(
-    db: Connection, intake: Intake, given: ClassifyInput, taken: list[Input], done: Classified
+    db: Connection,
+    intake: Intake,
+    given: ClassifyInput,
+    taken: list[Input],
+    done: Classified,
+    *,
+    is_alike: bool,
 ) -> None:
     pipeline, window, now = intake.pipeline, intake.window, intake.clock.now()
     having = [one for one in taken if one.duplicates]
@@ -194,7 +222,7 @@ def _raise_attention(
         if intake.result_id is None and any(one.rejected or one.conflicts for one in taken):
             raise_items(db, pipeline, of_inputs.set_aside(db, window), now)
         return
-    is_by_key = bool(intake.plan.profile.window.deduplication.fields) and not given.unlike
+    is_by_key = bool(intake.plan.profile.window.deduplication.fields) and is_alike
     repeats = {file.id: original_id for file, original_id in given.repeated}
     items = [
         repeat_item(

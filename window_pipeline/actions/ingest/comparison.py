@@ -6,7 +6,6 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.config.spec_fields import CorrectionType
@@ -104,15 +103,6 @@ def changed_corrections(
     for field, kind, _ in before ^ after:
         changed.setdefault(field, set()).add(kind)
     return changed
-
-
-def loosened(batch: pa.RecordBatch, names: Collection[str]) -> pa.RecordBatch:
-    """With these columns as capitals and digits, without leading zeros."""
-    for name in set(names).intersection(batch.schema.names):
-        text = pc.utf8_upper(batch[name].cast(pa.string()))
-        text = pc.utf8_ltrim(pc.replace_substring_regex(text, r"[^\pL\pN]", ""), "0")
-        batch = batch.set_column(batch.schema.get_field_index(name), name, text)
-    return batch
 
 
 def _kind(type_: pa.DataType) -> str:

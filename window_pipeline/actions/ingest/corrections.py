@@ -13,13 +13,14 @@ from sqlalchemy import Connection
 
 from window_pipeline.actions.ingest.comparison import IncomparableError
 from window_pipeline.actions.ingest.history import find_in_history
-from window_pipeline.actions.ingest.lookback import Lookback
+from window_pipeline.actions.ingest.lookback import Lookback, StoredHistory
 from window_pipeline.actions.ingest.repeated_files import release_command
-from window_pipeline.ledger import attention, windows
+from window_pipeline.ledger import attention
 from window_pipeline.ledger.attention import ITEMS, AttentionKind, Item
 from window_pipeline.ledger.decisions import DECLINED_INPUTS
-from window_pipeline.ledger.inputs import INPUTS, SEGMENTS, Input
+from window_pipeline.ledger.inputs import INPUTS, Input
 from window_pipeline.ledger.operations import OPERATIONS
+from window_pipeline.ledger.segments import SEGMENTS
 from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.records import segments
@@ -103,7 +104,7 @@ class _Finder:
         db, pipeline = self._db, self._pipeline
         renames = pipeline.plan_of(db, WINDOWS.get(db, window_id)).renames
         for segment in SEGMENTS.all(db, window_id=window_id, kind=SegmentKind.DUPLICATES):
-            for batch in segments.read(pipeline.store.path(segment.blob), None, renames):
+            for batch in segments.read(pipeline.store.source(segment.blob), None, renames):
                 is_another = pc.not_equal(batch[ORIGINAL_INPUT], batch[INPUT])
                 valid = batch.filter(pc.and_(is_another, batch[ERROR].is_null()))
                 places = _places(valid[ORIGINAL_INPUT], valid[ORIGINAL_LINE])
@@ -139,9 +140,9 @@ class _Finder:
         if (spec := spec_by_key(pipeline, plan, taken.spec_key)) is None:
             return []
         since = min(WINDOWS.get(db, window_id).opens_at for window_id in holders)
-        later = windows.closing_after(db, self._profile_key, since)
+        later = Lookback(self._profile_key, since, without_unpaid=True)
         try:
-            history = Lookback(without_unpaid=True).of_windows(db, pipeline, later, plan, spec)
+            history = StoredHistory(db, pipeline, later, plan, spec)
         except IncomparableError:
             # Then `release` cannot compare them either, and says why.
             return []

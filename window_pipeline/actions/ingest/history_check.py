@@ -12,7 +12,7 @@ from window_pipeline.config.problems import Problem
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind
 from window_pipeline.ledger import windows
-from window_pipeline.ledger.windows import WINDOWS, WindowRow
+from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.plan import Plan, source_specs
 
@@ -23,33 +23,28 @@ def incomparable_history(pipeline: Pipeline, now: datetime) -> Iterator[Problem]
             continue
         plan = Plan.of(pipeline.project, profile)
         with pipeline.ledger.read() as db:
-            changed = [
-                one
-                for one in _in_reach(db, pipeline, profile, now)
-                if _differs(pipeline.plan_of(db, one), plan)
-            ]
-            if not changed:
+            since, key = _reach(db, pipeline, profile, now), pipeline.key_of(profile)
+            earlier = windows.closing_after(db, key, since) if since else []
+            if not (since and any(_differs(pipeline.plan_of(db, one), plan) for one in earlier)):
                 continue
             # Only now, since these load Arrow.
             from window_pipeline.actions.ingest.comparison import IncomparableError
-            from window_pipeline.actions.ingest.lookback import Lookback
+            from window_pipeline.actions.ingest.lookback import Lookback, StoredHistory
 
             for spec in source_specs(profile, plan.specs):
                 try:
-                    Lookback().of_windows(db, pipeline, changed, plan, expanded(spec))
+                    StoredHistory(db, pipeline, Lookback(key, since), plan, expanded(spec))
                 except IncomparableError as error:
                     yield pipeline.project.problem(Kind.SPEC, spec.id, error.cause, error.remedy)
 
 
-def _in_reach(
-    db: Connection, pipeline: Pipeline, profile: Profile, now: datetime
-) -> list[WindowRow]:
+def _reach(db: Connection, pipeline: Pipeline, profile: Profile, now: datetime) -> datetime | None:
     """Counted from the profile's latest window, since those after it may still be caught up."""
     key, lookback = pipeline.key_of(profile), profile.window.deduplication.lookback
     latest = WINDOWS.last(db, profile_key=key)
     if latest is None or lookback is None:
-        return []
-    return windows.closing_after(db, key, min(now, latest.closes_at) - lookback)
+        return None
+    return min(now, latest.closes_at) - lookback
 
 
 def _differs(then: Plan, now: Plan) -> bool:

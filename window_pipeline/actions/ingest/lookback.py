@@ -2,217 +2,213 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
-from window_pipeline.actions.ingest.comparison import (
-    Comparison,
-    changed_corrections,
-    comparison_of,
-    loosened,
-)
-from window_pipeline.config.project import Kind
+from window_pipeline.actions.ingest.comparison import Comparison
+from window_pipeline.actions.ingest.field_matching import Matcher, Reading
+from window_pipeline.blocks import Numbers
 from window_pipeline.config.spec import FileSpec
-from window_pipeline.config.window import Deduplication
-from window_pipeline.engines.embedded import BATCH_ROWS
 from window_pipeline.errors import PipelineError
-from window_pipeline.ledger import pruned, windows
-from window_pipeline.ledger.blobs.disk import Blob, BlobStore
-from window_pipeline.ledger.inputs import Segment
-from window_pipeline.ledger.states import Origin
-from window_pipeline.ledger.windows import WindowRow
+from window_pipeline.ledger import pruned, register
+from window_pipeline.ledger import segments as stored
+from window_pipeline.ledger.blobs.disk import BlobStore
+from window_pipeline.ledger.register import Part
+from window_pipeline.ledger.segments import Segment, Stretch
+from window_pipeline.ledger.states import Origin, SegmentKind
+from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records import segments
-from window_pipeline.records.dedupe.find import Rows, rows_of
-from window_pipeline.records.dedupe.key_hashes import Hashes, hashes_of
-from window_pipeline.runtime import declines, stored_records
-from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
-from window_pipeline.runtime.plan import Plan, renames_to, source_specs
-from window_pipeline.threads import ahead
+from window_pipeline.records.contract import POSITION
+from window_pipeline.records.dedupe.find import Suspects
+from window_pipeline.records.dedupe.key_hashes import Hashes, loosened
+from window_pipeline.records.dedupe.keys import Key
+from window_pipeline.runtime import declines
+from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.plan import Plan
+from window_pipeline.runtime.register.search import Register, Wanted
+from window_pipeline.threads import map_ahead
 
-_ROW_IN_SEGMENT = "_row_in_segment"
+_FEW_ROWS = 4_096
 
 
-@dataclass
+@dataclass(frozen=True)
 class EarlierEvents:
-    """One segment. A small one's hashes are kept, since opening it is most of the cost."""
+    """Some rows of one segment, or all."""
 
     store: BlobStore
     segment: Segment
+    reading: Reading
     freed: pa.Array
     """The positions that have given up their key."""
-    renames: dict[str, str] = field(default_factory=dict)
-    comparison: Comparison = field(default=Comparison((), ()))
-    _hashes: tuple[pa.Schema, list[Hashes]] | None = None
+    rows: Numbers | None = None
 
     @property
-    def is_large(self) -> bool:
-        return self.segment.records > BATCH_ROWS
+    def count(self) -> int:
+        return self.segment.records if self.rows is None else len(self.rows)
 
-    @cached_property
-    def stored_schema(self) -> pa.Schema:
-        schema = segments.schema_of(self.store.path(self.segment.blob))
-        return _one_of_its_kind(segments.fields_of(schema))
-
-    @property
-    def schema(self) -> pa.Schema:
-        """Its fields, under their present names."""
-        if not self.renames:
-            return self.stored_schema
-        return _one_of_its_kind(segments.renamed(self.stored_schema, self.renames))
-
-    def compare_by(self, renames: dict[str, str], comparison: Comparison) -> None:
-        if (renames, comparison) != (self.renames, self.comparison):
-            self.renames, self.comparison, self._hashes = renames, comparison, None
-
-    def hashes(self, keys: pa.Schema) -> Iterable[Hashes]:
-        if self._hashes and self._hashes[0] == keys:
-            return self._hashes[1]
-        batches = ahead(self._read(keys.names), is_worth_it=self.is_large)
-        hashes = (hashes_of(segments.conform(batch, keys)) for batch in batches)
-        if self.is_large:
-            return hashes
-        self._hashes = keys, list(hashes)
-        return self._hashes[1]
-
-    def take(self, rows: Rows, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        batches = ahead(self._read(columns), is_worth_it=self.is_large)
-        return map(self._with_a_key, rows_of(batches, rows, _ROW_IN_SEGMENT))
-
-    def all(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        return map(self._with_a_key, segments.numbered(self._read(columns), _ROW_IN_SEGMENT, 0))
-
-    def _read(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        batches = segments.read(
-            self.store.path(self.segment.blob), [*columns, segments.INPUT], self.renames
-        )
-        return (loosened(batch, self.comparison.loose) for batch in batches)
-
-    def _with_a_key(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        if not len(self.freed):
-            return batch
-        positions = pc.add(batch[_ROW_IN_SEGMENT], self.segment.first or 0)
-        return batch.filter(pc.invert(pc.is_in(positions, self.freed)))
+    def read(self, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """Those that still hold their key."""
+        source, reading = self.store.source(self.segment.blob), self.reading
+        batches = segments.read(source, [*columns, segments.INPUT], reading.renames, self.rows)
+        if len(self.freed):
+            rows = np.arange(self.count) if self.rows is None else self.rows
+            placed = segments.with_numbers(batches, POSITION, rows + (self.segment.first or 0))
+            batches = (one.filter(pc.invert(pc.is_in(one[POSITION], self.freed))) for one in placed)
+        return (loosened(batch, reading.comparison.loose) for batch in batches)
 
 
-@dataclass
+class History(ABC):
+    readings: Sequence[Reading]
+    """One for each way in which these events were stored."""
+
+    def suspects(self, how: Comparison, hashes: Hashes) -> Suspects:
+        """Among the events that are compared in this way."""
+        wanted, parts, prefixes = Wanted(hashes), [], [np.empty(0, np.uint64)]
+        for key in dict.fromkeys(one.key for one in self.readings if one.comparison == how):
+            found, own = self._having(how, key, wanted)
+            parts += found
+            prefixes.append(own)
+
+        def read(columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+            few = [part for part in parts if part.count <= _FEW_ROWS]
+            each = map_ahead if len(few) > 8 else map
+            for batches in each(lambda part: list(part.read(columns)), few):
+                yield from batches
+            for part in parts:
+                if part.count > _FEW_ROWS:
+                    yield from part.read(columns)
+
+        return Suspects(np.concatenate(prefixes), sum(part.count for part in parts), read)
+
+    @abstractmethod
+    def _having(
+        self, how: Comparison, key: Key, wanted: Wanted
+    ) -> tuple[list[EarlierEvents], Hashes]: ...
+
+
+class ListedHistory(History):
+    """Every segment by itself, for executors, which cannot ask the ledger."""
+
+    def __init__(self, parts: Sequence[EarlierEvents]) -> None:
+        self.parts = parts
+        self.readings = list({id(part.reading): part.reading for part in parts}.values())
+
+    def _having(
+        self, how: Comparison, key: Key, wanted: Wanted
+    ) -> tuple[list[EarlierEvents], Hashes]:
+        found, prefixes = [], [np.empty(0, np.uint64)]
+        for part in self.parts:
+            if (part.reading.comparison, part.reading.key) == (how, key):
+                whole = Part(0, part.segment.records, part.segment.blob)
+                rows, own = wanted.in_part(part.store, key, whole)
+                found.append(replace(part, rows=np.unique(rows)))
+                prefixes.append(own)
+        return found, np.concatenate(prefixes)
+
+
+NO_HISTORY = ListedHistory(())
+
+
+@dataclass(frozen=True)
 class Lookback:
-    """Keeps what it has learnt of segments, which never change, from one ingest to the next."""
+    """Which of a profile's events count: one window's, or those of all that close after a time."""
 
+    profile_key: str
+    reach: str | datetime
     without_unpaid: bool = False
     """Whether to leave out every event that nobody is paid for, even one that keeps its key."""
-    _known: dict[Blob, EarlierEvents] = field(default_factory=dict)
 
-    def read(
-        self, db: Connection, pipeline: Pipeline, window: WindowRow, plan: Plan, spec: FileSpec
-    ) -> list[EarlierEvents]:
-        """What the window compares new records of `spec` with. It raises IncomparableError."""
-        related = _related(db, window, plan.profile.window.deduplication)
-        return self.of_windows(db, pipeline, list(related), plan, spec)
+    @staticmethod
+    def of(db: Connection, window: WindowRow, plan: Plan) -> Lookback:
+        if not (lookback := plan.profile.window.deduplication.lookback):
+            return Lookback(window.profile_key, window.id)
+        since = window.opens_at - lookback
+        if window.origin is Origin.BACKFILL and (
+            lost := pruned.closing_after(db, window.profile_key, since)
+        ):
+            raise PipelineError(
+                f"{lost[0].id} has been pruned, so this backfill could not tell its duplicates "
+                "and took nothing. Records that were never sent belong in the current window."
+            )
+        return Lookback(window.profile_key, since)
 
-    def of_windows(
+    def has(self, window: WindowRow) -> bool:
+        reach = self.reach
+        return window.id == reach if isinstance(reach, str) else window.closes_at > reach
+
+    def stretches(self, db: Connection) -> list[Stretch]:
+        if isinstance(self.reach, str):
+            return stored.stretches_of(db, self.reach)
+        return stored.stretches_after(db, self.profile_key, self.reach)
+
+
+class StoredHistory(History):
+    """As one transaction sees it, and only for as long as that lasts.
+
+    It raises IncomparableError if records of `spec` cannot be compared with it.
+    """
+
+    def __init__(
         self,
         db: Connection,
         pipeline: Pipeline,
-        earlier: Sequence[WindowRow],
+        lookback: Lookback,
         plan: Plan,
         spec: FileSpec,
-    ) -> list[EarlierEvents]:
-        known, self._known = self._known, {}
-        matcher = _Matcher(
-            pipeline, plan, spec, {one.plan: pipeline.plan_of(db, one) for one in earlier}
-        )
-        for other in earlier:
-            freed = declines.freed_positions(db, pipeline, other)
-            if self.without_unpaid:
-                freed = pa.concat_arrays([freed, declines.unpaid_positions(db, pipeline, other)])
-            for segment in stored_records.event_segments(db, other.id):
-                part = known.get(segment.blob) or EarlierEvents(pipeline.store, segment, freed)
-                part.freed = freed
-                part.compare_by(*matcher.match(other, part.stored_schema))
-                self._known[segment.blob] = part
-        return list(self._known.values())
-
-
-class _Matcher:
-    """Matches the fields of stored segments with those of new records."""
-
-    def __init__(
-        self, pipeline: Pipeline, plan: Plan, spec: FileSpec, earlier: dict[str, Plan]
+        searched: Register | None = None,
     ) -> None:
-        self._pipeline = pipeline
-        self._plan = plan
-        self._spec = spec
-        self._fields = segments.schema_of_spec(spec)
-        self._earlier = earlier
-        # What a person adds to the YAML counts at once, even in a window that is open.
-        profile = pipeline.project.profiles.get(pipeline.ids.shown(Kind.PROFILE, plan.profile.id))
-        self._today = (
-            Plan(profile, {n: pipeline.project.specs[n] for n in profile.spec_ids()}, {})
-            if profile
-            else plan
-        )
-        self._matched: dict[tuple[str, int], tuple[dict[str, str], Comparison]] = {}
+        self._db, self._pipeline, self._lookback = db, pipeline, lookback
+        self._register = searched or Register(pipeline.store)
+        self._series = register.records_of(lookback.profile_key, SegmentKind.EVENTS)
+        self._freed_in = cache(self._read_freed)
+        self._window = cache(lambda window_id: WINDOWS.get(db, window_id))
+        stretches = lookback.stretches(db)
+        matcher = Matcher(db, pipeline, plan, spec, stretches)
+        self._stretches = [(one, read) for one in stretches if (read := matcher.reading_of(one))]
+        self._by_shape = {(one.plan, one.shape or one.example_id): r for one, r in self._stretches}
+        self.readings = list({id(read): read for _, read in self._stretches}.values())
 
-    def match(self, window: WindowRow, stored: pa.Schema) -> tuple[dict[str, str], Comparison]:
-        """The renames for such a segment of the window, and how to compare it after them."""
-        if (key := (window.plan, id(stored))) not in self._matched:
-            self._matched[key] = self._match(window, stored)
-        return self._matched[key]
+    def listed(self) -> ListedHistory:
+        spans = [stretch.serials for stretch, _ in self._stretches]
+        every = self._series.parts(self._db, _around(spans)) if spans else []
+        found = (self._events_in(self._series.holder(self._db, part), None) for part in every)
+        return ListedHistory(list(filter(None, found)))
 
-    def _match(self, window: WindowRow, stored: pa.Schema) -> tuple[dict[str, str], Comparison]:
-        pipeline, then, names = (
-            self._pipeline,
-            self._earlier[window.plan],
-            tuple(self._fields.names),
-        )
-        rule = self._plan.profile.window.deduplication
-        plans = [self._plan, self._today, *self._earlier.values()]
-        renames = renames_to(plans, names, stored.names)
-        if not rule.fields and self._is_of_another_spec(then, stored):
-            return {}, Comparison(names, names)
-        before = spec_by_key(pipeline, then, pipeline.ids.key(Kind.SPEC, self._spec.id))
-        now = self._plan.specs.get(self._spec.id, self._spec)
-        corrected = changed_corrections(before, now, renames) if before else {}
-        declared = {*rule.new_fields, *self._today.profile.window.deduplication.new_fields}
-        old = segments.renamed(stored, renames)
-        return renames, comparison_of(
-            old, self._fields, rule.fields, corrected, declared, window.id
-        )
+    def _having(
+        self, how: Comparison, key: Key, wanted: Wanted
+    ) -> tuple[list[EarlierEvents], Hashes]:
+        def is_ours(reading: Reading) -> bool:
+            return (reading.comparison, reading.key) == (how, key)
 
-    def _is_of_another_spec(self, then: Plan, stored: pa.Schema) -> bool:
-        """A profile may read several kinds of record, and one kind does not repeat another."""
+        span = _around([one.serials for one, reading in self._stretches if is_ours(reading)])
+        found = self._register.find(self._db, self._series, key, wanted, span)
+        parts = (self._events_in(segment, rows) for segment, rows in found.hits)
+        return [part for part in parts if part and is_ours(part.reading)], found.prefixes
 
-        def key(spec: FileSpec) -> str:
-            return self._pipeline.ids.key(Kind.SPEC, spec.id)
+    def _events_in(self, segment: Segment, rows: Numbers | None) -> EarlierEvents | None:
+        """None if they are beyond the lookback, or of another kind of record."""
+        window = self._window(segment.window_id)
+        reading = self._by_shape.get((window.plan, segment.shape or segment.id))
+        if not (reading and self._lookback.has(window)):
+            return None
+        return EarlierEvents(self._pipeline.store, segment, reading, self._freed_in(window), rows)
 
-        present = source_specs(self._plan.profile, self._plan.specs)
-        others = set(map(key, present)) - {key(self._spec)}
-        return set(stored.names) != set(self._fields.names) and any(
-            key(spec) in others and segments.schema_of_spec(spec).names == stored.names
-            for spec in (*present, *source_specs(then.profile, then.specs))
+    def _read_freed(self, window: WindowRow) -> pa.Array:
+        freed = declines.freed_positions(self._db, self._pipeline, window)
+        if not self._lookback.without_unpaid:
+            return freed
+        return pa.concat_arrays(
+            [freed, declines.unpaid_positions(self._db, self._pipeline, window)]
         )
 
 
-def _related(db: Connection, window: WindowRow, rule: Deduplication) -> Iterable[WindowRow]:
-    if not rule.lookback:
-        return [window]
-    since = window.opens_at - rule.lookback
-    lost = pruned.closing_after(db, window.profile_key, since)
-    if lost and window.origin is Origin.BACKFILL:
-        raise PipelineError(
-            f"{lost[0].id} has been pruned, so this backfill could not tell its duplicates "
-            "and took nothing. Records that were never sent belong in the current window."
-        )
-    others = windows.closing_after(db, window.profile_key, since)
-    return {one.id: one for one in (window, *others)}.values()
-
-
-@lru_cache(maxsize=64)
-def _one_of_its_kind(schema: pa.Schema) -> pa.Schema:
-    """Equal schemas become one object, so that thousands are told apart at a glance."""
-    return schema
+def _around(spans: Sequence[range]) -> range:
+    return range(min(span.start for span in spans), max(span.stop for span in spans))

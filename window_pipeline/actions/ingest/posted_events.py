@@ -16,7 +16,6 @@ from uuid import uuid4
 from sqlalchemy import Connection
 
 from window_pipeline.actions.ingest.commit import Intake, ingest
-from window_pipeline.actions.ingest.lookback import Lookback
 from window_pipeline.actions.ingest.parse import Arrival
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
@@ -32,6 +31,8 @@ from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.chain import records_lease
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.plan import Plan, source_specs
+from window_pipeline.runtime.register import upkeep
+from window_pipeline.runtime.register.search import Register
 from window_pipeline.runtime.stored_records import set_aside_from
 from window_pipeline.windows.clock import Clock
 
@@ -39,6 +40,7 @@ SOURCE = "(api)"
 """Stands for the integration; no id can be spelt so."""
 
 GATHERING_SECONDS = 0.03
+COMMITS_BETWEEN_UPKEEP = 16
 
 _COUNTS = ("received", "accepted", "rejected", "duplicates")
 _KEY_REUSED = "This Idempotency-Key was used for other events. Use a new one."
@@ -79,7 +81,8 @@ class PostingDesk:
         self._after_commit = after_commit
         self._profile = profile
         self._key = pipeline.key_of(profile)
-        self._lookback = Lookback()
+        self._register = Register(pipeline.store)
+        self._commits = 0
         self._waiting: deque[_Request] = deque()
         self._turn = threading.Lock()
         self._arrival = threading.Condition()
@@ -120,6 +123,9 @@ class PostingDesk:
                     receipts = _receipts(db, self.pipeline, list(taken.values()))
                 for window_id in {item.window_id for item in taken.values()}:
                     self._after_commit(window_id)
+                    if not self._commits % COMMITS_BETWEEN_UPKEEP:
+                        upkeep.keep_up(self.pipeline, window_id, clock.now())
+                self._commits += 1
         except Exception as error:
             for request in group:
                 # One request's fault is not another's.
@@ -161,7 +167,7 @@ class PostingDesk:
                 raise _WindowClosedError
 
         place = (pipeline, window, plan, object_spec(spec), SOURCE, clock, lease)
-        intake, arrivals = Intake(*place, are_files=False, lookback=self._lookback), []
+        intake, arrivals = Intake(*place, are_files=False, register=self._register), []
         with pipeline.store.scratch() as folder:
             for number, (claim, posting) in enumerate(postings.items()):
                 arrivals.append(Arrival(claim, posting.name, folder / str(number)))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import cast
 
@@ -12,6 +11,7 @@ from window_pipeline.records.contract import LINE
 from window_pipeline.records.formats import FORMATS
 from window_pipeline.records.formats.answers import Answer, BankAnswers
 from window_pipeline.records.specs import record_fields
+from window_pipeline.spans import Source
 
 
 def answers_of(format_name: str) -> BankAnswers:
@@ -25,7 +25,7 @@ def can_answer(spec: FileSpec) -> bool:
     return answers_of(spec.format).marked_by in {field.column for field in record_fields(spec)}
 
 
-def answers_in(spec: FileSpec, segment: Path) -> Iterator[Answer]:
+def answers_in(spec: FileSpec, segment: Source) -> Iterator[Answer]:
     # Compiling a profile asks `can_answer`, and must not wait for Arrow.
     import pyarrow as pa
     import pyarrow.compute as pc

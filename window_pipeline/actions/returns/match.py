@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from window_pipeline.actions.returns.bank_answers import answers_in, answers_of, can_answer
-from window_pipeline.actions.returns.sent_payments import Payment, SentFile, sent_files
+from window_pipeline.actions.returns.sent_payments import Payment, SentFile, SentFiles
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.returns import CHANGE, MATCHED, REJECTION, RETURN, Return
@@ -17,29 +17,36 @@ from window_pipeline.records.formats.answers import BLOCK, PAYMENT, Answer
 from window_pipeline.records.specs import record_fields
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.plan import Plan
+from window_pipeline.runtime.register import upkeep
+from window_pipeline.runtime.register.search import Register
 
 
 def match(pipeline: Pipeline, plan: Plan, spec: FileSpec, events: Sequence[Blob]) -> list[Return]:
     """One for each return among newly accepted events, which were read with `spec`."""
-    paths = map(pipeline.store.path, events if can_answer(spec) else ())
-    if not (answers := [answer for path in paths for answer in answers_in(spec, path)]):
+    sources = map(pipeline.store.source, events if can_answer(spec) else ())
+    if not (answers := [answer for source in sources for answer in answers_in(spec, source)]):
         return []
     hidden = {f.column for f in record_fields(spec) if f.name in plan.sensitive_fields}
     traces = {one.reference for one in answers if one.level == PAYMENT and one.reference}
+    searched = Register(pipeline.store)
     with pipeline.ledger.read() as db:
-        files = list(sent_files(db, pipeline, spec.format, plan.profile.client_id))
+        files = SentFiles(db, pipeline, spec.format, plan.profile.client_id)
         sent: dict[str | None, list[Payment]] = defaultdict(list)
-        for file in files if traces else ():
-            for payment in file.payments(list(traces)):
-                sent[payment.trace].append(payment)
+        for payment in files.payments(searched, traces):
+            sent[payment.trace].append(payment)
+        verdicts = [
+            _of_payment(_unmatched(answer), answer, sent[answer.reference])
+            if answer.level == PAYMENT
+            else _of_many(_unmatched(answer), answer, files)
+            for answer in answers
+        ]
+        origins = files.origins_of([one for one in verdicts if isinstance(one, Payment)])
         found = []
-        for answer in answers:
-            row = _unmatched(answer)
-            if answer.level == PAYMENT:
-                row = _of_payment(row, answer, sent[answer.reference])
-            else:
-                row = _of_many(row, answer, files)
+        for answer, row in zip(answers, verdicts, strict=True):
+            if isinstance(row, Payment):
+                row = _matched(_unmatched(answer), row.file, [row.line], origins[row])
             found.append(_masked(row, spec, hidden, [one.file for one in sent[answer.reference]]))
+    upkeep.mend(pipeline, searched)
     return found
 
 
@@ -49,7 +56,8 @@ def _unmatched(answer: Answer) -> Return:
     return Return(answer.input_id, answer.line, kind, answer.code, answer.reference, amount)
 
 
-def _of_payment(row: Return, answer: Answer, sent: Sequence[Payment]) -> Return:
+def _of_payment(row: Return, answer: Answer, sent: Sequence[Payment]) -> Payment | Return:
+    """The one payment that it is about, or else the row with why there is none."""
     if answer.reference is None:
         return replace(row, why="it names no payment")
     if answer.message_id:
@@ -60,8 +68,7 @@ def _of_payment(row: Return, answer: Answer, sent: Sequence[Payment]) -> Return:
     # Trace numbers wrap and senders reuse ids, so the rest of the payment must agree too.
     agreeing = [one for one in sent if not answer.terms.differences(one.terms)]
     if len(agreeing) == 1:
-        (payment,) = agreeing
-        return _matched(row, payment.file, [payment.line], payment.source)
+        return agreeing[0]
     places = ", ".join(f"{one.file.delivery.id} line {one.line}" for one in (agreeing or sent)[:5])
     if agreeing:
         return replace(row, why=f"it fits {len(agreeing):,} payments: {places}")
@@ -69,9 +76,9 @@ def _of_payment(row: Return, answer: Answer, sent: Sequence[Payment]) -> Return:
     return replace(row, why=f"its {' or '.join(differing)} is not that of {places}")
 
 
-def _of_many(row: Return, answer: Answer, files: Sequence[SentFile]) -> Return:
+def _of_many(row: Return, answer: Answer, files: SentFiles) -> Return:
     """A whole message or block. Our ids for those never repeat."""
-    named = (file for file in reversed(files) if file.message_id == answer.message_id)
+    named = (file for file in files.latest_first() if file.message_id == answer.message_id)
     file = next(named, None) if answer.message_id else None
     if file is None:
         return replace(row, why="no message that we sent, and can read back, has this id")

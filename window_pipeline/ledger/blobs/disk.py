@@ -7,9 +7,9 @@ import os
 import shutil
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import lru_cache
 from pathlib import Path
@@ -19,14 +19,20 @@ from window_pipeline.disk import make_folder, sha256_of, sync
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.blobs.full_disk import naming_a_full_disk
 from window_pipeline.ledger.temporary import temporary_folder
-from window_pipeline.threads import MOST_THREADS, map_at_once, meanwhile
+from window_pipeline.spans import InMemory, Source
+from window_pipeline.threads import MOST_THREADS, map_at_once
 
 LARGE_BYTES = 2**22
 """Hashing this much is worth a thread."""
 TAIL_BYTES = 2**18
-"""Holds a Parquet file's footer, the one part of it that has no checksum of its own."""
+"""Checked at each use. It holds a file's index, or the footer of an earlier release's Parquet."""
 PASSING_FOLDERS = ("_exchange", "probes")
 """They belong to no window."""
+REGISTER_FOLDER = "_register"
+OUTBOUND = "out"
+"""The label of a delivery's bytes, which are stored packed."""
+
+_IN_LEDGER = "ledger:"
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,28 @@ class Blob:
     sha256: str
     tail: str | None = None
     """The SHA-256 of the last TAIL_BYTES, if it is longer than that. Older rows lack it."""
+    packed_size: int | None = None
+    packed_sha256: str | None = None
+    """These and `tail` are of the stored file, if that is compressed. The others never are."""
+    content: bytes | None = field(default=None, repr=False, compare=False)
+    """Of one that the ledger holds itself."""
+
+    @staticmethod
+    def in_ledger(source: Path, window_id: str, label: str) -> Blob:
+        """It is stored, durably, by the write that names it."""
+        content = source.read_bytes()
+        key, digest = _IN_LEDGER + _new_key(window_id, label), hashlib.sha256(content).hexdigest()
+        return Blob(key, len(content), digest, content=content)
+
+    @property
+    def is_in_ledger(self) -> bool:
+        return self.key.startswith(_IN_LEDGER)
+
+    @property
+    def as_stored(self) -> Blob:
+        if self.packed_size is None or self.packed_sha256 is None:
+            return self
+        return Blob(self.key, self.packed_size, self.packed_sha256, self.tail)
 
 
 @dataclass(frozen=True)
@@ -77,11 +105,24 @@ class BlobChangedError(PipelineError):
 class BlobStore(ABC):
     def put(self, source: Path, window_id: str, label: str) -> Blob:
         """Move a scratch file into the store, durably."""
+        if label == OUTBOUND:
+            return self._put_packed(source, window_id)
         size = source.stat().st_size
         tail = _tail_hash(source) if size > TAIL_BYTES else None
-        blob = Blob(f"{window_id}/{uuid4().hex}.{label}", size, sha256_of(source), tail)
+        blob = Blob(_new_key(window_id, label), size, sha256_of(source), tail)
         self._keep(source, blob)
         return blob
+
+    def _put_packed(self, source: Path, window_id: str) -> Blob:
+        from window_pipeline.ledger.blobs.packing import pack
+
+        size, packed = source.stat().st_size, source.with_name(f"{source.name}.packed")
+        digest = pack(source, packed)
+        source.unlink()
+        stored = self.put(packed, window_id, f"{OUTBOUND}.zst")
+        return replace(
+            stored, size=size, sha256=digest, packed_size=stored.size, packed_sha256=stored.sha256
+        )
 
     def put_all(self, labelled: Sequence[tuple[Path, str]], window_id: str) -> dict[Path, Blob]:
         are_large = sum(path.stat().st_size for path, _ in labelled) >= LARGE_BYTES
@@ -100,16 +141,49 @@ class BlobStore(ABC):
 
     @abstractmethod
     def path(self, blob: Blob) -> Path:
-        """A file to read, on this host. One whose size or end has changed is refused."""
+        """The file as it is stored, on this host. One whose size or end has changed is refused."""
 
     @abstractmethod
     def verified_path(self, blob: Blob) -> Path:
         """The same, after reading all that the store holds for it now. Use it at once."""
 
+    def source(self, blob: Blob) -> Source:
+        """Like `path`, but parts of it can be read without fetching the rest."""
+        if not blob.is_in_ledger:
+            return self._source(blob.as_stored)
+        if hashlib.sha256(content := blob.content or b"").hexdigest() != blob.sha256:
+            raise BlobChangedError.at(blob.key)
+        return InMemory(blob.key, content)
+
+    def verify(self, blob: Blob) -> int:
+        """Read all of it, and return the size of what is stored."""
+        if not blob.is_in_ledger:
+            return self.verified_path(blob).stat().st_size
+        self.source(blob)
+        return len(blob.content or b"")
+
     @contextmanager
-    def verifying(self, blob: Blob) -> Iterator[tuple[Path, Callable[[], object]]]:
-        """A file to read, and a call that must return before what was read is relied on."""
-        yield self.verified_path(blob), lambda: None
+    def unpacked(self, blob: Blob) -> Iterator[Path]:
+        """A file with a delivery's own bytes, verified."""
+        stored = self.verified_path(blob)
+        if blob.packed_size is None:
+            yield stored
+            return
+        from window_pipeline.ledger.blobs.packing import unpack
+
+        with self.scratch() as folder:
+            unpack(stored, folder / "unpacked")
+            yield folder / "unpacked"
+
+    def content(self, blob: Blob) -> bytes:
+        """A delivery's own bytes, verified."""
+        from window_pipeline.ledger.blobs.packing import all_lines
+
+        self.verify(blob)
+        return b"".join(all_lines(self, blob))
+
+    def _source(self, blob: Blob) -> Source:
+        return self.path(blob)
 
     @abstractmethod
     def scratch(self) -> AbstractContextManager[Path]:
@@ -148,6 +222,7 @@ class DiskBlobStore(BlobStore):
         self._inherited = inherited
 
     def path(self, blob: Blob) -> Path:
+        blob = blob.as_stored
         path = self._find(blob)
         found = path.stat()
         if found.st_size <= TAIL_BYTES or blob.tail:
@@ -167,17 +242,9 @@ class DiskBlobStore(BlobStore):
 
     def verified_path(self, blob: Blob) -> Path:
         path = self._find(blob)
-        if sha256_of(path) != blob.sha256:
+        if sha256_of(path) != blob.as_stored.sha256:
             raise BlobChangedError.at(path)
         return path
-
-    @contextmanager
-    def verifying(self, blob: Blob) -> Iterator[tuple[Path, Callable[[], object]]]:
-        if blob.size < LARGE_BYTES:
-            yield self.verified_path(blob), lambda: None
-            return
-        with meanwhile(lambda: self.verified_path(blob)) as verdict:
-            yield self.path(blob), verdict
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
@@ -233,6 +300,10 @@ class DiskBlobStore(BlobStore):
         if not key or key.startswith("/") or ".." in key.split("/"):
             raise PipelineError(f"{key!r} is not the key of a stored file. Check the ledger.")
         return self._root / key
+
+
+def _new_key(window_id: str, label: str) -> str:
+    return f"{window_id}/{uuid4().hex}.{label}"
 
 
 def _tail_hash(path: Path) -> str:

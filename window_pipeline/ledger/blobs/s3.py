@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from functools import cached_property
@@ -17,6 +19,7 @@ from window_pipeline.config.settings import SETTINGS_FILE, SharedFiles
 from window_pipeline.disk import sha256_of
 from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline.ledger.blobs.disk import (
+    TAIL_BYTES,
     Blob,
     BlobChangedError,
     BlobMissingError,
@@ -25,11 +28,14 @@ from window_pipeline.ledger.blobs.disk import (
     StoredKey,
 )
 from window_pipeline.ledger.temporary import process_folder, temporary_folder
+from window_pipeline.spans import Source, Span, Spans, spans_of
 
 CACHE_BYTES = 2**30
 IN_USE_SECONDS = 3600
 
 _ONE_REQUEST_BYTES = 64 * 2**20
+_BYTES_IN_A_WAIT = 2**19
+"""About as many come in the time that S3 takes to begin an answer."""
 _PASSING = ("RequestTimeout", "SlowDown", "ConditionalRequestConflict", "BadDigest")
 
 
@@ -40,6 +46,8 @@ class _Cache:
         self._lock = threading.Lock()
         self._entries: dict[Path, tuple[int, float]] = {}
         self._bytes = 0
+        self.requests: Counter[str] = Counter()
+        """For parts of a file, by its key."""
 
     def file_for(self, blob: Blob) -> Path:
         return process_folder() / f"{blob.sha256}{Path(blob.key).suffix}"
@@ -78,10 +86,31 @@ class S3BlobStore(BlobStore):
         self._prefix = settings.key("segments/")
 
     def path(self, blob: Blob) -> Path:
+        blob = blob.as_stored
         return self._cache.use(blob, IN_USE_SECONDS) or self._fetch(blob, IN_USE_SECONDS)
 
     def verified_path(self, blob: Blob) -> Path:
-        return self._fetch(blob, 0)
+        return self._fetch(blob.as_stored, 0)
+
+    def _source(self, blob: Blob) -> Source:
+        if blob.tail is None or blob.key.endswith(".parquet"):
+            return self.path(blob)
+        return self._cache.use(blob, IN_USE_SECONDS) or _Object(self, blob)
+
+    def part_of(self, blob: Blob, start: int, stop: int) -> bytes:
+        key = self._prefix + blob.key
+        self._cache.requests[blob.key] += 1
+        with self._trying("read", key, "InvalidRange"):
+            span = f"bytes={start}-{stop - 1}"
+            answer = self._client.get_object(Bucket=self._bucket, Key=key, Range=span)
+            with closing(answer["Body"]) as body:
+                if answer["ContentRange"].endswith(f"/{blob.size}"):
+                    return bytes(body.read())
+        raise BlobChangedError.at(self.url(key))
+
+    def is_worth_fetching(self, blob: Blob, more_requests: int) -> bool:
+        """Whether asking for parts would by now take longer than fetching it whole."""
+        return (self._cache.requests[blob.key] + more_requests) * _BYTES_IN_A_WAIT > blob.size
 
     def scratch(self) -> AbstractContextManager[Path]:
         return temporary_folder(process_folder())
@@ -195,3 +224,26 @@ class S3BlobStore(BlobStore):
             raise PipelineError(f"{failed} ({type(error).__name__}). {remedy}.") from None
         except (exceptions.BotoCoreError, HTTPError) as error:
             raise TransientError(f"{failed} ({type(error).__name__}). Check the network.") from None
+
+
+class _Object(Spans):
+    """Read by ranges, until fetching it whole is quicker."""
+
+    def __init__(self, store: S3BlobStore, blob: Blob) -> None:
+        self._store, self._blob = store, blob
+        self.name, self.size = blob.key, blob.size
+        self._tail_start = blob.size - TAIL_BYTES
+        self._tail = store.part_of(blob, self._tail_start, blob.size)
+        if hashlib.sha256(self._tail).hexdigest() != blob.tail:
+            raise BlobChangedError.at(self.name)
+
+    def read(self, spans: Sequence[Span]) -> list[bytes]:
+        far = sum(start < self._tail_start for start, _ in spans)
+        if far and self._store.is_worth_fetching(self._blob, far):
+            return spans_of(self._store.path(self._blob)).read(spans)
+        return [
+            self._store.part_of(self._blob, start, stop)
+            if start < self._tail_start
+            else self._tail[start - self._tail_start : stop - self._tail_start]
+            for start, stop in spans
+        ]

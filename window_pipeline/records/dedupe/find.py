@@ -1,24 +1,33 @@
 """Finds the records whose key has been seen before.
 
-Keys are compared by value and never stored as hashes, so the key's fields can change between
-windows. A throwaway hash only narrows the comparison down to the few records that may match.
+Keys are compared by value. A hash only narrows the comparison down to the few that may match.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import reduce
+from itertools import chain
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from window_pipeline.records.arrays import unless
 from window_pipeline.records.contract import LINE
-from window_pipeline.records.dedupe.key_hashes import Hashes, HashSet, hashes_of, repeated_among
+from window_pipeline.records.dedupe.key_hashes import (
+    Hashes,
+    HashSet,
+    comparable,
+    hashes_of,
+    repeated_among,
+)
+from window_pipeline.records.dedupe.register_file import prefixes_of
+from window_pipeline.records.segment_files import rows_of
 from window_pipeline.records.segments import (
     CONFLICT,
     INPUT,
@@ -26,8 +35,8 @@ from window_pipeline.records.segments import (
     ORIGINAL_LINE,
     conform,
     gathered,
+    with_numbers,
 )
-from window_pipeline.threads import map_at_once
 
 ROW = "_row"
 COMPARED_AT_ONCE = 500_000
@@ -35,91 +44,83 @@ COMPARED_AT_ONCE = 500_000
 Scan = Callable[[Sequence[str]], Iterable[pa.RecordBatch]]
 """Reads records afresh, with at least the columns named, as far as they have them."""
 
-Rows = NDArray[np.intp]
-
 FOUND = pa.schema(
     {ROW: pa.int64(), ORIGINAL_INPUT: pa.int64(), ORIGINAL_LINE: pa.int64(), CONFLICT: pa.bool_()}
 )
 
 
-class Earlier(Protocol):
-    """Some records that were accepted before."""
+@dataclass(frozen=True)
+class Suspects:
+    """Records that were accepted before, and may have the key of a new one."""
 
-    @property
-    def is_large(self) -> bool: ...
+    prefixes: Hashes
+    """Of the hashes of their keys."""
+    count: int
+    read: Scan
 
-    def hashes(self, keys: pa.Schema) -> Iterable[Hashes]: ...
 
-    def take(self, rows: Rows, columns: Sequence[str]) -> Iterable[pa.RecordBatch]:
-        """Those of `rows` that still hold their key."""
+Search = Callable[[Hashes], Suspects]
+"""Finds the suspects for these hashes of new keys."""
 
 
 def find_duplicates(
-    fields: pa.Schema, keys: Sequence[str], new: Scan, history: Sequence[Earlier], scratch: Path
+    fields: pa.Schema, keys: Sequence[str], new: Scan, search: Search | None, scratch: Path
 ) -> pa.Table:
     """Return a FOUND row for each new record, counted from 0, that repeats one before it.
 
-    A record whose key is wholly empty repeats nothing. One whose other fields differ from its
-    original's is a conflict.
+    One whose other fields differ from its original's is a conflict. A record with no key at all
+    repeats only one from another input that is equal in every field.
     """
-    key_schema = pa.schema([fields.field(name) for name in keys])
-    new_rows, old_rows = _suspects(key_schema, new, history)
-    if not len(new_rows):
+    key_schema, none = pa.schema([fields.field(name) for name in keys]), np.empty(0, np.uint64)
+    hashes = np.concatenate([none, *(hashes_of(conform(b, key_schema)) for b in new(keys))])
+    old = search(hashes) if search else Suspects(none, 0, lambda _: ())
+    is_suspect = np.zeros(len(hashes), np.bool_)
+    is_suspect[HashSet(repeated_among(hashes)).find(hashes)] = True
+    if old.count:
+        is_suspect[HashSet(old.prefixes).find(prefixes_of(hashes))] = True
+    if not len(new_rows := np.flatnonzero(is_suspect)):
         return FOUND.empty_table()
     whole = pa.schema([*fields, *((name, pa.int64()) for name in (INPUT, LINE, ROW))])
 
     def suspects() -> Iterator[pa.RecordBatch]:
-        for part, rows in zip(history, old_rows, strict=True):
-            if len(rows):
-                yield from (conform(batch, whole) for batch in part.take(rows, whole.names))
-        yield from (conform(batch, whole) for batch in rows_of(new(whole.names), new_rows, ROW))
+        fresh = with_numbers(rows_of(new(whole.names), new_rows), ROW, new_rows)
+        conformed = (conform(batch, whole) for batch in chain(old.read(whole.names), fresh))
+        return (with_comparable(batch, keys) for batch in gathered(conformed))
 
-    heaps = -(-(len(new_rows) + sum(map(len, old_rows))) // COMPARED_AT_ONCE)
+    heaps = -(-(len(new_rows) + old.count) // COMPARED_AT_ONCE)
     found = [
         duplicates
-        for heap in _in_heaps(suspects(), keys, heaps, scratch)
+        for heap in _in_heaps(suspects(), keys, fields.names, heaps, scratch)
         for duplicates in _compare_in_turn(heap, keys, fields.names)
     ]
     return pa.Table.from_batches(found, FOUND).sort_by(ROW)
 
 
-def rows_of(batches: Iterable[pa.RecordBatch], rows: Rows, name: str) -> Iterator[pa.RecordBatch]:
-    """The records at ascending `rows`, each with its row in a column of this name."""
-    first = 0
-    for batch in batches:
-        start, stop = rows.searchsorted([first, first + len(batch)])
-        if start < stop:
-            own = rows[start:stop]
-            yield batch.take(own - first).append_column(name, pa.array(own, pa.int64()))
-        if stop == len(rows):
-            return
-        first += len(batch)
+def with_comparable(batch: pa.RecordBatch, keys: Sequence[str]) -> pa.RecordBatch:
+    for name in keys:
+        batch = batch.set_column(batch.schema.get_field_index(name), name, comparable(batch[name]))
+    return batch
 
 
-def _suspects(keys: pa.Schema, new: Scan, history: Sequence[Earlier]) -> tuple[Rows, list[Rows]]:
-    """The rows of the new records, and of each part of the history, that share a hash."""
-    none = np.empty(0, np.uint64)
-    hashes = np.concatenate([none, *(hashes_of(conform(b, keys)) for b in new(keys.names))])
-    shared, old_rows = [repeated_among(hashes)], []
-    if history:
-        among_new = HashSet(hashes)
+def _lacks_key(records: pa.RecordBatch, keys: Sequence[str]) -> pa.Array:
+    return reduce(pc.and_, (records[name].is_null() for name in keys))
 
-        def matches(part: Earlier) -> Rows:
-            first, rows = 0, [np.empty(0, np.intp)]
-            for theirs in part.hashes(keys):
-                if len(at := among_new.find(theirs)):
-                    rows.append(at + first)
-                    shared.append(theirs[at])
-                first += len(theirs)
-            return np.concatenate(rows)
 
-        are_large = sum(part.is_large for part in history) > 1
-        old_rows = map_at_once(matches, history, None if are_large else 1)
-    return HashSet(np.concatenate(shared)).find(hashes), old_rows
+def _identity(
+    records: pa.RecordBatch, keys: Sequence[str], fields: Sequence[str]
+) -> pa.RecordBatch:
+    """The key, and all other fields of those records that have none."""
+    has_key = pc.invert(_lacks_key(records, keys))
+    others = {name: unless(has_key, records[name]) for name in fields if name not in keys}
+    return pa.record_batch({name: records[name] for name in keys} | others)
 
 
 def _in_heaps(
-    batches: Iterable[pa.RecordBatch], keys: Sequence[str], count: int, scratch: Path
+    batches: Iterable[pa.RecordBatch],
+    keys: Sequence[str],
+    fields: Sequence[str],
+    count: int,
+    scratch: Path,
 ) -> Iterator[Iterable[pa.RecordBatch]]:
     """Each heap holds all the records of its keys, in order, and its keys fit in memory."""
     if count == 1:
@@ -132,7 +133,8 @@ def _in_heaps(
             writers = writers or [
                 stack.enter_context(pa.ipc.new_stream(path, batch.schema)) for path in paths
             ]
-            heaps = (hashes_of(batch.select(keys)) >> np.uint64(32)) % np.uint64(count)
+            hashes = hashes_of(_identity(batch, keys, fields))
+            heaps = (hashes >> np.uint64(32)) % np.uint64(count)
             for number, writer in enumerate(writers):
                 writer.write_batch(batch.take(np.flatnonzero(heaps == number)))
     for path in paths:
@@ -155,15 +157,17 @@ def _compare(
     records: pa.RecordBatch, keys: Sequence[str], fields: Sequence[str]
 ) -> tuple[pa.RecordBatch, pa.RecordBatch]:
     """The duplicates, and the first record with each key. An earlier record has no ROW."""
-    records = records.filter(reduce(pc.or_, (records[name].is_valid() for name in keys)))
+    lacks_key = np.asarray(_lacks_key(records, keys))
     rows = pc.fill_null(records[ROW], -1).to_numpy()
     order = np.lexsort((records[LINE].to_numpy(), records[INPUT].to_numpy(), rows))
-    groups = _groups(records.select(keys))
+    groups = _groups(_identity(records, keys, fields if lacks_key.any() else ()))
     firsts = np.full(len(records), len(records))
     np.minimum.at(firsts, groups[order], np.arange(len(records)))
     originals = order[firsts[groups]]
     is_original = originals == np.arange(len(records))
-    at = np.flatnonzero(~is_original & (rows >= 0))
+    inputs = records[INPUT].to_numpy()
+    is_twin = lacks_key & (inputs == inputs[originals])
+    at = np.flatnonzero(~is_original & ~is_twin & (rows >= 0))
     later, earlier = records.take(at), records.take(originals[at])
     is_conflict = reduce(pc.or_, (_differ(later[name], earlier[name]) for name in fields))
     found = pa.record_batch([later[ROW], earlier[INPUT], earlier[LINE], is_conflict], schema=FOUND)

@@ -1,14 +1,24 @@
-"""Throwaway hashes of keys. They are never stored, and only narrow a comparison down."""
+"""Hashes of keys. They only narrow a comparison down, which is then made by value."""
 
 from __future__ import annotations
+
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from window_pipeline.blocks import Numbers
+from window_pipeline.records import segments
+from window_pipeline.records.dedupe.keys import Key
+from window_pipeline.records.rules.changes import BEFORE
+from window_pipeline.records.values.placeholders import without_placeholders
+from window_pipeline.spans import Source
+
 Hashes = NDArray[np.uint64]
 
+_ANY_NUMBER = pa.decimal256(76, 38)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_BYTES = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
 _MOST_WORDS = 64
@@ -16,10 +26,47 @@ _NO_BYTES = pa.scalar(b"", pa.binary())
 
 
 def hashes_of(keys: pa.RecordBatch) -> Hashes:
+    """Keys that `comparable` makes equal have one hash, and so has a number of any type.
+
+    The register stores these. A change to them, or to `comparable`, needs a new `HASHING`.
+    """
     hashes = np.zeros(len(keys), np.uint64)
     for column in keys.columns if len(keys) else ():
-        _mix_in(hashes, _as_bytes(column))
+        _mix_in(hashes, _as_bytes(comparable(column)))
     return hashes
+
+
+def comparable(key: pa.Array) -> pa.Array:
+    """Stray spaces make no new key, and a placeholder is none at all."""
+    if not pa.types.is_string(key.type):
+        return key
+    return without_placeholders(pc.utf8_trim_whitespace(key))
+
+
+def hashes_in(key: Key, source: Source) -> Iterator[tuple[Numbers, Hashes]]:
+    """Rows and their hashes. A file that lacks one of the columns has none.
+
+    A key of one column is also found by what it was before a correction.
+    """
+    if not set(key.columns) <= set(segments.schema_of(source).names):
+        return
+    former = [BEFORE + key.columns[0]] if len(key.columns) == 1 and not key.loose else []
+    first = 0
+    for batch in segments.read(source, [*key.columns, *former]):
+        rows = np.arange(first, first := first + len(batch))
+        yield rows, hashes_of(loosened(batch.select(key.columns), key.loose))
+        for name in set(former).intersection(batch.schema.names):
+            at = np.flatnonzero(batch[name].is_valid())
+            yield rows[at], hashes_of(batch.select([name]).take(at))
+
+
+def loosened(batch: pa.RecordBatch, names: Collection[str]) -> pa.RecordBatch:
+    """With these columns as capitals and digits, without leading zeros."""
+    for name in set(names).intersection(batch.schema.names):
+        text = pc.utf8_upper(batch[name].cast(pa.string()))
+        text = pc.utf8_ltrim(pc.replace_substring_regex(text, r"[^\pL\pN]", ""), "0")
+        batch = batch.set_column(batch.schema.get_field_index(name), name, text)
+    return batch
 
 
 def repeated_among(hashes: Hashes) -> Hashes:
@@ -50,6 +97,8 @@ class HashSet:
 def _as_bytes(column: pa.Array) -> pa.Array:
     if pa.types.is_boolean(column.type):
         column = column.cast(pa.int8())
+    elif pa.types.is_integer(column.type) or pa.types.is_decimal(column.type):
+        column = column.cast(_ANY_NUMBER)
     if not pa.types.is_string(column.type):
         column = column.view(pa.binary(column.type.byte_width))
     column = column.cast(pa.binary())

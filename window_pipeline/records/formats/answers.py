@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from pathlib import Path
 from typing import Any, ClassVar
 
 PAYMENT, BLOCK, MESSAGE = "PAYMENT", "BLOCK", "MESSAGE"
@@ -51,21 +50,23 @@ class BankAnswers(ABC):
     """What other columns must hold as well."""
     references: ClassVar[tuple[str, ...]]
     """The columns that hold a payment's reference, in an answer or in the file that we sent."""
+    starts_with: ClassVar[bytes]
+    """What a file that we wrote does, unless it is encrypted."""
 
     @abstractmethod
     def read(self, input_id: int, line: int, values: Mapping[str, Any]) -> Answer:
         """One inbound record, whose values are given by column."""
 
     @abstractmethod
-    def terms_at(self, sent: Path, lines: Collection[int]) -> dict[int, Terms]:
-        """The payments on these lines of a file that we wrote. Empty if it is encrypted."""
+    def terms_on(self, line: bytes) -> Terms | None:
+        """The payment on a line of a file that we wrote."""
 
-    def message_id_of(self, sent: Path) -> str | None:
-        """Of a file that we wrote. None if it has none, or is encrypted."""
+    def message_id_in(self, start: bytes) -> str | None:
+        """Of a file that we wrote, given its first lines. None if the format has none."""
         return None
 
-    def block_lines(self, sent: Path, block_id: str) -> range | None:
-        """The lines of a block of payments in a file that we wrote."""
+    def block_lines(self, lines: Iterable[bytes], block_id: str) -> range | None:
+        """Those of a block of payments in a file that we wrote, counted from 1."""
         return None
 
 

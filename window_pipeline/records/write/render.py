@@ -9,7 +9,6 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.sql import identifier
@@ -28,6 +27,7 @@ from window_pipeline.records.contract import (
 from window_pipeline.records.formats import FORMATS
 from window_pipeline.records.formats.base import Output, Writer
 from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.segments import SegmentWriter
 from window_pipeline.records.totals import add, net
 from window_pipeline.records.write.bank_rules import RiskTally
 from window_pipeline.records.write.mapping import Mapper
@@ -64,7 +64,7 @@ def render(
     stages = ahead(map(stage, _batches(events, key, engine)), by=lead, is_worth_it=lead > 0)
     with (
         closing(_Files(writer, request, zero)) as files,
-        closing(_List(request.folder / "withheld.parquet", WITHHELD)) as withheld_list,
+        closing(_List(request.folder / "withheld", WITHHELD)) as withheld_list,
         closing(stages),
     ):
         for batch, staged, faults in stages:
@@ -82,7 +82,7 @@ def render(
                 files.add(staged[start:stop], batch[start:stop], group)
         files.finish()
     return Rendering(
-        tuple(files.done), withheld, withheld_totals, withheld_list.path, dict(mapper.warnings)
+        tuple(files.done), withheld, withheld_totals, withheld_list.written, dict(mapper.warnings)
     )
 
 
@@ -122,41 +122,20 @@ def _batches(
             yield batch.slice(start, _MOST_ROWS)
 
 
-class _List:
-    """A Parquet file that exists once it has a row."""
+class _List(SegmentWriter):
+    """A file that exists once it has a row."""
 
     def __init__(self, path: Path, schema: pa.Schema) -> None:
-        self._path = path
-        self._schema = schema
-        self._writer: pq.ParquetWriter | None = None
+        super().__init__(path)
+        self._columns = schema
 
     @property
-    def path(self) -> Path | None:
-        return self._path if self._writer else None
+    def written(self) -> Path | None:
+        return self.path if self.records else None
 
     def add(self, positions: pa.Array, *others: pa.Array | None) -> None:
-        if self._writer is None:
-            # Sorted numbers and their common prefixes shrink to almost nothing as deltas.
-            encodings: Mapping[str, str] = {
-                field.name: "DELTA_BYTE_ARRAY"
-                if field.type == pa.string()
-                else "DELTA_BINARY_PACKED"
-                for field in self._schema
-            }
-            self._writer = pq.ParquetWriter(
-                self._path,
-                self._schema,
-                use_dictionary=False,
-                column_encoding=encodings,
-                write_statistics=[POSITION],
-                write_page_checksum=True,
-            )
         arrays = [pa.nulls(len(positions), pa.string()) if a is None else a for a in others]
-        self._writer.write_batch(pa.record_batch([positions, *arrays], schema=self._schema))
-
-    def close(self) -> None:
-        if self._writer:
-            self._writer.close()
+        self.write(pa.record_batch([positions, *arrays], schema=self._columns))
 
 
 class _Manifest:
@@ -182,7 +161,7 @@ class _Manifest:
 class _File:
     def __init__(self, writer: Writer, request: RenderRequest, number: int, totals: Totals) -> None:
         self._path = request.folder / f"file-{number}"
-        self._manifest = _Manifest(request.folder / f"manifest-{number}.parquet")
+        self._manifest = _Manifest(request.folder / f"manifest-{number}")
         self.output = writer.open(self._path, self._manifest.add)
         self.records = 0
         self._totals = totals
@@ -203,7 +182,7 @@ class _File:
         self._manifest.finish(self._tally.risks())
         self.close()
         return RenderedFile(
-            self._path, self.records, self._totals, self._manifest.rows.path, self._written
+            self._path, self.records, self._totals, self._manifest.rows.written, self._written
         )
 
     def close(self) -> None:

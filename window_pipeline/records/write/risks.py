@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from datetime import date, datetime, timedelta
-from pathlib import Path
 
 from pydantic import BaseModel
+
+from window_pipeline.spans import Source
 
 RISKS = "_risks"
 """A column of a manifest. Its last row has the file's Risks, as JSON."""
@@ -30,10 +31,13 @@ class Risks(BaseModel):
     lapses: list[Lapse] = []
 
     @classmethod
-    def of(cls, manifest: Path) -> Risks:
+    def of(cls, manifest: Source, records: int) -> Risks:
+        """They are in the manifest's last row."""
+        import numpy as np
+
         from window_pipeline.records import segments
 
-        for batch in segments.read(manifest, [RISKS]):
+        for batch in segments.read(manifest, [RISKS], rows=np.array([records - 1])):
             for text in batch[RISKS].drop_null().to_pylist() if batch.num_columns else ():
                 return cls.model_validate_json(text)
         return cls()

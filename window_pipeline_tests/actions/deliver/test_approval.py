@@ -103,9 +103,9 @@ def test_a_second_sending_needs_a_second_approval(site):
 
 def test_altered_bytes_are_not_approved(site):
     close_with(site)
-    (stored,) = (site.root / ".state").rglob("*.out")
+    (stored,) = (site.root / ".state").rglob("*.out.zst")
     stored.chmod(0o600)
-    stored.write_bytes(stored.read_bytes().replace(b"100001", b"999999"))
+    stored.write_bytes(b"?" + stored.read_bytes()[1:])
     with pytest.raises(PipelineError, match="has changed"):
         site.operate(approve, FIRST)
     assert states(site) == [("PENDING", "WAITING")]

@@ -1,5 +1,5 @@
 import achkit
-import pyarrow.parquet as pq
+import pyarrow as pa
 import pytest
 
 from window_pipeline.channels.files.local import LocalChannel
@@ -8,6 +8,7 @@ from window_pipeline.ledger import schema
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.operations import deliveries, windows
 from window_pipeline.operations.reprocess import reprocess
+from window_pipeline.records import segments
 from window_pipeline_tests.harness import CUT_OFF, HEADER, MORNING, WINDOW, Crash, entries, payments
 
 DELIVERY = f"{WINDOW}-1"
@@ -95,9 +96,11 @@ def test_scenario_e_merged_bank_files_get_unique_traces_that_lead_back(site, tmp
     assert [int(entry[87:]) for entry in written] == [1, 2, 3, 4, 5, 6]
     pipeline = site.pipeline()
     with pipeline.ledger.read() as db:
-        manifest = pq.read_table(pipeline.store.path(DELIVERIES.get(db, DELIVERY).manifest))
-    (events,) = (site.root / ".state").rglob("*.events.parquet")
-    ids = pq.read_table(events)["individualId"].to_pylist()
+        manifest = pa.Table.from_batches(
+            segments.read(pipeline.store.path(DELIVERIES.get(db, DELIVERY).manifest))
+        )
+    (events,) = (site.root / ".state").rglob("*.events.arrows.zst")
+    ids = pa.Table.from_batches(segments.read(events))["individualId"].to_pylist()
     traced = {row["_trace"]: ids[row["_position"]] for row in manifest.to_pylist()}
     assert traced == {entry[79:]: entry[39:54].strip() for entry in written}
 
@@ -258,12 +261,12 @@ def test_only_resend_with_a_reason_sends_again(site):
     assert site.window()["operations"][-1]["reason"] == "the bank lost it"
 
 
-@pytest.mark.parametrize("stored", ["*.events.parquet", "*.out"])
+@pytest.mark.parametrize("stored", ["*.events.arrows.zst", "*.out.zst"])
 def test_damaged_state_is_never_sent(site, stored):
     site.drop("a.csv", payments(50))
     site.tick(MORNING)
     site.bank.write_text("blocked")
-    if stored == "*.out":
+    if stored == "*.out.zst":
         site.tick(CUT_OFF)
     site.bank.unlink()
     (path,) = (site.root / ".state").rglob(stored)

@@ -166,19 +166,19 @@ def test_renamed_from_cannot_name_a_field_that_is_still_there(site):
     assert "another field has the name 'paymentId'" in site.problems()[0]
 
 
-@pytest.mark.parametrize("tail", [disk.TAIL_BYTES, 2_000], ids=["small", "large"])
+@pytest.mark.parametrize("tail", [disk.TAIL_BYTES, 1_000], ids=["small", "large"])
 def test_a_flipped_bit_in_a_segments_footer_fails_the_step_and_names_the_segment(
     site, monkeypatch, tail
 ):
     monkeypatch.setattr(disk, "TAIL_BYTES", tail)
-    monday(site, content=payments(200))
-    (segment,) = (site.root / ".state").rglob("*.events.parquet")
+    monday(site, content=payments(100))
+    (segment,) = (site.root / ".state").rglob("*.events.arrows.zst")
     content = segment.read_bytes()
-    assert (len(content) > tail) == (tail == 2_000)
-    spot = content.rindex(b"paymentId")
+    assert (len(content) > tail) == (tail == 1_000)
+    spot = len(content) - 20
     segment.write_bytes(content[:spot] + b"q" + content[spot + 1 :])
     tuesday(site)
-    assert len(site.paid()) == 200
+    assert len(site.paid()) == 100
     assert f"{segment.name} has changed" in site.attention("FAILED")[0]["message"]
 
 

@@ -8,7 +8,7 @@ import pytest
 from window_pipeline.actions.ingest import classify, parse, posted_events
 from window_pipeline.channels.files import local
 from window_pipeline.ledger.blobs import disk
-from window_pipeline.ledger.inputs import SEGMENTS
+from window_pipeline.ledger.segments import SEGMENTS
 from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.records import segments
@@ -68,13 +68,12 @@ def test_a_large_ingest_keeps_its_order_over_several_segments(site, monkeypatch)
     assert site.cli("audit").returncode == 0
 
 
-def test_a_file_that_fails_its_check_during_the_upload_is_not_published(site, monkeypatch):
-    monkeypatch.setattr(disk, "LARGE_BYTES", 1)
+def test_a_file_that_fails_its_check_is_not_published(site, monkeypatch):
     keep = disk.DiskBlobStore._keep
 
     def keep_damaged(self, source, blob):
-        if blob.key.endswith(".out"):
-            source.write_bytes(source.read_bytes().replace(b"0000001000", b"0000009000"))
+        if blob.key.endswith(".out.zst"):
+            source.write_bytes(b"?" + source.read_bytes()[1:])
         keep(self, source, blob)
 
     monkeypatch.setattr(disk.DiskBlobStore, "_keep", keep_damaged)

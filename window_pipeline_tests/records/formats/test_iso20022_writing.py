@@ -123,7 +123,7 @@ def test_blocks_split_by_day_and_currency_and_the_manifest_finds_each_payment(tm
     assert [row[TRACE] for row in rows[:2]] == ["OWN", "20260302170000-1-5"]
     assert sorted(path.name for path in file.path.parent.iterdir()) == [
         "file-1",
-        "manifest-1.parquet",
+        "manifest-1",
     ]
 
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
-from pathlib import Path
 from typing import Any, ClassVar
 
 from window_pipeline.records.formats.answers import (
@@ -27,6 +26,7 @@ class _StatusReports(BankAnswers):
     marked_by = "statusLevel"
     only_where: ClassVar[Mapping[str, str]] = {"status": "RJCT"}
     references = ("endToEndId",)
+    starts_with = b"<?xml"
 
     def read(self, input_id: int, line: int, values: Mapping[str, Any]) -> Answer:
         level, message_id = values["statusLevel"], values["originalMessageId"]
@@ -36,29 +36,21 @@ class _StatusReports(BankAnswers):
         terms = Terms(decimal_or_none(values["amount"]), values["currency"])
         return Answer(input_id, line, level, code, reference, message_id, terms, is_rejection=True)
 
-    def terms_at(self, sent: Path, lines: Collection[int]) -> dict[int, Terms]:
-        with sent.open("rb") as file:
-            if not file.peek(5).startswith(b"<?xml"):
-                return {}
-            return {
-                number: Terms(Decimal(stated[2].decode()), stated[1].decode())
-                for number, line in enumerate(file, 1)
-                if number in lines and (stated := _AMOUNT.search(line))
-            }
+    def terms_on(self, line: bytes) -> Terms | None:
+        stated = _AMOUNT.search(line)
+        return Terms(Decimal(stated[2].decode()), stated[1].decode()) if stated else None
 
-    def message_id_of(self, sent: Path) -> str | None:
-        with sent.open("rb") as file:
-            found = _MESSAGE_ID.match(file.read(1_000))
+    def message_id_in(self, start: bytes) -> str | None:
+        found = _MESSAGE_ID.match(start)
         return found[1].decode() if found else None
 
-    def block_lines(self, sent: Path, block_id: str) -> range | None:
+    def block_lines(self, lines: Iterable[bytes], block_id: str) -> range | None:
         start, first = f"<PmtInf><PmtInfId>{block_id}</".encode(), None
-        with sent.open("rb") as file:
-            for number, line in enumerate(file, 1):
-                if line.startswith(start):
-                    first = number
-                elif first and line.startswith(b"</PmtInf>"):
-                    return range(first, number + 1)
+        for number, line in enumerate(lines, 1):
+            if line.startswith(start):
+                first = number
+            elif first and line.startswith(b"</PmtInf>"):
+                return range(first, number + 1)
         return None
 
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
-from pathlib import Path
 from typing import Any
 
 from window_pipeline.records.formats.answers import (
@@ -20,6 +19,7 @@ from window_pipeline.records.formats.answers import (
 class _NachaAnswers(BankAnswers):
     marked_by = "returnCode"
     references = ("originalTraceNumber",)
+    starts_with = b"101"
 
     def read(self, input_id: int, line: int, values: Mapping[str, Any]) -> Answer:
         code, trace = str(values["returnCode"]), values["originalTraceNumber"]
@@ -30,17 +30,8 @@ class _NachaAnswers(BankAnswers):
         trace = None if trace is None else str(trace).zfill(15)
         return Answer(input_id, line, PAYMENT, code, trace, None, terms, is_change)
 
-    def terms_at(self, sent: Path, lines: Collection[int]) -> dict[int, Terms]:
-        with sent.open("rb") as file:
-            if not file.peek(3).startswith(b"101"):
-                return {}
-            return {
-                number: Terms(
-                    Decimal(int(line[29:39])).scaleb(-2), account=_account(line[12:29].decode())
-                )
-                for number, line in enumerate(file, 1)
-                if number in lines
-            }
+    def terms_on(self, line: bytes) -> Terms:
+        return Terms(Decimal(int(line[29:39])).scaleb(-2), account=_account(line[12:29].decode()))
 
 
 def _account(text: str) -> str | None:
