@@ -8,6 +8,7 @@ import sys
 import zipfile
 from decimal import Decimal
 
+import duckdb
 import fastavro
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -180,3 +181,20 @@ def test_a_zip_of_statements_adds_up_their_controls():
     control = parse(spec_of([], format="SWIFT_MT"), content)[0].control
     assert control == Control(6, {"amount": Decimal("-0.14")})
     assert control.statements == (range(5, 14), range(18, 27))
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_a_parquet_page_is_measured_before_it_is_unpacked(monkeypatch, version):
+    monkeypatch.setattr(limits, "PARQUET_PAGE_BYTES", 10_000)
+    spec, names = spec_of(FIELDS, format="PARQUET"), ["x" * 100] * 1000
+    options = {"compression": "zstd", "use_dictionary": False, "data_page_version": version}
+    small = plain_parquet(names, data_page_size=1000, write_batch_size=10, **options)
+    assert len(read(spec, small)) == 1000
+    with pytest.raises(FileRefusedError, match="a page unpacks"):
+        read(spec, plain_parquet(names, **options))
+
+
+def test_parquet_from_another_writer_is_measured_alike(tmp_path):
+    rows = "SELECT 'P' || range % 50 AS name FROM range(5000)"
+    duckdb.sql(f"COPY ({rows}) TO '{tmp_path / 'a'}' (FORMAT parquet, ROW_GROUP_SIZE 2048)")
+    assert len(read(spec_of(FIELDS, format="PARQUET"), (tmp_path / "a").read_bytes())) == 5000

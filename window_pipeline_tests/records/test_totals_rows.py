@@ -43,6 +43,8 @@ def totals_in(rows, fields=FIELDS, **keys):
         ("Ann,1,a|Bo,2,b|Cy,4,c|March,7,", OPTIONAL, [4]),
         ("Ann,1,11|Bo,2,22|Total,3,", BANKED, [3]),
         ("Ann,1,11|Bo,2,22|TOTAL,3,99|Cy,4,33|Di,5,44|Subtotal,9,99", BANKED, [3, 6]),
+        ("A,1,EUR|B,2,USD|C,4,EUR|D,8,USD|Total,5,EUR|Total USD,10,USD", OPTIONAL, [5, 6]),
+        ("Ann,1|Bo,2|Total for March,99", FIELDS, [3]),
         ("Ann,10|Bo,20|Cy,30|Di,60", FIELDS, []),
         ("Ann,10|Total Wine & More,25|Sumner,35", FIELDS, []),
         ("Ann,10,a|Bo,20,b|Cy,30,", OPTIONAL, []),
@@ -57,7 +59,7 @@ def test_it_takes_two_signs(rows, fields, totals):
 
 def test_a_first_row_that_turns_out_to_sum_the_rest_refuses_the_file():
     with pytest.raises(FileRefusedError, match=r"line 1: .* row of totals"):
-        totals_in("Total for March,3,99|Ann,1,11|Bo,2,22", BANKED)
+        totals_in("March total,3,99|Ann,1,11|Bo,2,22", BANKED)
 
 
 def test_a_spec_can_say_that_there_are_none():

@@ -27,9 +27,14 @@ class Growth:
         self._records += len(batch.lines)
         if self._records > self._most_records:
             raise too_many_records(self._most_records)
-        self._bytes += max(batch.raw.nbytes, sum(text.nbytes for text in batch.columns.values()))
+        self._bytes += max(_text_bytes(batch.raw), sum(map(_text_bytes, batch.columns.values())))
         if self._bytes > self._most_bytes:
             raise too_large(self._most_bytes)
+
+
+def _text_bytes(text: pa.Array) -> int:
+    """Without the four bytes that say where each value starts."""
+    return int(text.nbytes) - 4 * len(text)
 
 
 class Tally:

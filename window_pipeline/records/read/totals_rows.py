@@ -17,6 +17,7 @@ from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.arrays import scalar
 from window_pipeline.records.contract import ERROR, LINE
 from window_pipeline.records.rules.literals import is_text
+from window_pipeline.records.values.spellings import CURRENCY_CODES
 
 TOTALS_ROW = (
     "seems to be a row of totals, not a record. Remove it, or name it in "
@@ -31,7 +32,8 @@ _WORDS = (
 _HAS_WORD = rf"(?i)(?:^|[^\pL\pN])(?:{_WORDS}|trailer|trl|control)(?:$|[^\pL\pN])"
 TOTALS_LABEL = re.compile(
     rf"\W*(?:(?:grand|sub|batch|file|page|report|control|net|overall) )?(?:{_WORDS})"
-    r"(?: (?:amount|due|paid|to pay|payments|payable|général|general|geral))?(?:[\W\d]*|\s*[:(].*)",
+    r"(?: (?:amount|due|paid|to pay|payments|payable|credits|debits|général|general|geral))?"
+    rf"(?: (?:{CURRENCY_CODES}))?(?:[\W\d]*|\s*[:(].*| (?:for|of|in|all) .*)",
     re.IGNORECASE | re.DOTALL,
 )
 _BANK_CODES = (FieldType.ACCOUNT_NUMBER, FieldType.ROUTING_NUMBER, FieldType.ABA)
@@ -55,7 +57,7 @@ class TotalsRows:
         by_kind = ([f.name for f in fields if f.type in kinds] for kinds in _SUMMED)
         self._amounts = next(filter(None, by_kind), [])
         self._texts = [field for field in fields if is_text(field)]
-        self._defaults = [field.default_value for field in self._texts]
+        self._commonplaces = {*CURRENCY_CODES.split("|"), *(f.default_value for f in self._texts)}
         self._others = [
             f.name
             for f in fields
@@ -161,12 +163,14 @@ class TotalsRows:
         if not texts:
             return summed > 1 and any(above.get(f.name) != row[f.name] for f in self._texts)
         own = [row[name] for name in self._others if row[name] not in (None, above.get(name))]
-        is_sparse = len([value for value in own if value not in self._defaults]) <= 1
-        if is_sparse and any(TOTALS_LABEL.fullmatch(text) for text in texts if text in own):
+        is_sparse = sum(value not in self._commonplaces for value in own) <= 1
+        has_gap = any(row[name] is None and above.get(name) is not None for name in self._others)
+        is_labelled = any(TOTALS_LABEL.fullmatch(text) for text in texts if text in own)
+        has_account = any(row[f.name] for f in self._texts if f.type in _BANK_CODES)
+        if is_labelled and (is_sparse or (has_gap and not has_account)):
             return True
         if summed and _has_word(pa.array(texts)).true_count:
             return summed > 1 or is_sparse
-        has_gap = any(row[name] is None and above.get(name) is not None for name in self._others)
         return summed > 2 and is_sparse and has_gap
 
 

@@ -15,8 +15,8 @@ from window_pipeline.records.rules.literals import day_of
 
 GROUP_SPACES = " '\u2019\u00a0\u202f\u2009"
 _SYMBOLS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR"}
-_CODES = "USD|EUR|GBP|JPY|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|MXN|BRL|CNY|HKD|SGD|ZAR"
-_CURRENCY = re.compile("|".join([*map(re.escape, _SYMBOLS), _CODES]))
+CURRENCY_CODES = "USD|EUR|GBP|JPY|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|MXN|BRL|CNY|HKD|SGD|ZAR"
+_CURRENCY = re.compile("|".join([*map(re.escape, _SYMBOLS), CURRENCY_CODES]))
 _SIGNS = {"n": "", "+n": "", "-n": "-", "n+": "", "n-": "-", "(n)": "-"}
 _NUMBER = (
     rf"^(?P<before>[^0-9.,]*)(?P<digits>[.,]?[0-9](?:[0-9.,{GROUP_SPACES}]*[0-9])?\.?)"

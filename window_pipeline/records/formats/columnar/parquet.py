@@ -17,6 +17,7 @@ from window_pipeline.records import limits
 from window_pipeline.records.arrays import mismatches, scalar, where
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.columnar.parquet_sizes import (
+    largest_pages,
     require_within_limits,
     with_shared_starts,
 )
@@ -61,7 +62,8 @@ def _batches(spec: FileSpec, file: IO[bytes], file_bytes: int) -> Iterator[TextB
             )
     wanted = list(dict.fromkeys(names.values()))
     require_within_limits(metadata, wanted, file_bytes)
-    shared_starts, rows_at_once = with_shared_starts(metadata, wanted, file_bytes)
+    pages = largest_pages(file, metadata, wanted, file_bytes)
+    shared_starts, rows_at_once = with_shared_starts(metadata, pages)
     # Repeated text stays in its dictionary until it is known how large it will be.
     parquet = pq.ParquetFile(
         file,

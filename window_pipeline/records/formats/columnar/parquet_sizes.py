@@ -1,17 +1,18 @@
-"""What a Parquet file's footer says of how far it will grow, before any of it is unpacked."""
+"""How far a Parquet file will grow, by its footer and page headers, before any is unpacked."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
+from typing import IO
 
 import pyarrow.parquet as pq
 
+from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
+from window_pipeline.records.formats.columnar.parquet_pages import pages_of
 from window_pipeline.records.read.source import too_large, too_many_records
 
-_MEMORY_BYTES = 256 << 20
-_SMALL_FILE_BYTES = 4 << 20
-_FEW_ROWS = 256
+_MEMORY_BYTES = 128 << 20
 
 
 def require_within_limits(
@@ -29,22 +30,43 @@ def require_within_limits(
         raise too_many_records(limits.records(file_bytes))
 
 
+def largest_pages(
+    file: IO[bytes], metadata: pq.FileMetaData, names: Collection[str], file_bytes: int
+) -> dict[str, int]:
+    """The most that one page of each column unpacks to. Refuses what is beyond the limits."""
+    largest, limit = dict.fromkeys(names, 1), limits.unpacked_bytes(file_bytes)
+    packed = unpacked = 0
+    for chunk in (chunk for chunk in _chunks(metadata) if chunk.path_in_schema in largest):
+        for page in pages_of(file, chunk):
+            packed, unpacked = packed + page.packed, unpacked + page.unpacked
+            if max(packed, unpacked) > limit:
+                raise too_large(limit)
+            if page.unpacked > max(
+                limits.PARQUET_PAGE_BYTES, limits.PARQUET_PAGE_RATIO * page.packed
+            ):
+                raise FileRefusedError(
+                    f"a page unpacks to more than the limit of {limits.PARQUET_PAGE_BYTES >> 20} "
+                    "MiB. Have the file written with smaller pages"
+                )
+            largest[chunk.path_in_schema] = max(largest[chunk.path_in_schema], page.unpacked)
+    return largest
+
+
 def with_shared_starts(
-    metadata: pq.FileMetaData, names: Collection[str], file_bytes: int
+    metadata: pq.FileMetaData, pages: Mapping[str, int]
 ) -> tuple[set[str], int | None]:
     """The columns that store only how a value differs from the last, and how many rows to read.
 
-    Each of their values may be as long as all that its column stores.
+    Each of their values may be as long as the largest of `pages`.
     """
-    largest: dict[str, int] = {}
-    for chunk in _chunks(metadata):
-        if chunk.path_in_schema in names and "DELTA_BYTE_ARRAY" in chunk.encodings:
-            name = chunk.path_in_schema
-            largest[name] = max(largest.get(name, 1), chunk.total_uncompressed_size)
+    largest = {
+        chunk.path_in_schema: pages[chunk.path_in_schema]
+        for chunk in _chunks(metadata)
+        if chunk.path_in_schema in pages and "DELTA_BYTE_ARRAY" in chunk.encodings
+    }
     if not largest:
         return set(), None
-    fewest = 1 if file_bytes <= _SMALL_FILE_BYTES else _FEW_ROWS
-    return set(largest), min(max(_MEMORY_BYTES // sum(largest.values()), fewest), 65_536)
+    return set(largest), min(max(_MEMORY_BYTES // sum(largest.values()), 1), 65_536)
 
 
 def _chunks(metadata: pq.FileMetaData) -> Iterator[pq.ColumnChunkMetaData]:

@@ -38,9 +38,10 @@ class Parts:
         limit = limits.unpacked_bytes(packed_bytes)
         if sum(member.file_size for member in archive.infolist()) > limit:
             raise too_large(limit)
-        parts = (m for name, m in self._members.items() if name.endswith((".xml", ".rels")))
         if sum(member.file_size for member in archive.infolist()) > limits.marks(packed_bytes):
-            chunks = (chunk for part in parts for chunk in member_chunks(archive, part))
+            chunks = (
+                chunk for part in archive.infolist() for chunk in member_chunks(archive, part)
+            )
             deque(within_limits(chunks, packed_bytes), 0)
 
     def may_hold(self, name: str, word: str) -> bool:
