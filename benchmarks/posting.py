@@ -1,10 +1,11 @@
-"""Events posted by 8 clients, 100 a request: to `serve`, and to a handler that only stores them."""
+"""Events posted to `serve`: beside a handler that only stores them, and after many others."""
 
 from __future__ import annotations
 
 import http.client
 import json
 import os
+import random
 import secrets
 import socket
 import sqlite3
@@ -13,16 +14,21 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 import workloads
 from measuring import COMMAND, Goal
 from projects import new_project, require, scratch
 
+from window_pipeline_tests.runtime.register.support import event
+
 CLIENTS, EVENTS, REQUESTS = 8, 100, 1_000
+EARLIER_POSTS, COMPARED_POSTS = 30_000, 256
+TOKEN = secrets.token_hex()
 ROUTE = "/profiles/payroll/events"
 BARE = """
 import json, sqlite3, sys, threading
@@ -48,6 +54,7 @@ uvicorn.run(app, port=int(sys.argv[2]), log_level="warning")
 
 
 def posting(runs: int) -> Iterator[Goal]:
+    """8 clients post 100 events a request."""
     workload = workloads.payments(EVENTS * REQUESTS, 1)
     events = [dict(zip(workloads.FIELDS, row.split(","), strict=True)) for row in workload.lines()]
     bodies = [json.dumps(events[n : n + EVENTS]).encode() for n in range(0, len(events), EVENTS)]
@@ -72,31 +79,71 @@ def posting(runs: int) -> Iterator[Goal]:
     yield Goal("posted events: share of a bare handler's rate", own / theirs, 1 / 3, True)
 
 
-def _flood(command: list[str], root: Path, bodies: list[bytes]) -> tuple[float, Counter[str]]:
-    token = secrets.token_hex()
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+def many_posts(_runs: int) -> Iterator[Goal]:
+    """One client, so that each post is a commit. Each has ten new events and repeats an earlier one."""
+    choices = random.Random(1)
 
+    def timed(connection: http.client.HTTPConnection, number: int) -> float:
+        events = [event(n) for n in range(10 * number, 10 * number + 10)]
+        body = json.dumps([*events, event(choices.randrange(10 * number + 10))]).encode()
+        began = time.perf_counter()
+        counts = _post(connection, body)
+        seconds = time.perf_counter() - began
+        require("The reply", counts, {"accepted": 10, "duplicates": 1})
+        return seconds
+
+    with (
+        scratch() as new_root,
+        scratch() as old_root,
+        _serving([*COMMAND, "serve"], new_project(new_root)) as connect_new,
+        _serving([*COMMAND, "serve"], new_project(old_root)) as connect_old,
+        closing(connect_new()) as new,
+        closing(connect_old()) as old,
+    ):
+        for number in range(EARLIER_POSTS):
+            timed(old, number)
+        # The very first loads libraries. Means, so that they include the upkeep that some posts do.
+        timed(new, 0)
+        turns = [(timed(new, 1 + n), timed(old, EARLIER_POSTS + n)) for n in range(COMPARED_POSTS)]
+        files = sum(path.is_file() for path in (old_root / ".state").rglob("*"))
+    first, last = map(statistics.mean, zip(*turns, strict=True))
+    print(f"\nMilliseconds a post, mean of {COMPARED_POSTS}")
+    print(f"{'the first':30}{first * 1000:8.1f}\n{f'after {EARLIER_POSTS:,}':30}{last * 1000:8.1f}")
+    yield Goal(f"a post after {EARLIER_POSTS:,}: times the first", last / first, 1.3)
+    yield Goal(f"files in the state after {EARLIER_POSTS:,} posts", files, 499)
+
+
+def _flood(command: list[str], root: Path, bodies: list[bytes]) -> tuple[float, Counter[str]]:
     def client(own: list[bytes]) -> Counter[str]:
         counts: Counter[str] = Counter()
-        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        with closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        with closing(connect()) as connection:
             for body in own:
-                connection.request("POST", ROUTE, body, headers)
-                counts.update(json.loads(connection.getresponse().read())["counts"])
+                counts.update(_post(connection, body))
         return counts
 
-    environment = os.environ | {"WINDOW_PIPELINE_API_TOKEN": token}
+    with _serving(command, root) as connect:
+        began = time.perf_counter()
+        with ThreadPoolExecutor(CLIENTS) as pool:
+            counts = sum(pool.map(client, (bodies[n::CLIENTS] for n in range(CLIENTS))), Counter())
+        return time.perf_counter() - began, counts
+
+
+def _post(connection: http.client.HTTPConnection, body: bytes) -> dict[str, int]:
+    headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": "application/json"}
+    connection.request("POST", ROUTE, body, headers)
+    return json.loads(connection.getresponse().read())["counts"]
+
+
+@contextmanager
+def _serving(command: list[str], root: Path) -> Iterator[Callable[[], http.client.HTTPConnection]]:
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    environment = os.environ | {"WINDOW_PIPELINE_API_TOKEN": TOKEN}
     options = {"cwd": root, "env": environment, "stdout": subprocess.DEVNULL}
     with subprocess.Popen([*command, "--port", str(port)], **options) as server:
         try:
             _await_answer(server, port)
-            began = time.perf_counter()
-            with ThreadPoolExecutor(CLIENTS) as pool:
-                counts = sum(
-                    pool.map(client, (bodies[n::CLIENTS] for n in range(CLIENTS))), Counter()
-                )
-            return time.perf_counter() - began, counts
+            yield partial(http.client.HTTPConnection, "127.0.0.1", port)
         finally:
             server.terminate()
 

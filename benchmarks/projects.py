@@ -65,11 +65,11 @@ def hand_in(root: Path, files: Iterable[Path]) -> None:
         os.link(path, root / "data" / "inbox" / path.name)
 
 
-def run_window(root: Path, expected: dict[str, int]) -> Figures:
+def run_window(root: Path, expected: dict[str, int], now: str | None = None) -> Figures:
     """Time one `run`, and require that the ledger and the bank's new files agree with it."""
     bank = root / "data" / "bank"
     earlier = set(bank.glob("*"))
-    figures = measure([*COMMAND, "run", "payroll"], root)
+    figures = measure([*COMMAND, "run", "payroll", *(["--now", now] if now else [])], root)
     status = json.loads(subprocess.check_output([*COMMAND, "status", "--json"], cwd=root))
     counts = status["windows"][-1]["counts"]
     found = {name: counts[name] for name in ("rejected", "duplicates")}

@@ -1,7 +1,7 @@
 """Measure each speed and memory goal, and print how it stands.
 
 Each contender is a whole process, and they take turns. The run fails if a result differs from the
-generator's totals. Workloads are kept in build/bench, and take 2 GB.
+generator's totals. Workloads are kept in build/bench, and take 10 GB.
 """
 
 from __future__ import annotations
@@ -9,11 +9,12 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+import history
 import throughput
 from chart import as_svg
 from commands import quick_commands
 from cutoff import cutoff
-from posting import posting
+from posting import many_posts, posting
 
 CASES = {
     case.__name__: case
@@ -22,7 +23,11 @@ CASES = {
         throughput.ten_million,
         throughput.shapes,
         throughput.small_files,
-        throughput.lookback,
+        history.tracing,
+        history.lookback,
+        history.returns,
+        history.state_size,
+        many_posts,
         quick_commands,
         posting,
         cutoff,

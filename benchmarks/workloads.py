@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import cycle, islice
 from pathlib import Path
 
 from gen_payments import HEADER
@@ -94,19 +94,23 @@ def nacha(source: Workload, deliver: Callable[[Path], None]) -> Workload:
     return replace(_kept(f"{source.folder.name}-NACHA", write), format="NACHA")
 
 
-def following(history: Workload, rows: int) -> tuple[Workload, int]:
-    """New payments, and how many more lines repeat some from all over `history`."""
+def following(history: Workload, rows: int, letters: str) -> tuple[Workload, int]:
+    """New payments, and how many more lines repeat some from all over `history`.
+
+    That was paid once with each of the `letters` in front of its ids.
+    """
     new, repeats = payments(rows, 1), rows // 50
 
     def write(folder: Path) -> dict[str, int]:
         valid = history.totals["accepted"]
         spread = islice(history.lines(), 0, None, history.records // repeats // 2)
         old = {line[:11]: line for line in spread if int(line[1:11]) < valid}
-        lines = [*("Q" + line[1:] for line in new.lines()), *islice(old.values(), 0, None, 2)]
+        again = zip(cycle(letters), islice(old.values(), 0, None, 2))
+        lines = [*("Q" + line[1:] for line in new.lines()), *(a + b[1:] for a, b in again)]
         _write(folder / "next.csv", lines, HEADER)
         return new.totals | {"repeats": len(lines) - rows}
 
-    made = _kept(f"{history.folder.name}-then-{rows}", write)
+    made = _kept(f"{history.folder.name}-{letters}-then-{rows}", write)
     return replace(made, totals=new.totals), made.totals["repeats"]
 
 

@@ -154,7 +154,7 @@ def test_a_pain002_rejects_payments_and_blocks(site, monkeypatch, is_readable):
     if not is_readable:
         # As with an encrypted file.
         monkeypatch.setattr(pain002.ANSWERS, "message_id_in", lambda _: None)
-        monkeypatch.setattr(pain002.ANSWERS, "terms_at", lambda *_: {})
+        monkeypatch.setattr(pain002.ANSWERS, "starts_with", b"not this")
     each = transfer("P1", "ACCP", 10) + transfer("P2", "RJCT", 10) + transfer("P1", "RJCT", 11)
     blocks = block(f"{sent}-B1", each) + block(f"{sent}-B2", "<PmtInfSts>RJCT</PmtInfSts>")
     found = answer(site, report(sent, blocks=blocks))
