@@ -143,7 +143,7 @@ def lookback(runs: int) -> Iterator[Goal]:
 
 
 def returns(runs: int) -> Iterator[Goal]:
-    """Trace numbers wrap at ten million, so among 100 million each return has ten to choose from."""
+    """Trace numbers wrap at ten million, so among 100 million ten payments have each."""
 
     def match(history: History) -> Figures:
         with history.copy() as copy:

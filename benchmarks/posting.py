@@ -80,12 +80,12 @@ def posting(runs: int) -> Iterator[Goal]:
 
 
 def many_posts(_runs: int) -> Iterator[Goal]:
-    """One client, so that each post is a commit. Each has ten new events and repeats an earlier one."""
+    """One client, so that each post is a commit. Each has ten new events and one repeat."""
     choices = random.Random(1)
 
     def timed(connection: http.client.HTTPConnection, number: int) -> float:
-        events = [event(n) for n in range(10 * number, 10 * number + 10)]
-        body = json.dumps([*events, event(choices.randrange(10 * number + 10))]).encode()
+        numbers = [*range(10 * number, 10 * number + 10), choices.randrange(10 * number + 10)]
+        body = json.dumps([event(n, amount=f"{1 + n * 37 % 9_973}.25") for n in numbers]).encode()
         began = time.perf_counter()
         counts = _post(connection, body)
         seconds = time.perf_counter() - began

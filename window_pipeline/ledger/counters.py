@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, bindparam, select
 
 from window_pipeline.ledger.database import Ledger
 from window_pipeline.ledger.restores import RESTORES, Restore
@@ -13,6 +13,14 @@ from window_pipeline.ledger.schema import counters
 
 Skips = Callable[[Restore, str], int]
 """How many numbers of the named counter may have been used between a backup and its restore."""
+
+
+_ADVANCE = (
+    counters.update()
+    .where(counters.c.name == bindparam("known_as"))
+    .values(value=counters.c.value + bindparam("count"))
+    .returning(counters.c.value)
+)
 
 
 def _no_skips(restore: Restore, name: str) -> int:
@@ -51,10 +59,11 @@ class Reservation:
 
 def advance(db: Connection, name: str, count: int, skips: Skips = _no_skips) -> int:
     """Take `count` numbers and return the first."""
-    first = _value(db, name, skips)
-    if not db.execute(counters.update().filter_by(name=name).values(value=first + count)).rowcount:
-        db.execute(counters.insert().values(name=name, value=first + count))
-    return first
+    stop: int | None = db.scalar(_ADVANCE, {"known_as": name, "count": count})
+    if stop is None:
+        stop = _value(db, name, skips) + count
+        db.execute(counters.insert().values(name=name, value=stop))
+    return stop - count
 
 
 def values(db: Connection) -> dict[str, int]:

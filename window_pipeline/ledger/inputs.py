@@ -83,15 +83,24 @@ def with_duplicates_since(db: Connection, window: WindowRow, and_earlier: int) -
     return INPUTS.all(db, *having, inputs.c.id >= since)
 
 
+_WITHHELD_SINCE = (
+    select(dispatches.c.id)
+    .join(windows, windows.c.id == dispatches.c.window_id)
+    .where(windows.c.profile_key == bindparam("profile_key"), dispatches.c.withheld > 0)
+    .where(
+        select(inputs.c.id)
+        .where(inputs.c.window_id == windows.c.id, inputs.c.id >= bindparam("input_id"))
+        .exists()
+    )
+    .limit(1)
+)
+
+
 def is_any_withheld_since(db: Connection, profile_key: str, input_id: int) -> bool:
     """Whether the profile has withheld an event in a window of this input, or of a later one."""
-    query = (
-        select(dispatches.c.id)
-        .join(windows, windows.c.id == dispatches.c.window_id)
-        .where(windows.c.profile_key == profile_key, dispatches.c.withheld > 0)
-        .where(windows.c.id.in_(select(inputs.c.window_id).where(inputs.c.id >= input_id)))
+    return (
+        db.scalar(_WITHHELD_SINCE, {"profile_key": profile_key, "input_id": input_id}) is not None
     )
-    return db.scalar(query.limit(1)) is not None
 
 
 def windows_that_refused(db: Connection, digests: Collection[str]) -> set[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 from window_pipeline.config.base import Model
-from window_pipeline.config.environment import expanded
+from window_pipeline.config.environment import expanded, has_variable
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.config.spec import FieldSpec, FieldType, FileSpec
@@ -48,7 +48,12 @@ class Plan:
         return json.dumps({"profile": plain(self.profile), "specs": specs, "files": self.files})
 
     def spec(self, spec_id: str) -> FileSpec:
-        return expanded(self.specs[spec_id])
+        spec = self.specs[spec_id]
+        return expanded(spec) if spec_id in self._with_variables else spec
+
+    @cached_property
+    def _with_variables(self) -> set[str]:
+        return {name for name, spec in self.specs.items() if has_variable(spec.model_dump_json())}
 
     @property
     def fields(self) -> tuple[FieldSpec, ...]:
