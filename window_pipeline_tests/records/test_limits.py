@@ -138,9 +138,13 @@ def test_an_avro_array_cannot_count_items_that_take_no_bytes(items):
         read(spec_of(FIELDS, format="AVRO"), avro([], kind={"type": "array", "items": items}))
 
 
-def test_parquet_that_stores_differences_is_read():
+@pytest.mark.parametrize("encoding", ["DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"])
+def test_parquet_that_stores_differences_is_read(encoding):
     names = [f"payee {n}" for n in range(100)]
-    records = read(spec_of(FIELDS, format="PARQUET"), plain_parquet(names, **DELTA))
+    records = read(
+        spec_of(FIELDS, format="PARQUET"),
+        plain_parquet(names, **DELTA | {"column_encoding": encoding}),
+    )
     assert [record["name"] for record in records] == names
 
 

@@ -18,8 +18,9 @@ from window_pipeline.records.arrays import mismatches, scalar, where
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.columnar.parquet_sizes import (
     largest_pages,
+    read_as_dictionary,
     require_within_limits,
-    with_shared_starts,
+    rows_at_once,
 )
 from window_pipeline.records.formats.headers import require_columns
 from window_pipeline.records.formats.rows import without_exponent
@@ -63,18 +64,18 @@ def _batches(spec: FileSpec, file: IO[bytes], file_bytes: int) -> Iterator[TextB
     wanted = list(dict.fromkeys(names.values()))
     require_within_limits(metadata, wanted, file_bytes)
     pages = largest_pages(file, metadata, wanted, file_bytes)
-    shared_starts, rows_at_once = with_shared_starts(metadata, pages)
+    rows = min(rows_at_once(metadata, pages), _BATCH_ROWS)
     # Repeated text stays in its dictionary until it is known how large it will be.
     parquet = pq.ParquetFile(
         file,
         metadata=metadata,
-        read_dictionary=[name for name in wanted if name not in shared_starts],
+        read_dictionary=read_as_dictionary(metadata, wanted),
         page_checksum_verification=True,
         buffer_size=1 << 20,
         pre_buffer=False,
     )
     line, limit, size = 1, limits.unpacked_bytes(file_bytes), 0
-    batches = parquet.iter_batches(rows_at_once or _BATCH_ROWS, columns=wanted, use_threads=False)
+    batches = parquet.iter_batches(rows, columns=wanted, use_threads=False)
     for batch in _gathered(batches):
         batch.validate(full=True)
         lengths = np.zeros(len(batch), np.int64)

@@ -13,6 +13,7 @@ from window_pipeline.records.formats.columnar.parquet_pages import pages_of
 from window_pipeline.records.read.source import too_large, too_many_records
 
 _MEMORY_BYTES = 128 << 20
+_SHARED_STARTS = "DELTA_BYTE_ARRAY"
 
 
 def require_within_limits(
@@ -52,21 +53,22 @@ def largest_pages(
     return largest
 
 
-def with_shared_starts(
-    metadata: pq.FileMetaData, pages: Mapping[str, int]
-) -> tuple[set[str], int | None]:
-    """The columns that store only how a value differs from the last, and how many rows to read.
+def read_as_dictionary(metadata: pq.FileMetaData, names: Collection[str]) -> list[str]:
+    """All but those stored as differences, which Arrow cannot read so."""
+    others = _encoded_as(metadata, _SHARED_STARTS) | _encoded_as(
+        metadata, "DELTA_LENGTH_BYTE_ARRAY"
+    )
+    return [name for name in names if name not in others]
 
-    Each of their values may be as long as the largest of `pages`.
-    """
-    largest = {
-        chunk.path_in_schema: pages[chunk.path_in_schema]
-        for chunk in _chunks(metadata)
-        if chunk.path_in_schema in pages and "DELTA_BYTE_ARRAY" in chunk.encodings
-    }
-    if not largest:
-        return set(), None
-    return set(largest), min(max(_MEMORY_BYTES // sum(largest.values()), 1), 65_536)
+
+def rows_at_once(metadata: pq.FileMetaData, pages: Mapping[str, int]) -> int:
+    """A value that stores only how it differs from the last may be as long as its whole page."""
+    widest = sum(pages.get(name, 0) for name in _encoded_as(metadata, _SHARED_STARTS))
+    return max(_MEMORY_BYTES // max(widest, 1), 1)
+
+
+def _encoded_as(metadata: pq.FileMetaData, encoding: str) -> set[str]:
+    return {chunk.path_in_schema for chunk in _chunks(metadata) if encoding in chunk.encodings}
 
 
 def _chunks(metadata: pq.FileMetaData) -> Iterator[pq.ColumnChunkMetaData]:

@@ -1,0 +1,45 @@
+"""Real records are no duplicates, and duplicates are not real, whatever their keys look like."""
+
+import pytest
+
+from window_pipeline_tests.harness import MORNING
+from window_pipeline_tests.records.test_small_inputs import FOLDER, input_of
+
+TWINS = input_of("mt940-twin-entries").read_bytes()
+CAMT = input_of("camt-notprovided").read_bytes()
+
+
+def outcome(site, name, *files, key=None):
+    """The accepted records and the duplicates, when the files come one after another."""
+    site.write("specs/case.yaml", (FOLDER / name / "spec.yaml").read_text())
+    with site.editing("profiles/payroll.yaml") as profile:
+        profile["actions"] = [one for one in profile["actions"] if one["id"] == "collect"]
+    site.set_action("collect", {"specId": "case"})
+    site.set_window(deduplication={"strategy": "FIELD_BASED", "fields": [key]} if key else {})
+    for number, content in enumerate(files):
+        site.drop(f"{number}.csv", content)
+        site.tick(MORNING.replace("08:20", f"{9 + number:02}:20"))
+    return site.counts()[1::2]
+
+
+@pytest.mark.parametrize("key", [None, "transactionCode", "customerReference"])
+@pytest.mark.parametrize(
+    ("files", "duplicates"), [([TWINS], 0), ([TWINS * 2], 3), ([TWINS, TWINS + b"\n"], 3)]
+)
+def test_equal_entries_of_one_statement_count_once_each(site, key, files, duplicates):
+    assert outcome(site, "mt940-twin-entries", *files, key=key) == (3, duplicates)
+
+
+def test_statements_on_one_line(site):
+    start, end = CAMT.index(b"<Stmt>"), CAMT.index(b"</BkToCstmrStmt>")
+    both = CAMT[:end] + CAMT[start:end].replace(b"S1", b"S2").replace(b"EUR", b"CHF") + CAMT[end:]
+    assert outcome(site, "camt-notprovided", both.replace(b"\n", b""), key="currency") == (4, 0)
+
+
+def test_a_placeholder_neither_drops_nor_doubles(site):
+    assert outcome(site, "camt-notprovided", CAMT, CAMT + b"\n", key="endToEndId") == (2, 2)
+
+
+def test_a_space_after_a_key_makes_no_new_record(site):
+    name = "dedupe-key-trailing-space"
+    assert outcome(site, name, input_of(name).read_bytes(), key="id") == (2, 1)
