@@ -12,7 +12,6 @@ from sqlalchemy import Connection
 
 from window_pipeline.actions.ingest import inbox
 from window_pipeline.actions.ingest.commit import Intake, ingest
-from window_pipeline.actions.ingest.input_warnings import warning_lines
 from window_pipeline.actions.ingest.left_in_place import LeftInPlace
 from window_pipeline.actions.ingest.parse import Arrival
 from window_pipeline.actions.ingest.poll_settings import PollSettings
@@ -149,7 +148,6 @@ class FilePoller:
             if not fetched:
                 return
             taken = ingest(self._intake, fetched, within_commit)
-        self._log_warnings(taken)
         now_claimed = {file.claim: file for file in self._channel.claimed()} if moving else {}
         with self._noting_faults(), self._channel.together():
             for item in taken:
@@ -157,12 +155,6 @@ class FilePoller:
                     self._put_away(now_claimed[item.claim], item)
                 elif left and item.state is not InputState.REFUSED:
                     self._lines.append(_counts_of(item))
-
-    def _log_warnings(self, taken: Sequence[Input]) -> None:
-        if having := [one for one in taken if one.warnings]:
-            with self._step.pipeline.ledger.read() as db:
-                lines = warning_lines(db, self._step.pipeline.store, having)
-            self._step.log(logging.WARNING, "\n".join(lines[:MAX_NAMED]))
 
     def _read_in_place(
         self, files: Sequence[InboxFile], folder: Path, left: LeftInPlace
@@ -266,8 +258,9 @@ class FilePoller:
 
 
 def _counts_of(taken: Input) -> str:
+    warned = f" ({taken.warnings:,} with a warning, which `status` shows)" if taken.warnings else ""
     return (
-        f"{taken.name}: {taken.accepted:,} accepted, {taken.rejected:,} rejected, "
+        f"{taken.name}: {taken.accepted:,} accepted{warned}, {taken.rejected:,} rejected, "
         f"{taken.duplicates:,} duplicates."
     )
 

@@ -245,7 +245,8 @@ def test_rejects_go_back_to_the_sender_in_a_report(site):
     assert "refused" in (site.root / "data/quarantine/c.csv.rejects.csv").read_text()
 
 
-def test_an_assumed_encoding_is_logged(site):
+def test_an_assumed_encoding_is_told(site):
     site.drop("a.csv", payments(3).replace("Payee", "Łukasz").encode("cp1250"))
     site.tick(MORNING)
-    assert "a.csv:2 (and 2 more): was read as Windows-1252" in "\n".join(map(str, site.log))
+    assert "a.csv: 3 accepted (3 with a warning" in "\n".join(site.log)
+    assert "a.csv:2: was read as Windows-1252" in site.cli("status", WINDOW).stdout

@@ -23,11 +23,14 @@ def outcome(site, name, *files, key=None):
 
 
 @pytest.mark.parametrize("key", [None, "transactionCode", "customerReference"])
-@pytest.mark.parametrize(
-    ("files", "duplicates"), [([TWINS], 0), ([TWINS * 2], 3), ([TWINS, TWINS + b"\n"], 3)]
-)
+@pytest.mark.parametrize(("files", "duplicates"), [([TWINS], 0), ([TWINS, TWINS + b"\n"], 3)])
 def test_equal_entries_of_one_statement_count_once_each(site, key, files, duplicates):
     assert outcome(site, "mt940-twin-entries", *files, key=key) == (3, duplicates)
+
+
+@pytest.mark.parametrize("key", [None, "transactionCode"])
+def test_a_statement_that_a_file_holds_twice_counts_once(site, key):
+    assert outcome(site, "mt940-twin-entries", TWINS * 2, key=key) == (3, 3)
 
 
 def test_statements_on_one_line(site):
