@@ -30,3 +30,7 @@ def set_cursor(db: Connection, cursor_id: str, **values: object) -> None:
         CURSORS.set(db, cursor_id, **values)
     else:
         CURSORS.add(db, id=cursor_id, **values)
+
+
+def drop_cursor(db: Connection, cursor_id: str) -> None:
+    db.execute(cursors.delete().filter_by(id=cursor_id))

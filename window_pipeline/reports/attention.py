@@ -31,6 +31,8 @@ def open_items(pipeline: Pipeline, late: LateFiles | None = None) -> list[Item]:
         for item in (one.item for one in stored.values())
         if item.kind not in OF_THE_PROJECT
         if not (item.kind is AttentionKind.LATE_FILE and item.profile_key in late)
+        # A data action's late files lie in no inbox, so the look has not covered them.
+        or item.subject.startswith("data ")
     ]
     found += [file.item(pipeline, key) for key, files in late.items() for file in files]
     return [item for item in found if not (item.id in stored and stored[item.id].hides(item))]

@@ -23,10 +23,11 @@ class Request:
     actions: Collection[str] | None = None
     """None for all."""
     partitions: tuple[dict[str, str], ...] = ()
+    full_refresh: bool = False
 
 
 def request_of(run: Firing) -> Request:
-    return Request(run.cause.selected, tuple(run.cause.partition_values))
+    return Request(run.cause.selected, tuple(run.cause.partition_values), run.cause.full_refresh)
 
 
 def partition_values(texts: Iterable[str]) -> tuple[dict[str, str], ...]:
@@ -55,5 +56,9 @@ def start(
     everything = {a.id for a in feed.chain(Condition.ON_CLOSING) if a.config.works_on_data}
     if request.actions is not None and not everything <= set(request.actions):
         selected = sorted(request.actions)
-    cause = Cause(selected=selected, partition_values=list(request.partitions))
+    cause = Cause(
+        selected=selected,
+        partition_values=list(request.partitions),
+        full_refresh=request.full_refresh,
+    )
     return firings.fire(db, window.id, Condition.ON_CLOSING, window_lifecycle.ONLY, now, cause)

@@ -52,6 +52,18 @@ class Load:
     mode: SaveMode
     partition_values: Sequence[PartitionValues] = ()
     """What OVERWRITE replaces; if empty, the partitions that are in the data."""
+    rebuilds: bool = False
+    """Its rows take the place of all that is stored, whatever the mode."""
+
+
+@dataclass(frozen=True)
+class ChangedPartition:
+    """A partition that has new data."""
+
+    values: PartitionValues
+    is_rewritten: bool = False
+    """Some of what was read from it before has changed or gone."""
+    has_lost_files: bool = False
 
 
 class Dataset(ABC):
@@ -72,8 +84,19 @@ class Dataset(ABC):
     def partitions(self) -> list[PartitionValues]:
         """Those that hold data."""
 
-    def watermark(self, previous: Any) -> Any:
-        """A JSON value for how far the data reaches now; equal to `previous` if nothing is new."""
+    def watermark(self, previous: Any, within: Sequence[PartitionValues] = ()) -> Any:
+        """A JSON value for how far the data reaches now; equal to `previous` if nothing is new.
+
+        With `within`, the other partitions stay as `previous` has them.
+        """
+        raise TypeError(f"{self.settings.type} has no watermark")
+
+    def rewound(self, state: Any, within: Sequence[PartitionValues]) -> Any:
+        """A watermark as if nothing had been read of these partitions."""
+        raise TypeError(f"{self.settings.type} has no watermark")
+
+    def changes(self, selection: Selection) -> list[ChangedPartition]:
+        """The partitions that have new data, for a selection with a `state`."""
         raise TypeError(f"{self.settings.type} has no watermark")
 
     def before_read(self) -> None:
@@ -105,6 +128,13 @@ class Rows(Dataset):
     def committed(self, load_id: str) -> Metrics | None:
         """What that load did, if it has been committed."""
 
+    @abstractmethod
+    def exists(self) -> bool:
+        """Whether it has ever been written. It may have been emptied since."""
+
+    def has_rows(self) -> bool:
+        return has_rows(self.source(Selection()))
+
 
 class Files(Dataset):
     @abstractmethod
@@ -125,3 +155,7 @@ class Files(Dataset):
     @abstractmethod
     def archive(self, path: str, folder: str, *, inside_partition: bool) -> None:
         """Move a file to a folder, absolute or within the object's own, overwriting nothing."""
+
+
+def has_rows(source: Source | None) -> bool:
+    return source is not None and any(len(batch) for part in source.parts for batch in part())

@@ -97,6 +97,8 @@ def any_of(conditions: Iterable[str]) -> str:
 
 def replaced_by(settings: DataObject, rows: pa.Table, load: Load) -> Sequence[PartitionValues]:
     """The partitions whose present rows the load removes."""
+    if load.rebuilds:
+        return EVERYTHING
     if not load.mode.overwrites:
         return ()
     if not settings.partitions:

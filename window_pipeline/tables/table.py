@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,8 +14,17 @@ import pyarrow.compute as pc
 from window_pipeline.config.data.data_objects import SaveMode, TableObject
 from window_pipeline.engines.frames import Frame, Frames, Source
 from window_pipeline.errors import PipelineError, TransientError
-from window_pipeline.tables import partitions
-from window_pipeline.tables.base import Load, Metrics, PartitionValues, Rows, Selection
+from window_pipeline.tables import partitions, segments
+from window_pipeline.tables.base import (
+    ChangedPartition,
+    Load,
+    Metrics,
+    PartitionValues,
+    Rows,
+    Selection,
+    has_rows,
+)
+from window_pipeline.tables.files.partition_paths import narrowed
 from window_pipeline.tables.types import plain_schema, schema_of
 from window_pipeline.tables.write.fit_columns import (
     evolved,
@@ -67,6 +77,7 @@ class Changes:
     schema: pa.Schema
     match: Match
     metrics: Metrics
+    rebuilds: bool = False
 
 
 @dataclass(frozen=True)
@@ -86,6 +97,7 @@ class Table(Rows):
     settings: TableObject
     can_replace_columns = True
     """Whether overwriting all rows may also drop columns and change types."""
+    can_widen = True
 
     @abstractmethod
     def snapshot(self, selection: Selection) -> Snapshot:
@@ -96,11 +108,98 @@ class Table(Rows):
         """Store the rows and the load's id together, or raise `overtaken` and store nothing."""
 
     def source(self, selection: Selection) -> Source | None:
-        source = self.snapshot(selection).source
+        source = self.snapshot(Selection(selection.partition_values)).source
         if source is None:
             return Source(schema_of(self.settings.ddl)) if self.settings.ddl else None
         require_minimum(self.settings, source.schema)
-        return source
+        if selection.state is None:
+            return source
+        new = [
+            segment.of(self._between(segment.reached, high, wanted, source.schema))
+            for segment, high, wanted in self._unread(selection, source.schema)
+        ]
+        return Source(source.schema, [part for one in new for part in one.parts])
+
+    def exists(self) -> bool:
+        return self.snapshot(Selection()).source is not None
+
+    def before(self, load: Load) -> Snapshot:
+        """The table that a load builds on. To one that rebuilds it, it is not there yet."""
+        now = self.snapshot(Selection())
+        return Snapshot(now.version) if load.rebuilds else now
+
+    def watermark(self, previous: Any, within: Sequence[PartitionValues] = ()) -> Any:
+        if (source := self.snapshot(Selection()).source) is None:
+            return previous
+        reached, wanted = self._reached(segments.newest(previous)), self._narrowed(within)
+        return segments.moved(previous, wanted, reached, source.schema)
+
+    def rewound(self, state: Any, within: Sequence[PartitionValues]) -> Any:
+        if (source := self.snapshot(Selection()).source) is None:
+            return None
+        return segments.moved(state, self._narrowed(within), None, source.schema)
+
+    def changes(self, selection: Selection) -> list[ChangedPartition]:
+        if (source := self.snapshot(Selection()).source) is None:
+            return []
+        schema = source.schema
+        new, gone = [], []
+        for segment, high, wanted in self._unread(selection, schema):
+            new += self._present(segment.of(self._between(segment.reached, high, wanted, schema)))
+            lost = self._gone_between(segment.reached, high, wanted, schema)
+            gone += self._present(segment.of(lost))
+        return [ChangedPartition(values, values in gone) for values in new]
+
+    def widen(self, kinds: Mapping[str, pa.DataType], load_id: str) -> None:
+        """Give these columns wider types, by writing every row anew."""
+        now = self.snapshot(Selection())
+        if now.source is not None:
+            schema = pa.schema((f.name, kinds.get(f.name, f.type)) for f in now.source.schema)
+            batches = (batch for part in now.source.parts for batch in part())
+            rows = held(self.settings.id, batches, schema)
+            self._once(Commit(load_id, now.version, schema, {}, rows, partitions.EVERYTHING))
+
+    def _reached(self, previous: Any) -> Any:
+        """How far the whole table reaches now."""
+        raise TypeError(f"{self.settings.type} has no watermark")
+
+    def _between(
+        self, low: Any, high: Any, wanted: Sequence[PartitionValues], schema: pa.Schema
+    ) -> Source:
+        """The rows that came after one answer of `_reached` (None: ever), up to another."""
+        raise TypeError(f"{self.settings.type} has no watermark")
+
+    def _gone_between(
+        self, low: Any, high: Any, wanted: Sequence[PartitionValues], schema: pa.Schema
+    ) -> Source:
+        """The rows that were changed or deleted meanwhile, as far as the table can tell."""
+        return Source(schema)
+
+    def _unread(
+        self, selection: Selection, schema: pa.Schema
+    ) -> list[tuple[segments.Segment, Any, list[dict[str, str]]]]:
+        """Each segment that is behind, how far to read it, and the partitions to look in."""
+        before, after = selection.state or (None, None)
+        high = segments.newest(after)
+        return [
+            (segment, high, self._narrowed(segment.partitions))
+            for segment in segments.segments(
+                before, self._narrowed(selection.partition_values), schema
+            )
+            if before != after and segment.reached != high
+        ]
+
+    def _narrowed(self, wanted: Sequence[PartitionValues]) -> list[dict[str, str]]:
+        return narrowed(wanted, self.settings.partitions)
+
+    def _present(self, source: Source) -> list[PartitionValues]:
+        found = {
+            tuple(values.items()): values
+            for part in source.parts
+            for batch in part()
+            for values in partitions.present(self.settings, pa.Table.from_batches([batch]))
+        }
+        return list(found.values())
 
     def write(self, rows: pa.RecordBatchReader, load: Load) -> Metrics:
         if load.mode is SaveMode.MERGE:
@@ -108,7 +207,9 @@ class Table(Rows):
         settings, now = self.settings, self.snapshot(Selection(load.partition_values))
         if (done := self.committed(load.id)) is not None:
             return done
-        if load.mode in (SaveMode.ERROR, SaveMode.IGNORE) and _has_rows(now.source):
+        if load.rebuilds:
+            now = Snapshot(now.version)
+        if load.mode in (SaveMode.ERROR, SaveMode.IGNORE) and has_rows(now.source):
             return declined(settings.id, load)
         replaces_all = load.mode.overwrites and not settings.partitions
         is_free = replaces_all and settings.allow_schema_evolution and self.can_replace_columns
@@ -138,6 +239,7 @@ class Table(Rows):
         require_values(self.settings, edits.filter(has_operation(edits, UPDATE)).select(updated))
         commit = Commit(
             *(changes.load_id, changes.version, schema, changes.metrics, inserts),
+            replaced=partitions.EVERYTHING if changes.rebuilds else (),
             edits=edits if len(edits) else None,
             match=Match(tuple(names), tuple(updated)),
         )
@@ -185,7 +287,3 @@ def declined(owner: str, load: Load) -> Metrics:
             f"{owner!r} already holds data, and `saveMode` is ERROR. Empty it, or use another mode."
         )
     return {"records_written": 0}
-
-
-def _has_rows(source: Source | None) -> bool:
-    return source is not None and any(len(batch) for part in source.parts for batch in part())

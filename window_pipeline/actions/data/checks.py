@@ -121,7 +121,7 @@ def _mode(
         case modes.DataFrameIncremental() if action.needs != "rows":
             yield Finding((_MODE,), "this mode compares rows", "Use FILE_INCREMENTAL_MOVE")
         case modes.StateIncremental() if not any(one.has_watermark for one in inputs):
-            remedy = "Read files, or a DATABASE table with `incrementalOutputExpr`"
+            remedy = "Read files, DELTA, ICEBERG, or DATABASE with `incrementalOutputExpr`"
             yield Finding((_MODE,), "no input can tell what is new", remedy)
         case modes.FileIncrementalMove() if not (mains and all(o.holds_files for o in mains)):
             yield Finding(

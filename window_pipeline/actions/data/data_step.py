@@ -9,9 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from window_pipeline.actions.data.increments import Followed, Increments, Node, nodes_of
 from window_pipeline.actions.data.loads import Load, Loads, Written
 from window_pipeline.actions.data.run_expressions import Context
 from window_pipeline.actions.data.settings import WINDOW_RECORDS, DataActionSettings
+from window_pipeline.actions.data.watermarks import Watermarks
 from window_pipeline.config.data.connections import EmbeddedConnection
 from window_pipeline.engines.arrow_frames import ArrowFrames
 from window_pipeline.engines.frames import Frames
@@ -35,6 +37,8 @@ class Upstream:
     is_skipped: bool = False
     load: Load | None = None
     written: Written | None = None
+    is_held_back: bool = False
+    """Its writer failed, or has a condition, so the skip may mean more than "nothing is new"."""
 
 
 class DataStep:
@@ -43,6 +47,9 @@ class DataStep:
         self.action = action
         self.project = step.pipeline.project
         self.loads = Loads(step)
+        self.watermarks = Watermarks(self)
+        self.increments = Increments(self.project)
+        self.is_refresh = step.firing.cause.full_refresh
         self._resources = resources
         self._datasets: dict[str, Dataset] = {}
 
@@ -116,7 +123,9 @@ class DataStep:
                 if result.status is Status.SUCCESS:
                     found[name] = self._written_by(earlier.id, name)
                 elif found[name].is_start:
-                    found[name] = Upstream(is_start=False, is_skipped=True)
+                    has_condition = getattr(earlier.config, "execution_condition", None) is not None
+                    is_held_back = has_condition or result.status is not Status.SKIPPED
+                    found[name] = Upstream(False, True, is_held_back=is_held_back)
         return found
 
     def _written_by(self, action_id: str, name: str) -> Upstream:
@@ -124,7 +133,21 @@ class DataStep:
         return Upstream(False, False, load, (load.outputs or {}).get(name) if load else None)
 
     @cached_property
+    def node(self) -> Node:
+        """This action, in the chain as the run has it."""
+        return next(n for n in nodes_of(self.step.plan.profile) if n.id == self.step.action.id)
+
+    @cached_property
+    def followed(self) -> Followed | None:
+        found = self.increments.followed(self.node)
+        before = self.upstream[found.name].load if found else None
+        return None if before and not before.is_tracked else found
+
+    @cached_property
     def main_input(self) -> str | None:
+        if self.followed:
+            return self.followed.name
+
         def rank(name: str) -> tuple[bool, int]:
             return self.upstream[name].is_skipped, -len(self.partition_columns(name))
 

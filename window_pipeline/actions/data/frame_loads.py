@@ -10,9 +10,9 @@ from typing import Protocol, cast
 import pyarrow as pa
 
 from window_pipeline.actions.data.data_step import DataStep
-from window_pipeline.actions.data.execution_modes import NothingToDoError
+from window_pipeline.actions.data.increments import RUN_ID
 from window_pipeline.actions.data.inputs import read, selection
-from window_pipeline.actions.data.loads import Load, Written
+from window_pipeline.actions.data.loads import Load, NothingToDoError, Written
 from window_pipeline.actions.data.transformers import Traced, with_constant
 from window_pipeline.config.data.expectations import SqlExpectation
 from window_pipeline.config.data.save_modes import SaveModeOptions
@@ -21,13 +21,12 @@ from window_pipeline.errors import PipelineError
 from window_pipeline.runtime.shown import Shown
 from window_pipeline.tables import base as tables
 from window_pipeline.tables.base import Files, Rows, Selection
-from window_pipeline.tables.files.partition_paths import narrowed
+from window_pipeline.tables.files.partition_paths import as_text, narrowed
 from window_pipeline.tables.queries import Sql
 from window_pipeline.tables.types import name_of
 from window_pipeline.tables.write.expectations import Verdict, evaluate
 from window_pipeline.tables.write.save import mode_of
-
-RUN_ID = "run_id"
+from window_pipeline.tables.write.widen import widen_for
 
 
 class RowAction(Protocol):
@@ -54,6 +53,12 @@ def perform(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Wri
     inputs = _inputs(data_step, action, load)
     taken = _count(data_step.frames, inputs[load.main_input or ""].frame)
     results = action.transform(data_step, load, inputs)
+    for name, states in load.other_states.items():
+        if load.has_nothing_for(name):
+            del results[name]
+        elif not load.reads_whole:
+            own = load.model_copy(update={"states": states})
+            results[name] = action.transform(data_step, own, _inputs(data_step, action, own))[name]
     planned = {}
     for name, result in results.items():
         target = data_step.dataset(name, Rows)
@@ -65,9 +70,11 @@ def perform(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Wri
         mode = mode_of(target.settings, action.save_options)
         # Kept before any write, since it may be made from the very table that it goes to.
         result = Traced(data_step.frames.keep(result.frame), result.origins)
-        planned[name] = (target, result, tables.Load(load.id, mode, values))
+        planned[name] = (target, result, tables.Load(load.id, mode, values, name in load.rebuilt))
     _check_expectations(data_step, planned)
-    written = {}
+    written = {
+        name: Written(metrics={"count": 0}) for name in load.other_states if name not in results
+    }
     for name, (target, result, saving) in planned.items():
         count = _count(data_step.frames, result.frame)
         if data_step.step.pipeline.is_dry_run:
@@ -79,6 +86,7 @@ def perform(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Wri
         elif (metrics := target.committed(load.id)) is None:
             with data_step.step.write():
                 pass  # The fence: a worker that has been replaced stops here.
+            widen_for(data_step.frames, target, result.frame, saving)
             metrics = action.save(data_step, target, result.frame, saving)
         written[name] = Written(
             metrics={"count": count, "count#mainInput": taken, **(metrics or {})},
@@ -96,12 +104,14 @@ def _inputs(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Tra
     if all(frame is None or _has_no_file(data_step, load, name) for name, frame in frames.items()):
         data_step.loads.forget(load)
         places = ", ".join(f"{name} ({data_step.dataset(name, Rows).location})" for name in frames)
-        chosen = " or ".join("/".join(map("=".join, p.items())) for p in load.partition_values)
+        chosen = " or ".join(map(as_text, load.partition_values))
         why = f"there is no data in {places}" + f" for {chosen}" * bool(chosen)
         raise NothingToDoError(why, has_no_data=True)
     model = next(frames[n] for n in (load.main_input or "", *frames) if frames[n] is not None)
     for name in action.own_inputs:
         source = data_step.dataset(name, Rows).source(Selection())
+        if source and name in load.rebuilt:
+            source = Source(source.schema)
         frames[name] = data_step.frames.keep(data_step.frames.scan(source)) if source else None
     inputs = {}
     for name, frame in frames.items():

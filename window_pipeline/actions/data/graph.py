@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from window_pipeline.actions.data.hazards import hazards
+from window_pipeline.actions.data.increments import Increments
 from window_pipeline.actions.data.settings import WINDOW_RECORDS, view_of
 from window_pipeline.config.action import Action
 from window_pipeline.config.base import Finding
@@ -51,8 +52,9 @@ def profiles_before(project: Project) -> dict[str, set[str]]:
 def check_graph(project: Project) -> Iterator[Placed]:
     yield from _declarations(project)
     yield from _chains(project)
+    increments = Increments(project)
     for profile in project.profiles.values():
-        yield from ((profile.id, finding) for finding in hazards(project, profile))
+        yield from ((profile.id, finding) for finding in hazards(project, increments, profile))
     made_from: dict[str, set[str]] = {}
     for profile in project.profiles.values():
         for action in profile.live_actions:

@@ -9,12 +9,14 @@ from window_pipeline.actions.data.loads import Bounds, Load
 from window_pipeline.actions.data.window_records import window_source
 from window_pipeline.engines.frames import Frame, Source
 from window_pipeline.errors import PipelineError
+from window_pipeline.tables import segments
 from window_pipeline.tables.base import Rows, Selection
 from window_pipeline.tables.files.partition_paths import narrowed
+from window_pipeline.tables.write.fit_columns import required
 
 
 def selection(data_step: DataStep, load: Load, name: str) -> Selection:
-    state = load.states.get(name)
+    state = None if load.reads_whole else load.states.get(name)
     if name in data_step.action.unfiltered:
         return Selection(state=state)
     values = narrowed([*load.partition_values, *load.also_read], data_step.partition_columns(name))
@@ -30,10 +32,23 @@ def read(data_step: DataStep, load: Load, name: str) -> Frame | None:
         source = data_step.dataset(name, Rows).source(selection(data_step, load, name))
     if source is None:
         return None
-    frame = data_step.frames.scan(source)
-    return (
-        _within(data_step, frame, load.bounds) if load.bounds and name == load.main_input else frame
-    )
+    frames, bounds = data_step.frames, load.bounds
+    # A watermark says best what is new, so the bounds of the step before are only handed on.
+    if bounds is None or name != load.main_input or name in load.states:
+        return frames.scan(source)
+    if bounds.floors is None:
+        return _within(data_step, frames.scan(source), bounds)
+    columns = {column for one in segments.partitions_in(bounds.floors) for column in one}
+    required(source.schema, sorted(columns), name, "partitions")
+    views = {
+        f"part{n}": _within(
+            data_step,
+            frames.scan(segment.of(source)),
+            bounds.model_copy(update={"above": segment.reached}),
+        )
+        for n, segment in enumerate(segments.segments(bounds.floors, (), source.schema))
+    }
+    return frames.portable(" UNION ALL ".join(f"SELECT * FROM {view}" for view in views), views)
 
 
 def _within(data_step: DataStep, frame: Frame, bounds: Bounds) -> Frame:
@@ -44,9 +59,12 @@ def _within(data_step: DataStep, frame: Frame, bounds: Bounds) -> Frame:
             "lacks. Give this action `executionMode: {type: PROCESS_ALL}`, or a mode of its own."
         )
     ends = pa.array([bounds.above, bounds.up_to], pa.string()).cast(kind)
-    batch, column = pa.record_batch({"bound": ends}), data_step.frames.quoted(bounds.column)
+    batch, column = (
+        pa.record_batch({"above": ends[:1], "bound": ends[1:]}),
+        data_step.frames.quoted(bounds.column),
+    )
     views = {"source": frame, "bounds": data_step.frames.scan(Source(batch.schema, [[batch].copy]))}
-    lower = f"AND {column} > (SELECT min(bound) FROM bounds)"
+    lower = f"AND {column} > (SELECT max(above) FROM bounds)"
     return data_step.frames.portable(
         f"SELECT * FROM source WHERE {column} <= (SELECT max(bound) FROM bounds) "
         + (f"OR {column} IS NULL" if bounds.above is None else lower),

@@ -17,12 +17,20 @@ from window_pipeline.ledger.firings import RESULTS, Result
 from window_pipeline.runtime.step import Step
 
 
+class NothingToDoError(Exception):
+    def __init__(self, why: str, *, has_no_data: bool = False) -> None:
+        super().__init__(why)
+        self.has_no_data = has_no_data
+
+
 class Bounds(BaseModel):
     """The rows to read. The upper bound keeps out those that come between two tries."""
 
     column: str
     above: str | None
     up_to: str
+    floors: Any = None
+    """In place of `above`, where partitions differ in it. See `tables/segments.py`."""
 
 
 class Written(BaseModel):
@@ -49,10 +57,32 @@ class Load(BaseModel):
     """The main input's chosen files, each with its size and time."""
     states: dict[str, tuple[Any, Any]] = {}
     """For each input, its watermark before and after."""
+    other_states: dict[str, dict[str, tuple[Any, Any]]] = {}
+    """The `states` of those outputs that have got further, or less far."""
+    reads_whole: bool = False
+    """The chosen partitions are read whole, and `states` only says how far that gets."""
+    follows: bool = False
+    floors: Any = None
+    """`Bounds.floors` for the next load."""
+    rebuilt: list[str] = []
+    """The outputs whose rows it replaces, whatever their mode."""
+    is_tracked: bool = False
+    """False for a load of an earlier release, whose readers have no watermark from before it."""
     parameters: dict[str, str] = {}
     outputs: dict[str, Written] | None = None
     """Set once all are written."""
     is_finished: bool = False
+
+    def has_nothing_for(self, output: str) -> bool:
+        states = self.other_states.get(output)
+        return (
+            bool(states)
+            and not self.reads_whole
+            and all(a == b for a, b in self.states_for(output).values())
+        )
+
+    def states_for(self, output: str) -> dict[str, tuple[Any, Any]]:
+        return self.other_states.get(output, self.states)
 
 
 def _load_in(result: Result) -> Load | None:
@@ -88,24 +118,9 @@ class Loads:
         with self._step.write() as db:
             _store(db, load.result_id, None)
 
-    def finish(self, load: Load) -> None:
+    def finish(self, db: Connection, load: Load) -> None:
         load.is_finished = True
-        with self._step.write() as db:
-            _store(db, load.result_id, load.model_dump(mode="json"))
-            for source, (_, reached) in load.states.items():
-                for target in self._step.action.config.writes():
-                    set_cursor(db, _pair(source, target), position=reached)
-
-    def watermark(self, source: str) -> Any:
-        """It belongs to the data objects, so that renaming an action reads nothing twice."""
-        with self._step.pipeline.ledger.read() as db:
-            names = (_pair(source, target) for target in self._step.action.config.writes())
-            cursors = [CURSORS.last(db, id=name) for name in names]
-        return next((cursor.position for cursor in cursors if cursor), None)
-
-
-def _pair(source: str, target: str) -> str:
-    return f"data {source} to {target}"
+        _store(db, load.result_id, load.model_dump(mode="json"))
 
 
 def _store(db: Connection, result_id: int, load: dict[str, Any] | None) -> None:

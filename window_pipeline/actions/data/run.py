@@ -10,11 +10,16 @@ import pyarrow as pa
 
 from window_pipeline.actions.data import execution_modes
 from window_pipeline.actions.data.data_step import DataStep
-from window_pipeline.actions.data.execution_modes import NothingToDoError
-from window_pipeline.actions.data.loads import Load, Written
+from window_pipeline.actions.data.increments import Write
+from window_pipeline.actions.data.loads import Load, NothingToDoError, Written
 from window_pipeline.actions.data.run_expressions import PARTITIONS, TEXT_MAP
 from window_pipeline.actions.data.settings import DataActionSettings
-from window_pipeline.config.data.execution_modes import ProcessAll
+from window_pipeline.config.data.execution_modes import (
+    DataFrameIncremental,
+    PartitionDiff,
+    ProcessAll,
+    StateIncremental,
+)
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.leases import hold
 from window_pipeline.runtime.action_type import Outcome
@@ -47,6 +52,8 @@ def run(step: Step, action: DataActionSettings, perform: Perform) -> Outcome:
             load = _begin(data_step, perform)
             outputs = _write(data_step, load, perform)
         except NothingToDoError as nothing:
+            if why := _skipped_input(data_step):
+                return Outcome(skipped=why)
             figures = {"skipped": "true", **({"no_data": "true"} if nothing.has_no_data else {})}
             _check_metrics(data_step, dict.fromkeys(action.writes(), figures))
             return Outcome(skipped=str(nothing))
@@ -56,9 +63,20 @@ def run(step: Step, action: DataActionSettings, perform: Perform) -> Outcome:
         step.report(outputs=shown, partitionValues=load.partition_values)
         _check_metrics(data_step, {name: _figures(done) for name, done in outputs.items()})
         _finish(data_step, load)
-        is_part = bool(load.partition_values or load.bounds)
-        handed_on = [name for name, done in outputs.items() if is_part or done.files]
-        return Outcome(outputs[data_step.main_output].metrics.get("count", 0), handed_on=handed_on)
+        count = outputs[data_step.main_output].metrics.get("count", 0)
+        return Outcome(count, handed_on=_handed_on(data_step, load, outputs))
+
+
+def _handed_on(data_step: DataStep, load: Load, outputs: Mapping[str, Written]) -> list[str]:
+    """The outputs of which some later step gets this load's part now or never."""
+    increments = data_step.increments
+    is_part = bool(load.partition_values or load.bounds)
+    is_part &= increments.relies_on_this_run(data_step.node)
+    return [
+        name
+        for name, done in outputs.items()
+        if is_part or done.files or Write.REPLACES_ALL in increments.growth(name)
+    ]
 
 
 def _why_not(data_step: DataStep) -> str | None:
@@ -80,6 +98,23 @@ def _why_not(data_step: DataStep) -> str | None:
         if data_step.context.holds("executionCondition", condition.expression, inputSubFeeds=feeds):
             return None
         return f"its condition is not met ({condition.description or condition.expression})"
+    return None if _may_be_behind(data_step) else _skipped_input(data_step)
+
+
+def _may_be_behind(data_step: DataStep) -> bool:
+    """Whether to look though this run brought nothing new: an earlier one may have failed."""
+    skipped = {name: one for name, one in data_step.upstream.items() if one.is_skipped}
+    if not skipped or any(one.is_held_back for one in skipped.values()):
+        return False
+    if data_step.followed:
+        return list(skipped) == [data_step.followed.name]
+    remembers = PartitionDiff | DataFrameIncremental | StateIncremental
+    return len(data_step.upstream) == 1 and isinstance(data_step.action.mode, remembers)
+
+
+def _skipped_input(data_step: DataStep) -> str | None:
+    if data_step.action.execution_condition:
+        return None
     skipped = [name for name, upstream in data_step.upstream.items() if upstream.is_skipped]
     return f"its input {skipped[0]} was skipped" if skipped else None
 
@@ -90,7 +125,7 @@ def _begin(data_step: DataStep, perform: Perform) -> Load:
         is_incremental = not isinstance(data_step.action.mode, ProcessAll | None)
         if not _has_landed(data_step, left):
             data_step.loads.forget(left)
-        elif is_incremental or data_step.action.removes_input:
+        elif is_incremental or left.follows or left.rebuilt or data_step.action.removes_input:
             # Selecting anew would take the same input again, or pass over an output that lacks it.
             step.log(logging.INFO, f"{step.action.id}: first finishing an earlier run's load.")
             _write(data_step, left, perform)
@@ -100,6 +135,8 @@ def _begin(data_step: DataStep, perform: Perform) -> Load:
             return own
         data_step.loads.forget(own)
     load = execution_modes.select(data_step)
+    if not step.pipeline.is_dry_run:
+        data_step.watermarks.begin(load)
     data_step.loads.save(load)
     return load
 
@@ -129,7 +166,7 @@ def _finish(data_step: DataStep, load: Load) -> None:
     if not load.is_finished:
         if not data_step.step.pipeline.is_dry_run:
             execution_modes.put_away(data_step, load)
-        data_step.loads.finish(load)
+        data_step.watermarks.finish(load)
 
 
 def _figures(written: Written) -> dict[str, str]:

@@ -74,6 +74,28 @@ def files_of(transformers: Iterable[object], project: Project) -> dict[str, str]
     return {name: decode((project.root / name).read_bytes()) for name in names}
 
 
+def is_row_by_row(transformers: Iterable[object], project: Project) -> bool:
+    """Whether each row of the result surely comes from one row of the input, and no other."""
+    from window_pipeline.engines.dialect.parsing import looks_across_rows
+
+    for transformer in transformers:
+        texts: list[str] = []
+        if isinstance(transformer, kinds.Sql) and not any(_missing_files(transformer, project)):
+            text = transformer.code or files_of([transformer], project)[transformer.file or ""]
+            texts = [_OPTION.sub(lambda found: transformer.options.get(found[1], "x"), text)]  # noqa: B023
+        elif isinstance(transformer, kinds.Filter):
+            texts = [f"SELECT ({transformer.filter_clause}\n)"]
+        elif isinstance(transformer, kinds.AdditionalColumns):
+            texts = [f"SELECT ({e}\n)" for e in transformer.additional_derived_columns.values()]
+        elif isinstance(
+            transformer, kinds.ManyTransformer | kinds.Sql | kinds.Python | kinds.Deduplicate
+        ):
+            return False
+        if any(map(looks_across_rows, texts)):
+            return False
+    return True
+
+
 def check_transformers(
     transformers: Sequence[kinds.Transformer | kinds.ManyTransformer],
     inputs: Sequence[str],

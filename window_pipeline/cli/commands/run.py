@@ -38,6 +38,9 @@ def run(
         list[str] | None,
         typer.Option(metavar="COLUMN=VALUE", help="Only this partition of a feed's inputs."),
     ] = None,
+    full_refresh: Annotated[
+        bool, typer.Option("--full-refresh", help="Rebuild a feed's outputs from all its input.")
+    ] = False,
     now: Now = None,
     dry_run: DryRun = False,
     reason: Reason = None,
@@ -45,6 +48,7 @@ def run(
 ) -> None:
     """Close a profile's open window now, or run an extra one if none is open. Or run a feed."""
     from window_pipeline.actions.data import select_option
+    from window_pipeline.actions.data.refresh import require_refreshable
     from window_pipeline.cli import runner
     from window_pipeline.operations import windows
     from window_pipeline.operations.operator import Operator
@@ -53,17 +57,22 @@ def run(
     clock, loaded = clock_at(now, dry_run=dry_run), load(project)
     profile = None if profile_id is None else loaded.profile(profile_id)
     partitions = feeds.partition_values(partition or ())
-    if (select is not None or partitions) and (window or (profile and not profile.is_feed)):
-        raise UsageError("--select and --partition are for a new run of a feed. Leave them out.")
+    is_for_feed = select is not None or bool(partitions) or full_refresh
+    if is_for_feed and (window or (profile and not profile.is_feed)):
+        raise UsageError(
+            "--select, --partition and --full-refresh are for a new run of a feed. Leave them out."
+        )
     chosen: Mapping[str, Collection[str] | None]
     if select is not None:
         every = [one for one in loaded.profiles.values() if one.is_feed]
         chosen = select_option.select(loaded, select, [profile] if profile else every)
     elif profile:
-        chosen = {profile.id: None} if partitions else {}
+        chosen = {profile.id: None} if is_for_feed else {}
     else:
         raise UsageError("Name a profile, or choose actions with --select.")
-    # No schedule runs a feed, so its author may never have run `validate`.
+    if full_refresh:
+        require_refreshable(loaded, chosen, partitions)
+    # A feed's author may never have run `validate`.
     feed_ids = {*chosen, *([profile.id] if profile and profile.is_feed else ())}
     files = {loaded.places[Kind.PROFILE, feed_id][0] for feed_id in feed_ids}
     for warning in (warning for warning in loaded.warnings if warning.file in files):
@@ -71,7 +80,7 @@ def run(
     with runner.opened(loaded, dry_run=dry_run) as pipeline:
         operator = Operator(pipeline, clock, runner.user_name(), reason)
         for feed_id, actions in chosen.items():
-            request = feeds.Request(actions, partitions)
+            request = feeds.Request(actions, partitions, full_refresh)
             runner.finish(operator, [windows.run_feed(operator, loaded.profile(feed_id), request)])
         if profile and not chosen:
             runner.finish(operator, windows.run(operator, profile, window))

@@ -223,6 +223,10 @@ class LakeTable(TableObject):
     options: dict[str, str] = Field(default_factory=dict)
     """The table's properties, set when it is created."""
 
+    @property
+    def has_watermark(self) -> bool:
+        return True
+
 
 class DeltaTable(LakeTable):
     type_names = ("DELTA", "DeltaLakeTableDataObject")

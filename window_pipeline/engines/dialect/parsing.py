@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, ClassVar
 
+import sqlglot
 from sqlglot import exp
 from sqlglot.dialects.spark import Spark
 from sqlglot.errors import OptimizeError, ParseError, SqlglotError
@@ -71,6 +72,17 @@ def parse_query(text: str, views: Collection[str] | None) -> exp.Query:
             )
             raise QueryError(f"The SQL reads {name!r}, which is not among its inputs", remedy)
     return query
+
+
+def looks_across_rows(text: str) -> bool:
+    """Whether a query may aggregate, join, rank or limit. True for one that cannot be read."""
+    try:
+        query = sqlglot.parse_one(text, read="spark")
+    except (SqlglotError, RecursionError):
+        return True
+    across = (exp.AggFunc, exp.Group, exp.Window, exp.Distinct, exp.Limit, exp.Join, exp.Pivot)
+    has_one_table = len(list(query.find_all(exp.Table))) <= 1
+    return not has_one_table or query.find(*across, exp.Anonymous) is not None
 
 
 def require_distinct(names: Iterable[str]) -> None:

@@ -76,6 +76,9 @@ class Dialect(ABC):
         )
 
     def definition(self, field: pa.Field) -> str:
+        return f"{self.new_name(field.name)} {self.type_name(field)}"
+
+    def type_name(self, field: pa.Field) -> str:
         kind = field.type
         name = self.binary if kind == pa.binary() else _TYPE_NAMES.get(kind)
         if pa.types.is_decimal(kind):
@@ -85,7 +88,7 @@ class Dialect(ABC):
                 f"A database table cannot hold column {field.name!r}, which is {name_of(kind)}. "
                 "Turn it into text."
             )
-        return f"{self.new_name(field.name)} {name}"
+        return name
 
     def new_name(self, name: str) -> str:
         return identifier(name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -81,9 +81,9 @@ class DatabaseTable(Table):
         rows = self._read(relation, schema, "DISTINCT")
         return partitions.present(settings, pa.Table.from_batches(list(rows), schema))
 
-    def watermark(self, previous: Any) -> Any:
+    def _reached(self, previous: Any) -> Any:
         if (expression := self.settings.incremental_output_expr) is None:
-            return super().watermark(previous)
+            return super()._reached(previous)
         if self._server.is_missing:
             return previous
         with self._server.transaction() as sql:
@@ -98,6 +98,24 @@ class DatabaseTable(Table):
         return previous if found is None else found
 
     def snapshot(self, selection: Selection) -> Snapshot:
+        return self._snapshot(selection.partition_values, None)
+
+    def widen(self, kinds: Mapping[str, pa.DataType], load_id: str) -> None:
+        with self._server.transaction() as sql:
+            if isinstance(sql, Postgres):
+                for name, kind in kinds.items():
+                    change = f"{identifier(name)} TYPE {sql.type_name(pa.field(name, kind))}"
+                    sql.run(f"ALTER TABLE {self._relation(sql)} ALTER COLUMN {change}")
+                sql.db.commit()
+
+    def _between(
+        self, low: Any, high: Any, wanted: Sequence[PartitionValues], schema: pa.Schema
+    ) -> Source:
+        return self._snapshot(wanted, (low, high)).source or Source(schema)
+
+    def _snapshot(
+        self, chosen: Sequence[PartitionValues], span: tuple[Any, Any] | None
+    ) -> Snapshot:
         settings = self.settings
         if self._server.is_missing:
             return Snapshot()
@@ -106,11 +124,11 @@ class DatabaseTable(Table):
             if (relation := self._relation(sql)) is None:
                 return Snapshot(version)
             schema, tests = sql.columns(relation), []
-            if wanted := narrowed(selection.partition_values, settings.partitions):
+            if wanted := narrowed(chosen, settings.partitions):
                 required(schema, settings.partitions, settings.id, "virtualPartitions")
                 tests.append(writing.in_partitions(sql, wanted, schema))
-            if selection.state is not None and settings.incremental_output_expr:
-                value, (low, high) = enclosed(settings.incremental_output_expr), selection.state
+            if span is not None and settings.incremental_output_expr:
+                value, (low, high) = enclosed(settings.incremental_output_expr), span
                 is_first = (
                     f"{value} IS NULL OR" if low is None else f"{value} > {sql.literal(low)} AND"
                 )

@@ -38,6 +38,9 @@ class Journal:
         entry = self._read(self._own("done", token_of(load_id)))
         return None if entry is None else dict(entry["metrics"])
 
+    def has_entries(self) -> bool:
+        return any(True for _ in self._store.walk(self._own("done"), 0))
+
     def stage(self, load_id: str, source: Path) -> str:
         name = f"{token_of(load_id)}-{uuid4().hex}"
         self._store.upload(source, self._own("staged", name), overwrite=False)

@@ -35,6 +35,11 @@ def is_among(values: PartitionValues, wanted: Sequence[PartitionValues]) -> bool
     return any(one.items() <= values.items() for one in wanted)
 
 
+def as_text(values: PartitionValues) -> str:
+    """As `run --partition` takes it."""
+    return "/".join(map("=".join, values.items()))
+
+
 def is_hidden(name: str) -> bool:
     is_private = name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
     return is_private or name.endswith(_UNFINISHED) or name.lower() in _LITTER

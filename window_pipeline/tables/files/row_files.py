@@ -57,6 +57,9 @@ class RowFiles(FileSet, Rows):
     def committed(self, load_id: str) -> Metrics | None:
         return self._journal.committed(load_id)
 
+    def exists(self) -> bool:
+        return bool(self.files(Selection())) or self._journal.has_entries()
+
     def write(self, rows: pa.RecordBatchReader, load: Load) -> Metrics:
         settings = self.settings
         self._require_folder()
@@ -64,7 +67,7 @@ class RowFiles(FileSet, Rows):
             return done
         if load.mode is SaveMode.MERGE:
             raise ValueError("Files cannot be merged")
-        is_shy = load.mode in (SaveMode.ERROR, SaveMode.IGNORE)
+        is_shy = load.mode in (SaveMode.ERROR, SaveMode.IGNORE) and not load.rebuilds
         if is_shy and self.files(Selection(load.partition_values)):
             return declined(settings.id, load)
         table = held(settings.id, rows, self._written_columns(rows.schema))

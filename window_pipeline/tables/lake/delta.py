@@ -30,13 +30,13 @@ from window_pipeline.tables.lake.location import (
     lake_failure,
     require_partitioning,
 )
+from window_pipeline.tables.lake.versions import VersionedTable
 from window_pipeline.tables.table import (
     DELETE,
     OPERATION,
     UPDATE,
     Commit,
     Snapshot,
-    Table,
     has_operation,
     old,
 )
@@ -47,7 +47,7 @@ _APPLICATION = "window-pipeline:"
 _PLAIN_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
 
 
-class Delta(Table):
+class Delta(VersionedTable):
     settings: data_objects.DeltaTable
 
     def __init__(self, settings: data_objects.DeltaTable, lake: Lake) -> None:
@@ -84,26 +84,48 @@ class Delta(Table):
         return {}
 
     def snapshot(self, selection: Selection) -> Snapshot:
+        wanted = narrowed(selection.partition_values, self.settings.partitions)
         with self._trying("read"):
             if (table := self._open()) is None:
                 return Snapshot()
-            schema, protocol = _schema_of(table), table.protocol()
-            wanted = narrowed(selection.partition_values, self.settings.partitions)
-            features = set(protocol.reader_features or ())
-            if protocol.min_reader_version == 2 or features - _PLAIN_FEATURES:
-                whole = partial(self._scan, table.version(), _predicate(wanted, schema), schema)
-                return Snapshot(table.version(), Source(schema, [whole]))
-            paths, values = self._files(table)
+            schema = _schema_of(table)
+            parts = list(self._parts(table, wanted, schema).values())
+        native = Native(self._lake.for_spark, "delta", {"versionAsOf": str(table.version())})
+        is_whole = not wanted and _has_plain_files(table)
+        return Snapshot(table.version(), Source(schema, parts, native if is_whole else None))
+
+    def _reached(self, previous: Any) -> Any:
+        with self._trying("read"):
+            table = self._open()
+            return f"{table.metadata().id}@{table.version()}" if table else previous
+
+    def _parts_at(
+        self, mark: str, wanted: Sequence[PartitionValues], schema: pa.Schema
+    ) -> Mapping[str, Part]:
+        with self._trying("read"):
+            if (table := self._open()) is None:
+                raise self._forgotten()
+            try:
+                table.load_as_version(self._version_in(mark, table.metadata().id))
+            except exceptions.DeltaError:
+                raise self._forgotten() from None
+            return self._parts(table, wanted, schema)
+
+    def _parts(
+        self, table: deltalake.DeltaTable, wanted: Sequence[PartitionValues], schema: pa.Schema
+    ) -> dict[str, Part]:
+        if not _has_plain_files(table):
+            whole = partial(self._scan, table.version(), _predicate(wanted, schema), schema)
+            return {f"version {table.version()}": whole}
+        paths, values = self._files(table)
         is_wanted = partitions.within(values, wanted).to_pylist() if wanted else [True] * len(paths)
-        parts: list[Part] = [
-            partial(
+        return {
+            path: partial(
                 self._read, unquote(path), {c: values[c][n] for c in values.schema.names}, schema
             )
             for n, path in enumerate(paths)
             if is_wanted[n]
-        ]
-        native = Native(self._lake.for_spark, "delta", {"versionAsOf": str(table.version())})
-        return Snapshot(table.version(), Source(schema, parts, None if wanted else native))
+        }
 
     def _files(self, table: deltalake.DeltaTable) -> tuple[list[str], pa.Table]:
         """Each file's path, and its partition values."""
@@ -217,6 +239,13 @@ class Delta(Table):
             if isinstance(error, exceptions.CommitFailedError):
                 raise self.overtaken() from None
             raise lake_failure(self.settings.id, doing, self.location, error) from None
+
+
+def _has_plain_files(table: deltalake.DeltaTable) -> bool:
+    protocol = table.protocol()
+    return (
+        protocol.min_reader_version != 2 and set(protocol.reader_features or ()) <= _PLAIN_FEATURES
+    )
 
 
 def _schema_of(table: deltalake.DeltaTable) -> pa.Schema:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from itertools import count
@@ -21,7 +21,7 @@ from pyiceberg.table.snapshots import ancestors_of
 from window_pipeline.config.data.connections import IcebergConnection
 from window_pipeline.config.data.data_objects import IcebergTable
 from window_pipeline.disk import make_folder, sync
-from window_pipeline.engines.frames import Native, Source
+from window_pipeline.engines.frames import Native, Part, Source
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables import partitions
 from window_pipeline.tables.base import Metrics, PartitionValues, Selection
@@ -29,16 +29,19 @@ from window_pipeline.tables.clients import Reconnecting, resolved
 from window_pipeline.tables.files.partition_paths import narrowed
 from window_pipeline.tables.lake.iceberg_files import DataFiles
 from window_pipeline.tables.lake.location import METRICS_KEY, Lake, lake_failure
-from window_pipeline.tables.table import Commit, Snapshot, Table
+from window_pipeline.tables.lake.versions import VersionedTable
+from window_pipeline.tables.table import Commit, Snapshot
 from window_pipeline.tables.types import plain_schema
-from window_pipeline.tables.write.fit_columns import held, required
+from window_pipeline.tables.write.fit_columns import conformed, held, required
 
 _LOAD_KEY = "window-pipeline.load-id"
 _OWN_CATALOG = "_catalog.db"
+_BRIEF: dict[str, Any] = {"snapshots": [], "snapshot_log": [], "metadata_log": []}
+"""Reading a file needs no catalog, and none of the snapshots."""
 _LOST_RACE = (exceptions.CommitFailedException, exceptions.TableAlreadyExistsError)
 
 
-class Iceberg(Reconnecting, Table):
+class Iceberg(Reconnecting, VersionedTable):
     settings: IcebergTable
 
     def __init__(self, settings: IcebergTable, lake: Lake, connection: IcebergConnection | None):
@@ -93,19 +96,57 @@ class Iceberg(Reconnecting, Table):
                 return Snapshot()
             files = DataFiles(self.settings.id, table.metadata, table.io)
             required(files.schema, self.settings.partitions, self.settings.id, "partitions")
-            # Reading needs no catalog, and none of the older snapshots.
-            brief: dict[str, Any] = {"snapshots": [], "snapshot_log": [], "metadata_log": []}
-            read = partial(self._read, table.metadata.model_copy(update=brief), table.io.properties)
+            metadata = table.metadata.model_copy(update=_BRIEF)
+            read = partial(self._read, metadata, table.io.properties, files.schema)
             parts = [partial(read, task, wanted) for task in files.tasks(wanted)]
         native = None if wanted else Native(table.metadata_location, "iceberg")
         return Snapshot(_version_of(table), Source(files.schema, parts, native))
 
+    def _reached(self, previous: Any) -> Any:
+        with self._trying("read"):
+            table = self._open()
+        if table is None or not _version_of(table):
+            return previous
+        return f"{table.metadata.table_uuid}@{_version_of(table)}"
+
+    def _parts_at(
+        self, mark: str, wanted: Sequence[PartitionValues], schema: pa.Schema
+    ) -> Mapping[str, Part]:
+        with self._trying("read"):
+            if (table := self._open()) is None:
+                raise self._forgotten()
+            version = self._version_in(mark, str(table.metadata.table_uuid))
+            if (snapshot := table.snapshot_by_id(version)) is None:
+                raise self._forgotten()
+            # A column that was widened since has a new id, which the old files lack.
+            columns = (
+                table.metadata.current_schema_id
+                if snapshot.schema_id is None
+                else snapshot.schema_id
+            )
+            then = table.metadata.model_copy(
+                update={"current_snapshot_id": version, "current_schema_id": columns}
+            )
+            read = partial(self._read, then.model_copy(update=_BRIEF), table.io.properties, schema)
+            return {
+                str(
+                    [task.file.file_path, *sorted(d.file_path for d in task.delete_files)]
+                ): partial(read, task, wanted)
+                for task in DataFiles(self.settings.id, then, table.io).tasks(wanted)
+            }
+
     def _read(
-        self, metadata: Any, access: dict[str, str], task: Any, wanted: Sequence[PartitionValues]
+        self,
+        metadata: Any,
+        access: dict[str, str],
+        schema: pa.Schema,
+        task: Any,
+        wanted: Sequence[PartitionValues],
     ) -> Iterator[pa.RecordBatch]:
         with self._trying("read"):
             files = DataFiles(self.settings.id, metadata, load_file_io(access, metadata.location))
-            for batch in files.batches(task):
+            for stored in files.batches(task):
+                batch = conformed(self.settings.id, stored, schema)
                 yield batch.filter(partitions.within(batch, wanted)) if wanted else batch
 
     def _commit(self, commit: Commit) -> None:

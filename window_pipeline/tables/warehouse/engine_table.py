@@ -25,6 +25,8 @@ from window_pipeline.tables.write.fit_columns import field_named
 
 
 class EngineTable(Table):
+    can_widen = False
+
     def __init__(self, settings: TableObject, connection: EngineConnection, root: Path) -> None:
         self.settings = settings
         self._connection = connection

@@ -128,7 +128,7 @@ def _after_load(frames: Frames, dataset: Rows, frame: Frame, load: Load) -> Fram
     settings, sql = dataset.settings, Sql(frames)
     source = dataset.source(Selection())
     # A history holds each key many times. Its present is the load.
-    if source is None or field_named(source.schema, DELIMITED):
+    if source is None or load.rebuilds or field_named(source.schema, DELIMITED):
         return frame
     stored, names = frames.scan(source), frame.schema.names
     listed = [sql.column("stored", n) if field_named(source.schema, n) else "NULL" for n in names]

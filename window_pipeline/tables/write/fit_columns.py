@@ -84,8 +84,8 @@ def conformed(owner: str, batch: pa.RecordBatch, schema: pa.Schema) -> pa.Record
         except pa.ArrowException:
             raise PipelineError(
                 f"A value does not fit column {field.name!r} of {owner!r}, which is "
-                f"{name_of(field.type)}. Round or cast it. A stored column keeps its type, so "
-                "give a new table a `schema` that is wide enough."
+                f"{name_of(field.type)}. Round or cast it. To widen a table's column, set "
+                "`allowSchemaEvolution`, or rebuild the table with `run FEED --full-refresh`."
             ) from None
     return pa.RecordBatch.from_arrays(columns, schema=schema)
 

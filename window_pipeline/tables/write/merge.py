@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
 
 from window_pipeline.engines.frames import Frame, Frames
 from window_pipeline.errors import PipelineError
-from window_pipeline.tables.base import Dataset, Metrics
+from window_pipeline.tables.base import Dataset, Load, Metrics
 from window_pipeline.tables.queries import Sql, columns_read, enclosed
 from window_pipeline.tables.table import (
     DELETE,
@@ -52,7 +52,7 @@ def keyed_table(dataset: Dataset, given: pa.Schema) -> tuple[Table, list[str]]:
 
 
 def merge(
-    sql: Sql, table: Table, now: Snapshot, frame: Frame, schema: pa.Schema, how: Merge, load_id: str
+    sql: Sql, table: Table, now: Snapshot, frame: Frame, schema: pa.Schema, how: Merge, load: Load
 ) -> Metrics:
     key, given = keyed_table(table, frame.schema)[1], frame.schema
     views, matched = {"given": frame}, list(key)
@@ -94,7 +94,8 @@ def merge(
         matched = distinct_names([*key, *how.also_matched, *read])
         olds += [f"{sql.column('existing', name)} AS {old(n)}" for n, name in enumerate(matched)]
     match = Match(tuple(matched), tuple(how.updated))
-    return commit(sql.frames, table, changes(), Changes(load_id, now.version, schema, match, {}))
+    described = Changes(load.id, now.version, schema, match, {}, load.rebuilds)
+    return commit(sql.frames, table, changes(), described)
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:
@@ -133,8 +134,7 @@ def commit(frames: Frames, table: Table, rows: Frame, changes: Changes) -> Metri
         "rows_updated": updated,
         "rows_deleted": deleted,
     }
-    counted = Changes(changes.load_id, changes.version, changes.schema, changes.match, metrics)
-    return table.receive_changes(frames, rows, counted)
+    return table.receive_changes(frames, rows, replace(changes, metrics=metrics))
 
 
 def _one_edit_each(sql: Sql, rows: Frame, width: int) -> Frame:

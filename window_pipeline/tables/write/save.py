@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from window_pipeline.config.data.data_objects import DataObject, SaveMode, SaveModeOptions
 from window_pipeline.errors import PipelineError
-from window_pipeline.tables.base import Dataset, Load, Metrics, Rows, Selection
+from window_pipeline.tables.base import Dataset, Load, Metrics, Rows
 from window_pipeline.tables.schemas import declared_columns
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def _merge(
     from window_pipeline.tables.write.merge import Merge, keyed_table, merge
 
     table, key = keyed_table(dataset, frame.schema)
-    now, owner = table.snapshot(Selection()), table.settings.id
+    now, owner = table.before(load), table.settings.id
     # A column that is not inserted, updated or in the table serves the conditions alone.
     ignored = options.insert_columns_to_ignore
     required(frame.schema, ignored, owner, "insertColumnsToIgnore")
@@ -71,4 +71,4 @@ def _merge(
     )
     has_user_text = any((*conditions, how.insert_if, overrides))
     sql = Sql(frames, has_user_text=has_user_text)
-    return merge(sql, table, now, frames.keep(frame), schema, how, load.id)
+    return merge(sql, table, now, frames.keep(frame), schema, how, load)

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from window_pipeline.config.data.history_rules import UpsertRules
 from window_pipeline.engines.frames import Frame, Frames
-from window_pipeline.tables.base import Dataset, Load, Metrics, Selection
+from window_pipeline.tables.base import Dataset, Load, Metrics
 from window_pipeline.tables.queries import Sql
 from window_pipeline.tables.write.fit_columns import without
 from window_pipeline.tables.write.merge import Merge, keyed_table, merge
@@ -24,7 +24,7 @@ def upsert(
     dated_by, predicate = rules.source_timestamp_column, rules.merge_mode_additional_join_predicate
     given = without(frame.schema, (CAPTURED, DELIMITED, dated_by))
     table, key = keyed_table(dataset, given)
-    now, owner = table.snapshot(Selection()), table.settings.id
+    now, owner = table.before(load), table.settings.id
     if (done := table.committed(load.id)) is not None:
         return done
     schema = table.schema_after(now.source, given, stamp_fields(owner, now, [CAPTURED]))
@@ -47,4 +47,4 @@ def upsert(
         user_conditions=[predicate],
         also_matched=[CAPTURED] if dated_by else [],
     )
-    return merge(sql, table, now, frames.keep(stamped), schema, how, load.id)
+    return merge(sql, table, now, frames.keep(stamped), schema, how, load)

@@ -22,6 +22,15 @@ def delta(name, more="", key="id"):
     )
 
 
+def iceberg(name, more="", key="id"):
+    return delta(name, more, key).replace("DeltaLake", "Iceberg")
+
+
+def copy(mode, name="load", source="src", target="tgt", more=""):
+    mode = mode and f"executionMode {{ {mode} }}"
+    return f"{name} {{ type = COPY, inputId = {source}, outputId = {target}\n{mode}\n{more} }}\n"
+
+
 class Lake:
     def __init__(self, site):
         self.site = site
@@ -36,10 +45,10 @@ class Lake:
     def put(self, path, text):
         self.site.write(f"data/{path}", text)
 
-    def run(self, feed="lake", now=CUT_OFF, actions=None, partitions=()):
+    def run(self, feed="lake", now=CUT_OFF, actions=None, partitions=(), refresh=False):
         """Each action's status."""
         profile = self.site.pipeline().project.profile(feed)
-        request = feeds.Request(actions, feeds.partition_values(partitions))
+        request = feeds.Request(actions, feeds.partition_values(partitions), refresh)
         self.last = self.site.operate(windows.run_feed, profile, request, now=now).id
         return self.statuses()
 

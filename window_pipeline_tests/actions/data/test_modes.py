@@ -6,18 +6,13 @@ from window_pipeline.actions.data import execution_modes, frame_actions
 from window_pipeline.actions.data.loads import Loads
 from window_pipeline.errors import PipelineError, UsageError
 from window_pipeline.operations.reprocess import reprocess
-from window_pipeline_tests.actions.data.lake import csv, delta
+from window_pipeline_tests.actions.data.lake import copy, csv, delta
 from window_pipeline_tests.harness import Crash
 from window_pipeline_tests.runtime.test_crashes import restart
 
 BY_MONTH = "partitions = [month]"
 APPENDED = delta("tgt", "saveMode = Append")
 TYPED = csv("src", 'schema = "id int"')
-
-
-def copy(mode, name="load", source="src", target="tgt", more=""):
-    mode = mode and f"executionMode {{ {mode} }}"
-    return f"{name} {{ type = COPY, inputId = {source}, outputId = {target}\n{mode}\n{more} }}\n"
 
 
 def months(lake, *numbers):
@@ -203,9 +198,9 @@ def test_an_upsert_warns_of_a_new_key_that_came_twice(lake):
 @pytest.mark.parametrize("goes_on", ["true", "false"])
 def test_a_failed_run_stays_a_problem_until_its_own_part_has_reached_every_reader(lake, goes_on):
     def define(column):
-        query = f'transformers = [{{ type = SQL, code = "select {column} from tgt" }}]'
+        query = f'transformers = [{{ type = SQL, code = "select distinct {column} from tgt" }}]'
         lake.define(
-            TYPED + APPENDED + delta("end", "saveMode = Append"),
+            TYPED + APPENDED + delta("end", "saveMode = Merge"),
             copy("type = DataFrameIncrementalMode, compareCol = id")
             + copy("", "next", "tgt", "end", f"{query}, continueOnFailure = {goes_on}"),
         )

@@ -1,0 +1,242 @@
+"""How increments travel through a project: which actions take only a part of their input.
+
+An action with no mode *follows* an input that is written in increments. It then keeps a watermark
+of its own, so it does not matter in which feed or run that input was written.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+from functools import cached_property
+
+from window_pipeline.actions.data.settings import WINDOW_RECORDS, DataActionSettings
+from window_pipeline.actions.data.user_code import is_row_by_row
+from window_pipeline.config.data import execution_modes as modes
+from window_pipeline.config.data.data_objects import DataObject, SaveMode
+from window_pipeline.config.profile import Profile
+from window_pipeline.config.project import Project
+
+RUN_ID = "run_id"
+_OF_NEW_FILES = modes.StateIncremental | modes.FileIncrementalMove
+
+
+class Part(StrEnum):
+    ROWS = "rows"
+    PARTITIONS = "partitions"
+
+
+class Write(Enum):
+    """What a load does to the rows that its output has."""
+
+    ADDS = auto()
+    MERGES = auto()
+    REPLACES_PARTITIONS = auto()
+    REPLACES_ALL = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """One data action, in its place."""
+
+    profile: Profile
+    id: str
+    config: DataActionSettings
+    earlier: tuple[Node, ...]
+    """The data actions before it in its chain."""
+
+    @property
+    def filtered(self) -> list[str]:
+        return [name for name in self.config.reads() if name not in self.config.unfiltered]
+
+
+@dataclass(frozen=True)
+class Followed:
+    name: str
+    part: Part
+
+
+def write_of(action: DataActionSettings, output: DataObject) -> Write:
+    options = getattr(action, "save_options", None)
+    mode = (options and options.mode) or output.save_mode
+    if getattr(action, "merges", False) or mode is SaveMode.MERGE:
+        return Write.MERGES
+    if action.needs != "rows" or mode is SaveMode.APPEND or RUN_ID in output.partitions:
+        return Write.ADDS
+    return Write.REPLACES_PARTITIONS if output.partitions else Write.REPLACES_ALL
+
+
+def appends(action: DataActionSettings, output: DataObject) -> bool:
+    """Whether taking the same rows again would store them twice."""
+    options = getattr(action, "save_options", None)
+    mode = (options and options.mode) or output.save_mode
+    is_plain = action.needs == "rows" and not getattr(action, "merges", False)
+    return is_plain and mode is SaveMode.APPEND and RUN_ID not in output.partitions
+
+
+def is_history(action: DataActionSettings) -> bool:
+    return hasattr(action, "cdc_column")
+
+
+def removes(action: object) -> bool:
+    return isinstance(action, DataActionSettings) and (
+        action.removes_input or isinstance(action.mode, modes.FileIncrementalMove)
+    )
+
+
+class Increments:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._parts: dict[Node, Part | None] = {}
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        return [node for profile in self._project.profiles.values() for node in nodes_of(profile)]
+
+    def writers(self, name: str) -> list[Node]:
+        return [node for node in self.nodes if name in node.config.writes()]
+
+    def readers(self, name: str) -> list[Node]:
+        return [node for node in self.nodes if name in node.filtered]
+
+    def outputs(self, node: Node) -> list[DataObject]:
+        known = self._project.data_objects
+        return [known[name] for name in node.config.writes() if name in known]
+
+    def appends(self, node: Node) -> bool:
+        return any(appends(node.config, output) for output in self.outputs(node))
+
+    def part(self, node: Node) -> Part | None:
+        """What each of its loads takes. None for everything."""
+        if node not in self._parts:
+            # `validate` names a cycle. Here it must only end.
+            self._parts[node] = None
+            self._parts[node] = self._part(node)
+        return self._parts[node]
+
+    def growth(self, name: str) -> set[Write]:
+        """How a data object gets its increments. Empty if it gets none."""
+        if (output := self._project.data_objects.get(name)) is None:
+            return set()
+        return {write_of(node.config, output) for node in self.writers(name) if self.part(node)}
+
+    def is_overwritten(self, name: str) -> bool:
+        """Whether one of the project's own actions replaces its rows, all or by partition."""
+        output = self._project.data_objects[name]
+        writes = {write_of(node.config, output) for node in self.writers(name)}
+        return bool(writes & {Write.REPLACES_PARTITIONS, Write.REPLACES_ALL})
+
+    def comes_from_increments(self, name: str, seen: tuple[str, ...] = ()) -> bool:
+        return name not in seen and any(
+            self.part(node)
+            or any(self.comes_from_increments(one, (*seen, name)) for one in node.filtered)
+            for node in self.writers(name)
+        )
+
+    def followed(self, node: Node) -> Followed | None:
+        found = self._could_follow(node)
+        if found and self.handed(node) and self.relies_on_this_run(node):
+            return None
+        return found
+
+    def handed(self, node: Node) -> Part | None:
+        """The partitions, or the range of a `compareCol`, that an earlier step passes on to it."""
+        for writer in reversed(node.earlier):
+            for output in self.outputs(writer):
+                part = self._passed_on(writer) if output.id in node.filtered else None
+                if part is Part.ROWS or (part and output.partitions):
+                    return part
+        return None
+
+    def relies_on_this_run(self, node: Node) -> bool:
+        """Whether a later step takes only the part that this one hands on, and never catches up."""
+        return any(
+            not self._could_follow(later) or self.relies_on_this_run(later)
+            for later in self._next_steps(node)
+            if not isinstance(later.config.mode, modes.ProcessAll)
+        )
+
+    def would_double(self, node: Node, seen: tuple[Node, ...] = ()) -> bool:
+        """Whether writing a partition again would give some later table its rows twice."""
+        for output in self.outputs(node):
+            for reader in self.readers(output.id) if node not in seen else ():
+                mode = reader.config.mode
+                is_blind = (mode is None and not self.followed(reader)) or (
+                    isinstance(mode, _OF_NEW_FILES) and output.holds_files
+                )
+                if self.appends(reader) and is_blind:
+                    return True
+                if not self.appends(reader) and self.would_double(reader, (*seen, node)):
+                    return True
+        return False
+
+    def _next_steps(self, node: Node) -> Iterator[Node]:
+        for name in node.config.writes():
+            for reader in self.readers(name):
+                is_later = any(one.id == node.id for one in reader.earlier)
+                if is_later and reader.profile.id == node.profile.id:
+                    yield reader
+
+    def _passed_on(self, node: Node) -> Part | None:
+        if isinstance(node.config.mode, modes.PartitionDiff | modes.DataFrameIncremental):
+            return self.part(node)
+        return self.handed(node) if node.config.mode is None else None
+
+    def _part(self, node: Node) -> Part | None:
+        mode = node.config.mode
+        if isinstance(mode, modes.PartitionDiff):
+            return Part.PARTITIONS
+        if isinstance(mode, modes.DataFrameIncremental | _OF_NEW_FILES) or removes(node.config):
+            return Part.ROWS
+        if isinstance(mode, modes.ProcessAll) or node.config.needs is None:
+            return None
+        if part := self.handed(node):
+            return part
+        if followed := self._could_follow(node):
+            return followed.part
+        for name in node.filtered:
+            is_own = name in WINDOW_RECORDS and not node.profile.is_feed
+            is_copied = node.config.needs == "files" and self.growth(name)
+            if is_own or is_copied or Write.REPLACES_ALL in self.growth(name):
+                return Part.ROWS
+        return None
+
+    def _could_follow(self, node: Node) -> Followed | None:
+        action, outputs = node.config, self.outputs(node)
+        if action.mode or action.needs != "rows" or removes(action) or is_history(action):
+            return None
+        growing = [name for name in node.filtered if self.growth(name)]
+        if len(growing) != 1 or action.main_ids[0] not in (None, *growing):
+            return None
+        if not node.profile.is_feed and set(node.filtered) & set(WINDOW_RECORDS):
+            return None
+        source, growth = self._project.data_objects[growing[0]], self.growth(growing[0])
+        if not (source.has_watermark and outputs) or Write.REPLACES_ALL in growth:
+            return None
+        by_partition = growth == {Write.REPLACES_PARTITIONS} and all(
+            self.part(writer) is Part.PARTITIONS for writer in self.writers(source.id)
+        )
+        if Write.REPLACES_PARTITIONS in growth and not by_partition:
+            return None
+        if all(appends(action, output) for output in outputs):
+            return Followed(source.id, Part.ROWS)
+        if self.appends(node) or len(action.reads()) > 1:
+            return None
+        writes = {write_of(action, output) for output in outputs}
+        if writes == {Write.MERGES} and is_row_by_row(getattr(action, "steps", ()), self._project):
+            return Followed(source.id, Part.PARTITIONS if by_partition else Part.ROWS)
+        columns = {name.lower() for name in source.partitions}
+        is_aligned = all(columns & {name.lower() for name in one.partitions} for one in outputs)
+        if by_partition and is_aligned and writes == {Write.REPLACES_PARTITIONS}:
+            return Followed(source.id, Part.PARTITIONS)
+        return None
+
+
+def nodes_of(profile: Profile) -> Iterator[Node]:
+    for chain in profile.chains():
+        earlier: tuple[Node, ...] = ()
+        for action in chain:
+            if isinstance(action.config, DataActionSettings):
+                earlier = (*earlier, Node(profile, action.id, action.config, earlier))
+                yield earlier[-1]
