@@ -73,6 +73,11 @@ class Lake:
             return {}
         region, keys = self._login(bucket)
         options = {f"s3.{name.removeprefix('aws_').replace('_', '-')}": keys[name] for name in keys}
+        if encryption := bucket.server_side_encryption:
+            from window_pipeline.tables.lake import iceberg_encryption
+
+            options["py-io-impl"] = f"{iceberg_encryption.__name__}.EncryptingFileIO"
+            options[iceberg_encryption.ENCRYPTION_KEY] = encryption
         endpoint = {"s3.endpoint": bucket.endpoint} if bucket.endpoint else {}
         return {"s3.region": region, "s3.resolve-region": "false", **endpoint, **options}
 
