@@ -72,7 +72,7 @@ def _misfits(
         else {FrameKind.PANDAS, *([FrameKind.SPARK] if isinstance(engine, SparkEngine) else ())}
     )
     for kind in frames - offered:
-        remedy = f"Write it for `frames: {min(offered)}`, or set `{KEY}`"
+        remedy = f"Write it for `frames: {min(offered)}`, or set `{KEY}` to a {kind} engine"
         yield f"a Python transformer takes {kind} frames", remedy
 
 

@@ -74,6 +74,7 @@ def outline(table):
 
 
 def main():
+    from py4j.protocol import Py4JJavaError
     from pyspark.errors import PySparkException
     from pyspark.sql import SparkSession
 
@@ -92,7 +93,7 @@ def main():
     for query in queries():
         try:
             answer = outline(spark.sql(query).toArrow())
-        except PySparkException:
+        except (PySparkException, Py4JJavaError):
             answer = FAILS
         lines.append(f"{json.dumps(query)}: {json.dumps(answer)}")
     ANSWERS.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from window_pipeline.engines.arrow_frames import ArrowFrames
+from window_pipeline.engines.dialect.support import check_supported
 from window_pipeline.engines.query_errors import QueryError
 from window_pipeline_tests.engines.spark_cases import ANSWERS, FAILS, TABLES, outline, queries
 
@@ -29,6 +30,11 @@ def test_a_query_gives_the_names_types_and_rows_that_spark_gives(ask, query):
     ("query", "told"),
     [
         ("select hash(name) from t", r"function hash\(\)"),
+        ("select regexp_replace('ab1', '[a-z&&[^b]]', '_')", "intersected.*Spark engine"),
+        ("select regexp_replace('ab1', '[a-z' || '&&[^b]]', '_')", "intersects"),
+        ("select split(name, '(?<=a)') from t", "look-around"),
+        ("select get_json_object(name, '$.a[*]') from t", "JSON path"),
+        ("select try_cast('2024-01-02 10:00:00 EST' as timestamp)", "short name"),
         ("select day - day from t", "Use datediff"),
         ("select cast(ratio * 1e10 as string) from t", "Cast it to a decimal"),
         ("select date_format(day, 'YYYY') from t", "'YYYY' in a time pattern"),
@@ -89,3 +95,7 @@ def test_a_failure_quotes_no_value(ask, query):
 def test_a_repeated_hour_is_the_first_of_the_two_as_in_spark(ask, local, utc):
     moment = f"to_utc_timestamp('2026-11-01 {local}:00', 'America/New_York')"
     assert ask(f"select date_format({moment}, 'HH:mm') as x")[0].to_pylist() == [utc]
+
+
+def test_without_the_columns_types_no_query_that_runs_is_refused():
+    assert not any(check_supported(query, None) for query in queries() if SPARK[query] != FAILS)

@@ -161,7 +161,10 @@ def test_python_takes_spark_frames_and_files_are_rewritten_on_executors(lake):
     lake.define(
         csv("src") + csv("tgt") + csv("pids"),
         '''load { type = COPY, inputId = src, outputId = tgt, transformers = [{ type = PYTHON
-             frames = SPARK, code = "setOutputDf(inputDf.selectExpr('upper(id) as id'))" }] }
+             code = """
+             |from pyspark.sql.functions import col, upper
+             |assert session is inputDf.sparkSession
+             |setOutputDf(inputDf.select(upper(col("id")).alias("id")))""" }] }
            mark { type = CUSTOM_FILE, inputId = src, outputId = pids, transformer.code = """
              |import os
              |def transform(options, source, target): target.write(b"id\\n%d" % os.getpid())"""

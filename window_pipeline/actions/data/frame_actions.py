@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from pydantic import Field, SerializeAsAny, model_validator
 
 from window_pipeline.actions.data.base import ModalAction, OneToOne
-from window_pipeline.actions.data.user_code import check_transformers, files_of
+from window_pipeline.actions.data.user_code import (
+    check_transformers,
+    files_of,
+    frames_of,
+    readable_files,
+)
 from window_pipeline.config.action import Action
 from window_pipeline.config.base import Finding, Invalid, KeyPath
 from window_pipeline.config.data.connections import EngineConnection
@@ -76,7 +81,11 @@ class FrameAction(ModalAction):
             project,
             self.engine_connection_id,
             ((name, project.data_objects.get(name)) for name in names),
-            (step.frames for step in steps if isinstance(step, FramePython)),
+            (
+                frames_of(step, readable_files(step, project))
+                for step in steps
+                if isinstance(step, FramePython)
+            ),
         )
 
     def needs_modules(self) -> tuple[str, ...]:

@@ -63,7 +63,11 @@ def _doubled(increments: Increments, project: Project, node: Node) -> Iterator[F
         elif (has_watermark or followed) and Write.MERGES in growth:
             cause = f"a row that changes in {name!r} is appended once more"
             yield Finding((), cause, "Use UPSERT, unless it is to be a log of changes", True)
-        elif not (has_watermark or followed or is_handed):
+        elif is_handed and not (has_watermark or followed):
+            if increments.handed(node) is Part.PARTITIONS:
+                cause = f"a partition of {name!r} that is run again is appended again"
+                yield Finding((), cause, "Use UPSERT, or Overwrite with the same partitions", True)
+        elif not (has_watermark or followed):
             cause = f"it cannot tell what is new in {name!r}, so each run appends it all"
             remedy = "Use UPSERT, Overwrite or an `executionMode`: PROCESS_ALL if this is meant"
             yield Finding((), cause, remedy, True)

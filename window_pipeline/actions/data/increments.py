@@ -136,7 +136,7 @@ class Increments:
 
     def followed(self, node: Node) -> Followed | None:
         found = self._could_follow(node)
-        if found and self.handed(node) and self.relies_on_this_run(node):
+        if found and self.handed(node) and self._must_hand_on(node):
             return None
         return found
 
@@ -170,6 +170,14 @@ class Increments:
                 if not self.appends(reader) and self.would_double(reader, (*seen, node)):
                     return True
         return False
+
+    def _must_hand_on(self, node: Node) -> bool:
+        """A later step with no mode and no watermark could not tell that this one has caught up."""
+        return any(
+            not self._could_follow(later) or self._must_hand_on(later)
+            for later in self._next_steps(node)
+            if later.config.mode is None
+        )
 
     def _next_steps(self, node: Node) -> Iterator[Node]:
         for name in node.config.writes():

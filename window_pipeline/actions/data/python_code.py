@@ -55,6 +55,9 @@ class UserPython:
 
     def _frames(self, given: Any, options: dict[str, str], setter: str, **names: Any) -> Any:
         results: list[Any] = []
+        first = next(iter(given.values())) if isinstance(given, dict) else given
+        if hasattr(type(first), "sparkSession"):
+            names["session"] = first.sparkSession
         with self._guarded():
             namespace = self._executed({**names, "options": options, setter: results.append})
             if not (results or self.function or _DEFAULT_FUNCTION in namespace):

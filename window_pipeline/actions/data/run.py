@@ -14,6 +14,7 @@ from window_pipeline.actions.data.increments import Write
 from window_pipeline.actions.data.loads import Load, NothingToDoError, Written
 from window_pipeline.actions.data.run_expressions import PARTITIONS, TEXT_MAP
 from window_pipeline.actions.data.settings import DataActionSettings
+from window_pipeline.actions.data.sql_support import unsupported_sql
 from window_pipeline.config.data.execution_modes import (
     DataFrameIncremental,
     PartitionDiff,
@@ -22,6 +23,7 @@ from window_pipeline.config.data.execution_modes import (
 )
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.leases import hold
+from window_pipeline.runtime import attempts
 from window_pipeline.runtime.action_type import Outcome
 from window_pipeline.runtime.step import Step
 from window_pipeline.tables.base import Rows
@@ -43,6 +45,7 @@ _SUB_FEED = pa.struct(
 def run(step: Step, action: DataActionSettings, perform: Perform) -> Outcome:
     with ExitStack() as resources:
         data_step = DataStep(step, action, resources)
+        _require_supported_sql(data_step)
         if why := _why_not(data_step):
             return Outcome(skipped=why)
         # Two windows, or two runs of a feed, may reach this step at once.
@@ -77,6 +80,20 @@ def _handed_on(data_step: DataStep, load: Load, outputs: Mapping[str, Written]) 
         for name, done in outputs.items()
         if is_part or done.files or Write.REPLACES_ALL in increments.growth(name)
     ]
+
+
+def _require_supported_sql(data_step: DataStep) -> None:
+    """A feed's first step looks at all of them, so that none fails after others have written."""
+    step = data_step.step
+    chain = attempts.chain_of(step.plan.profile, step.firing)
+    if not step.plan.profile.is_feed or step.action.id != chain[0].id or len(chain) == 1:
+        return
+    for later in chain:
+        if isinstance(later.config, DataActionSettings) and not later.continue_on_failure:
+            for found in unsupported_sql(later.config, data_step.project, step.plan.files):
+                raise PipelineError(
+                    f"Nothing was written. In {later.id}, {found.cause}. {found.remedy}"
+                )
 
 
 def _why_not(data_step: DataStep) -> str | None:

@@ -158,7 +158,10 @@ class Transforming:
     ) -> dict[str, Traced]:
         """Python is opaque, so a column is taken to come from those of the same name."""
         frames, given = self._frames, {name: one.frame for name, one in inputs.items()}
-        if frames.is_remote and transformer.frames is kinds.FrameKind.PANDAS:
+        if (
+            frames.is_remote
+            and user_code.frames_of(transformer, self._files) is kinds.FrameKind.PANDAS
+        ):
             results = _pandas_on_an_executor(frames, self._data_step.exchange, code, given)
         else:
             like = [frame.schema for frame in given.values()]

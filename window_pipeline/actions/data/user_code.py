@@ -21,6 +21,12 @@ _TOKEN = re.compile(
     r"""|'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`[^`]*`|%\{[^{}]+\}""",
     re.DOTALL,
 )
+_PYSPARK = re.compile(
+    r"(?m)^[^#\n]*(?:(?:from|import) +pyspark\.sql(?:\.| +import .*)functions"
+    r"|\.(?:withColumn\w*|selectExpr|groupBy|orderBy|dropDuplicates|unionByName|toDF)\("
+    r"|\binputDfs?(?:\[.*?\])?\.select\(|\bsession\.(?:sql|createDataFrame)\()"
+)
+"""Each is PySpark's, and not pandas'."""
 
 
 def views_of(name: str) -> tuple[str, str]:
@@ -72,6 +78,17 @@ def unindented(code: str) -> str:
 def files_of(transformers: Iterable[object], project: Project) -> dict[str, str]:
     names = [name for transformer in transformers for name in _files_named(transformer)]
     return {name: decode((project.root / name).read_bytes()) for name in names}
+
+
+def frames_of(code: kinds.FramePython, files: Mapping[str, str]) -> kinds.FrameKind:
+    """SDLB's Python has no `frames`, and is PySpark. That shows in what it calls."""
+    text = code.code or files.get(code.file or "", "")
+    is_pyspark = code.frames is kinds.FrameKind.PANDAS and _PYSPARK.search(text)
+    return kinds.FrameKind.SPARK if is_pyspark else code.frames
+
+
+def readable_files(transformer: object, project: Project) -> dict[str, str]:
+    return {} if any(_missing_files(transformer, project)) else files_of([transformer], project)
 
 
 def is_row_by_row(transformers: Iterable[object], project: Project) -> bool:
@@ -137,7 +154,7 @@ def check_sql(query: str, views: Collection[str] | None, path: KeyPath) -> Itera
         if not has_variable(query):
             parse_query(query, views)
     except QueryError as error:
-        yield _finding(path, error)
+        yield as_finding(path, error)
 
 
 def check_expression(expression: str, *path: str | int) -> Iterator[Finding]:
@@ -181,21 +198,27 @@ def _check(
                 yield Finding((), cause, "Add `primaryKeyColumns`")
 
 
+def queries_of(
+    transformer: kinds.Sql | kinds.ManySql, files: Mapping[str, str]
+) -> dict[KeyPath, str]:
+    """By key. In those of a ManySql, the key's second part is the result's name."""
+    if isinstance(transformer, kinds.ManySql):
+        texts: dict[KeyPath, str] = {
+            ("code", name): text for name, text in transformer.code.items()
+        }
+        return texts | {("files", name): files[file] for name, file in transformer.files.items()}
+    if transformer.file:
+        return {("file",): files[transformer.file]}
+    return {("code",): transformer.code or ""}
+
+
 def _check_queries(
     transformer: kinds.Sql | kinds.ManySql, known: list[str], project: Project, *, is_open: bool
 ) -> Iterator[Finding]:
     if missing := list(_missing_files(transformer, project)):
         yield from missing
         return
-    files = files_of([transformer], project)
-    texts: dict[KeyPath, str]
-    if isinstance(transformer, kinds.ManySql):
-        texts = {("code", name): text for name, text in transformer.code.items()}
-        texts |= {("files", name): files[file] for name, file in transformer.files.items()}
-    elif transformer.file:
-        texts = {("file",): files[transformer.file]}
-    else:
-        texts = {("code",): transformer.code or ""}
+    texts = queries_of(transformer, files_of([transformer], project))
     for name, expression in transformer.runtime_options.items():
         yield from check_expression(expression, "runtimeOptions", name)
     computed = dict.fromkeys(transformer.runtime_options, "0")
@@ -205,7 +228,7 @@ def _check_queries(
             yield from check_sql(filled(text, known, transformer.options, computed), views, path)
         except QueryError as error:
             if not is_open:
-                yield _finding(path, error)
+                yield as_finding(path, error)
         known += map(str, path[1:])
 
 
@@ -223,5 +246,5 @@ def _missing_files(transformer: object, project: Project) -> Iterator[Finding]:
             yield Finding(("file",), f"there is no file {name}", "Give its path from the project")
 
 
-def _finding(path: KeyPath, error: QueryError) -> Finding:
+def as_finding(path: KeyPath, error: QueryError) -> Finding:
     return Finding(path, error.cause[0].lower() + error.cause[1:], error.remedy)

@@ -65,9 +65,11 @@ def validate(
     project: ProjectDir = None,
 ) -> None:
     """Check every file of the project, and report all faults at once."""
+    from window_pipeline.project.sql_support import require_supported_sql
     from window_pipeline.runtime.engine_choice import default_engine
 
     loaded = load(project)
+    require_supported_sql(loaded)
     if connect if loaded.settings.state else loaded.state_folder.exists():
         from window_pipeline.runtime.pipeline import Pipeline, has_state
 

@@ -19,6 +19,7 @@ HOCON_SUFFIX = ".conf"
 
 _SECTIONS = ("connections", "dataObjects", "data-objects", "actions", "global")
 _OUR_KEYS = ("name", "description", "owners", "status", "renamedFrom", "retired")
+_OF_A_WINDOW = ("window", "frequency")
 
 
 class ConfFiles:
@@ -40,6 +41,12 @@ class ConfFiles:
                 if key in (*_SECTIONS, *_OUR_KEYS):
                     if (value := finished(resolver.at((key,)))) is not ABSENT:
                         profile[key], profile.lines[key] = value, line
+                elif key in _OF_A_WINDOW and _has_times(resolver.at((key,))):
+                    cause = f"a .conf file is a feed, so `{key}` would have no effect"
+                    remedy = (
+                        'Write `schedule { cron = "0 2 * * *" }`, or a window in a YAML profile'
+                    )
+                    problems.append(Problem(self._shown(path), line, cause, remedy))
                 # Other keys hold values for substitutions, unless they are a section misspelt.
                 elif (meant := nearest(key, _SECTIONS[:-1])) and abs(len(meant) - len(key)) < 2:
                     cause, remedy = f"{key!r} is not read", f"Did you mean {meant!r}?"
@@ -88,3 +95,9 @@ class ConfFiles:
         return (
             path.relative_to(self._root) if path.is_relative_to(self._root) else path
         ).as_posix()
+
+
+def _has_times(value: Any) -> bool:
+    """Otherwise a key of that name is just a value for substitutions."""
+    keys = [key.lower() for key in value] if isinstance(value, Keys) else []
+    return any(word in key for key in keys for word in ("frequency", "cron", "recurring"))

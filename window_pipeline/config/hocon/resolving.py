@@ -132,15 +132,15 @@ class Resolver:
 
 
 def finished(node: Any, line: int | None = None) -> Any:
-    """A copy without nulls. With `line`, all of it is placed there."""
+    """A copy without nulls. With `line` it is for another file: placed there, and nulls stay."""
     if isinstance(node, Items):
         lines = [line or own for own in node.lines]
         return _items([finished(item, line) for item in node], lines, line or node.line)
     if not isinstance(node, Keys):
-        return ABSENT if node is _NULL else node
+        return ABSENT if node is _NULL and line is None else node
     keys = Keys(line or node.line)
     for key, value in node.items():
-        if value is not _NULL:
+        if value is not _NULL or line is not None:
             keys[key], keys.lines[key] = finished(value, line), line or node.lines[key]
     return keys
 

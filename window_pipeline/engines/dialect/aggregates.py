@@ -70,6 +70,8 @@ def _pick(name: str, over: Over, value: Value, ignores_nulls: Value | None = Non
 def _neighbour(
     name: str, over: Over, value: Value, offset: Value | None = None, default: Value | None = None
 ) -> Value:
+    if default and value.type == pa.null():
+        value = cast(value, default.type)
     otherwise = cast(default, value.type) if default else "NULL"
     skips = " IGNORE NULLS" * over.ignores_nulls
     return Value(f"{name}({value}, {offset or 1}, {otherwise}{skips}){over.window}", value.type)
@@ -110,7 +112,15 @@ AGGREGATES: dict[str, Callable[..., Value]] = {
     **dict.fromkeys(("bool_or", "any", "some"), partial(_of_type, "bool_or", BOOLEAN)),
     **{
         name: partial(_of_doubles, name)
-        for name in ("median", "stddev", "stddev_samp", "stddev_pop", "variance", "var_pop")
+        for name in (
+            "median",
+            "stddev",
+            "stddev_samp",
+            "stddev_pop",
+            "variance",
+            "var_samp",
+            "var_pop",
+        )
     },
     **{
         name: partial(_of_type, name, INT) for name in ("row_number", "rank", "dense_rank", "ntile")

@@ -12,6 +12,7 @@ from window_pipeline.engines.dialect.values import (
     NULL,
     STRING,
     Value,
+    bound,
     common,
     decimal,
     digits,
@@ -61,8 +62,7 @@ def quotient(left: Value, right: Value, kind: pa.DataType) -> Value:
     above = f"abs({_unscaled(left)}) * {_power(max(shift, 0))}"
     below = f"(abs({_unscaled(right)}) * {_power(max(-shift, 0))})"
     whole = f"({above} + {below} // 2) // {below} * sign({left}) * sign({right})"
-    unit = f"CAST('1e-{kind.scale}' AS DECIMAL({MAX_PRECISION}, {kind.scale}))"
-    return typed(f"CAST({whole} AS DECIMAL({MAX_PRECISION}, 0)) * {unit}", kind)
+    return _scaled(whole, kind)
 
 
 def rounded(value: Value, places: int, *, half_even: bool = False) -> Value:
@@ -90,9 +90,12 @@ def _with_decimals(operator: str, left: Value, right: Value) -> Value:
     (p1, s1), (p2, s2) = _digits_of(left), _digits_of(right)
     scale = max(s1, s2)
     if operator == "*":
+        kind = decimal(p1 + p2 + 1, s1 + s2)
         if s1 + s2 > MAX_PRECISION:
             raise unsupported("a product with over 38 decimal places", "Round its factors first")
-        return typed(f"{_wide(left, s1)} * {_wide(right, s2)}", decimal(p1 + p2 + 1, s1 + s2))
+        if kind.scale < s1 + s2:
+            return _long_product(left, right, s1 + s2 - kind.scale, kind)
+        return typed(f"{_wide(left, s1)} * {_wide(right, s2)}", kind)
     if operator == "/":
         scale = max(6, s1 + p2 + 1)
         return quotient(left, right, decimal(p1 - s1 + s2 + scale, scale))
@@ -101,6 +104,25 @@ def _with_decimals(operator: str, left: Value, right: Value) -> Value:
         return typed(f"{_unscaled(first)} // {_unscaled(second)}", LONG)
     whole = min(p1 - s1, p2 - s2) if operator == "%" else max(p1 - s1, p2 - s2) + 1
     return typed(f"{first} {operator} {second}", decimal(whole + scale, scale))
+
+
+def _long_product(left: Value, right: Value, dropped: int, kind: pa.DataType) -> Value:
+    """Rounded half up. All its digits may not fit an integer, so each factor is cut in two."""
+    p, q, unit = (_power(n) for n in (dropped // 2, dropped - dropped // 2, dropped))
+    a1, a0, b1, b0 = (
+        f"(abs(v.{n}) {cut} {by})" for n, by in (("a", p), ("b", q)) for cut in ("//", "%")
+    )
+    rest = f"{a1} * {b0} % {q} * {p} + {a0} * {b1} % {p} * {q} + {a0} * {b0}"
+    size = (
+        f"{a1} * {b1} + {a1} * {b0} // {q} + {a0} * {b1} // {p} + ({rest} + {unit} // 2) // {unit}"
+    )
+    whole = bound(f"({size}) * sign(v.a) * sign(v.b)", a=_unscaled(left), b=_unscaled(right))
+    return _scaled(whole, kind)
+
+
+def _scaled(whole: str, kind: pa.DataType) -> Value:
+    unit = f"CAST('1e-{kind.scale}' AS DECIMAL({MAX_PRECISION}, {kind.scale}))"
+    return typed(f"CAST({whole} AS DECIMAL({MAX_PRECISION}, 0)) * {unit}", kind)
 
 
 def _digits_of(value: Value) -> tuple[int, int]:

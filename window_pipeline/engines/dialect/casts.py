@@ -20,6 +20,7 @@ from window_pipeline.engines.dialect.values import (
     STRING,
     TIMESTAMP,
     Value,
+    bound,
     common,
     duckdb_name,
     failing,
@@ -47,7 +48,17 @@ NAMED_TYPES = {
 
 _DAY = r"\d{4}-\d\d?-\d\d?"
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
-_CLOCK = r"([ T]\d\d?:\d\d?(:\d\d?(\.\d*)?(Z|[+-]\d\d(:?\d\d)?| ?UTC)?)?)?"
+_CLOCK = r"([ T]\d\d?(:\d\d?(:\d\d?(\.\d*)?( *\S+)?)?)?)?"
+_MOMENT = rf"^({_DAY})(?:[ T](\d\d?)(?::(\d\d?)(?::(\d\d?(?:\.\d*)?) *(.*))?)?)?$"
+_OFFSET = r"^(?:GMT|UTC|UT)?([+-])(\d\d?)(?::?(\d\d))?$"
+_REGION = r"[A-Z][A-Za-z]+(/[A-Z][\w+-]+)+|CET|EET|WET"
+# Of an hour that daylight saving repeats, Spark takes the first and DuckDB the second.
+_AS_YESTERDAY = "(timezone({1}, {0} - INTERVAL 1 DAY) + INTERVAL 24 HOURS)"
+IN_ZONE = (
+    f"CASE WHEN timezone({{1}}, {_AS_YESTERDAY}) = {{0}} THEN {_AS_YESTERDAY} "
+    "ELSE timezone({1}, {0}) END"
+)
+"""The instant at which the clocks of zone {1} show {0}."""
 
 
 def named_type(node: exp.DataType) -> pa.DataType:
@@ -133,7 +144,7 @@ def _from_text(value: Value, kind: pa.DataType, lenient: bool) -> str:
         pattern = "(?i)t|true|y|yes|1|f|false|n|no|0"
     elif is_time(kind):
         pattern = rf"\d{{4}}(-\d\d?)?|{_DAY}{'([ T].*)?' if kind == DATE else _CLOCK}"
-        day = f"regexp_extract({code}, '^{_DAY}')" if kind == DATE else code
+        day = f"regexp_extract({code}, '^{_DAY}')" if kind == DATE else _moment(code, kind, lenient)
         # Spark reads a bare year or month as its first day.
         read = (
             f"CASE WHEN length({code}) = 4 THEN {code} || '-1-1' "
@@ -144,3 +155,31 @@ def _from_text(value: Value, kind: pa.DataType, lenient: bool) -> str:
     refusal = failing(f"Text that is no {kind} was cast to one. Use try_cast, or filter it out.")
     wrong = f"NOT regexp_full_match({code}, '{pattern}')"
     return f"CASE WHEN {wrong} THEN {'NULL' if lenient else refusal} ELSE {read} END"
+
+
+def _moment(code: str, kind: pa.DataType, lenient: bool) -> str:
+    """A day, a time and a zone, as text in UTC. A type without a zone drops the text's."""
+    clock = " || ':' || ".join(f"coalesce(nullif(v.p.{part}, ''), '0')" for part in "hms")
+    local = f"{'TRY_' * lenient}CAST(v.p.day || ' ' || {clock} AS TIMESTAMP)"
+    wrong = (
+        "NULL" if lenient else failing("A time's zone is not one. Use try_cast, or filter it out.")
+    )
+    short = failing("A time's zone is a short name, such as EST. Write a region or an offset.")
+    minutes = (
+        f"CAST(regexp_extract(v.p.zone, '{_OFFSET}', 1) || '1' AS INTEGER) * "
+        f"(60 * regexp_extract(v.p.zone, '{_OFFSET}', 2)::INTEGER + "
+        f"('0' || regexp_extract(v.p.zone, '{_OFFSET}', 3))::INTEGER)"
+    )
+    shifted = f"{local} - to_minutes({minutes})" if kind == TIMESTAMP else local
+    zoned = (
+        f"CAST({IN_ZONE.format(local, 'v.p.zone')} AS TIMESTAMP)" if kind == TIMESTAMP else local
+    )
+    utc = (
+        f"CASE WHEN v.p.zone IN ('', 'Z', 'UTC', 'GMT', 'UT') THEN {local} "
+        f"WHEN regexp_matches(v.p.zone, '{_OFFSET}') THEN {shifted} "
+        f"WHEN regexp_full_match(v.p.zone, '{_REGION}') THEN {zoned} "
+        f"WHEN regexp_matches(v.p.zone, '^([A-Z]{{3}}$|[+-]\\d)') THEN {short} ELSE {wrong} END"
+    )
+    parts = f"regexp_extract({code}, '{_MOMENT}', ['day', 'h', 'm', 's', 'zone'])"
+    is_common = f"regexp_full_match({code}, '{_DAY}([ T]\\d\\d?:\\d\\d?:\\d\\d?(\\.\\d*)?Z?)?')"
+    return f"CASE WHEN {is_common} THEN {code} ELSE CAST({bound(utc, p=parts)} AS VARCHAR) END"

@@ -196,7 +196,7 @@ class Translator:
             return times.shifted(self(first), operator, second.name, second.text("unit"))
         left, right = self(first), self(second)
         if left.type == DATE and operator in "+-":
-            if not pa.types.is_integer(right.type):
+            if not (pa.types.is_integer(right.type) or right.type == NULL):
                 raise unsupported("arithmetic between dates", "Use datediff or date_add")
             return call("date_add" if operator == "+" else "date_sub", [left, right])
         return calculate(operator, left, right)
@@ -246,6 +246,8 @@ class Translator:
                 bound = {**self.bound, x.name.lower(): Value(parameter, nested.element_type(array))}
                 body = replace(self, bound=bound)(parts[1].this)
                 return nested.with_lambda(name, array, parameter, body)
+            case "date_part" | "datepart", [exp.Literal() as unit, source]:
+                return self(exp.Extract(this=exp.Var(this=unit.name), expression=source.copy()))
             case "struct", _:
                 pairs = [(text(part.alias_or_name), self(part.unalias())) for part in parts]
                 return nested.named_struct(*(value for pair in pairs for value in pair))
@@ -254,7 +256,17 @@ class Translator:
 
 def function_names() -> list[str]:
     return sorted(
-        {*scalar_names(), *AGGREGATES, "transform", "filter", "exists", "forall", "struct"}
+        {
+            *scalar_names(),
+            *AGGREGATES,
+            "transform",
+            "filter",
+            "exists",
+            "forall",
+            "struct",
+            "date_part",
+            "datepart",
+        }
     )
 
 

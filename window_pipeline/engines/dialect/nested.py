@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import pyarrow as pa
 
@@ -11,16 +12,19 @@ from window_pipeline.engines import sql
 from window_pipeline.engines.dialect.casts import cast, unified
 from window_pipeline.engines.dialect.values import (
     BOOLEAN,
+    DATE,
     INT,
     LONG,
     NULL,
     STRING,
     Value,
+    bound,
     common,
     failing,
     plain,
     text,
     typed,
+    unsupported,
 )
 from window_pipeline.engines.query_errors import QueryError
 
@@ -128,6 +132,59 @@ def _without_nulls(array: Value) -> Value:
     return Value(f"list_filter({array}, lambda element: element IS NOT NULL)", array.type)
 
 
+def or_one_null(array: Value) -> str:
+    return f"CASE WHEN len({array}) > 0 THEN {array} ELSE [NULL] END"
+
+
+def _distinct(array: Value) -> Value:
+    """Each keeps its first place, null too."""
+    element_type(array)
+    code = "list_filter(v.a, lambda element, place: list_position(v.a, element) = place)"
+    return Value(bound(code, a=array), array.type)
+
+
+def _with_element(
+    code: str, array: Value, value: Value, result: pa.DataType | None = None
+) -> Value:
+    kind = pa.list_(common([element_type(array), value.type]))
+    given = bound(code, a=cast(array, kind), x=cast(value, kind.value_type))
+    return typed(given, result or kind)
+
+
+def _of_two(code: str, left: Value, right: Value) -> Value:
+    element_type(left)
+    left, right = unified([left, right])
+    both = bound(f"CASE WHEN v.a IS NOT NULL AND v.b IS NOT NULL THEN {code} END", a=left, b=right)
+    return _distinct(Value(both, left.type))
+
+
+def _reverse(value: Value) -> Value:
+    if pa.types.is_list(value.type):
+        return Value(f"({value})[:-:-1]", value.type)
+    return Value(f"array_to_string(string_split({cast(value, STRING)}, '')[:-:-1], '')", STRING)
+
+
+def _sequence(first: Value, last: Value, step: Value | None = None) -> Value:
+    kind = common(value.type for value in (first, last, step or first))
+    if kind == DATE and step is None:
+        days = "INTERVAL 1 DAY * CASE WHEN v.a <= v.b THEN 1 ELSE -1 END"
+        return typed(
+            bound(f"generate_series(v.a, v.b, {days})", a=cast(first, kind), b=cast(last, kind)),
+            pa.list_(kind),
+        )
+    if not (pa.types.is_integer(kind) or kind == NULL):
+        raise unsupported("this sequence", "Count in whole numbers, or in dates with no step")
+    wrong = failing("A sequence's step leads away from its end.")
+    counted = "generate_series(v.a, v.b, v.s + (v.s = 0)::INTEGER)"
+    is_wrong = "v.a <> v.b AND sign(v.b - v.a) <> sign(v.s)"
+    code = f"CASE WHEN {is_wrong} THEN {wrong} ELSE {counted} END"
+    by = step or f"CASE WHEN {first} <= {last} THEN 1 ELSE -1 END"
+    return typed(bound(code, a=cast(first, LONG), b=cast(last, LONG), s=by), pa.list_(kind))
+
+
+_IF_GIVEN = "CASE WHEN v.a IS NOT NULL AND v.x IS NOT NULL THEN {} END"
+_IN_BOTH = "list_filter(v.a, lambda element: list_position(v.b, element) IS {} NULL)"
+
 NESTED_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "array": _array,
     "slice": _slice,
@@ -153,5 +210,23 @@ NESTED_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "array_sort": lambda array: Value(f"list_sort({array}, 'ASC', 'NULLS LAST')", array.type),
     "map_keys": lambda value: _of_map("map_keys", value),
     "map_values": lambda value: _of_map("map_values", value),
+    "array_distinct": _distinct,
+    "array_union": partial(_of_two, "list_concat(v.a, v.b)"),
+    "array_intersect": partial(_of_two, _IN_BOTH.format("NOT")),
+    "array_except": partial(_of_two, _IN_BOTH.format("")),
+    "array_append": lambda array, value: _with_element("v.a || [v.x]", array, value),
+    "array_prepend": lambda array, value: _with_element("[v.x] || v.a", array, value),
+    "array_position": lambda array, value: _with_element(
+        _IF_GIVEN.format("coalesce(list_position(v.a, v.x), 0)"), array, value, LONG
+    ),
+    "array_remove": lambda array, value: _with_element(
+        _IF_GIVEN.format("list_filter(v.a, lambda element: element IS DISTINCT FROM v.x)"),
+        array,
+        value,
+    ),
+    "map_contains_key": lambda value, key: _contains(_of_map("map_keys", value), key),
+    "reverse": _reverse,
+    "sequence": _sequence,
+    "explode_outer": lambda array: Value(f"unnest({or_one_null(array)})", element_type(array)),
     "explode": lambda array: Value(f"unnest({array})", element_type(array)),
 }

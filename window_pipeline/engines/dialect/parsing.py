@@ -25,6 +25,8 @@ logging.getLogger("sqlglot").setLevel(logging.ERROR)
 _OWN_SYNTAX = ("CAST", "TRY_CAST", "EXTRACT", "POSITION", "SUBSTRING", "TRIM")
 # With these a query could run any Java method, or name a table in a string.
 _WAYS_OUT = ("reflect", "try_reflect", "java_method", "identifier")
+_WITH_A_UNIT = ("datediff", "date_diff", "timestampdiff", "dateadd", "date_add", "timestampadd")
+"""Given three arguments, the first is a word such as DAY, and no column."""
 
 
 class _Parser(SparkParser):
@@ -63,6 +65,9 @@ def parse_query(text: str, views: Collection[str] | None) -> exp.Query:
             raise QueryError(
                 f"{call.name}() reaches beyond the inputs", "Use a Python transformer."
             )
+        is_of_units = call.name.lower() in _WITH_A_UNIT and len(call.expressions) == 3
+        if is_of_units and isinstance(unit := call.expressions[0], exp.Column):
+            unit.replace(exp.Literal.string(unit.name))
     if query.find(exp.QueryTransform, exp.Placeholder, exp.Parameter):
         raise QueryError("The SQL holds a parameter or a script", "Use %{name} with `options`.")
     for name in tables_of(query):
@@ -111,6 +116,8 @@ def tables_of(query: exp.Query) -> list[str]:
 
 def resolved(query: exp.Query, columns: Mapping[str, Sequence[str]]) -> tuple[exp.Query, list[str]]:
     """The query with every column in lower case and tied to its table; and its result's names."""
+    from window_pipeline.engines.dialect import aliases
+
     spellings = {name.lower(): name for names in columns.values() for name in names}
     for alias in reversed(list(query.find_all(exp.Alias, exp.TableAlias))):
         names = alias.columns if isinstance(alias, exp.TableAlias) else [alias.args["alias"]]
@@ -124,6 +131,7 @@ def resolved(query: exp.Query, columns: Mapping[str, Sequence[str]]) -> tuple[ex
         spark_identifier(view): {spark_identifier(name): "unknown" for name in names}
         for view, names in columns.items()
     }
+    aliases.park(query)
     try:
         query = qualify(query, dialect="spark", schema=schema, sql=None)
     except SqlglotError as error:
@@ -136,4 +144,5 @@ def resolved(query: exp.Query, columns: Mapping[str, Sequence[str]]) -> tuple[ex
                 remedy = choose_from(name, dict.fromkeys(known))
             raise QueryError(f"The SQL's column {name!r} is unknown or ambiguous", remedy) from None
         raise QueryError("The SQL cannot be resolved", f"{error}.") from None
+    aliases.unpark(query)
     return query, [spellings.get(name, name) for name in query.named_selects]

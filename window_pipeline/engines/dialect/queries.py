@@ -13,7 +13,7 @@ from sqlglot.optimizer.scope import Scope, traverse_scope
 from window_pipeline.engines import sql
 from window_pipeline.engines.dialect.casts import cast
 from window_pipeline.engines.dialect.expressions import Translator
-from window_pipeline.engines.dialect.nested import element_type
+from window_pipeline.engines.dialect.nested import element_type, or_one_null
 from window_pipeline.engines.dialect.parsing import parse_query, require_distinct, resolved
 from window_pipeline.engines.dialect.values import Value, common, plain, unsupported
 from window_pipeline.engines.query_errors import QueryError
@@ -31,14 +31,24 @@ _LAYOUT_CLAUSES = ("hint", "cluster", "distribute", "sort")
 
 
 def to_duckdb(text: str, views: Mapping[str, pa.Schema], *, lenient: bool = False) -> str:
-    query, names = resolved(
-        parse_query(text, views), {name: schema.names for name, schema in views.items()}
-    )
-    require_distinct(names)
+    return translated(text, views, lenient=lenient)[0]
+
+
+def refuse_clauses(query: exp.Query) -> None:
     if node := query.find(*_REFUSED):
         raise unsupported(_REFUSED[type(node)])
     if any(clause.recursive for clause in query.find_all(exp.With)):
         raise unsupported("WITH RECURSIVE")
+
+
+def translated(
+    text: str, views: Mapping[str, pa.Schema], *, lenient: bool = False
+) -> tuple[str, Columns]:
+    """The query for DuckDB, and the columns of its result."""
+    query = parse_query(text, views)
+    refuse_clauses(query)
+    query, names = resolved(query, {name: schema.names for name, schema in views.items()})
+    require_distinct(names)
     translation = _Translation(views, lenient)
     try:
         for scope in traverse_scope(query):
@@ -46,7 +56,8 @@ def to_duckdb(text: str, views: Mapping[str, pa.Schema], *, lenient: bool = Fals
         body = _written(query)
     except SqlglotError as error:
         raise unsupported(f"this query ({error})") from None
-    return f"SELECT * FROM ({body}) AS result({', '.join(map(sql.identifier, names))})"
+    columns = [(name, kind) for name, (_, kind) in zip(names, _columns_of(query), strict=True)]
+    return f"SELECT * FROM ({body}) AS result({', '.join(map(sql.identifier, names))})", columns
 
 
 def _written(node: exp.Expr) -> str:
@@ -106,11 +117,11 @@ class _Translation:
             for row, cells in zip(node.expressions, rows, strict=True):
                 cast_cells = (cast(cell, kind) for cell, kind in zip(cells, kinds, strict=False))
                 row.set("expressions", [exp.Var(this=cell.sql) for cell in cast_cells])
-        elif isinstance(call, exp.Anonymous) and call.name.lower() == "explode":
+        elif isinstance(call, exp.Anonymous) and call.name.lower() in ("explode", "explode_outer"):
             array = translate(call.expressions[0])
             kinds, code = [element_type(array)], array.sql
-            if node.args.get("outer"):
-                code = f"CASE WHEN len({array}) > 0 THEN {array} ELSE [NULL] END"
+            if node.args.get("outer") or call.name.lower() == "explode_outer":
+                code = or_one_null(array)
             node.set("this", exp.Var(this=f"unnest({code})"))
         else:
             raise unsupported(f"`{node.sql('spark')}`")

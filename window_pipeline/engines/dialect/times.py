@@ -4,19 +4,24 @@ from __future__ import annotations
 
 import re
 
+import pyarrow as pa
+
 from window_pipeline.config.base import Invalid
 from window_pipeline.config.java_syntax import date_pieces
 from window_pipeline.engines import sql
 from window_pipeline.engines.dialect.casts import cast
 from window_pipeline.engines.dialect.values import (
     DATE,
+    DOUBLE,
     INT,
     LOCAL_TIMESTAMP,
-    NULL,
+    LONG,
     STRING,
     TIMESTAMP,
     Value,
+    bound,
     failing,
+    is_time,
     typed,
     unsupported,
 )
@@ -41,6 +46,10 @@ FIELDS = {
 
 _DAY_UNITS = ("year", "quarter", "month", "week", "day")
 _UNITS = (*_DAY_UNITS, "hour", "minute", "second", "millisecond", "microsecond")
+_MONTHS = {"year": 12, "quarter": 3, "month": 1}
+_MONTHS_APART = "date_diff('month', v.a, v.b)"
+_INTO_MONTH = "(epoch_us({0}) - epoch_us(date_trunc('month', {0})))"
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _UNIT_NAMES = {"yyyy": "year", "yy": "year", "mm": "month", "mon": "month", "dd": "day"}
 # Each of Java's letters as strftime writes it, and as the text that Spark accepts for it.
 _LETTERS = {
@@ -86,6 +95,64 @@ def shifted(value: Value, sign: str, amount: str, unit: str) -> Value:
     return typed(f"{local(value)} {sign} INTERVAL '{int(amount)} {unit}'", kind)
 
 
+def added(unit: Value, amount: Value, value: Value) -> Value:
+    name, count = _unit_of(unit), cast(amount, INT)
+    code = f"{local(value)} + {count} * INTERVAL '1 {name}'"
+    return typed(code, LOCAL_TIMESTAMP if value.type == LOCAL_TIMESTAMP else TIMESTAMP)
+
+
+def between(unit: Value, start: Value, end: Value) -> Value:
+    """Whole units. A month has passed only once the same day and time have come."""
+    name = _unit_of(unit)
+    if name in _MONTHS:
+        way = f"sign({_MONTHS_APART})"
+        behind = f"{_INTO_MONTH.format('v.b')} - {_INTO_MONTH.format('v.a')}"
+        months = f"{_MONTHS_APART} - (sign({behind}) = -{way})::INT * {way}"
+        code = f"({months}) // {_MONTHS[name]}"
+    else:
+        code = f"(epoch_us(v.b) - epoch_us(v.a)) // epoch_us(INTERVAL '1 {name}')"
+    return typed(bound(code, a=local(start), b=local(end)), LONG)
+
+
+def months_between(end: Value, start: Value, rounds: Value | None = None) -> Value:
+    is_whole = "day(v.a) = day(v.b) OR (v.a::DATE = last_day(v.a) AND v.b::DATE = last_day(v.b))"
+    seconds = f"{_INTO_MONTH.format('v.b')} // 1000000 - {_INTO_MONTH.format('v.a')} // 1000000"
+    exact = f"({_MONTHS_APART} + ({seconds}) / 2678400::DOUBLE)"
+    is_rounded = rounds.sql if rounds else "true"
+    code = (
+        f"CASE WHEN {is_whole} THEN {_MONTHS_APART} "
+        f"WHEN v.r THEN floor({exact} * 1e8::DOUBLE + 0.5) / 1e8::DOUBLE ELSE {exact} END"
+    )
+    return typed(bound(code, a=local(start), b=local(end), r=is_rounded), DOUBLE)
+
+
+def next_day(value: Value, weekday: Value) -> Value:
+    name = str(weekday.constant).lower()
+    found = [n for n, day in enumerate(_WEEKDAYS, 1) if name in (day[:2], day[:3], day)]
+    if not found:
+        raise unsupported("this weekday", "Name one as a literal, such as 'MON'")
+    day = cast(value, DATE)
+    return typed(f"{day} + CAST(({found[0] + 6} - isodow({day})) % 7 + 1 AS INTEGER)", DATE)
+
+
+def from_seconds(value: Value) -> Value:
+    if pa.types.is_decimal(value.type):
+        micros = f"CAST({value} AS DECIMAL(38, {value.type.scale})) * 1000000"
+        finer = failing("A number of seconds has over six decimal places. Round it.")
+        code = f"CASE WHEN {micros} <> trunc({micros}) THEN {finer} ELSE {micros} END"
+    elif pa.types.is_floating(value.type):
+        code = f"CASE WHEN isfinite({value}) THEN trunc({cast(value, DOUBLE)} * 1000000) END"
+    else:
+        code = f"{cast(value, LONG)} * 1000000"
+    return typed(f"make_timestamp(CAST({code} AS BIGINT))", TIMESTAMP)
+
+
+def _unit_of(unit: Value) -> str:
+    if (name := str(unit.constant).lower()) not in _UNITS:
+        raise unsupported("this unit", f"Use one of {', '.join(_UNITS)}")
+    return name
+
+
 def truncated(value: Value, unit: Value, *, to_date: bool) -> Value:
     name = str(unit.constant).lower()
     name = _UNIT_NAMES.get(name, name)
@@ -100,8 +167,10 @@ def formatted(value: Value, pattern: Value) -> Value:
 
 
 def parsed(value: Value, pattern: Value | None, *, lenient: bool = False) -> Value:
-    if pattern is None or value.type not in (STRING, NULL):
+    if pattern is None or is_time(value.type):
         return cast(value, TIMESTAMP, lenient=lenient)
+    # With a pattern, 20240131 is that text, and no count of seconds.
+    value = cast(value, STRING)
     pieces = _pieces(pattern)
     if any(shape is None for _, shape in pieces) or ("%Y", r"\d{4}") not in pieces:
         raise unsupported(f"reading the pattern {pattern}", "Give it a full year, and no weekday")

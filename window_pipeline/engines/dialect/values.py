@@ -45,8 +45,21 @@ class Value:
         return self.sql
 
 
-def unsupported(what: str, remedy: str = "Use a Python transformer, or Spark") -> QueryError:
-    return QueryError(f"The embedded engine cannot promise Spark's result for {what}", f"{remedy}.")
+class UnsupportedError(QueryError):
+    """The query may be right, but only Spark can run it."""
+
+
+def unsupported(what: str, remedy: str = "Use a Python transformer") -> QueryError:
+    return UnsupportedError(
+        f"The embedded engine cannot promise Spark's result for {what}",
+        f"{remedy}. Or run it on the Spark engine, with `engineConnectionId`.",
+    )
+
+
+def bound(code: str, **values: object) -> str:
+    """`code`, in which `v.NAME` stands for each value, so that none is written out twice."""
+    fields = ", ".join(f"{name} := {value}" for name, value in values.items())
+    return f"list_transform([struct_pack({fields})], lambda v: {code})[1]"
 
 
 def failing(message: str) -> str:
