@@ -13,6 +13,7 @@ from window_pipeline.config.action import Action, Condition, Link
 from window_pipeline.config.base import Choice, Identified, Invalid, Model
 from window_pipeline.config.data.connections import Connection
 from window_pipeline.config.data.data_objects import DataObject
+from window_pipeline.config.feed import DailyPartitions, FeedSchedule
 from window_pipeline.config.window import Frequency, Window
 
 
@@ -49,6 +50,9 @@ class Profile(Identified):
     status: ProfileStatus = ProfileStatus.ENABLED
     owners: tuple[Annotated[str, AfterValidator(_check_owner)], ...] = ()
     window: Window = _UNSCHEDULED
+    # They say when a run starts and how it shows, so its plan does not store them.
+    schedule: Annotated[FeedSchedule | None, Field(exclude=True)] = None
+    daily_partitions: Annotated[DailyPartitions | None, Field(exclude=True)] = None
     actions: tuple[Action, ...] = ()
     integrations: tuple[str, ...] | None = None
     globals: Annotated[Globals, Field(alias="global", default_factory=Globals)]

@@ -17,6 +17,7 @@ from window_pipeline.config.project import Project
 from window_pipeline.config.spec import FieldSpec
 from window_pipeline.orchestration import (
     data_assets,
+    feed_days,
     freshness,
     names,
     returns_asset,
@@ -38,8 +39,8 @@ class ProfileAssets:
         self.translation = translation
         self.project = project
         self.profile = profile
-        self.partitions = (
-            None
+        self.partitions: dg.PartitionsDefinition[str] | None = (
+            feed_days.definition(profile.daily_partitions)
             if profile.is_feed
             else dg.DynamicPartitionsDefinition(name=names.partitions_name(profile))
         )

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from dagster import Definitions, in_process_executor
+from dagster import Definitions, ScheduleDefinition, SensorDefinition, in_process_executor
 
 from window_pipeline.config.action import Condition
 from window_pipeline.config.problems import choose_from
@@ -15,7 +15,7 @@ from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.config.settings import DEFAULT_LOCATION, SETTINGS_FILE, is_among
 from window_pipeline.errors import NotFoundError
-from window_pipeline.orchestration import jobs, names, ops, schedules_sensors
+from window_pipeline.orchestration import feed_triggers, jobs, names, ops, schedules_sensors
 from window_pipeline.orchestration.attention_check import attention_definitions, attention_spec
 from window_pipeline.orchestration.broken import broken_definitions, showable
 from window_pipeline.orchestration.operator_jobs import operation_jobs
@@ -89,6 +89,7 @@ def definitions_of(
     all_assets: list[Any] = []
     all_jobs: dict[str, Any] = {}
     schedules = []
+    triggers = []
     for profile in served.values():
         assets, chains = jobs.compile_profile(project, profile, hook, translation)
         all_assets += assets
@@ -96,6 +97,8 @@ def definitions_of(
             all_jobs[job.name] = job
             if condition in (Condition.ON_OPEN, Condition.ON_CLOSING) and not profile.is_feed:
                 schedules.append(schedules_sensors.schedule(project, profile, condition, job))
+            elif condition is Condition.ON_CLOSING and profile.schedule:
+                triggers.append(feed_triggers.trigger(project, profile, profile.schedule, job))
     timed = {
         name: translation.key(names.asset_key(profile, "window"))
         for name, profile in served.items()
@@ -104,8 +107,11 @@ def definitions_of(
     definitions = Definitions(
         assets=all_assets,
         jobs=[*all_jobs.values(), *operation_jobs(_Operated.of(project))],
-        schedules=schedules,
-        sensors=schedules_sensors.sensors(project, served, all_jobs, timed),
+        schedules=[*schedules, *(one for one in triggers if isinstance(one, ScheduleDefinition))],
+        sensors=[
+            *schedules_sensors.sensors(project, served, all_jobs, timed),
+            *(one for one in triggers if isinstance(one, SensorDefinition)),
+        ],
     )
     broken = showable(n for n in project.broken_profiles if profile_ids is None or n in profile_ids)
     specs = {name: attention_spec(name, profile.owners) for name, profile in served.items()}

@@ -58,7 +58,7 @@ def chain_job(
     profile = assets.profile
     return _graph(assets, condition, hook, names.job_name(profile, condition), []).to_job(
         description=descriptions.of_job(profile, condition),
-        partitions_def=assets.partitions,
+        partitions_def=None if profile.is_feed else assets.partitions,
         executor_def=dg.in_process_executor,
     )
 

@@ -38,6 +38,8 @@ def graph_name(profile: Profile) -> str:
 
 
 def schedule_name(profile: Profile, condition: Condition) -> str:
+    if profile.is_feed:
+        return f"{plain_name(profile.id)}_schedule"
     return f"{plain_name(profile.id)}_{'open' if condition is Condition.ON_OPEN else 'close'}"
 
 

@@ -13,7 +13,7 @@ from window_pipeline.config.base import plain_name
 from window_pipeline.config.project import Project
 from window_pipeline.errors import HaltedError, PipelineError, TransientError, WrongStateError
 from window_pipeline.ledger.states import WindowState
-from window_pipeline.orchestration import descriptions, names
+from window_pipeline.orchestration import descriptions, feed_days, names
 from window_pipeline.orchestration.assets import ProfileAssets
 from window_pipeline.orchestration.products import Check, Product
 from window_pipeline.orchestration.run_state import InstanceView
@@ -117,6 +117,9 @@ def stage_op(
         for item in outputs:
             if isinstance(item, Check) or (is_complete and not failure):
                 yield from _report(context, item, facts)
+        if profile.daily_partitions and action and not failure:
+            made = [item for item in outputs if isinstance(item, Product)]
+            feed_days.mark_loaded(context, profile.daily_partitions, made, facts)
         if has_window and (failure or (stage is Stage.FINISH and not (is_closing and is_complete))):
             _observe(context, assets.products[-1:] if failure else assets.products, facts)
         if failure:
@@ -219,7 +222,10 @@ def _run_of_feed(
             raise PipelineError("An expectation is checked with each load. Materialize its asset.")
     typed = (context.op_config or {}).get("partitions")
     partitions = feeds.partition_values(typed or run.tags.get(names.PARTITIONS_TAG, "").split())
-    request = feeds.Request(actions, partitions)
+    days = feed_days.chosen(context, feed.daily_partitions)
+    if days and partitions:
+        raise PipelineError("This run is for a day already. Leave `partitions` empty.")
+    request = feeds.Request(actions, days or partitions)
     return Run(run.run_id, feed, condition, None, run.root_run_id, True, request)
 
 

@@ -18,6 +18,7 @@ from window_pipeline.runtime import launcher, scheduler
 from window_pipeline.runtime.launcher import Launch
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
+from window_pipeline.windows.cron import Cron
 from window_pipeline.windows.schedule import Schedule
 
 SENSOR_SECONDS = 5
@@ -39,7 +40,7 @@ def schedule(
         pipeline, now = Pipeline(project), Clock().now()
         view = InstanceView(context.instance, project.settings, trusts_queue=True)
         scheduler.advance(pipeline, [profile], now, view.is_stopped)
-        yield from _requests(
+        yield from run_requests(
             context.instance,
             pipeline,
             now,
@@ -49,7 +50,7 @@ def schedule(
     opens, crons = condition is Condition.ON_OPEN, Schedule(profile.window)
     cron = crons.start if opens else crons.end
 
-    def define(expression: str, when: str = "") -> dg.ScheduleDefinition:
+    def define(expression: str, when: str) -> dg.ScheduleDefinition:
         return dg.ScheduleDefinition(
             name=names.schedule_name(profile, condition),
             description=f"{'Opens' if opens else 'Closes'} the windows of {profile.id}{when}. "
@@ -61,8 +62,15 @@ def schedule(
             default_status=dg.DefaultScheduleStatus.RUNNING,
         )
 
+    return on_cron(cron, define)
+
+
+def on_cron(
+    cron: Cron, define: Callable[[str, str], dg.ScheduleDefinition]
+) -> dg.ScheduleDefinition:
+    """`define` takes an expression that Dagster reads, and words on how it differs from ours."""
     try:
-        return define(" ".join(cron.fields[1:]))
+        return define(" ".join(cron.fields[1:]), "")
     except dg.DagsterInvalidDefinitionError:
         # Dagster lacks some of cron, such as LW. The ledger skips the minutes with nothing due.
         return define(_EVERY_MINUTE, f", at {' '.join(cron.fields)}")
@@ -107,11 +115,11 @@ def sensors(
             context.instance, project.settings, trusts_queue=True, location=location
         )
         overdue = freshness.overdue(pipeline, timed, now) if timed else []
-        scheduler.advance(pipeline, served.values(), now, view.is_stopped)
+        scheduler.advance(pipeline, served.values(), now, view.is_stopped, looks_at_inputs=False)
         _mirror_partitions(context, pipeline, served.values(), now)
         for verdict in overdue:
             context.instance.report_runless_asset_event(verdict)
-        yield from _requests(
+        yield from run_requests(
             context.instance,
             pipeline,
             now,
@@ -120,7 +128,7 @@ def sensors(
 
     def watcher(condition: Condition) -> Any:
         def evaluate(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
-            yield from _requests(
+            yield from run_requests(
                 context.instance,
                 Pipeline(project),
                 Clock().now(),
@@ -157,13 +165,15 @@ def sensors(
 
 def _is_for_clock(launch: Launch, now: datetime) -> bool:
     condition, window = launch.firing.condition, launch.window
+    if (timing := launch.profile.schedule) and timing.cron and condition is Condition.ON_CLOSING:
+        return now - launch.firing.fired_at >= SCHEDULE_HEAD_START
     moments = {Condition.ON_OPEN: window.opens_at, Condition.ON_CLOSING: window.closes_at}
     if (moment := moments.get(condition)) and moment.second == 0 and not launch.profile.is_feed:
         return now - moment >= SCHEDULE_HEAD_START
     return condition not in _OWN_SENSORS
 
 
-def _requests(
+def run_requests(
     instance: dg.DagsterInstance,
     pipeline: Pipeline,
     now: datetime,

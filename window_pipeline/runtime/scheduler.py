@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
+from functools import partial
 from itertools import takewhile
 
 from sqlalchemy import Connection
@@ -16,7 +17,7 @@ from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.firings import FIRINGS
 from window_pipeline.ledger.states import Origin, WindowState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
-from window_pipeline.runtime import window_lifecycle
+from window_pipeline.runtime import feed_schedules, window_lifecycle
 from window_pipeline.runtime.attention import of_project
 from window_pipeline.runtime.attention.raising import raise_items
 from window_pipeline.runtime.attention.survey import survey
@@ -41,9 +42,17 @@ class _Unasked(Exception):
 
 
 def advance(
-    pipeline: Pipeline, profiles: Iterable[Profile], now: datetime, is_stopped: IsStopped
+    pipeline: Pipeline,
+    profiles: Iterable[Profile],
+    now: datetime,
+    is_stopped: IsStopped,
+    *,
+    looks_at_inputs: bool = True,
 ) -> None:
-    """Record everything that has fallen due by `now`. Doing so again changes nothing."""
+    """Record everything that has fallen due by `now`. Doing so again changes nothing.
+
+    Looking at feeds' inputs may be slow, so the clock sensor leaves that to their own sensors.
+    """
     survey(pipeline)
     profiles = list(profiles)
     with pipeline.ledger.read() as db:
@@ -81,9 +90,19 @@ def advance(
             ask(*question.args)
         else:
             del waiting[0]
-    known_stops = [item for item in known_stops if item.profile_key in by_key]
+    for feed in profiles:
+        if feed.schedule and is_running(pipeline, feed):
+            by_key[pipeline.key_of(feed)] = feed
+            is_paused = partial(ask, feed, Condition.ON_CLOSING)
+            if feed.schedule.cron or looks_at_inputs:
+                feed_schedules.advance(pipeline, feed, now, is_paused)
+            else:
+                is_paused()
+    unscheduled = {pipeline.key_of(one) for one in profiles if one.is_feed} - by_key.keys()
+    known_stops = [item for item in known_stops if item.profile_key in {*by_key, *unscheduled}]
     for item in known_stops:
-        ask(by_key[str(item.profile_key)], Condition(item.subject))
+        if item.profile_key in by_key:
+            ask(by_key[str(item.profile_key)], Condition(item.subject))
     if set(stops) != set(known_stops):
         with pipeline.ledger.write() as db:
             attention.end(
@@ -98,8 +117,11 @@ def _stopped(key: str, profile: Profile, condition: Condition) -> Item:
     schedule, effect = (
         ("open", "no window opens") if opens else ("close", "nothing is taken or sent")
     )
+    which = f"The {schedule} schedule"
+    if profile.is_feed:
+        which, effect = "The schedule", "it does not run"
     message = (
-        f"The {schedule} schedule of {profile.id} is stopped, so {effect} by itself. "
+        f"{which} of {profile.id} is stopped, so {effect} by itself. "
         "Start it on the Automation page of the Dagster UI."
     )
     return Item(AttentionKind.SCHEDULE_STOPPED, key, None, condition.value, message)

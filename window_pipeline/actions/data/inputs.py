@@ -37,11 +37,11 @@ def read(data_step: DataStep, load: Load, name: str) -> Frame | None:
     if bounds is None or name != load.main_input or name in load.states:
         return frames.scan(source)
     if bounds.floors is None:
-        return _within(data_step, frames.scan(source), bounds)
+        return within_bounds(data_step, frames.scan(source), bounds)
     columns = {column for one in segments.partitions_in(bounds.floors) for column in one}
     required(source.schema, sorted(columns), name, "partitions")
     views = {
-        f"part{n}": _within(
+        f"part{n}": within_bounds(
             data_step,
             frames.scan(segment.of(source)),
             bounds.model_copy(update={"above": segment.reached}),
@@ -51,7 +51,7 @@ def read(data_step: DataStep, load: Load, name: str) -> Frame | None:
     return frames.portable(" UNION ALL ".join(f"SELECT * FROM {view}" for view in views), views)
 
 
-def _within(data_step: DataStep, frame: Frame, bounds: Bounds) -> Frame:
+def within_bounds(data_step: DataStep, frame: Frame, bounds: Bounds) -> Frame:
     kinds = {field.name.lower(): field.type for field in frame.schema}
     if (kind := kinds.get(bounds.column.lower())) is None:
         raise PipelineError(

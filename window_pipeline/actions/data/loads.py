@@ -33,6 +33,15 @@ class Bounds(BaseModel):
     """In place of `above`, where partitions differ in it. See `tables/segments.py`."""
 
 
+class Tally(BaseModel):
+    """How many rows of some partitions (with none, of all) had a `compareCol` up to a value."""
+
+    partition_values: list[dict[str, str]]
+    column: str
+    up_to: str
+    rows: int
+
+
 class Written(BaseModel):
     """What an action did to one output, and what it hands on to the readers of that."""
 
@@ -64,6 +73,8 @@ class Load(BaseModel):
     follows: bool = False
     floors: Any = None
     """`Bounds.floors` for the next load."""
+    tallies: list[Tally] = []
+    """By these the next load knows of rows that came too late to be above its bound."""
     rebuilt: list[str] = []
     """The outputs whose rows it replaces, whatever their mode."""
     is_tracked: bool = False

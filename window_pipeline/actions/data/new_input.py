@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from window_pipeline.actions.data import late_partitions
+from window_pipeline.actions.data import late_data
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.increments import Followed, Part, Write
 from window_pipeline.actions.data.loads import Load, NothingToDoError
@@ -61,9 +61,7 @@ def follow(data_step: DataStep, load: Load, followed: Followed) -> None:
     held: list[PartitionValues] = []
     if followed.part is Part.ROWS:
         held = [change.values for change in changes if change.is_rewritten]
-        late_partitions.report(
-            data_step, name, data_step.main_output, held, asked, late_partitions.REWRITTEN
-        )
+        late_data.report(data_step, name, data_step.main_output, held, asked, late_data.REWRITTEN)
         new = [one for one in new if one not in held]
     elif asked:
         new = list(asked)

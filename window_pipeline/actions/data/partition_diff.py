@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from window_pipeline.actions.data import late_partitions, run_expressions
+from window_pipeline.actions.data import late_data, run_expressions
 from window_pipeline.actions.data.checks import shared_columns
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.increments import appends
@@ -101,18 +101,18 @@ class _Loaded:
             # A total of the late rows alone would stand beside that of the earlier ones.
             is_apart = is_row_by_row(getattr(data_step.action, "steps", ()), data_step.project)
             why, held = (
-                late_partitions.REWRITTEN,
+                late_data.REWRITTEN,
                 [c for c in changes if c.is_rewritten or not is_apart],
             )
         elif changes and data_step.increments.would_double(data_step.node):
-            why, held = late_partitions.DOUBLED, changes
+            why, held = late_data.DOUBLED, changes
         else:
             why, held = (
-                late_partitions.THINNED,
+                late_data.THINNED,
                 [c for c in changes if c.has_lost_files and not is_own],
             )
         self._held = narrowed([change.values for change in held], self._columns)
-        late_partitions.report(data_step, source.settings.id, self._target, self._held, [], why)
+        late_data.report(data_step, source.settings.id, self._target, self._held, [], why)
         changed = narrowed([change.values for change in changes], self._columns)
         return [one for one in changed if one not in self._held]
 

@@ -8,36 +8,41 @@ from typing import cast
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from window_pipeline.actions.data import run_expressions
+from window_pipeline.actions.data import late_data, run_expressions
 from window_pipeline.actions.data.data_step import DataStep
-from window_pipeline.actions.data.inputs import read
-from window_pipeline.actions.data.loads import Bounds, Load, NothingToDoError
+from window_pipeline.actions.data.inputs import read, within_bounds
+from window_pipeline.actions.data.loads import Bounds, Load, NothingToDoError, Tally
 from window_pipeline.config.data import execution_modes as modes
 from window_pipeline.engines.frames import Frame
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables import segments
 from window_pipeline.tables.base import Rows, Selection
-from window_pipeline.tables.files.partition_paths import narrowed
+from window_pipeline.tables.files.partition_paths import is_among, narrowed
+from window_pipeline.tables.queries import Sql
 
 
 def rows_above(
     data_step: DataStep, mode: modes.DataFrameIncremental, load: Load, main: str
 ) -> None:
-    if data_step.is_refresh:
-        return
-    if mode.apply_condition and not data_step.context.holds(
-        "applyCondition",
-        mode.apply_condition.expression,
-        givenPartitionValues=run_expressions.partitions(load.partition_values),
-        isStartNode=pa.scalar(data_step.upstream[main].is_start),
+    if (
+        not data_step.is_refresh
+        and mode.apply_condition
+        and not data_step.context.holds(
+            "applyCondition",
+            mode.apply_condition.expression,
+            givenPartitionValues=run_expressions.partitions(load.partition_values),
+            isStartNode=pa.scalar(data_step.upstream[main].is_start),
+        )
     ):
         return
     target, load.bounds = mode.alternative_output_id or data_step.main_output, None
     rows = read(data_step, load, main)
     newest = _greatest(data_step, main, rows, mode.compare_col)
     if not newest.is_valid:
+        if data_step.is_refresh:
+            return
         raise NothingToDoError(f"{main} has no row")
-    source = data_step.dataset(target, Rows).source(Selection())
+    source = None if data_step.is_refresh else data_step.dataset(target, Rows).source(Selection())
     stored = _greatest(
         data_step, target, data_step.frames.scan(source) if source else None, mode.compare_col
     )
@@ -50,8 +55,45 @@ def rows_above(
             "they cannot be compared. Declare the input's `schema`, or compare another column."
         )
     floor = _note_partitions(data_step, load, load.bounds, cast(Frame, rows).schema, stored)
+    if not data_step.is_window_input(main):
+        _tally(data_step, load, load.bounds, cast(Frame, rows))
     if floor is not None and newest.as_py() <= pa.scalar(floor).cast(stored.type).as_py():
         raise NothingToDoError(f"{main} has no {mode.compare_col} above that of {target}")
+
+
+def _tally(data_step: DataStep, load: Load, bounds: Bounds, rows: Frame) -> None:
+    """More rows below an earlier bound than there were then have come late, and are not taken."""
+    main, target, frames = load.main_input or "", data_step.main_output, data_step.frames
+    within = narrowed(load.partition_values, data_step.partition_columns(main))
+
+    def count(frame: Frame | None, up_to: str) -> int:
+        if frame is None:
+            return 0
+        below = within_bounds(
+            data_step, frame, Bounds(column=bounds.column, above=None, up_to=up_to)
+        )
+        return int(Sql(frames).row("SELECT count(*) AS n FROM source", source=below)[0])
+
+    for earlier in [] if data_step.is_refresh else data_step.watermarks.tallies(main, target):
+        if earlier.column != bounds.column:
+            continue
+        if not all(is_among(one, within or [{}]) for one in earlier.partition_values or [{}]):
+            load.tallies.append(earlier)
+            continue
+        then = load.model_copy(
+            update={"partition_values": earlier.partition_values, "bounds": None}
+        )
+        frame = rows if earlier.partition_values == within else read(data_step, then, main)
+        if (late := count(frame, earlier.up_to) - earlier.rows) > 0:
+            late_data.report_late_rows(data_step, main, target, earlier, late)
+    load.tallies.append(
+        Tally(
+            partition_values=within,
+            column=bounds.column,
+            up_to=bounds.up_to,
+            rows=count(rows, bounds.up_to),
+        )
+    )
 
 
 def _note_partitions(

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import pyarrow as pa
 
-from window_pipeline.actions.data import execution_modes
+from window_pipeline.actions.data import execution_modes, late_data
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.increments import Write
 from window_pipeline.actions.data.loads import Load, NothingToDoError, Written
@@ -183,6 +183,8 @@ def _finish(data_step: DataStep, load: Load) -> None:
     if not load.is_finished:
         if not data_step.step.pipeline.is_dry_run:
             execution_modes.put_away(data_step, load)
+        for name in load.rebuilt:
+            late_data.end_late_rows(data_step, load.main_input or "", name)
         data_step.watermarks.finish(load)
 
 

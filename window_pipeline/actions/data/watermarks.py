@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from sqlalchemy import Connection
 
 from window_pipeline.actions.data.increments import appends
-from window_pipeline.actions.data.loads import Load
+from window_pipeline.actions.data.loads import Load, Tally
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.cursors import CURSORS, Cursor, drop_cursor, set_cursor
 from window_pipeline.tables.base import Dataset, Rows
@@ -64,8 +64,14 @@ class Watermarks:
 
     def floors(self, source: str, target: str) -> Any:
         """DATA_FRAME_INCREMENTAL's note of partitions that are ahead of the others."""
+        return self._compared(source, target).get("floors")
+
+    def tallies(self, source: str, target: str) -> list[Tally]:
+        return [Tally(**one) for one in self._compared(source, target).get("tallies", ())]
+
+    def _compared(self, source: str, target: str) -> dict[str, Any]:
         cursor = self._cursor(_floors(source, target))
-        return cursor.position if cursor and self._counts(cursor, target) else None
+        return dict(cursor.position) if cursor and self._counts(cursor, target) else {}
 
     def assume(self, source: str, target: str, state: Any) -> None:
         receipt = Receipt(build=self._build_of(source), is_followed=True, is_assumed=True)
@@ -105,8 +111,9 @@ class Watermarks:
             for source, (_, reached) in load.states_for(target).items():
                 built = receipt.model_copy(update={"build": self._build_of(source)})
                 moves[pair(source, target)] = (reached, built)
-            if load.main_input and load.floors:
-                moves[_floors(load.main_input, target)] = (load.floors, receipt)
+            if load.main_input and load.tallies:
+                noted = load.model_dump(mode="json", include={"floors", "tallies"})
+                moves[_floors(load.main_input, target)] = (noted, receipt)
         with self._step.write() as db:
             self._drop_outdated(db, load, targets)
             for name, (reached, receipt) in moves.items():

@@ -18,7 +18,7 @@ from window_pipeline.config.problems import ConfigError, Problem, nearest
 HOCON_SUFFIX = ".conf"
 
 _SECTIONS = ("connections", "dataObjects", "data-objects", "actions", "global")
-_OUR_KEYS = ("name", "description", "owners", "status", "renamedFrom", "retired")
+_OUR_KEYS = ("name", "description", "owners", "status", "renamedFrom", "retired", "dailyPartitions")
 _OF_A_WINDOW = ("window", "frequency")
 
 
@@ -38,7 +38,9 @@ class ConfFiles:
         try:
             resolver = self._resolver(path)
             for key, line in self._top_keys[path].items():
-                if key in (*_SECTIONS, *_OUR_KEYS):
+                # Files from before `schedule` was ours may have a plain value of that name.
+                is_schedule = key == "schedule" and isinstance(resolver.at((key,)), Keys)
+                if is_schedule or key in (*_SECTIONS, *_OUR_KEYS):
                     if (value := finished(resolver.at((key,)))) is not ABSENT:
                         profile[key], profile.lines[key] = value, line
                 elif key in _OF_A_WINDOW and _has_times(resolver.at((key,))):

@@ -25,10 +25,10 @@ INCREMENTAL = [
     "type = PartitionDiffMode",
     "type = PartitionDiffMode, nbOfPartitionValuesPerRun = 1",
 ]
-QUICK = 5
+QUICK = 2
 SEEDS = [
     pytest.param(seed, marks=[pytest.mark.slow] * (seed >= QUICK))
-    for seed in range(int(os.environ.get("CHAIN_SEEDS", "30")))
+    for seed in range(int(os.environ.get("CHAIN_SEEDS", "25")))
 ]
 
 

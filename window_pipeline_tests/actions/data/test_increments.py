@@ -196,6 +196,18 @@ def test_a_late_file_does_not_replace_rows_whose_files_are_gone(lake):
     assert (lake.rows("tgt", "id"), late_items(lake)) == (["2", "3"], [])
 
 
+def test_a_row_below_the_greatest_that_comes_late_is_reported(lake):
+    lake.define(SOURCE + delta("tgt", APPEND), copy(ABOVE))
+    drop(lake, 1, 5)
+    lake.run()
+    drop(lake, 1, 4, 6)
+    lake.run()
+    lake.run()
+    assert lake.rows("tgt", "id") == [5, 6] and "lacks them: 1." in late_items(lake)[0]
+    lake.run(refresh=True)
+    assert (lake.rows("tgt", "id"), late_items(lake)) == ([4, 5, 6], [])
+
+
 def test_a_rewritten_partition_is_not_appended_twice_and_a_refresh_takes_it(lake):
     steps = copy(DIFF, target="mid") + copy("", "next", "mid")
     lake.define(SOURCE + csv("mid", BY_DAY) + csv("tgt", APPEND), steps)

@@ -1,4 +1,4 @@
-"""The attention item for new data in a loaded partition that cannot be taken safely."""
+"""The attention items for data that came late, and cannot be taken safely."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 
 from window_pipeline.actions.data.data_step import DataStep
+from window_pipeline.actions.data.loads import Tally
 from window_pipeline.ledger import attention
 from window_pipeline.ledger.attention import AttentionKind, Item
 from window_pipeline.runtime.attention.raising import raise_items
@@ -53,3 +54,32 @@ def report(
             attention.end(db, [item])
     if names:
         step.log(logging.WARNING, message)
+
+
+def report_late_rows(
+    data_step: DataStep, source: str, target: str, tally: Tally, late: int
+) -> None:
+    """It stays until the output is rebuilt, since no later load takes those rows."""
+    step = data_step.step
+    message = (
+        f"Rows have come to {source} with a {tally.column} that {target} had already passed, so it "
+        f"lacks them: {late:,}. To rebuild: "
+        f"window-pipeline run {step.plan.profile.id} --full-refresh"
+    )
+    subject = f"{_rows_of(source, target)}{tally.rows}"
+    item = Item(AttentionKind.LATE_FILE, step.window.profile_key, None, subject, message, late)
+    with step.write() as db:
+        raise_items(db, step.pipeline, [item], step.clock.now())
+    step.log(logging.WARNING, message)
+
+
+def end_late_rows(data_step: DataStep, source: str, target: str) -> None:
+    with data_step.step.write() as db:
+        known = (one.item for one in attention.of_kinds(db, [AttentionKind.LATE_FILE]))
+        attention.end(
+            db, [one for one in known if one.subject.startswith(_rows_of(source, target))]
+        )
+
+
+def _rows_of(source: str, target: str) -> str:
+    return f"data {source} to {target} after rows: "
