@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from window_pipeline.actions.data.settings import view_of
 from window_pipeline.config.base import Finding, KeyPath
 from window_pipeline.config.data import transformers as kinds
-from window_pipeline.config.document import decode
 from window_pipeline.config.environment import has_variable
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.project import Project
+from window_pipeline.decoding import to_source
 from window_pipeline.engines.query_errors import QueryError
 
 _OPTION = re.compile(r"%\{([^{}]+)\}")
@@ -77,7 +77,7 @@ def unindented(code: str) -> str:
 
 def files_of(transformers: Iterable[object], project: Project) -> dict[str, str]:
     names = [name for transformer in transformers for name in _files_named(transformer)]
-    return {name: decode((project.root / name).read_bytes()) for name in names}
+    return {name: to_source((project.root / name).read_bytes()) for name in names}
 
 
 def frames_of(code: kinds.FramePython, files: Mapping[str, str]) -> kinds.FrameKind:
