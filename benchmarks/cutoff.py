@@ -69,7 +69,7 @@ def cutoff(runs: int) -> Iterator[Goal]:
     empty, ours = map(statistics.median, seconds.values())
     print(f"\nSeconds from the minute, median of {runs}")
     print(f"{'an empty Dagster job':30}{empty:8.2f}\n{'a file delivered':30}{ours:8.2f}")
-    yield Goal("cut-off to delivery: times an empty job", ours / empty, 1.5)
+    yield Goal("cut-off to delivery: times an empty job", ours / empty, 1.2)
 
 
 def _prepare(root: Path, marks: Path) -> tuple[list[str], dict[str, str], Path]:

@@ -21,8 +21,7 @@ REFRESH_SECONDS = 0.5
 
 @contextmanager
 def progress(pipeline: Pipeline, firing: Firing) -> Iterator[None]:
-    # A dry run prints as it goes.
-    if not sys.stderr.isatty() or pipeline.is_dry_run:
+    if not sys.stderr.isatty():
         yield
         return
     from rich.console import Console

@@ -5,7 +5,7 @@ from __future__ import annotations
 import getpass
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -27,6 +27,7 @@ from window_pipeline.runtime import launcher, run_until_idle, worker
 from window_pipeline.runtime.action_type import type_of
 from window_pipeline.runtime.dry_run import dry_run_pipeline
 from window_pipeline.runtime.halts import why_copy_is_halted
+from window_pipeline.runtime.head_start import head_start
 from window_pipeline.runtime.launcher import Fate, Launch
 from window_pipeline.runtime.pipeline import Pipeline, has_state
 from window_pipeline.runtime.shown import Shown
@@ -116,14 +117,11 @@ class _Runner:
 
     def run(self, launch: Launch) -> None:
         firing = launch.firing
-        if not self.pipeline.is_dry_run:
-            chain = launch.profile.chain(firing.condition)
-            worker.warm_up(name for action in chain for name in type_of(action).needs_modules())
-        # Loading Dagster may take longer than a claim lasts.
-        with launcher.starting(self.pipeline, launch):
-            runner = self._runner
-        with self.pipeline.ledger.kept_open(), progress(self.pipeline, firing):
-            runner.run(launch)
+        if self.pipeline.is_dry_run:
+            with self.pipeline.ledger.kept_open():
+                self._runner.run(launch)
+        else:
+            self._run_on_dagster(launch)
         with self.pipeline.ledger.read() as db:
             firing = FIRINGS.get(db, firing.id)
             results = RESULTS.all(db, firing_id=firing.id, attempt=firing.attempt)
@@ -137,6 +135,18 @@ class _Runner:
             self.error_lines += filter(None, map(str.strip, (result.error or "").splitlines()))
         failed = any(result.status.is_failure for result in results)
         self.has_failed |= failed or firing.status.is_failure or not firing.status.is_final
+
+    def _run_on_dagster(self, launch: Launch) -> None:
+        pipeline, chain = self.pipeline, launch.profile.chain(launch.firing.condition)
+        worker.warm_up(name for action in chain for name in type_of(action).needs_modules())
+        is_loaded = "_dagster" in vars(self)
+        ahead = nullcontext() if is_loaded else head_start(pipeline, launch, self._clock)
+        with progress(pipeline, launch.firing), ahead as run_id:
+            # Loading Dagster may take longer than a claim lasts.
+            with launcher.starting(pipeline, launch):
+                dagster = self._dagster
+            with pipeline.ledger.kept_open():
+                dagster.run(launch, run_id)
 
     def fate_of(self, launch: Launch) -> Fate:
         return self._runner.fate_of(launch)
@@ -166,6 +176,10 @@ class _Runner:
     def _runner(self) -> run_until_idle.DirectRunner | LocalRunner:
         if self.pipeline.is_dry_run:
             return run_until_idle.DirectRunner(self.pipeline, self._clock, lambda level, text: None)
+        return self._dagster
+
+    @cached_property
+    def _dagster(self) -> LocalRunner:
         from window_pipeline.orchestration.local_runner import LocalRunner
 
         return LocalRunner(self.pipeline, self._clock, warn)

@@ -15,8 +15,12 @@ sensors:
 schedules:
   use_threads: true
 
-# Five sensors tick every few seconds.
+# Sensors tick every few seconds, and each poll is a tick that succeeds. Failed ticks are kept.
 retention:
   sensor:
     purge_after_days:
       skipped: 1
+      success: 7
+  schedule:
+    purge_after_days:
+      skipped: 7

@@ -19,11 +19,14 @@ from window_pipeline.orchestration import feed_triggers, jobs, names, ops, sched
 from window_pipeline.orchestration.attention_check import attention_definitions, attention_spec
 from window_pipeline.orchestration.broken import broken_definitions, showable
 from window_pipeline.orchestration.operator_jobs import operation_jobs
+from window_pipeline.orchestration.startup.launcher import preload_for_runs
 from window_pipeline.orchestration.translation import SpecHook, Translation
 from window_pipeline.project.on_disk import load_anew
 from window_pipeline.runtime.partial_project import PartialProject
 
 __all__ = ["Definitions", "compile_location", "compile_project", "definitions_of"]
+
+_locations: dict[str, tuple[Project, Definitions]] = {}
 
 
 class _Operated(PartialProject):
@@ -44,6 +47,7 @@ def compile_project(
     hook: SpecHook | None = None,
 ) -> Definitions:
     """With no executor or resource of its own, so that it merges with anyone's definitions."""
+    preload_for_runs(Path(project_dir))
     project = load_anew(Path(project_dir))
     translation = Translation(key_prefix, hook, jobs.own_specs(project))
     if profiles is None:
@@ -63,6 +67,13 @@ def compile_project(
 def compile_location(project_dir: str | PathLike[str], name: str) -> Definitions:
     """The profiles that settings.yaml puts in this code location."""
     project = load_anew(Path(project_dir))
+    # A run that was forked from a loaded process compiles only if the files have changed.
+    if name not in _locations or _locations[name][0] != project:
+        _locations[name] = project, _compile_location(project, name)
+    return _locations[name][1]
+
+
+def _compile_location(project: PartialProject, name: str) -> Definitions:
     settings = project.settings
     if name not in (DEFAULT_LOCATION, *settings.code_locations):
         raise NotFoundError(f"{SETTINGS_FILE} has no code location {name!r}. Restart `dev`.")

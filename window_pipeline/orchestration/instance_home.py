@@ -22,6 +22,10 @@ PASSWORD_VARIABLE = "WINDOW_PIPELINE_DAGSTER_PASSWORD"
 LOCATION_PREFIX = "location:"
 
 _STORAGE_KEYS = {"storage", "run_storage", "event_log_storage", "schedule_storage"}
+_QUICK_START = {
+    "run_launcher": ("launcher", "PreloadedRunLauncher"),
+    "instance_class": ("instance", "QuickInstance"),
+}
 
 
 def local_home(project: Project) -> Path:
@@ -37,16 +41,21 @@ def dagster_home(project: Project) -> Path:
 
     With a shared state the folder is temporary, and the variables that its file names are set.
     """
+    import yaml
+
     home, own = local_home(project), project.root / SETTINGS
-    settings = (own if own.is_file() else Path(__file__).with_name(SETTINGS)).read_bytes()
+    settings = _read(own if own.is_file() else Path(__file__).with_name(SETTINGS))
+    for key, (module, name) in _QUICK_START.items():
+        settings.setdefault(key, {"module": f"{__package__}.startup.{module}", "class": name})
     if shared := project.settings.state:
         from window_pipeline.ledger.temporary import process_folder
 
-        home, settings = process_folder() / "dagster", _with_shared(settings, shared, project.root)
+        home = process_folder() / "dagster"
+        _add_shared(settings, shared, project.root)
     if not home.is_dir():
         home.mkdir(0o700, exist_ok=True)
         make_private(home)
-    _write(home / SETTINGS, settings)
+    _write(home / SETTINGS, yaml.safe_dump(settings).encode())
     return home
 
 
@@ -71,27 +80,30 @@ def dev_command(project: Project, host: str, port: int) -> tuple[list[str], dict
     return [*command, "--host", host, "--port", str(port)], os.environ | own, home.parent
 
 
-def _with_shared(text: bytes, shared: SharedState, root: Path) -> bytes:
-    """Add the storage and the compute logs, unless the file has its own."""
+def _read(file: Path) -> dict[str, Any]:
     import yaml
 
     from window_pipeline.errors import UsageError
 
     try:
-        settings = yaml.safe_load(text) or {}
+        settings = yaml.safe_load(file.read_bytes()) or {}
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         line = mark.line + 1 if mark else 1
         raise UsageError(f"{SETTINGS}:{line}: this is not valid YAML. Correct it.") from None
     if not isinstance(settings, dict):
         raise UsageError(f"{SETTINGS}:1: this must hold Dagster's settings, by key.")
+    return settings
+
+
+def _add_shared(settings: dict[str, Any], shared: SharedState, root: Path) -> None:
+    """Add the storage and the compute logs, unless the file has its own."""
     if not _STORAGE_KEYS & settings.keys():
         database = _database(shared.dagster or shared.ledger, root)
         settings["storage"] = {"postgres": {"postgres_db": database}}
     files = shared.files.model_dump(by_alias=True, exclude_none=True)
     logs = {"module": f"{__package__}.compute_logs", "class": "SharedComputeLogs"}
     settings.setdefault("compute_logs", logs | {"config": {"files": files, "root": str(root)}})
-    return yaml.safe_dump(settings).encode()
 
 
 def _database(settings: Postgres, root: Path) -> dict[str, Any]:

@@ -65,11 +65,11 @@ class LocalRunner(InstanceView):
             lambda profile_id: definitions_of(pipeline.project, {profile_id})
         )
 
-    def run(self, launch: Launch) -> None:
+    def run(self, launch: Launch, run_id: str | None = None) -> None:
         with launcher.starting(self._pipeline, launch):
-            self._run(launch)
+            self._run(launch, run_id)
 
-    def _run(self, launch: Launch) -> None:
+    def _run(self, launch: Launch, run_id: str | None) -> None:
         instance, clock = self.instance, self._clock
         partitions.ensure(instance, self._pipeline, launch.profile, launch.window, clock.now())
         job = self._definitions(launch.profile.id).resolve_job_def(
@@ -86,6 +86,7 @@ class LocalRunner(InstanceView):
         )
         run = instance.create_run_for_job(
             job,
+            run_id=run_id,
             run_config=_QUIET,
             tags=tags,
             remote_job_origin=RemoteJobOrigin(repository, job.name),

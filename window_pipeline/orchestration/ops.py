@@ -15,10 +15,11 @@ from window_pipeline.errors import HaltedError, PipelineError, TransientError, W
 from window_pipeline.ledger.states import WindowState
 from window_pipeline.orchestration import descriptions, feed_days, names
 from window_pipeline.orchestration.assets import ProfileAssets
+from window_pipeline.orchestration.delete_runs import delete_empty_polls
 from window_pipeline.orchestration.products import Check, Product
 from window_pipeline.orchestration.run_state import InstanceView
 from window_pipeline.orchestration.window_metadata import Facts
-from window_pipeline.runtime import feeds, launcher, worker
+from window_pipeline.runtime import feeds, head_start, launcher, worker
 from window_pipeline.runtime.chain import Chain, ChainFailedError, RetryLaterError, Stage
 from window_pipeline.runtime.launcher import Launch, Run
 from window_pipeline.runtime.pipeline import Pipeline
@@ -122,6 +123,8 @@ def stage_op(
             feed_days.mark_loaded(context, profile.daily_partitions, made, facts)
         if has_window and (failure or (stage is Stage.FINISH and not (is_closing and is_complete))):
             _observe(context, assets.products[-1:] if failure else assets.products, facts)
+        if stage is Stage.FINISH and condition is Condition.RECURRING_WHILE_OPEN:
+            delete_empty_polls(context.instance, facts.pipeline, facts.firing.id, context.log.log)
         if failure:
             raise dg.Failure(
                 f"{failure}\n\n{descriptions.remedy(facts, profile)}", allow_retries=False
@@ -163,9 +166,10 @@ def _advance(
             context.log.log,
             worker.keep_up_in_worker,
         )
-        failure = None
+        failure, until = None, stage.id if isinstance(stage, Action) else stage
         try:
-            chain.advance(stage.id if isinstance(stage, Action) else stage)
+            if not head_start.follow(context.run_id, until, context.log.log):
+                chain.advance(until)
         except ChainFailedError as error:
             failure = str(error)
         return Facts.read(pipeline, firing), failure

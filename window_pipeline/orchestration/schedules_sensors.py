@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any
 
 import dagster as dg
@@ -10,18 +11,22 @@ import dagster as dg
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile, ProfileStatus
 from window_pipeline.config.project import Project
+from window_pipeline.ledger import firings
 from window_pipeline.ledger.processes import this_process
 from window_pipeline.orchestration import freshness, names, partitions
 from window_pipeline.orchestration.run_state import InstanceView, fate_of_failed, tags_of
 from window_pipeline.project.on_disk import on_disk
 from window_pipeline.runtime import launcher, scheduler
-from window_pipeline.runtime.launcher import Launch
+from window_pipeline.runtime.launcher import Fate, Launch
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
 from window_pipeline.windows.cron import Cron
 from window_pipeline.windows.schedule import Schedule
 
 SENSOR_SECONDS = 5
+UNUSED_SENSOR_SECONDS = 120
+FAILURE_SENSOR_SECONDS = 30
+"""The clock notices a dead run as soon: at once on this host, or else as its lease ends."""
 LAUNCHES_IN_A_TICK = 25
 """More could not all be submitted before their claims lapse. The next tick takes the rest."""
 SCHEDULE_HEAD_START = timedelta(seconds=10)
@@ -96,52 +101,71 @@ def sensors(
         ]
 
     def define(
-        name: str, description: str, conditions: Collection[Condition], evaluate: Any
+        name: str,
+        description: str,
+        conditions: Collection[Condition],
+        evaluate: Any,
+        seconds: int = SENSOR_SECONDS,
     ) -> dg.SensorDefinition:
         return dg.SensorDefinition(
             name=f"window_pipeline_{name}",
             description=description,
             jobs=targets(conditions) or None,
             evaluation_fn=evaluate,
-            minimum_interval_seconds=SENSOR_SECONDS,
+            minimum_interval_seconds=seconds,
             default_status=dg.DefaultSensorStatus.RUNNING,
         )
 
+    # Most ticks find nothing, and must not open Dagster's instance: that is their dearest part.
     def clock(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
         pipeline, now = Pipeline(project), Clock().now()
         origin = context.code_location_origin
         location = origin.location_name if origin else None
-        view = InstanceView(
-            context.instance, project.settings, trusts_queue=True, location=location
-        )
-        overdue = freshness.overdue(pipeline, timed, now) if timed else []
-        scheduler.advance(pipeline, served.values(), now, view.is_stopped, looks_at_inputs=False)
-        _mirror_partitions(context, pipeline, served.values(), now)
-        for verdict in overdue:
-            context.instance.report_runless_asset_event(verdict)
-        yield from run_requests(
-            context.instance,
-            pipeline,
-            now,
-            lambda due: due.profile.id in served and _is_for_clock(due, now),
-        )
 
-    def watcher(condition: Condition) -> Any:
-        def evaluate(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
-            yield from run_requests(
-                context.instance,
-                Pipeline(project),
-                Clock().now(),
-                lambda due: due.profile.id in served and due.firing.condition is condition,
+        @cache
+        def view() -> InstanceView:
+            return InstanceView(
+                context.instance, project.settings, trusts_queue=True, location=location
             )
 
-        return evaluate
+        def is_stopped(profile: Profile, condition: Condition) -> bool:
+            return view().is_stopped(profile, condition)
+
+        with pipeline.ledger.kept_open():
+            overdue = freshness.overdue(pipeline, timed, now) if timed else []
+            scheduler.advance(pipeline, served.values(), now, is_stopped, looks_at_inputs=False)
+            _mirror_partitions(context, pipeline, served.values(), now)
+            has_work = _has_unfinished(pipeline, Condition)
+        for verdict in overdue:
+            context.instance.report_runless_asset_event(verdict)
+        if has_work:
+            yield from run_requests(
+                context.instance,
+                pipeline,
+                now,
+                lambda due: due.profile.id in served and _is_for_clock(due, now),
+            )
+
+    def watcher(condition: Condition, name: str) -> dg.SensorDefinition:
+        def evaluate(context: dg.SensorEvaluationContext) -> Iterator[dg.RunRequest]:
+            if _has_unfinished(pipeline := Pipeline(project), [condition]):
+                yield from run_requests(
+                    context.instance,
+                    pipeline,
+                    Clock().now(),
+                    lambda due: due.profile.id in served and due.firing.condition is condition,
+                )
+
+        # An open window may still have a chain that its profile has lost.
+        is_used = any(profile.chain(condition) for profile in served.values())
+        seconds = SENSOR_SECONDS if is_used else UNUSED_SENSOR_SECONDS
+        return define(name, f"Launches {condition} chains.", [condition], evaluate, seconds)
 
     @dg.run_failure_sensor(
         name="window_pipeline_run_failures",
         description="Fires ON_ERROR for a run that was killed, which no hook sees.",
         monitor_all_code_locations=True,
-        minimum_interval_seconds=SENSOR_SECONDS,
+        minimum_interval_seconds=FAILURE_SENSOR_SECONDS,
         default_status=dg.DefaultSensorStatus.RUNNING,
     )
     def run_failures(context: dg.RunFailureSensorContext) -> None:
@@ -155,12 +179,14 @@ def sensors(
     about_clock = "Launches recurring, manual and alarm chains, missed ticks and abandoned runs."
     return [
         define("clock", about_clock, [c for c in Condition if c not in _OWN_SENSORS], clock),
-        *(
-            define(name, f"Launches {condition} chains.", [condition], watcher(condition))
-            for condition, name in _OWN_SENSORS.items()
-        ),
+        *(watcher(condition, name) for condition, name in _OWN_SENSORS.items()),
         run_failures,
     ]
+
+
+def _has_unfinished(pipeline: Pipeline, conditions: Iterable[Condition]) -> bool:
+    with pipeline.ledger.read() as db:
+        return not {firing.condition for firing in firings.unfinished(db)}.isdisjoint(conditions)
 
 
 def _is_for_clock(launch: Launch, now: datetime) -> bool:
@@ -180,7 +206,16 @@ def run_requests(
     is_wanted: Callable[[Launch], bool],
 ) -> Iterator[dg.RunRequest]:
     view = InstanceView(instance, pipeline.project.settings, trusts_queue=True)
-    due = launcher.due(pipeline, now, view.fate_of, is_wanted, view.is_stopped)
+
+    def fate_of(launch: Launch) -> Fate:
+        fate, firing, profile = view.fate_of(launch), launch.firing, launch.profile
+        if fate is Fate.DIED and firing.run_id and firing.launches > 1:
+            # This makes a chain that dies again and again wait longer each time.
+            feed_id = profile.id if profile.is_feed else None
+            launcher.report_death(pipeline, firing.run_id, fate, now, feed_id)
+        return fate
+
+    due = launcher.due(pipeline, now, fate_of, is_wanted, view.is_stopped)
     if due:
         # A run reads the files anew, and would not find the job of a profile that broke since.
         sound = on_disk(pipeline.project).profiles

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import multiprocessing
 import os
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from window_pipeline.garbage import collect_seldom
@@ -22,5 +23,8 @@ def load_location(name: str | None = None) -> Definitions:
         worker.warm_up(FOR_RECORDS)
     from window_pipeline.config.settings import DEFAULT_LOCATION
     from window_pipeline.orchestration.definitions import compile_location
+    from window_pipeline.orchestration.startup.launcher import preload_for_runs
 
-    return compile_location(os.environ[PROJECT_VARIABLE], name or DEFAULT_LOCATION)
+    root, name = Path(os.environ[PROJECT_VARIABLE]), name or DEFAULT_LOCATION
+    preload_for_runs(root, name)
+    return compile_location(root, name)

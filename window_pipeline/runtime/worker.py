@@ -1,7 +1,8 @@
 """Actions run in a child process, because killing it is the one sure way to stop one.
 
-A worker serves one step after another, and dies with its parent. This module is quick to import,
-so that a worker can be started before all else is loaded.
+A worker serves one step after another, and dies with its parent. It is a fork where that is safe,
+and otherwise a new program. This module is quick to import, so that a worker can be started before
+all else is loaded.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ import subprocess
 import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import datetime
@@ -20,11 +22,13 @@ from functools import partial
 from importlib import import_module
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
 from window_pipeline.errors import PipelineError, StoppedError, TransientError, explained
 from window_pipeline.garbage import collect_seldom
 from window_pipeline.ledger import temporary
+from window_pipeline.runtime import forking
 
 if TYPE_CHECKING:
     from window_pipeline.runtime.action_type import Outcome
@@ -33,8 +37,11 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+PROCESS_NAME = "action-worker"
+
 _READING_MS = 60_000
 _UPKEEP_MS = 1_800_000
+_LOOK_SECONDS = 0.1
 
 _idle: list[_Worker] = []
 
@@ -42,15 +49,18 @@ _idle: list[_Worker] = []
 def warm_up(modules: Iterable[str]) -> None:
     """Start a worker now, so that it loads its libraries while the caller loads Dagster."""
     if not _idle:
-        _idle.append(_Worker(modules))
+        _idle.append(_Worker(modules, may_fork=not forking.what_forbids()))
 
 
-def perform_in_worker(pipeline: Pipeline, request: StepRequest, log: Log) -> Outcome:
+def perform_in_worker(
+    pipeline: Pipeline, request: StepRequest, log: Log, stop: threading.Event | None = None
+) -> Outcome:
+    """`stop` does for another thread what Ctrl-C does for the main one."""
     from window_pipeline.runtime.action_type import type_of
     from window_pipeline.runtime.step import perform_here
 
     modules, task = type_of(request.action).needs_modules(), partial(perform_here, request=request)
-    return _in_worker(modules, pipeline, task, request.action.timeout_ms, log)
+    return _in_worker(modules, pipeline, task, request.action.timeout_ms, log, stop)
 
 
 def keep_up_in_worker(pipeline: Pipeline, window_id: str, now: datetime, log: Log) -> None:
@@ -75,13 +85,14 @@ def _in_worker(
     task: Callable[..., T],
     timeout_ms: int,
     log: Log,
+    stop: threading.Event | None = None,
 ) -> T:
     try:
         worker = _idle.pop()
     except IndexError:
         worker = _Worker(modules)
     try:
-        answer = worker.ask(pipeline, task, timeout_ms, log)
+        answer = worker.ask(pipeline, task, timeout_ms, log, stop)
     except BaseException:
         worker.kill()
         raise
@@ -96,7 +107,7 @@ def _unlogged(level: int, message: str) -> None:
 
 
 @atexit.register
-def _stop_idle_workers() -> None:
+def stop_idle_workers() -> None:
     while _idle:
         _idle.pop().kill()
 
@@ -105,33 +116,45 @@ os.register_at_fork(after_in_child=_idle.clear)
 
 
 class _Worker:
-    def __init__(self, modules: Iterable[str]) -> None:
+    def __init__(self, modules: Iterable[str], *, may_fork: bool = False) -> None:
         self._pipe, theirs = Pipe()
-        with theirs:
-            self._process = subprocess.Popen(
+        watched, self._lifeline = Pipe(duplex=False)
+        self._status: int | None = None
+        self._program = None
+        with theirs, watched:
+            if may_fork:
+                self.pid = _fork(theirs, watched, modules)
+                return
+            self._program = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), *modules],
-                stdin=subprocess.PIPE,
+                stdin=watched.fileno(),
                 pass_fds=[theirs.fileno()],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
                 start_new_session=True,
             )
+            self.pid = self._program.pid
 
     def ask(
-        self, pipeline: Pipeline, task: Callable[..., T], timeout_ms: int, log: Log
+        self,
+        pipeline: Pipeline,
+        task: Callable[..., T],
+        timeout_ms: int,
+        log: Log,
+        stop: threading.Event | None,
     ) -> T | PipelineError:
         try:
             self._pipe.send((pipeline.project, task, dict(os.environ)))
             # The worker's start-up is not charged to the action.
             self._pipe.recv()
             deadline = time.monotonic() + timeout_ms / 1000
-            while self._pipe.poll(max(0, deadline - time.monotonic())):
+            while self._speaks_by(deadline, stop):
                 level, message = self._pipe.recv()
                 if level is None:
                     return cast("T | PipelineError", message)
                 log(level, message)
         except (EOFError, ConnectionError):
             raise TransientError(
-                f"The action's process ended with status {self._process.wait()}. "
+                f"The action's process ended with status {self._wait()}. "
                 "If this repeats, check whether the machine ran out of memory."
             ) from None
         raise StoppedError(
@@ -140,12 +163,64 @@ class _Worker:
         )
 
     def kill(self) -> None:
-        if self._process.poll() is None:
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.communicate()
+        if self._status is None:
+            # A fork may not have its own group yet.
+            for send in (os.kill, os.killpg):
+                with suppress(ProcessLookupError, PermissionError):
+                    send(self.pid, signal.SIGKILL)
+        self._wait()
         self._pipe.close()
+        self._lifeline.close()
         temporary.clear_abandoned_process_folders()
+
+    def _speaks_by(self, deadline: float, stop: threading.Event | None) -> bool:
+        while stop and deadline - time.monotonic() > _LOOK_SECONDS:
+            if stop.is_set():
+                raise KeyboardInterrupt
+            if self._pipe.poll(_LOOK_SECONDS):
+                return True
+        return self._pipe.poll(max(0, deadline - time.monotonic()))
+
+    def _wait(self) -> int:
+        if self._program:
+            self._status = self._program.wait()
+        elif self._status is None:
+            try:
+                self._status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+            except ChildProcessError:
+                # Whoever started us has SIGCHLD ignored.
+                self._status = 0
+        return self._status
+
+
+def _fork(pipe: Connection, watched: Connection, modules: Iterable[str]) -> int:
+    """The copy has what this process has loaded, and none of its descriptors."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    if pid := os.fork():
+        return pid
+    try:
+        os.setsid()
+        os.dup2(watched.fileno(), 0)
+        os.closerange(3, pipe.fileno())
+        os.closerange(pipe.fileno() + 1, os.sysconf("SC_OPEN_MAX"))
+        _work(pipe, modules)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(1)
+
+
+def _work(pipe: Connection, modules: Iterable[str]) -> None:
+    collect_seldom()
+    # A fork has its parent's command line, so `top` shows only this.
+    with suppress(OSError):
+        Path("/proc/self/comm").write_text(PROCESS_NAME)
+    try:
+        with suppress(EOFError, ConnectionError):
+            _serve(pipe, modules)
+    finally:
+        temporary.remove_process_folder()
 
 
 def _serve(pipe: Connection, modules: Iterable[str]) -> None:
@@ -175,12 +250,10 @@ def _serve(pipe: Connection, modules: Iterable[str]) -> None:
 
 
 def _die_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
+    os.read(0, 1)
     temporary.remove_process_folder()
     os.killpg(0, signal.SIGKILL)
 
 
 if __name__ == "__main__":
-    collect_seldom()
-    with suppress(EOFError, ConnectionError):
-        _serve(Connection(int(sys.argv[1])), sys.argv[2:])
+    _work(Connection(int(sys.argv[1])), sys.argv[2:])

@@ -224,7 +224,7 @@ def test_continue_on_failure_goes_on_without_on_error_and_the_checks_say_so(site
 
 def test_a_timeout_kills_the_action(site):
     worker.warm_up(())
-    process = worker._idle[-1]._process
+    process = worker._idle[-1]
     alarms = site.add_marker_chain("ON_ERROR")
     site.set_action("final-sweep", timeoutMs=200)
     site.tick(MORNING)
@@ -237,7 +237,7 @@ def test_a_timeout_kills_the_action(site):
         "SKIPPED",
     ]
     assert (site.window()["state"], len(site.files(alarms)), waiting.exists()) == ("ERROR", 1, True)
-    assert process.returncode == -signal.SIGKILL
+    assert process._status == -signal.SIGKILL
 
 
 def test_a_blocked_check_keeps_the_file_back_even_from_materializing_the_delivery_alone(site):

@@ -184,3 +184,33 @@ def test_the_run_failure_sensor_reports_a_killed_run_once_and_the_clock_resumes_
         db.execute(schema.firings.update().where(schema.firings.c.watch_at > 0).values(watch_at=1))
     assert daemon.run("clock", "2026-03-02T17:01-05:00") == ["on_closing", "on_error"]
     assert (site.paid(), len(site.files(alarms))) == (["P1"], 1)
+
+
+def test_the_clock_resumes_a_dead_run_at_once_but_waits_if_that_dies_too(site, monkeypatch):
+    site.tick(MORNING)
+    daemon, pipeline = Daemon(site, monkeypatch), site.pipeline()
+    job = daemon.definitions.resolve_job_def("payroll_on_closing")
+    profile, closing = pipeline.project.profile("payroll"), launcher.Condition.ON_CLOSING
+    requests, later, relaunched = (
+        daemon.requests("payroll_close", CUT_OFF),
+        "2026-03-02T17:01-05:00",
+        [],
+    )
+    for _ in range(2):
+        run = daemon.instance.create_run_for_job(job, tags=requests[0].tags)
+        joining = launcher.Run(run.run_id, profile, closing, at("2026-03-02T13:00Z"), "", False)
+        launcher.join(pipeline, joining, at(CUT_OFF))
+        daemon.instance.report_run_failed(run)
+        with pipeline.ledger.write() as db:
+            db.execute(schema.firings.update().filter_by(run_id=run.run_id).values(watch_at=1))
+        relaunched.append(len(daemon.requests("clock", later)))
+    with pipeline.ledger.write() as db:
+        db.execute(schema.firings.update().where(schema.firings.c.watch_at > 0).values(watch_at=1))
+    assert (relaunched, len(daemon.requests("clock", later))) == ([1, 0], 1)
+
+
+def test_a_sensor_that_no_profile_needs_looks_seldom(site):
+    site.add_marker_chain("ON_DUPLICATE_DETECTED")
+    sensor = build_definitions(site.root).resolve_sensor_def
+    names = ("window_pipeline_duplicates", "window_pipeline_thresholds")
+    assert [sensor(name).minimum_interval_seconds for name in names] == [5, 120]

@@ -22,6 +22,7 @@ from window_pipeline.ledger import leases
 from window_pipeline.ledger.attention import ITEMS, AttentionKind
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.states import DeliveryState
+from window_pipeline.runtime import worker
 from window_pipeline_tests.harness import ROOT, Site, payments
 from window_pipeline_tests.servers import minio, sftp
 from window_pipeline_tests.servers.programs import free_port
@@ -151,9 +152,7 @@ class Rig:
             self.start()
             return during
         with suppress(psutil.NoSuchProcess):
-            actions = [
-                p for p in self._processes() if "window_pipeline.runtime.worker" in p.cmdline()
-            ]
+            actions = [p for p in self._processes() if p.name() == worker.PROCESS_NAME]
             victims = actions if victim == "action" else [action.parent() for action in actions]
             victims = [process for process in self._processes() if process in victims]
             for process in victims:
