@@ -32,7 +32,7 @@ def checks_of(
     project: Project,
     profile: Profile,
     products: Sequence[Product],
-    partitions: dg.DynamicPartitionsDefinition | None,
+    partitions: dg.PartitionsDefinition[str] | None,
 ) -> list[Check]:
     def spec(name: str, asset: dg.AssetKey, description: str) -> dg.AssetCheckSpec:
         with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):

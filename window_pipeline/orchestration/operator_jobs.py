@@ -77,6 +77,10 @@ class OnProfile(_Request):
     profile: str = Field(description="The profile's id, such as payroll.")
 
 
+class Maintain(_Request):
+    data_objects: list[str] = Field([], description="Their ids. With none, all.")
+
+
 class Dismiss(_Request):
     item: str = Field(description="The attention item's id, such as att-3f9a1c07be.")
 
@@ -169,6 +173,17 @@ def _adopt(operator: Operator, config: Adopt) -> str:
     return " ".join([f"Adopted. Files in doubt: {in_doubt}.", *done.strays.gaps])
 
 
+def _maintain(operator: Operator, config: Maintain) -> str:
+    """Compact tables, expire their old versions, and drop partitions past their retention."""
+    from window_pipeline.operations.maintain import maintain
+
+    results = list(maintain(operator, config.data_objects))
+    told = "\n".join(map(str, results)) or "There is nothing to maintain."
+    if any(done.error for done in results):
+        raise PipelineError(told)
+    return told
+
+
 def operation_jobs(project: Project) -> list[dg.JobDefinition]:
     works = (
         _trigger,
@@ -183,6 +198,7 @@ def operation_jobs(project: Project) -> list[dg.JobDefinition]:
         _resume,
         _dismiss,
         _adopt,
+        _maintain,
     )
     return [_job(project, work) for work in works]
 

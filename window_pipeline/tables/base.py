@@ -99,6 +99,9 @@ class Dataset(ABC):
         """The partitions that have new data, for a selection with a `state`."""
         raise TypeError(f"{self.settings.type} has no watermark")
 
+    def drop_partitions(self, chosen: Sequence[PartitionValues]) -> None:
+        raise TypeError(f"{self.settings.type} cannot drop partitions")
+
     def before_read(self) -> None:
         """Call this once before an action reads the object. It runs `preReadSql`."""
         return

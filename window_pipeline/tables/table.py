@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -158,6 +159,12 @@ class Table(Rows):
             batches = (batch for part in now.source.parts for batch in part())
             rows = held(self.settings.id, batches, schema)
             self._once(Commit(load_id, now.version, schema, {}, rows, partitions.EVERYTHING))
+
+    def drop_partitions(self, chosen: Sequence[PartitionValues]) -> None:
+        now = self.snapshot(Selection())
+        if now.source is not None:
+            schema = now.source.schema
+            self._once(Commit(uuid4().hex, now.version, schema, {}, schema.empty_table(), chosen))
 
     def _reached(self, previous: Any) -> Any:
         """How far the whole table reaches now."""

@@ -40,7 +40,7 @@ def test_a_query_gives_the_names_types_and_rows_that_spark_gives(ask, query):
         ("select date_format(day, 'YYYY') from t", "'YYYY' in a time pattern"),
         ("select to_date('02/03/26', 'dd/MM/yy')", "full year"),
         ("select * from t tablesample (1 percent)", "TABLESAMPLE"),
-        ("select * from t pivot (sum(n) for flag in (true))", "PIVOT"),
+        ("select * from t pivot (first(n) for flag in (true))", "PIVOT"),
         ("select upper(name, 1) from t", "how many"),
         ("select amont from t", "Did you mean 'amount'"),
         ("select id from t, t as other", "Put its table's name"),

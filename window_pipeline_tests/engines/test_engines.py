@@ -251,3 +251,26 @@ setOutputDf(inputDf.repartition(1).mapInArrow(linger, inputDf.schema))
         ended.set()
         killer.join()
     assert len(killed) == 1 and lake.rows("tgt", "id") == ["0", "1", "2", "3"]
+
+
+def test_increments_ciphers_and_flattening_work_on_each_engine(lake, monkeypatch):
+    monkeypatch.setenv("KEY", "sixteen byte key")
+    nested = "select id, day, named_struct('text', name, 'all', array(1)) as a from src"
+    lake.define(
+        csv("src", 'partitions = [day], schema = "id int, name string, day string"')
+        + delta("mid", "saveMode = Append")
+        + delta("tgt", "saveMode = Append"),
+        f"""load {{ type = COPY, inputId = src, outputId = mid
+              executionMode {{ type = DATA_FRAME_INCREMENTAL, compareCol = id }}
+              transformers = [{{ type = SQL, code = "{nested}" }}
+                {{ type = FLATTEN, enableExplode = true }}
+                {{ type = ENCRYPT_COLUMNS, encryptColumns = [a_text], key = "env:KEY" }}] }}
+            next {{ type = COPY, inputId = mid, outputId = tgt, transformers = [
+                {{ type = DECRYPT_COLUMNS, decryptColumns = [a_text], key = "env:KEY" }}] }}""",
+    )
+    for day_ in (1, 2):
+        lake.put(f"src/day={day_}/a.csv", f"id,name\n{day_},n{day_}\n")
+    for request in ({"partitions": ["day=2"]}, {}):
+        assert set(lake.run(**request).values()) == {"SUCCESS"}, lake.site.log
+    assert lake.rows("tgt", "id", "a_text", "a_all") == [(1, "n1", 1), (2, "n2", 1)]
+    assert "n1" not in lake.rows("mid", "a_text")

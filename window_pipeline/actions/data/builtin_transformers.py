@@ -50,6 +50,34 @@ def query_of(transformer: kinds.Transformer, schema: pa.Schema, key: Sequence[st
     raise TypeError(f"{transformer.type} has no implementation")
 
 
+def one_level_flatter(schema: pa.Schema, *, explodes: bool) -> str | None:
+    """None once there is nothing to flatten. Spark explodes one array in a query."""
+    kept = [spark_identifier(field.name) for field in schema if not pa.types.is_struct(field.type)]
+    members = [
+        f"{spark_identifier(field.name)}.{spark_identifier(member.name)} "
+        f"AS {spark_identifier(f'{field.name}_{member.name}')}"
+        for field in schema
+        if pa.types.is_struct(field.type)
+        for member in field.type
+    ]
+    if members:
+        return _select([*kept, *(f"{VIEW}.{member}" for member in members)])
+    for name in (f.name for f in schema if explodes and pa.types.is_list(plain(f.type))):
+        columns = (f"explode_outer({c}) AS {c}" if c == spark_identifier(name) else c for c in kept)
+        return _select(columns)
+    return None
+
+
+def as_text(schema: pa.Schema, given: Sequence[str], key: str) -> tuple[str, list[str]]:
+    """A query that makes these columns text, and their names as the rows spell them."""
+    wanted = _existing(given, schema.names, key)
+    names = {name: spark_identifier(name) for name in schema.names}
+    columns = (
+        f"CAST({c} AS STRING) AS {c}" if n.lower() in wanted else c for n, c in names.items()
+    )
+    return _select(columns), [name for name in names if name.lower() in wanted]
+
+
 def with_column(schema: pa.Schema, name: str, expression: str) -> str:
     columns = {column.lower(): spark_identifier(column) for column in schema.names}
     return _select(

@@ -60,6 +60,9 @@ def _references(
         elif action.needs == "rows" and not found.holds_rows:
             remedy = "Copy its files to a CSV, JSON or PARQUET object with FILE_TRANSFER"
             yield Finding(path, f"{name!r} is of type {found.type}, which has no rows", remedy)
+        elif action.needs == "rows" and is_output and not found.takes_rows:
+            remedy = "Write CSV, JSON, AVRO or PARQUET, or send records with a file spec"
+            yield Finding(path, f"{name!r} is of type {found.type}, which is only read", remedy)
         elif action.needs == "files" and not found.holds_files:
             yield Finding(path, f"{name!r} is a table, which has no files", "Use a COPY")
         elif is_output and getattr(action, "merges", False) and not found.primary_key:

@@ -21,6 +21,8 @@ from window_pipeline.config.data.connections import EngineConnection
 from window_pipeline.config.data.history_rules import HistorizeRules, UpsertRules
 from window_pipeline.config.data.save_modes import SaveModeOptions
 from window_pipeline.config.data.transformers import (
+    Ciphering,
+    FrameKind,
     FramePython,
     ManyTransformer,
     Names,
@@ -77,15 +79,16 @@ class FrameAction(ModalAction):
         steps: list[object] = [
             step.transformer if isinstance(step, Wrapper) else step for step in self.steps
         ]
+        kinds = [
+            frames_of(s, readable_files(s, project)) for s in steps if isinstance(s, FramePython)
+        ]
+        # A cipher is Python too, and so needs an engine that can run that.
+        kinds += [FrameKind.PANDAS for step in steps if isinstance(step, Ciphering)]
         return choose(
             project,
             self.engine_connection_id,
             ((name, project.data_objects.get(name)) for name in names),
-            (
-                frames_of(step, readable_files(step, project))
-                for step in steps
-                if isinstance(step, FramePython)
-            ),
+            kinds,
         )
 
     def needs_modules(self) -> tuple[str, ...]:

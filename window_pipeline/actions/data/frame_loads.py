@@ -14,6 +14,7 @@ from window_pipeline.actions.data.increments import RUN_ID
 from window_pipeline.actions.data.inputs import read, selection
 from window_pipeline.actions.data.loads import Load, NothingToDoError, Written
 from window_pipeline.actions.data.transformers import Traced, with_constant
+from window_pipeline.config.data.data_objects import LakeTable
 from window_pipeline.config.data.expectations import SqlExpectation
 from window_pipeline.config.data.save_modes import SaveModeOptions
 from window_pipeline.engines.frames import Frame, Frames, Source
@@ -52,6 +53,10 @@ class RowAction(Protocol):
 def perform(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Written]:
     inputs = _inputs(data_step, action, load)
     taken = _count(data_step.frames, inputs[load.main_input or ""].frame)
+    if not taken and _has_only_moved(data_step, load):
+        data_step.watermarks.pass_over(load)
+        data_step.loads.forget(load)
+        raise NothingToDoError(f"nothing is new in {load.main_input}")
     results = action.transform(data_step, load, inputs)
     for name, states in load.other_states.items():
         if load.has_nothing_for(name):
@@ -126,6 +131,15 @@ def _inputs(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Tra
         origins = {c.lower(): set() if is_own else {(name, c)} for c in frame.schema.names}
         inputs[name] = Traced(frame, origins)
     return inputs
+
+
+def _has_only_moved(data_step: DataStep, load: Load) -> bool:
+    """A table's new version may have no new row, as after compaction. That is no empty load."""
+    name = load.main_input or ""
+    is_plain = not (load.other_states or load.rebuilt or load.reads_whole)
+    if not (is_plain and list(load.states) == [name] and load.states[name][0] is not None):
+        return False
+    return isinstance(data_step.project.data_objects[name], LakeTable)
 
 
 def _has_no_file(data_step: DataStep, load: Load, name: str) -> bool:

@@ -6,10 +6,10 @@ of its own, so it does not matter in which feed or run that input was written.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
-from functools import cached_property
+from functools import cache, cached_property
 
 from window_pipeline.actions.data.settings import WINDOW_RECORDS, DataActionSettings
 from window_pipeline.actions.data.user_code import is_row_by_row
@@ -89,15 +89,20 @@ class Increments:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._parts: dict[Node, Part | None] = {}
+        # Many paths may lead to one step, so nothing is worked out twice.
+        self.handed = cache(self._handed)
+        self._could_follow = cache(self._followable)
+        self.writers = cache(self._writers)
+        self.readers = cache(self._readers)
 
     @cached_property
     def nodes(self) -> list[Node]:
         return [node for profile in self._project.profiles.values() for node in nodes_of(profile)]
 
-    def writers(self, name: str) -> list[Node]:
+    def _writers(self, name: str) -> list[Node]:
         return [node for node in self.nodes if name in node.config.writes()]
 
-    def readers(self, name: str) -> list[Node]:
+    def _readers(self, name: str) -> list[Node]:
         return [node for node in self.nodes if name in node.filtered]
 
     def outputs(self, node: Node) -> list[DataObject]:
@@ -127,20 +132,20 @@ class Increments:
         writes = {write_of(node.config, output) for node in self.writers(name)}
         return bool(writes & {Write.REPLACES_PARTITIONS, Write.REPLACES_ALL})
 
-    def comes_from_increments(self, name: str, seen: tuple[str, ...] = ()) -> bool:
-        return name not in seen and any(
-            self.part(node)
-            or any(self.comes_from_increments(one, (*seen, name)) for one in node.filtered)
-            for node in self.writers(name)
-        )
+    def comes_from_increments(self, name: str) -> bool:
+        def before(node: Node) -> list[Node]:
+            return [writer for read in node.filtered for writer in self.writers(read)]
+
+        return any(map(self.part, _reachable(self.writers(name), before)))
 
     def followed(self, node: Node) -> Followed | None:
         found = self._could_follow(node)
-        if found and self.handed(node) and self._must_hand_on(node):
+        # A later step with no mode and no watermark could not tell that this one has caught up.
+        if found and self.handed(node) and not self._all_follow(node, lambda mode: mode is None):
             return None
         return found
 
-    def handed(self, node: Node) -> Part | None:
+    def _handed(self, node: Node) -> Part | None:
         """The partitions, or the range of a `compareCol`, that an earlier step passes on to it."""
         for writer in reversed(node.earlier):
             for output in self.outputs(writer):
@@ -151,33 +156,30 @@ class Increments:
 
     def relies_on_this_run(self, node: Node) -> bool:
         """Whether a later step takes only the part that this one hands on, and never catches up."""
-        return any(
-            not self._could_follow(later) or self.relies_on_this_run(later)
-            for later in self._next_steps(node)
-            if not isinstance(later.config.mode, modes.ProcessAll)
-        )
+        return not self._all_follow(node, lambda mode: not isinstance(mode, modes.ProcessAll))
 
-    def would_double(self, node: Node, seen: tuple[Node, ...] = ()) -> bool:
+    def would_double(self, node: Node) -> bool:
         """Whether writing a partition again would give some later table its rows twice."""
-        for output in self.outputs(node):
-            for reader in self.readers(output.id) if node not in seen else ():
-                mode = reader.config.mode
-                is_blind = (mode is None and not self.followed(reader)) or (
-                    isinstance(mode, _OF_NEW_FILES) and output.holds_files
-                )
-                if self.appends(reader) and is_blind:
-                    return True
-                if not self.appends(reader) and self.would_double(reader, (*seen, node)):
-                    return True
-        return False
 
-    def _must_hand_on(self, node: Node) -> bool:
-        """A later step with no mode and no watermark could not tell that this one has caught up."""
+        def rewriting(writer: Node) -> list[Node]:
+            readers = (one for name in writer.config.writes() for one in self.readers(name))
+            return [reader for reader in readers if not self.appends(reader)]
+
         return any(
-            not self._could_follow(later) or self._must_hand_on(later)
-            for later in self._next_steps(node)
-            if later.config.mode is None
+            (reader.config.mode is None and not self.followed(reader))
+            or (isinstance(reader.config.mode, _OF_NEW_FILES) and output.holds_files)
+            for writer in _reachable([node], rewriting)
+            for output in self.outputs(writer)
+            for reader in filter(self.appends, self.readers(output.id))
         )
+
+    def _all_follow(self, node: Node, counts: Callable[[modes.ExecutionMode | None], bool]) -> bool:
+        """Whether the later steps of its chain that have such a mode all follow their input."""
+
+        def after(earlier: Node) -> list[Node]:
+            return [one for one in self._next_steps(earlier) if counts(one.config.mode)]
+
+        return all(map(self._could_follow, _reachable(after(node), after)))
 
     def _next_steps(self, node: Node) -> Iterator[Node]:
         for name in node.config.writes():
@@ -210,7 +212,7 @@ class Increments:
                 return Part.ROWS
         return None
 
-    def _could_follow(self, node: Node) -> Followed | None:
+    def _followable(self, node: Node) -> Followed | None:
         action, outputs = node.config, self.outputs(node)
         if action.mode or action.needs != "rows" or removes(action) or is_history(action):
             return None
@@ -239,6 +241,16 @@ class Increments:
         if by_partition and is_aligned and writes == {Write.REPLACES_PARTITIONS}:
             return Followed(source.id, Part.PARTITIONS)
         return None
+
+
+def _reachable(start: Iterable[Node], step: Callable[[Node], Iterable[Node]]) -> set[Node]:
+    found: set[Node] = set()
+    waiting = list(start)
+    while waiting:
+        if (node := waiting.pop()) not in found:
+            found.add(node)
+            waiting += step(node)
+    return found
 
 
 def nodes_of(profile: Profile) -> Iterator[Node]:

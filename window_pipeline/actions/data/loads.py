@@ -131,7 +131,8 @@ class Loads:
 
     def finish(self, db: Connection, load: Load) -> None:
         load.is_finished = True
-        _store(db, load.result_id, load.model_dump(mode="json"))
+        # The watermarks have been moved, and may be long.
+        _store(db, load.result_id, load.model_dump(mode="json", exclude={"states", "other_states"}))
 
 
 def _store(db: Connection, result_id: int, load: dict[str, Any] | None) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from window_pipeline.actions.data import late_data, run_expressions
+from window_pipeline.actions.data import late_data, retention, run_expressions
 from window_pipeline.actions.data.checks import shared_columns
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.increments import appends
@@ -45,6 +45,10 @@ def missing_partitions(
         return
     late = loaded.late()
     missing = sorted((one for one in there if one not in here or one in late), key=_in_order)
+    # What `maintain` drops must not come back.
+    settings = data_step.project.data_objects[target]
+    kept = retention.verdicts(data_step.embedded, settings, missing, data_step.step.firing.fired_at)
+    missing = [one for one, is_kept in zip(missing, kept, strict=True) if is_kept is not False]
     chosen = missing if data_step.is_refresh else missing[: mode.nb_of_partition_values_per_run]
     facts["inputPartitionValues"] = run_expressions.partitions(there)
     facts["outputPartitionValues"] = run_expressions.partitions(here)

@@ -117,8 +117,9 @@ def _note_partitions(
     if len(reached) > 1:
         bounds.floors = floors
         return None
-    bounds.above = reached[0]
-    return bounds.above
+    floor: str | None = reached[0]
+    bounds.above = floor
+    return floor
 
 
 def _index(schema: pa.Schema, column: str) -> int:

@@ -14,6 +14,7 @@ from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.loads import Load
 from window_pipeline.actions.data.python_code import UserPython
 from window_pipeline.actions.data.settings import view_of
+from window_pipeline.channels.net.credentials import read_secret
 from window_pipeline.config.data import transformers as kinds
 from window_pipeline.engines.frames import Frame, Frames, Source
 from window_pipeline.errors import PipelineError
@@ -92,6 +93,17 @@ class Transforming:
             return self._sql(transformer, text, {name: given})
         from window_pipeline.actions.data import builtin_transformers
 
+        if isinstance(transformer, kinds.Repartitioning):
+            return given
+        if isinstance(transformer, kinds.EncryptColumns | kinds.DecryptColumns):
+            return self._ciphered(transformer, given)
+        if isinstance(transformer, kinds.Flatten):
+            flatter = partial(
+                builtin_transformers.one_level_flatter, explodes=transformer.enable_explode
+            )
+            while step := flatter(given.frame.schema):
+                given = queried(self._frames, step, {builtin_transformers.VIEW: given})
+            return given
         if isinstance(transformer, kinds.AdditionalColumns):
             for column, expression in transformer.additional_columns.items():
                 value = self._value("additionalColumns", expression)
@@ -149,6 +161,25 @@ class Transforming:
         )
         views = {view: known[name] for name in known for view in user_code.views_of(name)}
         return queried(self._frames, query, views)
+
+    def _ciphered(self, how: kinds.EncryptColumns | kinds.DecryptColumns, given: Traced) -> Traced:
+        from window_pipeline.actions.data.builtin_transformers import VIEW, as_text
+        from window_pipeline.actions.data.ciphers import ColumnCipher
+
+        if isinstance(how, kinds.DecryptColumns):
+            query, names = as_text(given.frame.schema, how.decrypt_columns, "decryptColumns")
+        else:
+            query, names = as_text(given.frame.schema, how.encrypt_columns, "encryptColumns")
+        key = read_secret(how.key, self._data_step.project.root).encode()
+        cipher = ColumnCipher(key, how.algorithm, names, isinstance(how, kinds.DecryptColumns))
+        frames, texts = self._frames, queried(self._frames, query, {VIEW: given})
+        schema = texts.frame.schema
+        if frames.is_remote:
+            exchange = self._data_step.exchange
+            blob = frames.drain(texts.frame, lambda rows: exchange.put_rows(cipher.applied(rows)))
+            return Traced(frames.scan(exchange.source(blob, schema)), texts.origins)
+        rows = frames.drain(texts.frame, cipher.applied)
+        return Traced(frames.scan(Source(schema, [lambda: rows])), texts.origins)
 
     def _python(self, code: kinds.PythonCode) -> UserPython:
         return UserPython.of(code, self._data_step.project, self._files)

@@ -78,6 +78,13 @@ class Watermarks:
         with self._step.write() as db:
             set_cursor(db, pair(source, target), position=state, receipt=receipt.model_dump())
 
+    def pass_over(self, load: Load) -> None:
+        """Move the watermarks of a load that had nothing to write."""
+        with self._step.write() as db:
+            for source, (_, reached) in load.states.items():
+                for target in self._data_step.action.writes():
+                    set_cursor(db, pair(source, target), position=reached)
+
     def begin(self, load: Load) -> None:
         """Before the outputs change, note what their readers will need to tell what is new."""
         data_step, increments = self._data_step, self._data_step.increments

@@ -1,4 +1,4 @@
-"""The show command."""
+"""The show and query commands."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import json
 import math
 import sys
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import date, time
 from decimal import Decimal
@@ -20,6 +20,8 @@ from window_pipeline.cli.options import ProjectDir, load
 from window_pipeline.cli.output import warn
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from window_pipeline.tables.base import Dataset
 
 _SLICE_ROWS = 10_000
@@ -36,8 +38,28 @@ def show(
     from window_pipeline.tables.opening import open_dataset
 
     with closing(open_dataset(load(project), name)) as dataset:
-        for row in islice(_rows(dataset), limit):
-            sys.stdout.write(json.dumps(_plain(row), ensure_ascii=False) + "\n")
+        _print(islice(_rows(dataset), limit))
+
+
+def query(
+    sql: Annotated[str, typer.Argument(metavar="SQL", help="One SELECT, in Spark's dialect.")],
+    project: ProjectDir = None,
+) -> None:
+    """Run SQL over the data objects, and print its rows as JSON Lines."""
+    from window_pipeline.actions.data.ad_hoc import answer
+
+    _print(_rows_in(answer(load(project), sql)))
+
+
+def _print(rows: Iterable[dict[str, Any]]) -> None:
+    for row in rows:
+        sys.stdout.write(json.dumps(_plain(row), ensure_ascii=False) + "\n")
+
+
+def _rows_in(batches: Iterable[pa.RecordBatch]) -> Iterator[dict[str, Any]]:
+    for batch in batches:
+        for start in range(0, batch.num_rows, _SLICE_ROWS):
+            yield from batch.slice(start, _SLICE_ROWS).to_pylist()
 
 
 def _rows(dataset: Dataset) -> Iterator[dict[str, Any]]:
@@ -46,9 +68,7 @@ def _rows(dataset: Dataset) -> Iterator[dict[str, Any]]:
     if isinstance(dataset, Rows):
         if (source := dataset.source(Selection())) is None:
             warn(f"{dataset.settings.id} has no data yet, at {dataset.location}.")
-        for batch in (batch for part in (source.parts if source else ()) for batch in part()):
-            for start in range(0, batch.num_rows, _SLICE_ROWS):
-                yield from batch.slice(start, _SLICE_ROWS).to_pylist()
+        yield from _rows_in(batch for part in (source.parts if source else ()) for batch in part())
     elif isinstance(dataset, Files):
         for file in dataset.files(Selection()):
             yield {"path": file.path, "size": file.size, "modifiedAt": file.modified_at}

@@ -13,18 +13,23 @@ from window_pipeline.config.base import Choice, Identifier, Invalid, Model
 from window_pipeline.config.data.auth_modes import AuthMode
 from window_pipeline.config.data.ddl import DdlError, parse_columns
 from window_pipeline.config.data.expectations import Constraint, Expectation, Text
-from window_pipeline.config.data.file_options import CsvOptions, JsonOptions, ParquetOptions
+from window_pipeline.config.data.file_options import (
+    AvroOptions,
+    CsvOptions,
+    ExcelOptions,
+    JsonOptions,
+    ParquetOptions,
+    Repartition,
+    XmlOptions,
+)
+from window_pipeline.config.data.housekeeping import HousekeepingMode
 from window_pipeline.config.data.save_modes import SaveMode as SaveMode
 from window_pipeline.config.data.save_modes import SaveModeOptions as SaveModeOptions
 from window_pipeline.config.typed import Typed
 
-_BY_A_WINDOW = "Take it in with FILE_TO_EVENTS and a spec, and read the window's `events`"
 _A_TABLE = "Use a DELTA, ICEBERG or DATABASE table"
 _BY_A_SCRIPT = "Have a CUSTOM_SCRIPT write files, and read those"
 _REFUSED = {
-    **dict.fromkeys(
-        ("ExcelFileDataObject", "XmlFileDataObject", "AvroFileDataObject"), _BY_A_WINDOW
-    ),
     "RelaxedCsvFileDataObject": "Use CSV, which matches each file's columns by name",
     **dict.fromkeys(("HiveTableDataObject", "TickTockHiveTableDataObject"), _A_TABLE),
     "BigQueryTableDataObject": _A_TABLE,
@@ -69,12 +74,15 @@ class DataObject(Typed):
     holds_rows: ClassVar[bool] = True
     holds_files: ClassVar[bool] = False
     can_merge: ClassVar[bool] = False
+    takes_rows: ClassVar[bool] = True
+    """False for a format that is only read."""
 
     id: Identifier
     metadata: DataObjectMetadata = Field(default_factory=DataObjectMetadata)
     connection_id: str | None = None
     partitions: tuple[str, ...] = ()
     save_mode: SaveMode = SaveMode.OVERWRITE
+    housekeeping_mode: HousekeepingMode | None = None
 
     @property
     def primary_key(self) -> tuple[str, ...]:
@@ -95,6 +103,9 @@ class DataObject(Typed):
         if self.save_mode is SaveMode.MERGE and not self.primary_key:
             remedy = "Give the table a `primaryKey`" if self.can_merge else _A_TABLE
             raise Invalid("a merge needs a table with a key", remedy, "saveMode")
+        if self.housekeeping_mode and (not self.partitions or isinstance(self, EngineTable)):
+            cause = "only partitions of files, DELTA, ICEBERG and DATABASE tables can be dropped"
+            raise Invalid(cause, "Give it `partitions`, or remove this", "housekeepingMode")
         return self
 
 
@@ -145,6 +156,8 @@ class RowFile(FileObject, RowObject):
     holds_rows: ClassVar[bool] = True
 
     filename_column: str | None = None
+    spark_repartition: Repartition | None = None
+    """Accepted for SDLB's sake. A load writes one file for each partition."""
 
 
 class CsvFile(RowFile):
@@ -166,6 +179,30 @@ class ParquetFile(RowFile):
     kind = "parquet"
 
     parquet_options: ParquetOptions = Field(default_factory=ParquetOptions)
+
+
+class AvroFile(RowFile):
+    type_names = ("AVRO", "AvroFileDataObject")
+    kind = "avro"
+
+    avro_options: AvroOptions = Field(default_factory=AvroOptions)
+
+
+class XmlFile(RowFile):
+    type_names = ("XML", "XmlFileDataObject")
+    kind = "xml"
+    takes_rows: ClassVar[bool] = False
+
+    row_tag: Text | None = None
+    xml_options: XmlOptions = Field(default_factory=XmlOptions)
+
+
+class ExcelFile(RowFile):
+    type_names = ("EXCEL", "ExcelFileDataObject")
+    kind = "excel"
+    takes_rows: ClassVar[bool] = False
+
+    excel_options: ExcelOptions = Field(default_factory=ExcelOptions)
 
 
 class Timeouts(Model):
@@ -222,6 +259,8 @@ class LakeTable(TableObject):
     """By default, the table's name below the connection's `pathPrefix`."""
     options: dict[str, str] = Field(default_factory=dict)
     """The table's properties, set when it is created."""
+    retention_period: Annotated[int, Field(ge=0, le=10**6)] = 168
+    """The hours for which `maintain` keeps the files of an old version."""
 
     @property
     def has_watermark(self) -> bool:

@@ -1,4 +1,4 @@
-"""`csvOptions`, `jsonOptions` and `parquetOptions`, by Spark's names."""
+"""The options of each file format, by Spark's and SDLB's names."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import codecs
 from enum import auto
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, NonNegativeInt
 
 from window_pipeline.config.base import Choice, Invalid, Model
 
@@ -80,3 +80,36 @@ class ParquetOptions(Model):
     ] = "snappy"
     merge_schema: bool = True
     """Accepted for Spark's sake. The columns of all files are always read."""
+
+
+class AvroOptions(Model):
+    compression: Annotated[
+        Literal["snappy", "deflate", "zstandard", "uncompressed"], BeforeValidator(_lower)
+    ] = "snappy"
+
+
+class XmlOptions(JsonOptions):
+    row_tag: str = "ROW"
+    attribute_prefix: str = "_"
+    value_tag: str = "_VALUE"
+    infer_schema: bool = True
+
+
+class ExcelOptions(Model):
+    sheet_name: str | None = None
+    num_lines_to_skip: NonNegativeInt = 0
+    use_header: bool = True
+    infer_schema: bool = True
+    reject_totals_rows: bool = True
+    max_rows_in_memory: int | None = None
+    """Accepted for SDLB's sake. A sheet is always streamed."""
+    excerpt_size: int | None = None
+    """Accepted for SDLB's sake. Types are inferred from all rows."""
+
+
+class Repartition(Model):
+    """How Spark would spread the rows over its tasks. It changes none of them."""
+
+    number_of_tasks_per_partition: int | None = None
+    key_cols: tuple[str, ...] = ()
+    sort_cols: tuple[str, ...] = ()

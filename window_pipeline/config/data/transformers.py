@@ -9,7 +9,9 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import Field, SerializeAsAny, model_validator
 
 from window_pipeline.config.base import Choice, Invalid, Model
+from window_pipeline.config.data.auth_modes import Secret
 from window_pipeline.config.data.expectations import Text
+from window_pipeline.config.data.file_options import Repartition
 from window_pipeline.config.typed import Typed
 
 _INSTEAD_OF_SCALA = "It is Scala: write it as an SQL or PYTHON transformer"
@@ -30,10 +32,7 @@ Texts = Annotated[dict[str, str], Field(default_factory=dict)]
 class _Described(Typed):
     noun: ClassVar[str] = "transformer"
     suffix: ClassVar[str] = "Transformer"
-    refused: ClassVar[Mapping[str, str]] = {
-        **dict.fromkeys(_SCALA_TYPES, _INSTEAD_OF_SCALA),
-        "SparkRepartitionTransformer": "Remove it: it changes no row",
-    }
+    refused: ClassVar[Mapping[str, str]] = dict.fromkeys(_SCALA_TYPES, _INSTEAD_OF_SCALA)
 
     name: str | None = None
     description: str | None = None
@@ -155,6 +154,38 @@ class ConvertNullValues(Transformer):
         if self.include_columns and self.exclude_columns:
             raise Invalid("there is `includeColumns` too", "Keep one of them", "excludeColumns")
         return self
+
+
+class Flatten(Transformer):
+    type_names = ("FLATTEN", "SparkFlattenDfTransformer")
+
+    enable_explode: bool = False
+
+
+class Repartitioning(Transformer, Repartition):
+    type_names = ("REPARTITION", "SparkRepartitionTransformer")
+
+
+class CipherMode(Choice):
+    GCM = auto()
+    ECB = auto()
+
+
+class Ciphering(Transformer):
+    key: Secret
+    algorithm: CipherMode = CipherMode.GCM
+
+
+class EncryptColumns(Ciphering):
+    type_names = ("ENCRYPT_COLUMNS",)
+
+    encrypt_columns: Names
+
+
+class DecryptColumns(Ciphering):
+    type_names = ("DECRYPT_COLUMNS",)
+
+    decrypt_columns: Names
 
 
 class RowRule(Model):

@@ -116,8 +116,9 @@ def tables_of(query: exp.Query) -> list[str]:
 
 def resolved(query: exp.Query, columns: Mapping[str, Sequence[str]]) -> tuple[exp.Query, list[str]]:
     """The query with every column in lower case and tied to its table; and its result's names."""
-    from window_pipeline.engines.dialect import aliases
+    from window_pipeline.engines.dialect import aliases, pivots
 
+    pivots.expand(query, lambda rows: resolved(rows, columns)[1])
     spellings = {name.lower(): name for names in columns.values() for name in names}
     for alias in reversed(list(query.find_all(exp.Alias, exp.TableAlias))):
         names = alias.columns if isinstance(alias, exp.TableAlias) else [alias.args["alias"]]

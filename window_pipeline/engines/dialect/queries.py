@@ -11,6 +11,7 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.scope import Scope, traverse_scope
 
 from window_pipeline.engines import sql
+from window_pipeline.engines.dialect import pivots
 from window_pipeline.engines.dialect.casts import cast
 from window_pipeline.engines.dialect.expressions import Translator
 from window_pipeline.engines.dialect.nested import element_type, or_one_null
@@ -21,7 +22,6 @@ from window_pipeline.engines.query_errors import QueryError
 Columns = list[tuple[str, pa.DataType]]
 
 _REFUSED = {
-    exp.Pivot: "PIVOT",
     exp.TableSample: "TABLESAMPLE",
     exp.Version: "time travel",
     exp.Collate: "COLLATE",
@@ -37,6 +37,8 @@ def to_duckdb(text: str, views: Mapping[str, pa.Schema], *, lenient: bool = Fals
 def refuse_clauses(query: exp.Query) -> None:
     if node := query.find(*_REFUSED):
         raise unsupported(_REFUSED[type(node)])
+    for pivot in query.find_all(exp.Pivot):
+        pivots.check(pivot)
     if any(clause.recursive for clause in query.find_all(exp.With)):
         raise unsupported("WITH RECURSIVE")
 

@@ -108,6 +108,14 @@ class DatabaseTable(Table):
                     sql.run(f"ALTER TABLE {self._relation(sql)} ALTER COLUMN {change}")
                 sql.db.commit()
 
+    def drop_partitions(self, chosen: Sequence[PartitionValues]) -> None:
+        """It is no load, so `preWriteSql` and `postWriteSql` do not run."""
+        with self._server.transaction() as sql:
+            if table := self._relation(sql):
+                where = writing.in_partitions(sql, chosen, sql.columns(table))
+                sql.run(f"DELETE FROM {table} WHERE {where}")
+                sql.db.commit()
+
     def _between(
         self, low: Any, high: Any, wanted: Sequence[PartitionValues], schema: pa.Schema
     ) -> Source:

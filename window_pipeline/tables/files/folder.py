@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
 from posixpath import basename, dirname, join, normpath
@@ -18,7 +18,7 @@ from window_pipeline.tables.base import ChangedPartition, FileRef, Files, Partit
 from window_pipeline.tables.clients import Reconnecting
 from window_pipeline.tables.files.filesystem import FileSystem, StoredFile
 from window_pipeline.tables.files.journal import Journal
-from window_pipeline.tables.files.partition_paths import Layout, is_among, narrowed
+from window_pipeline.tables.files.partition_paths import Layout, narrowed
 
 
 class FileSet(Reconnecting, Files):
@@ -75,7 +75,7 @@ class FileSet(Reconnecting, Files):
             self._journal.settle()
         found = self._listed()
         if wanted := narrowed(selection.partition_values, self.settings.partitions):
-            found = [file for file in found if self._is_among(file.partition_values, wanted)]
+            found = self._within(found, wanted)
         if selection.files is not None:
             paths = set(selection.files)
             found = [file for file in found if file.path in paths]
@@ -103,6 +103,11 @@ class FileSet(Reconnecting, Files):
     def remove(self, path: str) -> None:
         self._store.remove(self._whole(path))
 
+    def drop_partitions(self, chosen: Sequence[PartitionValues]) -> None:
+        for file in self.files(Selection()):
+            if file.partition_values in chosen:
+                self.remove(file.path)
+
     def archive(self, path: str, folder: str, *, inside_partition: bool) -> None:
         source, (partition, name) = self._whole(path), (dirname(path), basename(path))
         is_below = inside_partition and not folder.startswith("/")
@@ -120,8 +125,22 @@ class FileSet(Reconnecting, Files):
             if not self._store.move(source, target) and not self._store.find(target):
                 raise self._store.gone(source)
 
-    def _is_among(self, values: PartitionValues, wanted: Sequence[PartitionValues]) -> bool:
-        return is_among(values, wanted)
+    def _within(self, files: Sequence[FileRef], wanted: Sequence[PartitionValues]) -> list[FileRef]:
+        """By look-up, since a load may name thousands of partitions."""
+        sets = {frozenset(self._canonical(one).items()) for one in wanted}
+        shapes = {frozenset(one) for one in wanted}
+
+        @cache
+        def is_wanted(values: tuple[tuple[str, str], ...]) -> bool:
+            own = self._canonical(dict(values)).items()
+            return any(
+                frozenset(pair for pair in own if pair[0] in names) in sets for names in shapes
+            )
+
+        return [file for file in files if is_wanted(tuple(file.partition_values.items()))]
+
+    def _canonical(self, values: PartitionValues) -> PartitionValues:
+        return values
 
     def _listed(self) -> list[FileRef]:
         if single := self._store.find(self._path):

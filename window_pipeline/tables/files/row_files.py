@@ -19,7 +19,7 @@ from window_pipeline.tables.files.codecs import Codec
 from window_pipeline.tables.files.filesystem import FileSystem
 from window_pipeline.tables.files.folder import FileSet
 from window_pipeline.tables.files.journal import token_of
-from window_pipeline.tables.files.partition_paths import NO_VALUE, is_among
+from window_pipeline.tables.files.partition_paths import NO_VALUE
 from window_pipeline.tables.table import declined
 from window_pipeline.tables.types import name_of, plain_schema, schema_of, widest
 from window_pipeline.tables.write.fit_columns import (
@@ -90,8 +90,8 @@ class RowFiles(FileSet, Rows):
         paths = {path for _, path in added}
         removed = [
             file.path
-            for file in (self.files(Selection()) if replaced else ())
-            if self._is_among(file.partition_values, replaced) and file.path not in paths
+            for file in (self._within(self.files(Selection()), replaced) if replaced else ())
+            if file.path not in paths
         ]
         metrics = {
             "records_written": len(table),
@@ -127,11 +127,8 @@ class RowFiles(FileSet, Rows):
             declared = pa.schema([*declared, *plain_schema(undeclared, pa.string())])
         return evolved(settings.id, declared, given, "Select the columns of its `schema`")
 
-    def _is_among(self, values: PartitionValues, wanted: Sequence[PartitionValues]) -> bool:
-        """Where the column is declared a number, month=03 is month=3."""
-        return is_among(self._canonical(values), [self._canonical(one) for one in wanted])
-
     def _canonical(self, values: PartitionValues) -> PartitionValues:
+        """Where the column is declared a number, month=03 is month=3."""
         texts = {}
         for name, text in values.items():
             field = self._declared and field_named(self._declared, name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from window_pipeline.errors import PipelineError
 from window_pipeline.tables import partitions
 from window_pipeline.tables.base import Metrics, PartitionValues, Selection
 from window_pipeline.tables.files.partition_paths import narrowed
+from window_pipeline.tables.lake import delta_upkeep
 from window_pipeline.tables.lake.location import (
     BATCH_ROWS,
     METRICS_KEY,
@@ -30,7 +32,7 @@ from window_pipeline.tables.lake.location import (
     lake_failure,
     require_partitioning,
 )
-from window_pipeline.tables.lake.versions import VersionedTable
+from window_pipeline.tables.lake.versions import SMALL_FILE_BYTES, VersionedTable
 from window_pipeline.tables.table import (
     DELETE,
     OPERATION,
@@ -94,6 +96,25 @@ class Delta(VersionedTable):
         is_whole = not wanted and _has_plain_files(table)
         return Snapshot(table.version(), Source(schema, parts, native if is_whole else None))
 
+    def compact(self, *, is_dry_run: bool) -> int:
+        with self._trying("compact"):
+            if (table := self._open()) is None:
+                return 0
+            if is_dry_run:
+                return delta_upkeep.joinable(table)
+            before = table.version()
+            joined = table.optimize.compact(target_size=2 * SMALL_FILE_BYTES)["numFilesRemoved"]
+            for version in range(before, table.version()) if self._lake.is_local else ():
+                self._flush(version + 1)
+        return int(joined)
+
+    def expire(self, age: timedelta, now: datetime, needed: str, *, is_dry_run: bool) -> int:
+        """delta-rs goes by the real clock."""
+        with self._trying("vacuum"):
+            if (table := self._open()) is None:
+                return 0
+            return delta_upkeep.vacuum(table, age, needed, is_dry_run=is_dry_run)
+
     def _reached(self, previous: Any) -> Any:
         with self._trying("read"):
             table = self._open()
@@ -106,7 +127,7 @@ class Delta(VersionedTable):
             if (table := self._open()) is None:
                 raise self._forgotten()
             try:
-                table.load_as_version(self._version_in(mark, table.metadata().id))
+                table.load_as_version(self._version_in(mark, str(table.metadata().id)))
             except exceptions.DeltaError:
                 raise self._forgotten() from None
             return self._parts(table, wanted, schema)

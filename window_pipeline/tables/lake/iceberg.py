@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
 from functools import cached_property, partial
 from itertools import count
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import pyarrow as pa
 import pyiceberg.table
@@ -27,6 +29,7 @@ from window_pipeline.tables import partitions
 from window_pipeline.tables.base import Metrics, PartitionValues, Selection
 from window_pipeline.tables.clients import Reconnecting, resolved
 from window_pipeline.tables.files.partition_paths import narrowed
+from window_pipeline.tables.lake import iceberg_upkeep
 from window_pipeline.tables.lake.iceberg_files import DataFiles
 from window_pipeline.tables.lake.location import METRICS_KEY, Lake, lake_failure
 from window_pipeline.tables.lake.versions import VersionedTable
@@ -102,6 +105,30 @@ class Iceberg(Reconnecting, VersionedTable):
         native = None if wanted else Native(table.metadata_location, "iceberg")
         return Snapshot(_version_of(table), Source(files.schema, parts, native))
 
+    def compact(self, *, is_dry_run: bool) -> int:
+        with self._trying("compact"):
+            if (table := self._open()) is None:
+                return 0
+            files = DataFiles(self.settings.id, table.metadata, table.io)
+            if (tasks := iceberg_upkeep.joinable(files.tasks())) and not is_dry_run:
+                batches = (batch for task in tasks for batch in files.batches(task))
+                rows = held(self.settings.id, batches, files.schema)
+                self._commit(Commit(uuid4().hex, _version_of(table), files.schema, {}, rows), tasks)
+        return len(tasks)
+
+    def expire(self, age: timedelta, now: datetime, needed: str, *, is_dry_run: bool) -> int:
+        with self._trying("expire"):
+            if (table := self._open()) is None:
+                return 0
+            expired = iceberg_upkeep.expired(table, now - age, needed, _LOAD_KEY)
+            files = iceberg_upkeep.files_only_of(table, expired)
+            if expired and not is_dry_run:
+                table.maintenance.expire_snapshots().by_ids(expired).commit()
+                _flush([table.refresh().metadata_location])
+                for path in files:
+                    table.io.delete(path)
+        return len(files)
+
     def _reached(self, previous: Any) -> Any:
         with self._trying("read"):
             table = self._open()
@@ -149,7 +176,8 @@ class Iceberg(Reconnecting, VersionedTable):
                 batch = conformed(self.settings.id, stored, schema)
                 yield batch.filter(partitions.within(batch, wanted)) if wanted else batch
 
-    def _commit(self, commit: Commit) -> None:
+    def _commit(self, commit: Commit, joined: Sequence[Any] = ()) -> None:
+        """`joined` are files whose rows are among the commit's inserts."""
         with self._trying("write"):
             table = self._open()
             if (_version_of(table) if table else None) != commit.version:
@@ -162,7 +190,7 @@ class Iceberg(Reconnecting, VersionedTable):
             update = transaction.update_snapshot(
                 {_LOAD_KEY: commit.load_id, METRICS_KEY: json.dumps(commit.metrics)}
             )
-            removes = table and (commit.replaced or commit.edits is not None)
+            removes = table and (joined or commit.replaced or commit.edits is not None)
             producer = update.overwrite() if removes else update.fast_append()
 
             def add(rows: pa.Table | None) -> None:
@@ -177,6 +205,8 @@ class Iceberg(Reconnecting, VersionedTable):
             for task, rest in files.rewritten(commit) if removes else ():
                 producer.delete_data_file(task.file)
                 add(rest)
+            for task in joined:
+                producer.delete_data_file(task.file)
             add(commit.inserts)
             producer.commit()
             _flush([*written, *producer._written_manifests, *producer._written_manifest_lists])

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 import tempfile
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +21,12 @@ from window_pipeline.tables.base import PartitionValues
 from window_pipeline.tables.table import Table
 from window_pipeline.tables.write.fit_columns import conformed, held
 
+SMALL_FILE_BYTES = 32 * 2**20
+
+
+def versions_in(text: str, table_id: str) -> set[int]:
+    return set(map(int, re.findall(rf"{re.escape(table_id)}@(\d+)", text)))
+
 
 class VersionedTable(Table):
     """A watermark is the table's own id and one of its versions, as `ID@VERSION`."""
@@ -28,6 +36,17 @@ class VersionedTable(Table):
         self, mark: str, wanted: Sequence[PartitionValues], schema: pa.Schema
     ) -> Mapping[str, Part]:
         """The rows of one version by data file, in the given columns."""
+
+    @abstractmethod
+    def compact(self, *, is_dry_run: bool) -> int:
+        """Join each partition's small files, and return how many there were."""
+
+    @abstractmethod
+    def expire(self, age: timedelta, now: datetime, needed: str, *, is_dry_run: bool) -> int:
+        """Remove the files that only versions replaced longer ago have, and return how many.
+
+        A version stays if its watermark, or the id of its load, is in the text `needed`.
+        """
 
     def _between(
         self, low: Any, high: Any, wanted: Sequence[PartitionValues], schema: pa.Schema

@@ -304,3 +304,18 @@ def test_a_database_table_is_read_by_partition_and_rebuilt(lake):
     for refresh in (False, True):
         assert lake.run(refresh=refresh) == {"load": "SUCCESS"}
         assert lake.rows("tgt", "id") == [1, 2]
+
+
+def test_on_postgresql_a_column_widens(lake, postgres_server, monkeypatch):
+    monkeypatch.setenv("PASSWORD", postgres_server.password)
+    url = f"postgresql://127.0.0.1:{postgres_server.port}/{postgres_server.new_database()}"
+    login = {"type": "BASIC", "user": "tester", "password": "env:PASSWORD"}
+    connection = {"type": "DATABASE", "url": url, "authMode": login}
+    lake.site.write("settings.yaml", {"connections": {"db": connection}})
+    table = f"""tgt {{ type = DATABASE, connectionId = db, table.name = t, {APPEND}
+                       allowSchemaEvolution = true }}"""
+    for kind, value in (("int", 1), ("bigint", 2**40)):
+        lake.define(csv("src", f'schema = "id {kind}"') + table, copy(STATE))
+        lake.put(f"src/{kind}.csv", f"id\n{value}\n")
+        assert lake.run() == {"load": "SUCCESS"}, lake.result("load")["error"]
+    assert lake.rows("tgt", "id") == [1, 2**40]

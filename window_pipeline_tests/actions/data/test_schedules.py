@@ -154,9 +154,13 @@ def test_days_are_backfilled_and_a_scheduled_run_marks_those_that_it_loads(lake)
     define(lake, f"schedule.onInput = true\n{DAYS}", BY_DAY, copy("type = PartitionDiffMode"))
     for day in (1, 2, 3, 4):
         lake.put(f"src/day=2026030{day}/a.csv", f"id\n{day}\n")
-    job = build_definitions(lake.site.root).resolve_job_def("lake_feed")
+    definitions = build_definitions(lake.site.root)
+    # The UI backfills through the job of all assets.
+    every = definitions.resolve_implicit_global_asset_job_def().get_subset(
+        asset_selection={dg.AssetKey("tgt")}
+    )
     with open_instance(lake.site.pipeline().project) as instance:
-        for day in (1, 3):
+        for day, job in ((1, definitions.resolve_job_def("lake_feed")), (3, every)):
             assert job.execute_in_process(
                 partition_key=f"2026-03-0{day}", instance=instance
             ).success

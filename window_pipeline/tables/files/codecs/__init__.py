@@ -1,4 +1,4 @@
-"""CSV, JSON and Parquet files as rows, with no file spec to describe them.
+"""Files as rows, with no file spec to describe them.
 
 Each format has the module of its name.
 """
@@ -9,7 +9,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from window_pipeline.config.data.data_objects import CsvFile, JsonFile, ParquetFile, RowFile
+from window_pipeline.config.data.data_objects import (
+    AvroFile,
+    CsvFile,
+    ExcelFile,
+    JsonFile,
+    ParquetFile,
+    RowFile,
+    XmlFile,
+)
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -43,4 +51,16 @@ def codec_of(settings: RowFile) -> Codec:
         from window_pipeline.tables.files.codecs.parquet import ParquetCodec
 
         return ParquetCodec(settings.parquet_options)
+    if isinstance(settings, AvroFile):
+        from window_pipeline.tables.files.codecs.avro import AvroCodec
+
+        return AvroCodec(settings.avro_options)
+    if isinstance(settings, XmlFile):
+        from window_pipeline.tables.files.codecs.xml import XmlCodec
+
+        return XmlCodec(settings.xml_options, settings.row_tag or settings.xml_options.row_tag)
+    if isinstance(settings, ExcelFile):
+        from window_pipeline.tables.files.codecs.excel import ExcelCodec
+
+        return ExcelCodec(settings.excel_options)
     raise TypeError(f"{settings.type} has no codec")

@@ -30,28 +30,29 @@ class ParquetCodec:
 
     def read(self, path: Path, schema: pa.Schema, *, is_declared: bool) -> Iterator[pa.RecordBatch]:
         with _opened(path) as file:
-            stored, names = plain_schema(file.schema_arrow), []
-            for wanted in schema:
-                if (field := field_named(stored, wanted.name)) is None:
-                    if is_declared:
-                        raise FileRefusedError(
-                            f"there is no column {wanted.name!r}. Check `schema`"
-                        )
-                    continue
-                if (
-                    not fits(field.type, wanted.type)
-                    and widest(field.type, wanted.type) != wanted.type
-                ):
-                    raise FileRefusedError(
-                        f"column {field.name!r} is {name_of(field.type)}, not "
-                        f"{name_of(wanted.type)}. Correct `schema`, and cast it in a transformer"
-                    )
-                names.append(field.name)
+            names = stored_names(plain_schema(file.schema_arrow), schema, is_declared=is_declared)
             yield from file.iter_batches(BATCH_ROWS, columns=names)
 
     def write(self, rows: pa.Table, path: Path) -> None:
         compression = self._options.compression.replace("uncompressed", "none")
         pq.write_table(rows, path, compression=compression, write_page_checksum=True)
+
+
+def stored_names(stored: pa.Schema, schema: pa.Schema, *, is_declared: bool) -> list[str]:
+    """The columns to read of a file that has types of its own."""
+    names = []
+    for wanted in schema:
+        if (field := field_named(stored, wanted.name)) is None:
+            if is_declared:
+                raise FileRefusedError(f"there is no column {wanted.name!r}. Check `schema`")
+            continue
+        if not fits(field.type, wanted.type) and widest(field.type, wanted.type) != wanted.type:
+            raise FileRefusedError(
+                f"column {field.name!r} is {name_of(field.type)}, not "
+                f"{name_of(wanted.type)}. Correct `schema`, and cast it in a transformer"
+            )
+        names.append(field.name)
+    return names
 
 
 @contextmanager
