@@ -1,4 +1,4 @@
-"""What the code locations of `dev` share. Dagster loads one anew for each run."""
+"""What the code locations of `dev` share. Dagster imports one anew for each run."""
 
 from __future__ import annotations
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 def load_location(name: str | None = None) -> Definitions:
     collect_seldom()
     # The code server starts a run's process with multiprocessing, and is not itself started so.
+    # A forked run has its worker already.
     if multiprocessing.parent_process():
         worker.warm_up(FOR_RECORDS)
     from window_pipeline.config.settings import DEFAULT_LOCATION
