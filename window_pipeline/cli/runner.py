@@ -57,6 +57,12 @@ def opened(project: Project, *, dry_run: bool) -> Iterator[Pipeline]:
         yield pipeline
 
 
+def warm_up(profile: Profile, condition: Condition = Condition.ON_CLOSING) -> None:
+    """The sooner, the more of its libraries the worker has loaded when the chain begins."""
+    chain = profile.chain(condition)
+    worker.warm_up(name for action in chain for name in type_of(action).needs_modules())
+
+
 def tick(pipeline: Pipeline, clock: Clock) -> None:
     runner = _Runner(pipeline, clock)
     launched = run_until_idle.tick(pipeline, clock, runner)
@@ -137,8 +143,8 @@ class _Runner:
         self.has_failed |= failed or firing.status.is_failure or not firing.status.is_final
 
     def _run_on_dagster(self, launch: Launch) -> None:
-        pipeline, chain = self.pipeline, launch.profile.chain(launch.firing.condition)
-        worker.warm_up(name for action in chain for name in type_of(action).needs_modules())
+        pipeline = self.pipeline
+        warm_up(launch.profile, launch.firing.condition)
         is_loaded = "_dagster" in vars(self)
         ahead = nullcontext() if is_loaded else head_start(pipeline, launch, self._clock)
         with progress(pipeline, launch.firing), ahead as run_id:

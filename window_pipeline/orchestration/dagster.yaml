@@ -5,8 +5,9 @@ nux:
   enabled: false
 
 # A run waits for the queue's next pass, so a short interval keeps the cut-off sharp.
+# Each pass costs CPU, though, even when nothing is queued.
 run_queue:
-  dequeue_interval_seconds: 1
+  dequeue_interval_seconds: 2
   dequeue_use_threads: true
 
 sensors:
