@@ -77,6 +77,8 @@ def run(
     files = {loaded.places[Kind.PROFILE, feed_id][0] for feed_id in feed_ids}
     for warning in (warning for warning in loaded.warnings if warning.file in files):
         warn(str(warning))
+    if profile and not dry_run:
+        runner.warm_up(profile)
     with runner.opened(loaded, dry_run=dry_run) as pipeline:
         operator = Operator(pipeline, clock, runner.user_name(), reason)
         for feed_id, actions in chosen.items():

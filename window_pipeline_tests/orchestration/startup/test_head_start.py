@@ -99,10 +99,13 @@ def test_its_retry_is_dagsters(site, meanwhile, monkeypatch):
 
 
 def test_a_pause_just_after_the_claim_lets_nothing_be_taken(site, waiting, monkeypatch):
-    def pause(_):
-        assert site.cli("pause", "payroll", "--reason", "a test").returncode == 0
+    first_poll = head_start._first_poll
 
-    monkeypatch.setattr(worker, "warm_up", pause)
+    def pause(*arguments):
+        assert site.cli("pause", "payroll", "--reason", "a test").returncode == 0
+        return first_poll(*arguments)
+
+    monkeypatch.setattr(head_start, "_first_poll", pause)
     site.cli(*RUN)
     with site.pipeline().ledger.read() as db:
         assert PAUSES.last(db, id="payroll")
