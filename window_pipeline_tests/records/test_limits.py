@@ -202,3 +202,12 @@ def test_parquet_from_another_writer_is_measured_alike(tmp_path):
     rows = "SELECT 'P' || range % 50 AS name FROM range(5000)"
     duckdb.sql(f"COPY ({rows}) TO '{tmp_path / 'a'}' (FORMAT parquet, ROW_GROUP_SIZE 2048)")
     assert len(read(spec_of(FIELDS, format="PARQUET"), (tmp_path / "a").read_bytes())) == 5000
+
+
+def test_parquet_statistics_that_contradict_the_schema_refuse_the_file():
+    """The column becomes required, while its statistics still count nulls."""
+    optional, required = b"\x25\x02\x18\x04name", b"\x25\x00\x18\x04name"
+    content = plain_parquet(["a"], store_schema=False)
+    assert optional in content
+    with pytest.raises(FileRefusedError, match="damaged"):
+        read(spec_of(FIELDS, format="PARQUET"), content.replace(optional, required))

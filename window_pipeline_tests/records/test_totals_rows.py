@@ -66,11 +66,12 @@ def test_a_spec_can_say_that_there_are_none():
     assert totals_in("Ann,1|Total,1", rejectTotalsRows=False) == []
 
 
+@pytest.mark.parametrize("chunk", [500, 50_000])
 @pytest.mark.parametrize("fields", [FIELDS, BANKED])
-def test_the_sum_runs_on_through_a_large_file(monkeypatch, fields):
-    monkeypatch.setattr(source, "CHUNK_BYTES", 500)
+def test_the_sum_runs_on_through_a_large_file(monkeypatch, fields, chunk):
+    monkeypatch.setattr(source, "CHUNK_BYTES", chunk)
     end = ",123" if fields is BANKED else ""
-    rows = "".join(f"P{n},{n}.01{end}|" for n in range(200)) + f"March total,19902.00{end}"
+    rows = "".join(f"P{n},{n}.01{end}|" for n in range(200)) + f"March total,19902.00{end}|"
     assert totals_in(rows, fields) == [201]
 
 

@@ -29,7 +29,9 @@ _WORDS = (
     "sum|summa|suma|soma|somme|somma|gesamt|gesamtbetrag|insgesamt|ergebnis|gesamtergebnis|razem|"
     "celkem|toplam|yhteensä|összesen|i alt|итого|всего|合计|合計|总计|總計|小计|小計|합계"
 )
-_HAS_WORD = rf"(?i)(?:^|[^\pL\pN])(?:{_WORDS}|trailer|trl|control)(?:$|[^\pL\pN])"
+_ANY_WORD = f"(?:{_WORDS}|trailer|trl|control)"
+_HAS_WORD = rf"(?i)(?:^|[^\pL\pN]){_ANY_WORD}(?:$|[^\pL\pN])"
+_WORD = re.compile(rf"(?<![^\W_]){_ANY_WORD}(?![^\W_])", re.IGNORECASE)
 TOTALS_LABEL = re.compile(
     rf"\W*(?:(?:grand|sub|batch|file|page|report|control|net|overall) )?(?:{_WORDS})"
     r"(?: (?:amount|due|paid|to pay|payments|payable|credits|debits|général|general|geral))?"
@@ -41,6 +43,7 @@ _SUMMED = ((FieldType.AMOUNT,), (FieldType.DECIMAL,), (FieldType.INTEGER, FieldT
 # Sums are only compared, so they may wrap around.
 _WRAP = 1 << 64
 _COMMON = 100
+_FEW = 200
 
 Mask = NDArray[np.bool_]
 Sums = NDArray[np.uint64]
@@ -175,7 +178,10 @@ class TotalsRows:
 
 
 def _has_word(text: pa.Array) -> pa.Array:
-    return pc.match_substring_regex(text, _HAS_WORD)
+    """Arrow compiles the pattern on each call, which takes as long as searching some hundreds."""
+    if len(text) > _FEW:
+        return pc.match_substring_regex(text, _HAS_WORD)
+    return pa.array([bool(_WORD.search(value or "")) for value in text.to_pylist()], pa.bool_())
 
 
 def _mask(truths: pa.Array) -> Mask:

@@ -17,10 +17,8 @@ from window_pipeline.records import limits
 from window_pipeline.records.arrays import mismatches, scalar, where
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.columnar.parquet_sizes import (
-    largest_pages,
-    read_as_dictionary,
+    plan_reading,
     require_within_limits,
-    rows_at_once,
 )
 from window_pipeline.records.formats.headers import require_columns
 from window_pipeline.records.formats.rows import without_exponent
@@ -63,13 +61,13 @@ def _batches(spec: FileSpec, file: IO[bytes], file_bytes: int) -> Iterator[TextB
             )
     wanted = list(dict.fromkeys(names.values()))
     require_within_limits(metadata, wanted, file_bytes)
-    pages = largest_pages(file, metadata, wanted, file_bytes)
-    rows = min(rows_at_once(metadata, pages), _BATCH_ROWS)
+    reading = plan_reading(file, metadata, wanted, file_bytes)
+    rows = min(reading.most_rows, _BATCH_ROWS)
     # Repeated text stays in its dictionary until it is known how large it will be.
     parquet = pq.ParquetFile(
         file,
         metadata=metadata,
-        read_dictionary=read_as_dictionary(metadata, wanted),
+        read_dictionary=reading.as_dictionary,
         page_checksum_verification=True,
         buffer_size=1 << 20,
         pre_buffer=False,

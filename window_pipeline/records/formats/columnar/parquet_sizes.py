@@ -2,18 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import IO
+from collections.abc import Collection
+from typing import IO, NamedTuple
 
 import pyarrow.parquet as pq
 
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
-from window_pipeline.records.formats.columnar.parquet_pages import pages_of
+from window_pipeline.records.formats.columnar.parquet_pages import (
+    DELTA_BYTE_ARRAY,
+    DELTA_LENGTH_BYTE_ARRAY,
+    chunks_of,
+    pages_of,
+)
 from window_pipeline.records.read.source import too_large, too_many_records
 
 _MEMORY_BYTES = 128 << 20
-_SHARED_STARTS = "DELTA_BYTE_ARRAY"
+
+
+class Reading(NamedTuple):
+    as_dictionary: list[str]
+    """All columns but those stored as differences, which Arrow cannot read so."""
+    most_rows: int
+    """How many may be read at once."""
 
 
 def require_within_limits(
@@ -31,13 +42,15 @@ def require_within_limits(
         raise too_many_records(limits.records(file_bytes))
 
 
-def largest_pages(
+def plan_reading(
     file: IO[bytes], metadata: pq.FileMetaData, names: Collection[str], file_bytes: int
-) -> dict[str, int]:
-    """The most that one page of each column unpacks to. Refuses what is beyond the limits."""
-    largest, limit = dict.fromkeys(names, 1), limits.unpacked_bytes(file_bytes)
-    packed = unpacked = 0
-    for chunk in (chunk for chunk in _chunks(metadata) if chunk.path_in_schema in largest):
+) -> Reading:
+    """Refuses pages that are beyond the limits."""
+    paths = {n: metadata.schema.column(n).path for n in range(metadata.num_columns)}
+    chunks = [chunk for chunk in chunks_of(file) if paths.get(chunk.leaf) in names]
+    limit, packed, unpacked = limits.unpacked_bytes(file_bytes), 0, 0
+    longest: dict[int, int] = {}
+    for chunk in chunks:
         for page in pages_of(file, chunk):
             packed, unpacked = packed + page.packed, unpacked + page.unpacked
             if max(packed, unpacked) > limit:
@@ -49,28 +62,13 @@ def largest_pages(
                     f"a page unpacks to more than the limit of {limits.PARQUET_PAGE_BYTES >> 20} "
                     "MiB. Have the file written with smaller pages"
                 )
-            largest[chunk.path_in_schema] = max(largest[chunk.path_in_schema], page.unpacked)
-    return largest
-
-
-def read_as_dictionary(metadata: pq.FileMetaData, names: Collection[str]) -> list[str]:
-    """All but those stored as differences, which Arrow cannot read so."""
-    others = _encoded_as(metadata, _SHARED_STARTS) | _encoded_as(
-        metadata, "DELTA_LENGTH_BYTE_ARRAY"
-    )
-    return [name for name in names if name not in others]
-
-
-def rows_at_once(metadata: pq.FileMetaData, pages: Mapping[str, int]) -> int:
-    """A value that stores only how it differs from the last may be as long as its whole page."""
-    widest = sum(pages.get(name, 0) for name in _encoded_as(metadata, _SHARED_STARTS))
-    return max(_MEMORY_BYTES // max(widest, 1), 1)
-
-
-def _encoded_as(metadata: pq.FileMetaData, encoding: str) -> set[str]:
-    return {chunk.path_in_schema for chunk in _chunks(metadata) if encoding in chunk.encodings}
-
-
-def _chunks(metadata: pq.FileMetaData) -> Iterator[pq.ColumnChunkMetaData]:
-    for group in map(metadata.row_group, range(metadata.num_row_groups)):
-        yield from map(group.column, range(group.num_columns))
+            # A value that stores only how it differs from the last may be as long as its page.
+            if DELTA_BYTE_ARRAY in chunk.encodings:
+                longest[chunk.leaf] = max(longest.get(chunk.leaf, 0), page.unpacked)
+    differences = {
+        paths[chunk.leaf]
+        for chunk in chunks
+        if DELTA_BYTE_ARRAY in chunk.encodings or DELTA_LENGTH_BYTE_ARRAY in chunk.encodings
+    }
+    rows = max(_MEMORY_BYTES // max(sum(longest.values()), 1), 1)
+    return Reading([name for name in names if name not in differences], rows)
