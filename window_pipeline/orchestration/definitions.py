@@ -21,12 +21,12 @@ from window_pipeline.orchestration.broken import broken_definitions, showable
 from window_pipeline.orchestration.operator_jobs import operation_jobs
 from window_pipeline.orchestration.startup.launcher import preload_for_runs
 from window_pipeline.orchestration.translation import SpecHook, Translation
-from window_pipeline.project.on_disk import load_anew
+from window_pipeline.project.on_disk import Version, load_anew, version_of
 from window_pipeline.runtime.partial_project import PartialProject
 
 __all__ = ["Definitions", "compile_location", "compile_project", "definitions_of"]
 
-_locations: dict[str, tuple[Project, Definitions]] = {}
+_locations: dict[str, tuple[tuple[Version, Project], Definitions]] = {}
 
 
 class _Operated(PartialProject):
@@ -65,11 +65,15 @@ def compile_project(
 
 
 def compile_location(project_dir: str | PathLike[str], name: str) -> Definitions:
-    """The profiles that settings.yaml puts in this code location."""
-    project = load_anew(Path(project_dir))
-    # A run that was forked from a loaded process compiles only if the files have changed.
-    if name not in _locations or _locations[name][0] != project:
-        _locations[name] = project, _compile_location(project, name)
+    """The profiles that settings.yaml puts in this code location.
+
+    A run that was forked from a loaded process compiles them only if something has changed.
+    """
+    root = Path(project_dir)
+    # The version misses included files and variables, and equality misses the order of keys.
+    version, project = version_of(root), load_anew(root)
+    if name not in _locations or _locations[name][0] != (version, project):
+        _locations[name] = (version, project), _compile_location(project, name)
     return _locations[name][1]
 
 

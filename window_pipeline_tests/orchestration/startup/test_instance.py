@@ -6,6 +6,7 @@ import threading
 import dagster as dg
 import pytest
 
+from window_pipeline.orchestration.definitions import compile_location
 from window_pipeline.orchestration.instance_home import local_home
 from window_pipeline.orchestration.local_runner import open_instance
 from window_pipeline.orchestration.startup import sqlite_engines
@@ -68,3 +69,10 @@ def test_a_thread_or_a_connection_forbids_a_fork(tmp_path, code, answer):
     )
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)
     assert printed.strip().endswith(answer)
+
+
+def test_a_location_is_compiled_again_only_after_an_edit(site):
+    first = compile_location(site.root, "window_pipeline")
+    assert compile_location(site.root, "window_pipeline") is first
+    site.add_marker_chain("ON_ERROR")
+    assert compile_location(site.root, "window_pipeline").resolve_job_def("payroll_on_error")
