@@ -58,6 +58,8 @@ def merge(
     views, matched = {"given": frame}, list(key)
     tables, is_new, cases = f"given AS {sql.name('new')}", "true", ""
     olds: list[str] = []
+    if load.rebuilds:
+        _require_one_row_each(Sql(sql.frames), table, key, frame)
     if now.source:
         required(now.source.schema, key, table.settings.id, "primaryKey")
         views["stored"] = stored = sql.frames.keep(sql.frames.scan(now.source))
@@ -100,6 +102,17 @@ def merge(
 
 def distinct_names(names: Sequence[str]) -> list[str]:
     return list({name.lower(): name for name in names}.values())
+
+
+def _require_one_row_each(sql: Sql, table: Table, key: Sequence[str], given: Frame) -> None:
+    """Loads that came one by one replaced each other. Read at once, all rows would be inserted."""
+    query = f"SELECT count(*) AS n FROM ({sql.repeated_keys(key, 'given')}) AS twice"
+    if count := sql.row(query, given=given)[0]:
+        raise PipelineError(
+            f"The whole input has several rows for {count:,} of the keys of "
+            f"{table.settings.id!r}, so it was not rebuilt. Say which one counts with a "
+            "DEDUPLICATE transformer, such as by the input's `filenameColumn`."
+        )
 
 
 def _refuse_repeated_keys(

@@ -238,6 +238,17 @@ def test_a_refresh_replaces_rows_partitions_and_columns(lake, kind, saving):
     assert lake.rows("tgt", "id") == ["n2"]
 
 
+def test_a_refresh_does_not_give_a_key_two_rows(lake):
+    action = f"load {{ type = UPSERT, inputId = src, outputId = tgt, executionMode {{ {STATE} }} }}"
+    lake.define(SOURCE + delta("tgt"), action)
+    for day in (1, 2):
+        drop(lake, day, 1)
+        lake.run()
+    assert lake.run(refresh=True) == {"load": "FAILED"}
+    assert "DEDUPLICATE" in lake.result("load")["error"]
+    assert (lake.run(), lake.rows("tgt", "id", "day")) == ({"load": "SKIPPED"}, [(1, "2")])
+
+
 def test_a_feed_whose_input_was_rebuilt_asks_to_be_rebuilt(lake):
     lake.define(SOURCE + csv("mid", APPEND), copy(STATE, target="mid"))
     lake.define(csv("tgt", APPEND), copy("", "next", "mid"), "other")

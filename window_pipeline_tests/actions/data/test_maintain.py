@@ -55,6 +55,17 @@ def test_a_table_is_compacted_and_keeps_the_version_that_a_reader_still_needs(la
     assert data_files(lake, "mid") == (1 if kind is delta else 3)
 
 
+def test_other_files_in_a_delta_tables_folder_are_not_deleted(lake):
+    lake.define(SOURCE + delta("tgt", "partitions = [day], retentionPeriod = 0"), copy(""))
+    lake.put("src/day=a b/1.csv", "id\n1\n")
+    lake.run()
+    lake.run()
+    lake.put("tgt/exports/march.csv", "id\n1\n")
+    assert "holds exports/march.csv" in lake.site.cli("maintain").stderr
+    (lake.data / "tgt/exports/march.csv").unlink()
+    assert (maintain(lake), lake.rows("tgt", "id")) == ("tgt: old files removed: 1\n", ["1"])
+
+
 def test_recent_versions_stay(lake):
     lake.define(csv("src") + delta("tgt"), copy(""))
     for number in (1, 2):
