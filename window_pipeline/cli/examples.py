@@ -16,6 +16,8 @@ EXAMPLES = {
     "serve": ["serve --port 8080"],
     "status": ["status --watch", "status --strict", f"status {_WINDOW}"],
     "show": ["show daily-summary --limit 10"],
+    "query": ["query 'select count(*) as n from payments'"],
+    "maintain": ["maintain --dry-run", "maintain payments"],
     "pause": ["pause payroll --reason 'The bank is changing its server'"],
     "resume": ["resume payroll"],
     "dismiss": ["dismiss att-3f9a1c07be --reason 'The client has sent a new file'"],
