@@ -89,11 +89,12 @@ def _on_folders(
         (inbox := folder / name / "in").mkdir(parents=True)
         for file, content in files.get(name, {}).items():
             data = content.read_bytes() if isinstance(content, Path) else content
+            (inbox / file).parent.mkdir(exist_ok=True)
             (inbox / file).write_bytes(data.encode() if isinstance(data, str) else data)
         integrations[name] = Local.model_construct(
             id=name,
             type="LOCAL",
-            inbound_directory=str(inbox),
+            inbound_directory=str(inbox / "{originator}" if real.has_originator_folders else inbox),
             outbound_directory=str(folder / name / "out"),
             file_pattern=real.file_pattern,
             marker_suffix=real.marker_suffix,

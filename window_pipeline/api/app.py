@@ -19,6 +19,7 @@ from window_pipeline.errors import NotFoundError, PipelineError, UsageError, Wro
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.operations import approvals, pause, windows
 from window_pipeline.operations.adopt import adopt
+from window_pipeline.operations.cancel import cancel
 from window_pipeline.operations.dismiss import dismiss
 from window_pipeline.operations.operator import Operator
 from window_pipeline.operations.reprocess import reprocess as reprocess_window
@@ -115,6 +116,24 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
         pause.resume(operator, operator.pipeline.project.profile(profile_id))
         return list_attention()
 
+    @guarded.post("/profiles/{profile_id}/cancel", response_model=bodies.Cancelled)
+    def cancel_records(profile_id: str, body: bodies.Cancel) -> Any:
+        """Take back records that are not sent yet. If all of them are, the answer is 409."""
+        operator = operator_for(body)
+        profile = operator.pipeline.project.profile(profile_id)
+        done = cancel(
+            operator, profile, body.records, body.file, every=body.all, originator=body.originator
+        )
+        if done.sent and not done.cancelled:
+            raise WrongStateError(" ".join(done.too_late()))
+        for window in done.resumed:
+            service.carry_on(operator.pipeline, window.id)
+        return {
+            "cancelled": sum(tally.records for tally in done.cancelled.values()),
+            "tooLate": sum(count for _, count in done.sent),
+            "messages": [*done.done(), *done.too_late()],
+        }
+
     @guarded.post("/adopt", response_model=bodies.Attention)
     def adopt_state(body: bodies.Adoption | None = None) -> Any:
         """Make this copy of the state the one that sends, and put in doubt what may be sent."""
@@ -167,6 +186,7 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
         profile_id: str,
         request: Request,
         spec_id: Annotated[str | None, Query(alias="specId")] = None,
+        originator: str | None = None,
         idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
     ) -> Any:
         """Add events to the open window, or else to the next. They are stored before the reply."""
@@ -176,7 +196,7 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
             project = desk.pipeline.project
             specs = source_specs(project.profile(profile_id), project.specs)
             events = bodies.read_events(body, {key for spec in specs for key in object_keys(spec)})
-            posted = posted_events.Posting(events, spec_id, idempotency_key)
+            posted = posted_events.Posting(events, spec_id, idempotency_key, originator)
             return desk.post(posted, clock)
 
         return await run_in_threadpool(post, await request.body())

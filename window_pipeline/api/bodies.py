@@ -38,6 +38,13 @@ class Reprocess(Operation):
     resend: bool = False
 
 
+class Cancel(Operation):
+    records: Text | None = Field(None, description="FIELD=VALUE, such as paymentId=P17.")
+    file: Text | None = Field(None, description="Or else the name of an inbound file.")
+    all: bool = Field(False, description="Every record that fits, if several do.")
+    originator: Text | None = None
+
+
 class Adoption(Operation):
     skip_files: int = Field(
         default=10, ge=0, le=35, description="The most files sent to one receiver since the copy."
@@ -57,6 +64,13 @@ class Decision(Operation):
 
 class Problem(_Reply):
     detail: str
+
+
+class Cancelled(_Reply):
+    cancelled: int
+    too_late: int
+    """Those that were sent already, beside others that were cancelled."""
+    messages: list[str]
 
 
 class Counts(_Reply):

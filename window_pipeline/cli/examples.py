@@ -4,7 +4,7 @@ _WINDOW = "payroll_20260302T130000Z"
 _DELIVERY = f"{_WINDOW}-1"
 
 EXAMPLES = {
-    "init": ["init acme"],
+    "init": ["init acme", "init clients --example bureau"],
     "validate": ["validate --connect"],
     "calendar": ["calendar payroll --from 2026-12-21 --count 5"],
     "parse": ["parse payments samples/payments-1.csv"],
@@ -24,6 +24,7 @@ EXAMPLES = {
     "trigger": [f"trigger {_WINDOW}"],
     "close": [f"close {_WINDOW} --reason 'Early cut-off'"],
     "reprocess": [f"reprocess {_WINDOW}", f"reprocess {_WINDOW} --latest-config"],
+    "cancel": ["cancel payroll paymentId=P17", "cancel payroll --file march.csv"],
     "release": [f"release {_WINDOW} --file a.csv --line 7 --reason 'A second bonus'"],
     "resolve": [f"resolve {_DELIVERY} --delivered --reason 'The bank has it'"],
     "export": [f"export {_DELIVERY} --output ."],

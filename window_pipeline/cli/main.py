@@ -15,7 +15,9 @@ from window_pipeline.cli import examples
 from window_pipeline.cli.commands import (
     attention,
     authoring,
+    cancel,
     infer,
+    init,
     maintain,
     move_state,
     operate,
@@ -35,7 +37,7 @@ app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Write a project": (
-        authoring.init,
+        init.init,
         authoring.validate,
         authoring.calendar,
         authoring.parse,
@@ -50,6 +52,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         operate.trigger,
         operate.close,
         operate.reprocess,
+        cancel.cancel,
         operate.release,
         operate.resolve,
         operate.export,

@@ -23,7 +23,7 @@ _FOR_ALL_PROFILES = ("tick", "status")
 _PAST_A_BROKEN_PROFILE = (
     *_FOR_ALL_PROFILES,
     *("run", "dev", "serve", "trigger", "close", "reprocess", "release", "resolve", "export"),
-    *("approve", "decline", "pause", "resume", "dismiss", "trace", "audit"),
+    *("approve", "decline", "cancel", "pause", "resume", "dismiss", "trace", "audit"),
 )
 
 _command: ContextVar[typer.Context | None] = ContextVar("command", default=None)
@@ -52,6 +52,9 @@ DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Show the files and messages; change and send nothing.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+OriginatorId = Annotated[
+    str | None, typer.Option("--originator", metavar="ID", help="Only this client's records.")
+]
 ProfileId = Annotated[str, typer.Argument(metavar="PROFILE", autocompletion=completion.profiles)]
 WindowId = Annotated[
     str,

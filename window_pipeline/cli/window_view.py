@@ -13,14 +13,26 @@ from window_pipeline.cli.timeline import print_timeline
 from window_pipeline.ledger.attention import Item
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.firings import results_of_window
+from window_pipeline.ledger.journal import EntryKind, Why
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.reports import attention, status
-from window_pipeline.runtime.balance import balance_of
+from window_pipeline.runtime.balance import Balance, balance_of
 from window_pipeline.runtime.pipeline import Pipeline
 
 SHOWN_RECORDS = 20
 
+WAITS_FOR = {
+    Why.DATE: "its date",
+    Why.SAME_DAY_LIMIT: "a cut-off that is not same-day",
+    Why.DAILY_LIMIT: "room in the daily limit",
+}
+
+_NOT_DELIVERED = {
+    **{name: name for name in ("filtered", "withheld", "cancelled", "waiting")},
+    "carried": "taken on by a later window",
+    "pending": "pending",
+}
 _FIGURES = (
     ("count", "row"),
     ("files_written", "file"),
@@ -44,21 +56,7 @@ def print_summary(
         remarks = status.remarks(db, window)
         profile = pipeline.plan_of(db, window).profile
         results = results_of_window(db, window.id)
-    say(f"\n{window.id} is {window.state}")
-    if not profile.is_feed:
-        say(f"  received   {balance.received}")
-        say(f"= accepted   {balance.accepted}")
-        say(f"+ rejected   {balance.rejected}")
-        say(f"+ duplicates {balance.duplicates}")
-    for item in balance.destinations:
-        parts = {"filtered": item.filtered, "withheld": item.withheld, "pending": item.pending}
-        rest = "".join(f", {name} {tally}" for name, tally in parts.items() if tally)
-        say(f"To {item.integration_id}: delivered {item.delivered}{rest}")
-        _print_deliveries(pipeline, item.deliveries)
-    owed = {delivery.id for item in balance.destinations for delivery in item.deliveries}
-    if others := [delivery for delivery in balance.deliveries if delivery.id not in owed]:
-        say("From other chains:")
-        _print_deliveries(pipeline, others)
+    _print_balance(pipeline, balance, is_feed=profile.is_feed)
     builds = {action.id for action in profile.live_actions if action.config.works_on_data}
     loads = {
         name: load
@@ -85,6 +83,28 @@ def print_summary(
     return not problems
 
 
+def _print_balance(pipeline: Pipeline, balance: Balance, *, is_feed: bool = False) -> None:
+    say(f"\n{balance.window.id} is {balance.window.state}")
+    if not is_feed:
+        say(f"  received   {balance.received}")
+        say(f"= accepted   {balance.accepted.less(balance.carried_in)}")
+        say(f"+ rejected   {balance.rejected}")
+        say(f"+ duplicates {balance.duplicates}")
+    if balance.carried_in:
+        say(f"Fell due, from earlier windows: {balance.carried_in}")
+    for item in balance.destinations:
+        parts = {name: getattr(item, name) for name in _NOT_DELIVERED}
+        rest = "".join(
+            f", {_NOT_DELIVERED[name]} {tally}" for name, tally in parts.items() if tally
+        )
+        say(f"To {item.integration_id}: delivered {item.delivered}{rest}")
+        _print_deliveries(pipeline, item.deliveries)
+    owed = {delivery.id for item in balance.destinations for delivery in item.deliveries}
+    if others := [delivery for delivery in balance.deliveries if delivery.id not in owed]:
+        say("From other chains:")
+        _print_deliveries(pipeline, others)
+
+
 def _cut_short(note: str, line: str) -> str:
     return note.replace(line, shorten(line, 70, placeholder=" ... (see above)"))
 
@@ -98,29 +118,39 @@ def dismissed(problems: Sequence[str], items: Sequence[Item]) -> list[str]:
     return [text for text in problems if not any(item.message.startswith(text) for item in items)]
 
 
-def print_details(pipeline: Pipeline, report: status.Json, *, everything: bool) -> None:
+def print_details(
+    pipeline: Pipeline, report: status.Json, *, everything: bool, whose: str | None = None
+) -> None:
     from window_pipeline.reports.problem_records import ProblemRecords
 
-    print_summary(pipeline, report["id"], is_all=False)
+    if whose:
+        with pipeline.ledger.read() as db:
+            balance = status.balance_for(db, pipeline, WINDOWS.get(db, report["id"]), whose)
+        _print_balance(pipeline, balance)
+    else:
+        print_summary(pipeline, report["id"], is_all=False)
     if files := report["files"]:
         say()
         rows = ((file["name"], file["state"], *file["counts"].values()) for file in files)
         print_table(("file", "state", *files[0]["counts"]), rows)
     results = report["actionResults"]
     profile = pipeline.project.profiles.get(report["profileId"])
-    say()
-    print_timeline(report, profile.window.zone if profile else UTC)
+    if not whose:
+        say()
+        print_timeline(report, profile.window.zone if profile else UTC)
     sections = {
         "Errors, mended ones included": (
             f"{one['actionId']}: {one['error']}" for one in results if one["error"]
         ),
     }
     with pipeline.ledger.read() as db:
-        records = ProblemRecords(db, pipeline, report["id"])
+        records = ProblemRecords(db, pipeline, report["id"], whose)
         for title, lines in {
             "Rejected": records.rejected(),
             "Duplicates": records.duplicates(),
             "Withheld": records.withheld(),
+            "Cancelled": records.noted(EntryKind.CANCELLED),
+            "Waiting": records.noted(EntryKind.WAITING),
             "Accepted with a warning": records.warned(),
             **sections,
         }.items():

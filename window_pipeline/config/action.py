@@ -11,6 +11,7 @@ from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator
 
 from window_pipeline.config.base import Choice, Identified, Invalid, KeyPath, Model
 from window_pipeline.config.problems import choose_from
+from window_pipeline.config.sending import HoldUntil
 from window_pipeline.config.typed import folded
 
 MAX_BACKOFF_SECONDS = 3600.0
@@ -89,6 +90,10 @@ class ActionSettings(Model):
 
     def writes(self) -> tuple[str, ...]:
         return ()
+
+    def hold_rule(self) -> HoldUntil | None:
+        """What makes a record wait for its date."""
+        return None
 
     def own_retry(self) -> Retry | None:
         return None

@@ -11,7 +11,7 @@ from pydantic import AfterValidator
 from window_pipeline.config.base import Invalid
 
 WINDOW_PLACEHOLDERS = ("profileId", "windowId", "specId", "year", "month", "day")
-NAME_PLACEHOLDERS = (*WINDOW_PLACEHOLDERS, "timestamp", "sequence", "ext")
+NAME_PLACEHOLDERS = (*WINDOW_PLACEHOLDERS, "timestamp", "sequence", "ext", "originator")
 
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([^{}]*)\}")
 

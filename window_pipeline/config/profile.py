@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from enum import auto
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, AwareDatetime, Field
+from pydantic import AfterValidator, AwareDatetime, Field, TypeAdapter, field_validator
 
 from window_pipeline.config.action import Action, Condition, Link
 from window_pipeline.config.base import Choice, Identified, Invalid, Model
 from window_pipeline.config.data.connections import Connection
 from window_pipeline.config.data.data_objects import DataObject
 from window_pipeline.config.feed import DailyPartitions, FeedSchedule
+from window_pipeline.config.originators import ORIGINATOR, Originator
 from window_pipeline.config.window import Frequency, Window
 
 
@@ -30,9 +31,7 @@ def _check_owner(owner: str) -> str:
     return owner
 
 
-_UNSCHEDULED = Window.model_construct(
-    frequency=Frequency.model_construct(start_cron_expression="", end_cron_expression="")
-)
+_UNSCHEDULED = Window.model_construct(frequency=Frequency.model_construct())
 """A feed's runs are windows of no length. They need a zone and defaults, and no schedule."""
 
 
@@ -49,6 +48,8 @@ class Profile(Identified):
     version: str | None = None
     status: ProfileStatus = ProfileStatus.ENABLED
     owners: tuple[Annotated[str, AfterValidator(_check_owner)], ...] = ()
+    originators: str | tuple[Originator, ...] = ()
+    """A CSV file, from the project's folder. Once the project is loaded, its rows."""
     window: Window = _UNSCHEDULED
     # They say when a run starts and how it shows, so its plan does not store them.
     schedule: Annotated[FeedSchedule | None, Field(exclude=True)] = None
@@ -59,6 +60,33 @@ class Profile(Identified):
     # Like integrations these are read fresh, and may hold secrets, so no plan stores them.
     data_objects: Annotated[tuple[DataObject, ...], Field(exclude=True)] = ()
     connections: Annotated[tuple[Connection, ...], Field(exclude=True)] = ()
+
+    @field_validator("originators", mode="before")
+    @classmethod
+    def _file_or_rows(cls, value: Any) -> Any:
+        """Picks the union's side, so that a fault is reported once and not for each side."""
+        if isinstance(value, str):
+            return value
+        return TypeAdapter(tuple[Originator, ...]).validate_python(value)
+
+    @property
+    def originators_by_id(self) -> dict[str, Originator]:
+        return {} if isinstance(self.originators, str) else {o.id: o for o in self.originators}
+
+    @property
+    def key_fields(self) -> tuple[str, ...]:
+        """Keys are compared within an originator. None: whole records are compared."""
+        fields = self.window.deduplication.fields
+        return (ORIGINATOR, *fields) if fields and self.originators else fields
+
+    @property
+    def can_wait(self) -> bool:
+        """Whether some rule may leave a record for a later close."""
+        return (
+            any(action.config.hold_rule() for action in self.live_actions)
+            or any(cutoff.same_day for cutoff in self.window.cutoffs)
+            or any(row.has_limit for row in self.originators_by_id.values())
+        )
 
     @property
     def is_feed(self) -> bool:
@@ -94,7 +122,7 @@ class Profile(Identified):
             for action in self.live_actions
             for link in (*action.config.sources(), *action.config.destinations())
             if link.spec_id
-        }
+        } | {one.spec_id for one in self.originators_by_id.values() if one.spec_id}
 
 
 def _by_dependency(actions: list[Action]) -> Iterator[Action]:

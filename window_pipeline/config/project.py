@@ -15,6 +15,7 @@ from window_pipeline.config.data.data_objects import DataObject
 from window_pipeline.config.document import Keys, read_objects
 from window_pipeline.config.hocon import HOCON_SUFFIX, ConfFiles
 from window_pipeline.config.integration import Integration
+from window_pipeline.config.originator_table import Table, read_table
 from window_pipeline.config.problems import Problem, choose_from
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.settings import Settings, read_settings
@@ -109,6 +110,8 @@ class Draft:
     rivalries: dict[tuple[Kind, str], list[Problem]] = field(default_factory=dict)
     """The errors that stop an object, though they are reported at its rival."""
     spared: Declarations = Declarations()
+    tables: dict[str, Table] = field(default_factory=dict)
+    """The originators of each profile that names a file of them."""
 
     def report(self, kind: Kind, object_id: str, findings: Iterable[Finding]) -> None:
         located = self.objects[kind, object_id]
@@ -122,6 +125,13 @@ class Draft:
         """Whether the profile has a data object or connection of that id, faulty or not."""
         located = self.objects.get((Kind.PROFILE, profile_id))
         return located is None or name in located.declared
+
+    def report_elsewhere(self, name: tuple[Kind, str], problems: Iterable[Problem]) -> None:
+        """For an object's faults that lie in another file."""
+        for problem in problems:
+            self.problems.append(problem)
+            if not problem.is_warning:
+                self.stop_rival(name, problem)
 
     def stop_rival(self, name: tuple[Kind, str], problem: Problem) -> None:
         self.faulty.add(name)
@@ -220,6 +230,25 @@ def _add(
     draft.problems += problems
     if problems:
         draft.faulty.add((kind, object_id))
+    if isinstance(located.model, Profile) and isinstance(located.model.originators, str):
+        _add_originators(draft, object_id, located)
+
+
+def _add_originators(draft: Draft, profile_id: str, located: Located[Any]) -> None:
+    file = getattr(located.model, "originators", "")
+    try:
+        table = draft.tables[profile_id] = read_table(draft.root, file)
+    except OSError as error:
+        cause, remedy = (
+            f"{file!r} cannot be read: {error.strerror}",
+            "Name a CSV file of the project",
+        )
+        draft.problems.append(located.problem(Finding(("originators",), cause, remedy)))
+        draft.faulty.add((Kind.PROFILE, profile_id))
+        return
+    draft.report_elsewhere((Kind.PROFILE, profile_id), table.problems)
+    if located.model and table.rows:
+        located.model = located.model.model_copy(update={"originators": tuple(table.rows.values())})
 
 
 def _model_for(

@@ -154,6 +154,9 @@ def _drop(located: Located[Any], path: KeyPath) -> tuple[int, str | int]:
         holder[last] = _STAND_IN_WINDOW
     else:
         del holder[last], holder.lines[last]
+    if path[-2:-1] == ("cutoffs",):
+        # A window that has lost them all would be told that it lacks crons.
+        located.dropped_names.add("cutoffs")
     return id(holder), last
 
 

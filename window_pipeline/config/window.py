@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from datetime import date, timedelta
+import re
+from datetime import date, time, timedelta
+from decimal import Decimal
 from enum import auto
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     PositiveInt,
     TypeAdapter,
@@ -48,9 +51,25 @@ def _check_zone(name: str) -> str:
 
 
 class Frequency(Model):
-    start_cron_expression: str
-    end_cron_expression: str
+    start_cron_expression: str = ""
+    end_cron_expression: str = ""
+    """Both are needed, unless the window has `cutoffs`."""
     recurring_interval: Duration | None = None
+
+
+def time_of_day(value: object) -> time:
+    found = re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)(:00)?", str(value).strip())
+    if not found:
+        raise Invalid(f"{str(value)!r} is not a time of day", "Write one such as 09:30 or 20:00")
+    return time(int(found[1]), int(found[2]))
+
+
+class Cutoff(Model):
+    at: Annotated[time, BeforeValidator(time_of_day)]
+    same_day: bool = False
+    """Whether undated payments are dated today."""
+    same_day_limit: Annotated[Decimal, Field(ge=0)] | None = None
+    """Undated ones above it wait for a later cut-off. Without it, the format's own limit holds."""
 
 
 class Deduplication(Model):
@@ -91,7 +110,8 @@ class Threshold(Model):
 class Window(Model):
     id: str | None = None
     metadata: dict[str, str] = Field(default_factory=dict)
-    frequency: Frequency
+    frequency: Frequency = Field(default_factory=Frequency)
+    cutoffs: tuple[Cutoff, ...] = ()
     timezone: Annotated[str, AfterValidator(_check_zone)] = "UTC"
     auto_create_default_window: bool = True
     max_duration_minutes: Annotated[int, Field(gt=0, le=10**7)] | None = None
@@ -106,6 +126,35 @@ class Window(Model):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone)
+
+    @property
+    def times(self) -> str:
+        """Equal for windows that open and close at the same moments."""
+        ends = (self.cutoffs, self.max_duration_minutes)
+        return repr((self.frequency, self.timezone, self.calendar, *ends))
+
+    @model_validator(mode="after")
+    def _has_crons_or_cutoffs(self) -> Self:
+        crons = {
+            "startCronExpression": self.frequency.start_cron_expression,
+            "endCronExpression": self.frequency.end_cron_expression,
+        }
+        for key, cron in crons.items():
+            if cron and self.cutoffs:
+                cause = "`cutoffs` take the place of both crons"
+                raise Invalid(cause, "Remove one or the other", "frequency", key)
+            if not cron and not self.cutoffs:
+                raise Invalid(f"{key!r} is missing", "Add it, or list `cutoffs`", "frequency")
+        if self.cutoffs and self.max_duration_minutes:
+            cause = "a window lasts from one cut-off to the next"
+            raise Invalid(cause, "Remove it", "maxDurationMinutes")
+        for number, cutoff in enumerate(self.cutoffs):
+            if cutoff.at in (earlier.at for earlier in self.cutoffs[:number]):
+                raise Invalid(f"{cutoff.at:%H:%M} is listed twice", "Remove one", "cutoffs", number)
+            if cutoff.same_day_limit is not None and not cutoff.same_day:
+                cause, path = "this goes with `sameDay`", ("cutoffs", number, "sameDayLimit")
+                raise Invalid(cause, "Add `sameDay: true`, or remove it", *path)
+        return self
 
     @field_validator("calendar", mode="before")
     @classmethod

@@ -5,8 +5,9 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import pyarrow as pa
 
@@ -23,11 +24,18 @@ class Engine:
     Threads may share one engine. Work that outgrows the memory limit spills into `scratch`.
     """
 
+    closing_day: date | None = None
+    """Of the window that it works for, for the expressions that use it."""
+
     def __init__(self, scratch: Path, memory_limit: str = MEMORY_LIMIT) -> None:
         self.scratch = scratch
         self._memory_limit = memory_limit
         self._database: duckdb.DuckDBPyConnection | None = None
         self._starting = threading.Lock()
+
+    def on(self, closing_day: date) -> Self:
+        self.closing_day = closing_day
+        return self
 
     def query(self, sql: str, **inputs: pa.Table | pa.RecordBatchReader) -> pa.Table:
         """Run `sql`, in which each keyword names a table. A reader can be scanned only once."""

@@ -51,6 +51,10 @@ class Reservation:
         self._ranges[name] = range(taken.start, taken.stop + count)
         return taken.stop
 
+    def follow(self, copy: Reservation) -> None:
+        """Take over what a copy of this one has taken on an executor."""
+        self._ranges = copy._ranges
+
     def commit(self, db: Connection) -> None:
         for name, taken in self._ranges.items():
             if advance(db, name, len(taken), self._skips) != taken.start:

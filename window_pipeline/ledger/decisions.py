@@ -22,7 +22,7 @@ class Pause:
 
 @dataclass(frozen=True)
 class DeclinedInput:
-    """An inbound file of which some record was declined. Its bytes are never taken again."""
+    """An inbound file that was cancelled, or had a record declined. It is never taken again."""
 
     id: int
     profile_key: str
@@ -30,6 +30,8 @@ class DeclinedInput:
     input_id: int
     window_id: str
     name: str
+    originator: str | None
+    was_cancelled: bool | None
 
 
 PAUSES = Rows(pauses, Pause)

@@ -66,6 +66,8 @@ class Delivery:
     doubt: str | None
     """Why it is IN_DOUBT. Before that, why it will be if its upload ends without a word."""
     serial: int | None
+    by_originator: dict[str, dict[str, str]] | None
+    """Each one's `credits` and `debits`."""
 
 
 DISPATCHES = Rows(dispatches, Dispatch)
@@ -140,8 +142,8 @@ def requeue(db: Connection, seen: Delivery, *, keep_upload: bool = False) -> Del
     return _move(db, seen, [*_UNDELIVERED, _DELIVERED], _PENDING, upload=upload, **unsent)
 
 
-def remove_declined(db: Connection, seen: Delivery) -> None:
-    """Its records now count as withheld. Its hold stays, and keeps the id from being reused."""
+def remove_unsent(db: Connection, seen: Delivery) -> None:
+    """It is declined, or made anew. Its hold stays, and keeps the id from being reused."""
     _move(db, seen, [_PENDING, _IN_DOUBT], seen.state)
     db.execute(deliveries.delete().filter_by(id=seen.id))
 

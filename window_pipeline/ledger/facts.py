@@ -21,14 +21,16 @@ IS_BEHIND = "is behind"
 """The store's mark was found ahead of the ledger."""
 PLACE = "place "
 """Starts the name of one for each inbox and destination."""
+EXPECTED = "expected by "
+"""Starts the name of one for each profile whose originators have deadlines."""
 
-_ALL = select(facts).where(~facts.c.name.startswith(PLACE))
+_ALL = select(facts).where(~facts.c.name.startswith(PLACE), ~facts.c.name.startswith(EXPECTED))
 _ONE = select(facts.c.value).filter_by(name=bindparam("name"))
 _CHANGE = facts.update().where(facts.c.name == bindparam("known_as"))
 
 
 def read(db: Connection) -> dict[str, Any]:
-    """All but the places, which may be many."""
+    """All but those of places and deadlines, which may be many."""
     return {row.name: row.value for row in db.execute(_ALL)}
 
 

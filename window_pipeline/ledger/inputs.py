@@ -11,7 +11,7 @@ from sqlalchemy import Connection, bindparam, func, literal_column, select
 from window_pipeline.ledger import restores
 from window_pipeline.ledger.column_types import Amounts
 from window_pipeline.ledger.rows import Rows
-from window_pipeline.ledger.schema import dispatches, inputs, segments, windows
+from window_pipeline.ledger.schema import dispatches, inputs, journal, segments, windows
 from window_pipeline.ledger.states import InputState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 
@@ -41,6 +41,7 @@ class Input:
     control_count: int | None
     control_totals: Amounts
     error: str | None
+    originator: str | None
 
 
 INPUTS = Rows(inputs, Input)
@@ -57,10 +58,18 @@ _with_content = INPUTS.prepared(
 )
 
 
-def same_content(db: Connection, profile_key: str, sha256: str, since: datetime) -> Input | None:
+def same_content(
+    db: Connection, profile_key: str, sha256: str, since: datetime, originator: str | None
+) -> Input | None:
     """The input that brought these bytes to the profile, if any record of it was accepted."""
     found = _with_content(db, profile_key=profile_key, sha256=sha256, since=since)
-    return found[-1] if found else None
+    return next((one for one in reversed(found) if one.originator in (None, originator)), None)
+
+
+def name_of(db: Connection, input_id: int) -> str:
+    """Events that have waited name an input of an earlier window, which may be gone."""
+    found = INPUTS.last(db, id=input_id)
+    return found.name if found else "a pruned file"
 
 
 def having(db: Connection, window_id: str, count: str, most: int) -> tuple[int, int, list[str]]:
@@ -91,13 +100,16 @@ _WITHHELD_SINCE = (
         select(inputs.c.id)
         .where(inputs.c.window_id == windows.c.id, inputs.c.id >= bindparam("input_id"))
         .exists()
+        | select(segments.c.id)
+        .where(segments.c.window_id == windows.c.id, segments.c.carried_from.is_not(None))
+        .exists()
     )
     .limit(1)
 )
 
 
 def is_any_withheld_since(db: Connection, profile_key: str, input_id: int) -> bool:
-    """Whether the profile has withheld an event in a window of this input, or of a later one."""
+    """Whether the profile has withheld an event that this input or a later one may have brought."""
     return (
         db.scalar(_WITHHELD_SINCE, {"profile_key": profile_key, "input_id": input_id}) is not None
     )
@@ -110,7 +122,7 @@ def windows_that_refused(db: Connection, digests: Collection[str]) -> set[str]:
 
 def hand_over(db: Connection, giver: WindowRow, empty: WindowRow) -> WindowRow:
     """Move all that one window has received to another that has received nothing."""
-    for table in (inputs, segments):
+    for table in (inputs, segments, journal):
         db.execute(table.update().filter_by(window_id=giver.id).values(window_id=empty.id))
     restores.pass_on_doubt(db, giver, empty)
     WINDOWS.set(db, giver.id, accepted=0)

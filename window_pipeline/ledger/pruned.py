@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from window_pipeline.config.action import Condition
 from window_pipeline.errors import WrongStateError
-from window_pipeline.ledger import restores, schema
+from window_pipeline.ledger import journal, restores, schema
 from window_pipeline.ledger.attention import OF_THE_PROJECT
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES
@@ -63,7 +63,8 @@ def blobs_of(db: Connection, window_id: str) -> list[Blob]:
     for delivery in DELIVERIES.all(db, window_id=window_id):
         blobs += [delivery.blob, delivery.manifest]
     blobs += [hold.declined for hold in HOLDS.all(db, window_id=window_id)]
-    return list(filter(None, blobs))
+    blobs += [entry.blob for entry in journal.ENTRIES.all(db, window_id=window_id)]
+    return list(dict.fromkeys(filter(None, blobs)))
 
 
 def run_ids(db: Connection, window_id: str) -> set[str]:
@@ -97,6 +98,7 @@ def empty(db: Connection, window_id: str, now: datetime, who: str, reason: str |
     db.execute(schema.returns.delete().where(schema.returns.c.input_id.in_(own_inputs)))
     for table in (schema.holds, schema.deliveries, schema.dispatches, schema.segments, inputs):
         db.execute(table.delete().filter_by(window_id=window_id))
+    journal.remove(db, window_id)
     for table in (schema.operations, schema.window_doubts):
         db.execute(table.delete().filter_by(window_id=window_id))
     for table in (results, schema.runs):

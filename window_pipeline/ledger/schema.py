@@ -14,6 +14,7 @@ from sqlalchemy import (
     Boolean,
     CheckConstraint,
     Column,
+    Date,
     Double,
     Enum,
     ForeignKey,
@@ -45,7 +46,7 @@ from window_pipeline.ledger.states import (
     WindowState,
 )
 
-REVISION = "0004"
+REVISION = "0005"
 
 metadata = MetaData(
     naming_convention={
@@ -192,6 +193,7 @@ inputs = Table(
     Column("control_count", BigInteger),
     _required("control_totals", AmountsByField),
     Column("error", Text),
+    Column("originator", Text),
     UniqueConstraint("claim"),
     CheckConstraint("received = accepted + rejected + duplicates", "balance"),
     Index("inputs_by_window", "window_id"),
@@ -217,6 +219,8 @@ segments = Table(
     Column("serial", BigInteger),
     # The same for segments with the same columns. An earlier release's lack it at first.
     Column("shape", Text),
+    # The window that accepted these events, if they have waited there. No input here counts them.
+    Column("carried_from", Text),
     # The blob itself, for a few posted or streamed records. Compaction moves it to a file.
     Column("content", LargeBinary),
     UniqueConstraint("window_id", "first"),
@@ -311,6 +315,8 @@ deliveries = Table(
     Column("doubt", Text),
     # The register's number for the first line of its manifest.
     Column("serial", BigInteger),
+    # Each originator's credits and debits in it.
+    Column("by_originator", JSON(none_as_null=True)),
     Index("deliveries_by_serial", "serial", unique=True),
     UniqueConstraint("window_id", "number"),
     UniqueConstraint("integration_key", "day", "name"),
@@ -332,6 +338,45 @@ holds = Table(
     # The positions of the events in a declined file.
     Column("declined", BlobReference),
     Index("holds_by_window", "window_id"),
+)
+
+# What became of events after they were accepted. A row never changes.
+journal = Table(
+    "journal",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    _required("profile_key", Text),
+    _window_id(),
+    _required("kind", Text),
+    _required("why", Text),
+    # No dispatch that was there when it was made ends between this position and its last one.
+    _required("first", BigInteger),
+    _required("records", BigInteger),
+    _required("totals", AmountsByField),
+    _required("blob", BlobReference),
+    _required("shape", Text),
+    Column("due_on", Date),
+    Column("originator", Text),
+    # The WAITING entry that it takes these events from.
+    Column("follows", Integer),
+    Column("carried_to", Text),
+    # By dispatch, those of a cancellation that it had dealt with already.
+    _required("dealt_with", JSON),
+    _required("at", Instant),
+    Column("who", Text),
+    Column("reason", Text),
+    CheckConstraint("(kind = 'CARRIED') = (carried_to IS NOT NULL)", "carried_has_window"),
+    CheckConstraint("kind <> 'WAITING' OR due_on IS NOT NULL", "waiting_has_day"),
+    Index("journal_by_window", "window_id"),
+    Index("journal_by_kind", "profile_key", "kind", "at"),
+    _only_where("journal_carries_once", "kind = 'CARRIED'", "follows", unique=True),
+)
+
+# The WAITING entries that no other follows yet.
+waiting = Table(
+    "waiting",
+    metadata,
+    Column("id", Integer, ForeignKey("journal.id"), primary_key=True, autoincrement=False),
 )
 
 restores = Table(
@@ -488,6 +533,8 @@ declined_inputs = Table(
     _required("input_id", BigInteger),
     _required("window_id", Text),
     _required("name", Text),
+    Column("originator", Text),
+    Column("was_cancelled", Boolean),
     Index("declined_inputs_by_profile", "profile_key"),
 )
 

@@ -30,6 +30,7 @@ class Segment:
     series: str
     serial: int
     shape: str | None
+    carried_from: str | None
 
 
 @dataclass(frozen=True)
@@ -71,9 +72,15 @@ def _segment(*, blob: Blob, content: bytes | None, **values: Any) -> Segment:
 SEGMENTS = Rows(segments, _segment)
 
 
-def add(db: Connection, window: WindowRow, new: NewSegment, first: int | None) -> Segment:
+def add(
+    db: Connection,
+    window: WindowRow,
+    new: NewSegment,
+    first: int | None,
+    carried_from: str | None = None,
+) -> Segment:
     series = serials.series_of(window.profile_key, new.kind)
-    place = {"window_id": window.id, "first": first, "series": series}
+    place = {"window_id": window.id, "first": first, "series": series, "carried_from": carried_from}
     serial = serials.take(db, series, new.records)
     return SEGMENTS.add(db, **place, **vars(new), serial=serial, content=new.blob.content)
 
@@ -100,6 +107,7 @@ def forget_replaced(db: Connection, until: datetime) -> None:
 _OUTLINES = (
     select(*(segments.c[name] for name in Outline._fields))
     .where(segments.c.window_id == bindparam("window_id"), segments.c.records < bindparam("below"))
+    .where(segments.c.carried_from.is_(None))
     .order_by(segments.c.kind, segments.c.serial)
 )
 

@@ -68,3 +68,5 @@ class HoldState(Choice):
     WAITING = auto()
     APPROVED = auto()
     DECLINED = auto()
+    REPLACED = auto()
+    """Its file was made anew, without records that were cancelled."""

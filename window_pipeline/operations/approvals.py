@@ -160,7 +160,7 @@ def _drop(db: Connection, file: Delivery, withheld_list: Blob | None) -> None:
         withheld_totals=totals.add([dispatch.withheld_totals, file.totals]),
         withheld_list=withheld_list,
     )
-    deliveries.remove_declined(db, file)
+    deliveries.remove_unsent(db, file)
 
 
 def _withheld_list(operator: Operator, dispatch_id: int, files: Sequence[Delivery]) -> Blob | None:

@@ -17,15 +17,18 @@ from window_pipeline.config.project import Project
 from window_pipeline.disk import sync
 from window_pipeline.errors import PipelineError, TransientError, UsageError, WrongStateError
 from window_pipeline.ledger import (
+    attention,
     counters,
     deliveries,
     facts,
     firings,
+    journal,
     leases,
     restores,
     schema,
     windows,
 )
+from window_pipeline.ledger.attention import AttentionKind, Item
 from window_pipeline.ledger.blobs.disk import DiskBlobStore
 from window_pipeline.ledger.copying import LEDGER_FILE, Copied, State, copy_state
 from window_pipeline.ledger.database import Ledger
@@ -33,6 +36,7 @@ from window_pipeline.ledger.decisions import DECLINED_INPUTS, PAUSES, DeclinedIn
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.firings import DUE_NOW, FIRINGS
 from window_pipeline.ledger.inputs import INPUTS
+from window_pipeline.ledger.operations import OPERATIONS, Operation
 from window_pipeline.ledger.restores import NOT_YET, RESTORES, STRAYS
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
@@ -62,10 +66,12 @@ class _Carried:
     counters: dict[str, int] = field(default_factory=dict)
     pauses: Sequence[Pause] = ()
     declined: Sequence[DeclinedInput] = ()
+    cancellations: Sequence[Operation] = ()
 
     @staticmethod
     def read(db: Connection) -> _Carried:
-        return _Carried(counters.values(db), PAUSES.all(db), DECLINED_INPUTS.all(db))
+        cancellations = OPERATIONS.all(db, operation="cancel")
+        return _Carried(counters.values(db), PAUSES.all(db), DECLINED_INPUTS.all(db), cancellations)
 
     def write(self, db: Connection) -> None:
         counters.raise_to(db, self.counters, skipped_numbers)
@@ -136,6 +142,7 @@ def restore(
             in_doubt.extend(
                 go_on_from_copy(db, project, entry, search, now, who, reason, skipped_files)
             )
+            _tell_of_forgotten(db, carried.cancellations, now)
             copies.make_original(db, target, mark)
 
         copy_state(source, target, replace=True, before_commit=take_up)
@@ -174,12 +181,38 @@ def go_on_from_copy(
             restores.set_doubt(db, window.id)
     for firing in firings.unfinished(db):
         FIRINGS.set(db, firing.id, watch_at=DUE_NOW, run_id=None, owner=None)
+    for key in dict.fromkeys(one.profile_key for one in journal.still_waiting(db)):
+        message = (
+            f"Records wait for their day, as they did on {entry.copied_at:%Y-%m-%d %H:%M} UTC. Any "
+            "of them that was cancelled after that is no longer, and would be paid. Cancel "
+            "it again."
+        )
+        attention.put(
+            db, Item(AttentionKind.CANCELS_FORGOTTEN, key, None, str(entry.id), message), now
+        )
     latest = INPUTS.last(db)
     awaited = {(one.profile_key, one.sha256) for one in restores.awaited(db)}
     for stray in search.found:
         if (stray["profile_key"], stray["sha256"]) not in awaited:
             STRAYS.add(db, **stray, last_input=latest.id if latest else 0)
     return [one.id for one in DELIVERIES.all(db, state=DeliveryState.IN_DOUBT)]
+
+
+def _tell_of_forgotten(db: Connection, cancellations: Sequence[Operation], now: datetime) -> None:
+    """Those that the replaced ledger knows, and the backup does not."""
+    known = [(one.window_id, one.at, one.details) for one in OPERATIONS.all(db, operation="cancel")]
+    for one in cancellations:
+        if (one.window_id, one.at, one.details) not in known:
+            what, window = (
+                one.details.get("records") or one.details["file"],
+                WINDOWS.last(db, id=one.window_id),
+            )
+            message = (
+                f"{one.who} cancelled {what} in {one.window_id} on {one.at:%Y-%m-%d %H:%M} UTC, "
+                "which the backup does not know. Cancel it again before anything is sent."
+            )
+            place = window.profile_key if window else None, None, f"{one.window_id} {one.at} {what}"
+            attention.put(db, Item(AttentionKind.CANCELS_FORGOTTEN, *place, message), now)
 
 
 def _doubt_unsent(db: Connection) -> None:

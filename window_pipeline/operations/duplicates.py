@@ -142,7 +142,7 @@ def _refuse_if_taken_since(
             return
         lookback = replace(Lookback.of(db, window, plan), without_unpaid=True)
         history = StoredHistory(db, pipeline, lookback, plan, spec)
-        fields = segments.schema_of_spec(spec)
+        fields = segments.schema_with(plan.fields_read_with(spec))
         # The records were stored under an earlier plan, and a field may have another name now.
         today = Plan.of(pipeline.project, profile)
         plans = [plan, today, pipeline.plan_of(db, WINDOWS.get(db, source.window_id))]
@@ -162,8 +162,9 @@ def _refuse_if_taken_since(
 
 
 def _end_repeat_item(db: Connection, source: Input) -> None:
+    kinds = (AttentionKind.REPEATED_FILE, AttentionKind.CANCELLED_AGAIN)
     own = ITEMS.all(db, window_id=source.window_id, subject=str(source.id))
-    attention.end(db, [one.item for one in own if one.item.kind is AttentionKind.REPEATED_FILE])
+    attention.end(db, [one.item for one in own if one.item.kind in kinds])
 
 
 def _source(db: Connection, window: WindowRow, file: str | None) -> Input:

@@ -86,6 +86,8 @@ class Retention:
                 return f"it is {window.state}"
         if balance.faults():
             return "it does not balance"
+        if balance.waiting:
+            return "records wait in it"
         if any(one.retention_days is not None and not one.pruned_at for one in balance.deliveries):
             return "its archive is still to be removed"
         return None
@@ -100,6 +102,10 @@ class Retention:
         memory = max(today.window.deduplication.repeated_files_within, 2 * LOOK_BACK)
         if any(item.taken_at > self._now - memory for item in balance.inputs):
             return f"its files are remembered for {memory.days} days"
+        rule = today.window.deduplication
+        memory = max(rule.repeated_files_within, rule.lookback or timedelta())
+        if any(entry.at > self._now - memory for entry in balance.entries):
+            return f"what was cancelled or carried on is remembered for {memory.days} days"
         for dispatch in balance.dispatches:
             spec = spec_by_key(self._pipeline, plan, dispatch.spec_key)
             times = [sent[one.id] for one in balance.deliveries if one.dispatch_id == dispatch.id]

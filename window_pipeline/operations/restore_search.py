@@ -15,6 +15,7 @@ from window_pipeline.actions.ingest.inbox import matching, printable
 from window_pipeline.actions.ingest.reject_reports import SUFFIX as REPORT_SUFFIX
 from window_pipeline.channels.files import FileChannel, FileIntegration, InboxFile, pgp
 from window_pipeline.config.environment import expanded
+from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind, Project
 from window_pipeline.disk import sha256_of
 from window_pipeline.errors import FileRefusedError, PipelineError
@@ -42,11 +43,16 @@ def search(db: Connection, project: Project, copied_at: datetime) -> Search:
     for profile in project.profiles.values():
         takers = [a.config for a in profile.live_actions if isinstance(a.config, FileToEvents)]
         key = ids.key(Kind.PROFILE, profile.id)
-        for source_id, spec_id, how in dict.fromkeys(
-            (taker.integration_id, taker.spec_id, taker.on_success) for taker in takers
+        sources = [
+            (source, taker.spec_id, taker.on_success)
+            for taker in takers
+            if isinstance(source := project.integrations[taker.integration_id], FileIntegration)
+        ]
+        for source, spec_id, how in dict.fromkeys(
+            (own, spec, put)
+            for shared, spec, put in sources
+            for own in _of_each_originator(shared, profile)
         ):
-            if not isinstance(source := project.integrations[source_id], FileIntegration):
-                continue
             try:
                 source = expanded(source)
                 if source.leave_in_place:
@@ -62,8 +68,14 @@ def search(db: Connection, project: Project, copied_at: datetime) -> Search:
                     stray = {"profile_key": key, "location": place, "sha256": sha256}
                     result.found += [stray] * (stray not in result.found)
             except PipelineError as error:
-                result.gaps.append(f"{source_id} could not be searched. {error}")
+                result.gaps.append(f"{source.id} could not be searched. {error}")
     return result
+
+
+def _of_each_originator(source: FileIntegration, profile: Profile) -> list[FileIntegration]:
+    if not source.has_originator_folders:
+        return [source]
+    return [source.of_originator(whose) for whose in profile.originators_by_id]
 
 
 def _unknown(
@@ -74,7 +86,7 @@ def _unknown(
     known: Sequence[Input],
     copied_at: datetime,
 ) -> Iterator[tuple[str, str]]:
-    by_name = {(item.name, item.size): item for item in known}
+    by_name = {(item.name.rpartition("/")[2], item.size): item for item in known}
     # The inputs for which no file has been found yet, by content.
     unmatched: dict[str, list[Input]] = {}
     for item in known:

@@ -15,6 +15,7 @@ from window_pipeline.config.base import plain_name
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.config.spec import FieldSpec
+from window_pipeline.ledger.journal import EntryKind
 from window_pipeline.orchestration import (
     data_assets,
     feed_days,
@@ -52,7 +53,7 @@ class ProfileAssets:
             {spec.key: spec for spec in map(self._source, profile.sources())}.values()
         )
         self.products = [] if profile.is_feed else [*self._records(), *self._deliveries()]
-        self.products += self._returns()
+        self.products += [*self._journal(), *self._returns()]
         self.products += self._data(Condition.ON_CLOSING)
         self.side_products = [
             product for c in Condition if c is not Condition.ON_CLOSING for product in self._data(c)
@@ -120,7 +121,7 @@ class ProfileAssets:
                     names.asset_key(self.profile, name),
                     description,
                     deps=[source.key for source in self.sources],
-                    kinds={window_engine(self.project).kind, "parquet"},
+                    kinds={window_engine(self.project).kind, "arrow"},
                     metadata=metadata,
                 ),
                 Stage.SEAL,
@@ -131,6 +132,23 @@ class ProfileAssets:
                 ("rejects", "rejected", "The records that broke a rule, with line and reason."),
                 ("duplicates", "duplicates", "The records that repeat an accepted one."),
             )
+        ]
+
+    def _journal(self) -> list[Product]:
+        if not self.profile.sources():
+            return []
+        described = {"cancelled": "The events that were taken back before they were sent."}
+        if self.profile.can_wait:
+            described["waiting"] = (
+                "The events that wait for a later close, by the day they fall due."
+            )
+        return [
+            Product(
+                self._spec(names.asset_key(self.profile, name), description, deps=[self._events]),
+                Stage.FINISH,
+                partial(window_metadata.noted, EntryKind[name.upper()]),
+            )
+            for name, description in described.items()
         ]
 
     def _returns(self) -> list[Product]:

@@ -21,7 +21,7 @@ from window_pipeline.runtime.chain import Stage
 
 _BALANCE = (
     "received = accepted + rejected + duplicates, and for each destination "
-    "accepted = delivered + filtered + withheld, in records and in amounts."
+    "accepted = delivered + filtered + withheld + cancelled + waiting, in records and in amounts."
 )
 _CLEAN = "No step failed under continueOnFailure or gave a warning."
 

@@ -35,7 +35,7 @@ def policy(profile: Profile) -> dg.FreshnessPolicy | None:
     window = profile.window
     if not window.deadline or profile.status is not ProfileStatus.ENABLED:
         return None
-    times = repr((window.frequency, window.timezone, window.calendar, window.max_duration_minutes))
+    times = window.times
     if times not in _pauses:
         _pauses[times] = max(_pauses_between_closes(window), default=timedelta())
     return dg.FreshnessPolicy.time_window(max(_pauses[times] + window.deadline, _SHORTEST_POLICY))

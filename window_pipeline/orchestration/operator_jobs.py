@@ -81,6 +81,13 @@ class Maintain(_Request):
     data_objects: list[str] = Field([], description="Their ids. With none, all.")
 
 
+class Cancel(OnProfile):
+    records: str | None = Field(None, description="FIELD=VALUE, such as paymentId=P17.")
+    file: str | None = Field(None, description="Or else the name of an inbound file.")
+    all: bool = Field(False, description="Every record that fits, if several do.")
+    originator: str | None = Field(None, description="Only this client's records.")
+
+
 class Dismiss(_Request):
     item: str = Field(description="The attention item's id, such as att-3f9a1c07be.")
 
@@ -146,6 +153,21 @@ def _decline(operator: Operator, config: Decide) -> str:
     return f"Declined, so {approvals.decline(operator, config.delivery, config.sha256).id} goes on."
 
 
+def _cancel(operator: Operator, config: Cancel) -> str:
+    """Take back records that are not sent yet. Add `records` or `file` to the form."""
+    from window_pipeline.operations.cancel import cancel
+
+    profile, asked = (
+        operator.pipeline.project.profile(config.profile),
+        (config.records, config.file),
+    )
+    done = cancel(operator, profile, *asked, every=config.all, originator=config.originator)
+    said = " ".join([*done.too_late(), *done.done()])
+    if done.sent:
+        raise PipelineError(said)
+    return said
+
+
 def _pause(operator: Operator, config: OnProfile) -> str:
     """Stop all that a profile takes and sends, until it is resumed."""
     pause.pause(operator, operator.pipeline.project.profile(config.profile))
@@ -194,6 +216,7 @@ def operation_jobs(project: Project) -> list[dg.JobDefinition]:
         _export,
         _approve,
         _decline,
+        _cancel,
         _pause,
         _resume,
         _dismiss,

@@ -21,6 +21,7 @@ from window_pipeline.runtime.launcher import Fate, Launch
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
 from window_pipeline.windows.cron import Cron
+from window_pipeline.windows.cutoffs import Cutoffs
 from window_pipeline.windows.schedule import Schedule
 
 SENSOR_SECONDS = 5
@@ -55,7 +56,7 @@ def schedule(
     opens, crons = condition is Condition.ON_OPEN, Schedule(profile.window)
     cron = crons.start if opens else crons.end
 
-    def define(expression: str, when: str) -> dg.ScheduleDefinition:
+    def define(expression: str | list[str], when: str) -> dg.ScheduleDefinition:
         return dg.ScheduleDefinition(
             name=names.schedule_name(profile, condition),
             description=f"{'Opens' if opens else 'Closes'} the windows of {profile.id}{when}. "
@@ -71,14 +72,14 @@ def schedule(
 
 
 def on_cron(
-    cron: Cron, define: Callable[[str, str], dg.ScheduleDefinition]
+    cron: Cron | Cutoffs, define: Callable[[str | list[str], str], dg.ScheduleDefinition]
 ) -> dg.ScheduleDefinition:
     """`define` takes an expression that Dagster reads, and words on how it differs from ours."""
     try:
-        return define(" ".join(cron.fields[1:]), "")
+        return define(cron.expressions if cron.expressions[1:] else cron.expressions[0], "")
     except dg.DagsterInvalidDefinitionError:
         # Dagster lacks some of cron, such as LW. The ledger skips the minutes with nothing due.
-        return define(_EVERY_MINUTE, f", at {' '.join(cron.fields)}")
+        return define(_EVERY_MINUTE, f", at {cron.expressions[0]}")
 
 
 def sensors(

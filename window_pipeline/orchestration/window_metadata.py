@@ -13,6 +13,7 @@ from window_pipeline.errors import PipelineError
 from window_pipeline.ledger import holds
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.firings import Firing, Result
+from window_pipeline.ledger.journal import EntryKind
 from window_pipeline.ledger.states import Status
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.reports import status
@@ -62,6 +63,21 @@ def records(tally_name: str, facts: Facts) -> Metadata:
     )
     rest = _rest(facts, "more_inputs", len(facts.balance.inputs))
     return _figures(tally) | rest | _table("latest_inputs", inputs)
+
+
+def noted(kind: EntryKind, facts: Facts) -> Metadata:
+    entries = [one for one in facts.balance.entries if one.kind is kind]
+    rows = (
+        {"records": one.records, "why": one.why.value}
+        | (
+            {"falls due": str(one.due_on)}
+            if one.due_on
+            else {"who": one.who or "", "reason": one.reason or ""}
+        )
+        for one in entries[-PREVIEW_ROWS:]
+    )
+    rest = _rest(facts, "more_entries", len(entries))
+    return _figures(getattr(facts.balance, kind.lower())) | rest | _table("entries", rows)
 
 
 def delivery(link: Link, facts: Facts) -> Metadata | None:
@@ -150,10 +166,16 @@ def step(action_id: str, facts: Facts) -> Verdict | None:
 
 
 def _sums(found: Balance) -> str:
+    noted = {
+        "Fell due from earlier windows": found.carried_in,
+        "Cancelled": found.cancelled,
+        "Waiting": found.waiting,
+        "Taken on by a later window": found.carried,
+    }
     return (
-        f"Received {found.received} = accepted {found.accepted} + rejected {found.rejected} "
-        f"+ duplicates {found.duplicates}."
-    )
+        f"Received {found.received} = accepted {found.accepted.less(found.carried_in)} "
+        f"+ rejected {found.rejected} + duplicates {found.duplicates}."
+    ) + "".join(f" {name}: {tally}." for name, tally in noted.items() if tally)
 
 
 def _file(found: Balance, sent: Delivery, held: Sequence[str]) -> dict[str, str | int]:

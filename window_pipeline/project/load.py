@@ -17,6 +17,7 @@ from window_pipeline.config.profile import ProfileStatus
 from window_pipeline.config.project import Draft, Kind, Project, read_project
 from window_pipeline.config.settings import SETTINGS_FILE
 from window_pipeline.project.feed_checks import check_feed_keys
+from window_pipeline.project.originator_checks import check_originators
 from window_pipeline.project.payment_warnings import risks_of
 from window_pipeline.project.profile_checks import check_profile
 from window_pipeline.records.specs import check_spec
@@ -48,6 +49,7 @@ def check_draft(draft: Draft) -> None:
             draft.report(Kind.INTEGRATION, integration.id, integration.check())
     for profile in project.profiles.values():
         check_profile(draft, project, profile)
+        check_originators(draft, project, profile)
         draft.report(Kind.PROFILE, profile.id, check_feed_keys(project, profile))
         draft.report(Kind.PROFILE, profile.id, risks_of(project, profile))
     try:

@@ -67,6 +67,7 @@ def _without(whole: Draft, causes: Causes) -> Draft:
             if name in causes and name[0] is Kind.PROFILE
         ]
         draft = Draft(whole.root, objects=sound, retired=whole.retired, settings=whole.settings)
+        draft.tables = whole.tables
         draft.spared = sound_declarations(draft, left_out, errors)
         # Checked anew, whatever needs a part that was left out has an error of its own.
         check_draft(draft)
@@ -116,7 +117,10 @@ def _culprits(draft: Draft) -> Causes:
 
 
 def _owner(draft: Draft, error: Problem) -> Name | None:
-    """The last object to begin above the error."""
+    """The last object to begin above the error, or the profile whose table has it."""
+    for profile_id, table in draft.tables.items():
+        if table.file == error.file:
+            return Kind.PROFILE, profile_id
     above = [
         (located.data.line, name)
         for name, located in draft.objects.items()

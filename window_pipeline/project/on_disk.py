@@ -6,6 +6,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
+from window_pipeline.config.originator_table import WATCHED
 from window_pipeline.config.project import Kind, Project
 from window_pipeline.config.settings import SETTINGS_FILE
 from window_pipeline.project.load_partial import load_partial
@@ -37,7 +38,7 @@ def on_disk(project: Project) -> PartialProject:
 
 def version_of(root: Path) -> Version:
     """Each file's time and size. It is asked often, so it keeps clear of pathlib."""
-    paths = [f"{root}/{SETTINGS_FILE}"]
+    paths = [f"{root}/{SETTINGS_FILE}", *WATCHED.get(root.resolve(), ())]
     for name in (*Kind, "template"):
         for folder, _, files in os.walk(f"{root}/{name}s"):
             paths += [f"{folder}/{file}" for file in files]

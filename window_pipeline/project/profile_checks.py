@@ -21,7 +21,7 @@ from window_pipeline.records.specs import (
     record_fields,
 )
 from window_pipeline.runtime.action_type import type_of
-from window_pipeline.runtime.plan import event_fields, source_specs
+from window_pipeline.runtime.plan import added_fields, event_fields, source_specs
 from window_pipeline.windows import schedule
 
 
@@ -85,6 +85,16 @@ class _ProfileChecks:
                 path_to_name = ("window", "deduplication", "newFields", index)
                 yield Finding(
                     path_to_name, f"no spec has a field {name!r}", choose_from(name, known)
+                )
+        payee = window.payee
+        for key, names_given in (
+            {"key": payee.key, "account": payee.account}.items() if payee and specs else ()
+        ):
+            for name in set(names_given) - {*known, *(f.name for f in added_fields(self._profile))}:
+                yield Finding(
+                    ("window", "payee", key),
+                    f"no spec has a field {name!r}",
+                    choose_from(name, known),
                 )
         pays = any(
             is_payment_output(self._project.specs[link.spec_id])

@@ -8,6 +8,8 @@ from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 
+from window_pipeline.config.originators import Originator
+
 # Columns of our own, beside a spec's fields. No field's name may start with "_".
 LINE = "_line"  # int64: the physical line, from 1, on which the record starts
 ERROR = "_error"  # why the record is rejected or withheld; null for a good one
@@ -16,6 +18,7 @@ RAW = "_raw"  # a rejected record as it was written; null for a good one. Never 
 WARNING = "_warning"  # what the reader noted, and INFO and WARNING rules found; else null
 POSITION = "_position"  # int64: an event's place in its window, from 0
 TRACE = "_trace"  # the reference that a written record was given, such as a trace number
+WHOSE = "_originator"  # for a writer of payments, if the profile has originators
 
 MASK = "****"
 """What is shown in place of a sensitive value."""
@@ -35,6 +38,16 @@ class Control:
 
 
 @dataclass(frozen=True)
+class SameDay:
+    """At a same-day cut-off, a payment without a date is for `day`, unless it is above `limit`."""
+
+    day: date
+    limit: Decimal | None
+    date_field: str | None
+    """The events' field with the date, if they have one."""
+
+
+@dataclass(frozen=True)
 class RenderRequest:
     folder: Path
     """An empty folder for the files that rendering makes."""
@@ -46,9 +59,14 @@ class RenderRequest:
     take: Callable[[str, int], int]
     """`take(counter, n)` reserves n numbers of a durable counter and returns the first, from 0."""
     amount_fields: tuple[str, ...] = ()
-    """The events' columns to total."""
+    """The events' columns to total. The first is the one that is paid."""
     variables: Mapping[str, str] = field(default_factory=dict)
     """The window's name placeholders, for headers and footers."""
+    same_day: SameDay | None = None
+    originators: Mapping[str, Originator] = field(default_factory=dict)
+    separates_debits: bool = False
+    max_total: Decimal | None = None
+    """The most in one file, with credits and debits counted alike."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +75,13 @@ class RenderedFile:
     records: int
     totals: Totals
     manifest: Path | None
-    """Parquet with POSITION, LINE and TRACE for each record; None when there is no record."""
+    """A segment with POSITION, LINE and TRACE for each record; None when there is no record."""
     written: Totals = field(default_factory=dict)
     """Its credits and debits, if its format tells them apart."""
+    group: object = None
+    """The value of the aggregation key."""
+    by_originator: Mapping[str, Totals] = field(default_factory=dict)
+    """Each one's credits and debits."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +92,6 @@ class Rendering:
     withheld: int = 0
     withheld_totals: Totals = field(default_factory=dict)
     withheld_list: Path | None = None
-    """Parquet with POSITION, ERROR_FIELD and ERROR for each withheld event."""
+    """A segment with POSITION, ERROR_FIELD and ERROR for each withheld event."""
     warnings: Mapping[str, int] = field(default_factory=dict)
     """How many events failed each outbound INFO or WARNING rule."""

@@ -10,13 +10,12 @@ from pathlib import Path
 import pyarrow as pa
 
 from window_pipeline.blocks import BlockWriter, Numbers
-from window_pipeline.config.spec import FileSpec
+from window_pipeline.config.spec import FieldSpec
 from window_pipeline.engines.embedded import BATCH_ROWS
 from window_pipeline.records import totals
 from window_pipeline.records.arrays import arrow_type, totals_of
 from window_pipeline.records.contract import Totals
 from window_pipeline.records.segment_files import BLOCK_ROWS, open_segment
-from window_pipeline.records.specs import record_fields
 from window_pipeline.spans import Source
 
 # Columns of our own in a segment, beside those of `contract`.
@@ -24,6 +23,8 @@ INPUT = "_input"
 ORIGINAL_INPUT = "_original_input"
 ORIGINAL_LINE = "_original_line"
 CONFLICT = "_conflict"
+WAS_AT = "_was_at"
+"""In the journal's copy of an event, its position."""
 
 SUFFIX = "arrows.zst"
 
@@ -70,8 +71,8 @@ def fields_of(schema: pa.Schema) -> pa.Schema:
     return pa.schema([column for column in schema if not column.name.startswith("_")])
 
 
-def schema_of_spec(spec: FileSpec) -> pa.Schema:
-    return pa.schema([(field.name, arrow_type(field)) for field in record_fields(spec)])
+def schema_with(fields: Iterable[FieldSpec]) -> pa.Schema:
+    return pa.schema([(field.name, arrow_type(field)) for field in fields])
 
 
 def schema_of(source: Source) -> pa.Schema:

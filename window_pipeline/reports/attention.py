@@ -12,6 +12,7 @@ from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.runtime.attention import of_project
 from window_pipeline.runtime.attention.raising import as_json
 from window_pipeline.runtime.attention.survey import survey
+from window_pipeline.runtime.attention.whose import concerns
 from window_pipeline.runtime.pipeline import Pipeline
 
 LateFiles = Mapping[str, Sequence[LateFile]]
@@ -45,6 +46,11 @@ def about_window(pipeline: Pipeline, items: Sequence[Item], window_id: str) -> l
     return [
         item for item in items if item.window_id in (None, window_id) and item.profile_key in keys
     ]
+
+
+def about_originator(pipeline: Pipeline, items: Sequence[Item], whose: str) -> list[Item]:
+    with pipeline.ledger.read() as db:
+        return [item for item in items if concerns(db, item, whose)]
 
 
 def listed(pipeline: Pipeline, late: LateFiles | None = None) -> list[dict[str, Any]]:

@@ -10,8 +10,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
+from window_pipeline.ledger import journal
 from window_pipeline.ledger.blobs.disk import Blob, BlobStore
 from window_pipeline.ledger.deliveries import Delivery, Dispatch
+from window_pipeline.ledger.journal import ENTRIES, EntryKind
+from window_pipeline.ledger.pruned import PRUNED
 from window_pipeline.ledger.returns import RETURNS
 from window_pipeline.ledger.segments import SEGMENTS, Segment
 from window_pipeline.ledger.states import SegmentKind
@@ -20,6 +23,7 @@ from window_pipeline.records.contract import LINE, POSITION, WARNING, Totals
 from window_pipeline.records.segments import CONFLICT, INPUT
 from window_pipeline.runtime import stored_records
 from window_pipeline.runtime.balance import Balance
+from window_pipeline.runtime.journal.positions import positions_of
 
 _OUTCOMES = {
     SegmentKind.EVENTS: "accepted",
@@ -55,6 +59,7 @@ class Recount:
         self._events: list[tuple[range, pa.RecordBatch]] = []
         """The amounts alone, by position."""
         self._accepted = 0
+        self._left_out = positions_of(store, balance.entries)
 
     def faults(self) -> Iterator[str]:
         for segment in self._segments:
@@ -62,6 +67,7 @@ class Recount:
         window = self._balance.window
         yield from differing("The window", "accepted records", window.accepted, self._accepted)
         yield from self._inputs()
+        yield from self._journal()
         reached: dict[tuple[str, str, str], int] = defaultdict(int)
         for dispatch in self._balance.dispatches:
             lane = dispatch.integration_key, dispatch.spec_key, dispatch.lane
@@ -81,7 +87,8 @@ class Recount:
             runs, start = pc.run_end_encode(batch[INPUT]), 0
             for stop, input_id in zip(runs.run_ends.tolist(), runs.values.tolist(), strict=True):
                 own_id = self._released.get(segment.id, input_id)
-                self._add(segment.kind, own_id, batch.slice(start, stop - start))
+                if not segment.carried_from:
+                    self._add(segment.kind, own_id, batch.slice(start, stop - start))
                 start = stop
             if segment.kind is SegmentKind.EVENTS:
                 span = range(self._accepted, self._accepted + len(batch))
@@ -108,6 +115,26 @@ class Recount:
         for input_id, counts in self._counts.items():
             yield f"The ledger lacks input {input_id}, which has {counts['received']:,} records."
 
+    def _journal(self) -> Iterator[str]:
+        db, entries, window_id = self._db, self._balance.entries, self._balance.window.id
+        for entry in entries:
+            subject, own = f"Entry {entry.id} of the journal", positions_of(self._store, [entry])
+            yield from differing(subject, "records", entry.records, len(own))
+            yield from self._differing_totals(subject, entry.totals, self._totals_at(own))
+            if entry.carried_to and not PRUNED.last(db, id=entry.carried_to):
+                there = SEGMENTS.all(db, window_id=entry.carried_to, carried_from=window_id)
+                yield from differing(subject, "copies", 1, sum(s.blob == entry.blob for s in there))
+        if len(self._left_out) != len(self._left_out.unique()):
+            yield "The journal has an event in two entries."
+        waiting = [one for one in journal.still_waiting(db) if one.window_id == window_id]
+        if waiting != [one for one in entries if one.kind is EntryKind.WAITING]:
+            yield "What waits for a close is not what the journal says."
+        for segment in self._segments:
+            if (origin := segment.carried_from) and not PRUNED.last(db, id=origin):
+                given = ENTRIES.all(db, window_id=origin, carried_to=window_id)
+                if not any(one.blob == segment.blob for one in given):
+                    yield f"The journal of {origin} has not carried {segment.blob.key} here."
+
     def _dispatch(self, subject: str, dispatch: Dispatch) -> Iterator[str]:
         """Each event of its range must be in exactly one file, or filtered, or withheld."""
         placed = []
@@ -117,20 +144,32 @@ class Recount:
             stated = getattr(dispatch, f"{name}_totals")
             yield from self._differing_totals(f"{subject}, {name}", stated, self._totals_at(listed))
         span = pa.arange(dispatch.first, min(dispatch.stop, self._accepted + 1))
+        left_out = span.filter(pc.is_in(span, self._left_out))
+        dealt_with = sum(e.dealt_with.get(dispatch.id, (0, {}))[0] for e in self._balance.entries)
         for file in self._balance.deliveries:
             if file.dispatch_id != dispatch.id:
                 continue
             positions = self._column(file.manifest, POSITION)
             if file.manifest is None and file.retention_days is not None:
                 # An archive has no manifest: it holds all the rest.
-                positions = span.filter(pc.invert(pc.is_in(span, pa.concat_arrays(placed))))
+                absent = pa.concat_arrays([*placed, self._left_out_before(dispatch)])
+                positions = span.filter(pc.invert(pc.is_in(span, absent)))
             placed.append(positions)
             yield from self._delivery(file, positions)
+        is_placed = pc.is_in(left_out, pa.concat_arrays(placed))
+        yield from differing(
+            subject, "events that were cancelled later", dealt_with, is_placed.true_count
+        )
+        placed.append(left_out.filter(pc.invert(is_placed)))
         if dispatch.stop > self._accepted or not pa.concat_arrays(placed).sort().equals(span):
             yield (
                 f"{subject} does not hold each of the events {dispatch.first:,} to "
                 f"{dispatch.stop - 1:,} once."
             )
+
+    def _left_out_before(self, dispatch: Dispatch) -> pa.Array:
+        earlier = (one for one in self._balance.entries if dispatch.id not in one.dealt_with)
+        return positions_of(self._store, earlier)
 
     def _delivery(self, file: Delivery, positions: pa.Array) -> Iterator[str]:
         subject = f"Delivery {file.id}"

@@ -10,6 +10,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from window_pipeline.actions.returns import listing
+from window_pipeline.config.problems import nearest
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import NotFoundError
 from window_pipeline.ledger import firings, restores, returns, schema, windows
@@ -19,6 +20,7 @@ from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
 from window_pipeline.ledger.firings import FIRINGS, Firing, Result
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.inputs import INPUTS, Input
+from window_pipeline.ledger.journal import ENTRIES, Entry
 from window_pipeline.ledger.operations import (
     OPERATIONS,
     STATE_OPERATIONS,
@@ -31,6 +33,7 @@ from window_pipeline.ledger.segments import SEGMENTS
 from window_pipeline.ledger.states import DeliveryState, Origin
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records.contract import Totals
+from window_pipeline.reports.falling_due import Due
 from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.attention import of_window
 from window_pipeline.runtime.attention.of_project import describe_stray
@@ -51,10 +54,15 @@ _NOTICED = (
 _READ_AT_ONCE = 500
 _INBOUND = ("received", "accepted", "rejected", "duplicates")
 _OUTBOUND = ("delivered", "filtered", "withheld", "pending")
+_NOTED = ("cancelled", "waiting", "carried")
 
 
 def overview(
-    pipeline: Pipeline, window_id: str | None = None, *, everything: bool = False
+    pipeline: Pipeline,
+    window_id: str | None = None,
+    *,
+    everything: bool = False,
+    originator: str | None = None,
 ) -> list[Json]:
     """One window, or the latest and all that are under way or in trouble, oldest first."""
     with pipeline.ledger.read() as db:
@@ -64,6 +72,8 @@ def overview(
             rows = WINDOWS.all(db)
         else:
             rows = windows.of_interest(db, LATEST_WINDOWS)
+        if originator:
+            return _describe_for(db, pipeline, rows, originator)
         with_pruned = bool(window_id) or everything
         return [
             report
@@ -74,6 +84,41 @@ def overview(
         ]
 
 
+def require_originator(pipeline: Pipeline, whose: str) -> None:
+    """One that has left its table still has its history."""
+    known = [
+        one for profile in pipeline.project.profiles.values() for one in profile.originators_by_id
+    ]
+    with pipeline.ledger.read() as db:
+        if whose not in known and not INPUTS.last(db, originator=whose):
+            near = nearest(whose, known)
+            remedy = f"Did you mean {near!r}?" if near else "See the profile's `originators`."
+            raise NotFoundError(f"There is no originator {whose!r}. {remedy}")
+
+
+def balance_for(
+    db: Connection, pipeline: Pipeline, window: WindowRow, whose: str | None
+) -> Balance:
+    whole = balance_of(db, pipeline, window)
+    if whose is None:
+        return whole
+    from window_pipeline.runtime.originator_balances import OriginatorBalances
+
+    return OriginatorBalances(db, pipeline, whole).of(whose)
+
+
+def _describe_for(
+    db: Connection, pipeline: Pipeline, rows: Sequence[WindowRow], whose: str
+) -> list[Json]:
+    """Steps, operations and notices may name other originators' files, so none is given."""
+    empty = ("returns", "returned", "actionResults", "operations", "problems", "notices", "remarks")
+    return [
+        _figures(db, pipeline, balance_for(db, pipeline, row, whose)) | {name: [] for name in empty}
+        for row in rows
+        if pipeline.plan_of(db, row).profile.originators and not PRUNED.last(db, id=row.id)
+    ]
+
+
 def _describe_all(
     db: Connection, pipeline: Pipeline, rows: Sequence[WindowRow], *, with_pruned: bool
 ) -> list[Json]:
@@ -81,7 +126,7 @@ def _describe_all(
     tables: list[Rows[Any]] = [INPUTS, SEGMENTS, DISPATCHES, DELIVERIES, FIRINGS, HOLDS, OPERATIONS]
     with ExitStack() as stack:
         stack.enter_context(PRUNED.reading_ahead(db, "id", ids))
-        for table in tables:
+        for table in (*tables, ENTRIES):
             stack.enter_context(table.reading_ahead(db, "window_id", ids))
         shown = (row for row in rows if with_pruned or not PRUNED.last(db, id=row.id))
         return [describe(db, pipeline, row) for row in shown]
@@ -105,10 +150,24 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
     balance = balance_of(db, pipeline, window)
     fired = {firing.id: firing for firing in FIRINGS.all(db, window_id=window.id)}
     results = firings.results_of_window(db, window.id)
-    approvals = {hold.id: hold.state.value for hold in HOLDS.all(db, window_id=window.id)}
-    pruned = PRUNED.last(db, id=window.id)
     problems, notices = problems_and_notices(db, pipeline, balance)
     remarked = remarks(db, window)
+    return {
+        **_figures(db, pipeline, balance),
+        "returns": listing.listed(db, returns.taken_by(db, window.id)),
+        "returned": listing.listed(db, returns.against(db, window.id)),
+        "actionResults": [_result(fired[result.firing_id], result) for result in results],
+        "operations": [_operation(entry) for entry in OPERATIONS.all(db, window_id=window.id)],
+        "problems": problems,
+        "notices": notices + remarked,
+        "remarks": remarked,
+    }
+
+
+def _figures(db: Connection, pipeline: Pipeline, balance: Balance) -> Json:
+    window = balance.window
+    approvals = {hold.id: hold.state.value for hold in HOLDS.all(db, window_id=window.id)}
+    pruned = PRUNED.last(db, id=window.id)
     return {
         "id": window.id,
         "profileId": pipeline.ids.shown(Kind.PROFILE, window.profile_key),
@@ -120,13 +179,19 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
         "counts": pruned.counts if pruned else _counts(balance, _INBOUND),
         "totals": _totals(balance, _INBOUND),
         "sides": _sides(balance, _INBOUND),
+        "journal": {
+            "counts": _counts(balance, _NOTED) | {"carriedIn": balance.carried_in.records},
+            "totals": _totals(balance, _NOTED)
+            | {"carriedIn": _amounts(balance.carried_in.shown_totals)},
+            "entries": [entry_as_json(one) | {"records": one.records} for one in balance.entries],
+        },
         "destinations": [
             {
                 "integrationId": item.integration_id,
                 "specId": item.spec_id or None,
-                "counts": _counts(item, _OUTBOUND),
-                "totals": _totals(item, _OUTBOUND),
-                "sides": _sides(item, _OUTBOUND),
+                "counts": _counts(item, (*_OUTBOUND, *_NOTED)),
+                "totals": _totals(item, (*_OUTBOUND, *_NOTED)),
+                "sides": _sides(item, (*_OUTBOUND, *_NOTED)),
             }
             for item in balance.destinations
         ],
@@ -136,13 +201,28 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
             | {"approval": approvals.get(delivery.id)}
             for delivery in balance.deliveries
         ],
-        "returns": listing.listed(db, returns.taken_by(db, window.id)),
-        "returned": listing.listed(db, returns.against(db, window.id)),
-        "actionResults": [_result(fired[result.firing_id], result) for result in results],
-        "operations": [_operation(entry) for entry in OPERATIONS.all(db, window_id=window.id)],
-        "problems": problems,
-        "notices": notices + remarked,
-        "remarks": remarked,
+    }
+
+
+def entry_as_json(entry: Entry) -> Json:
+    return {
+        "kind": entry.kind.value,
+        "why": entry.why.value,
+        "dueOn": entry.due_on and entry.due_on.isoformat(),
+        "carriedTo": entry.carried_to,
+        "at": utc_text(entry.at),
+        "who": entry.who,
+        "reason": entry.reason,
+    }
+
+
+def due_as_json(due: Due) -> Json:
+    return {
+        "profileId": due.profile_id,
+        "dueOn": due.day.isoformat(),
+        "why": due.why.value,
+        "records": due.tally.records,
+        "totals": _amounts(due.tally.shown_totals),
     }
 
 
@@ -245,6 +325,7 @@ def _input(item: Input) -> Json:
         "state": item.state.value,
         "counts": counts,
         "error": item.error,
+        "originator": item.originator,
     }
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
 from typing import Any
 
@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 
 from window_pipeline.actions.returns import listing
 from window_pipeline.config.project import Kind
+from window_pipeline.ledger import journal
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, ONCE, Delivery, Dispatch
 from window_pipeline.ledger.restores import RESTORES
@@ -22,8 +23,9 @@ from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records import segments
 from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, MASK, POSITION, TRACE
 from window_pipeline.records.specs import output_columns
-from window_pipeline.reports.status import shown_state
+from window_pipeline.reports.status import entry_as_json, shown_state
 from window_pipeline.runtime.balance import once_only_destinations
+from window_pipeline.runtime.journal.positions import positions_of
 from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
 
 Json = dict[str, Any]
@@ -41,7 +43,17 @@ class DestinationTrace:
         self._hidden = hidden
         self._plan = pipeline.plan_of(db, window)
 
-    def of(self, positions: Sequence[int]) -> dict[int, list[Json]]:
+    def noted(self, positions: Sequence[int]) -> dict[int, Json]:
+        """What the journal last says of each that it speaks of."""
+        wanted, found = pa.array(positions, pa.int64()), dict[int, Json]()
+        for entry in journal.of_window(self._db, self._window.id):
+            own = positions_of(self._pipeline.store, [entry])
+            found |= dict.fromkeys(
+                own.filter(pc.is_in(own, wanted)).to_pylist(), entry_as_json(entry)
+            )
+        return found
+
+    def of(self, positions: Sequence[int], noted: Mapping[int, Json]) -> dict[int, list[Json]]:
         places: dict[int, list[Json]] = {position: [] for position in positions}
         owed = dict.fromkeys(once_only_destinations(self._pipeline, self._plan), 0)
         for dispatch in DISPATCHES.all(self._db, window_id=self._window.id):
@@ -49,12 +61,15 @@ class DestinationTrace:
             if dispatch.lane == ONCE and keys in owed:
                 owed[keys] = max(owed[keys], dispatch.stop)
             if within := [one for one in positions if dispatch.first <= one < dispatch.stop]:
-                for position, fate in self._fates(dispatch, within):
+                fates = dict(self._fates(dispatch, within, noted))
+                for position in within:
+                    fate = fates.get(position) or {"fate": noted.get(position, {}).get("kind")}
                     places[position].append(self._destination(keys) | fate)
         for keys, reached in owed.items():
             for position in positions:
                 if position >= reached:
-                    places[position].append(self._destination(keys) | {"fate": "PENDING"})
+                    fate = {"fate": noted.get(position, {}).get("kind", "PENDING")}
+                    places[position].append(self._destination(keys) | fate)
         return places
 
     def _destination(self, keys: tuple[str, str]) -> Json:
@@ -66,7 +81,9 @@ class DestinationTrace:
             "returns": [],
         }
 
-    def _fates(self, dispatch: Dispatch, positions: list[int]) -> Iterator[tuple[int, Json]]:
+    def _fates(
+        self, dispatch: Dispatch, positions: list[int], noted: Mapping[int, Json]
+    ) -> Iterator[tuple[int, Json]]:
         left = set(positions)
         for row in self._rows(dispatch.filtered_list, positions):
             left.discard(row[POSITION])
@@ -88,7 +105,7 @@ class DestinationTrace:
                 )
             if file.manifest is None and file.records:
                 # An archive holds all the rest, and has no manifest.
-                yield from ((position, sent) for position in left)
+                yield from ((position, sent) for position in left.difference(noted))
             returned = RETURNS.all(self._db, delivery_id=file.id)
             for row in self._rows(file.manifest, positions):
                 left.discard(row[POSITION])

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 
 from window_pipeline.config.action import WHILE_OPEN, Condition
 from window_pipeline.config.project import Kind
+from window_pipeline.ledger import journal
 from window_pipeline.ledger.deliveries import (
     DELIVERIES,
     DISPATCHES,
@@ -19,6 +20,7 @@ from window_pipeline.ledger.deliveries import (
     whole_lane,
 )
 from window_pipeline.ledger.inputs import INPUTS, Input
+from window_pipeline.ledger.journal import Entry, EntryKind
 from window_pipeline.ledger.segments import SEGMENTS
 from window_pipeline.ledger.states import DeliveryState, SegmentKind, WindowState
 from window_pipeline.ledger.windows import WindowRow
@@ -114,7 +116,12 @@ class DestinationBalance:
     delivered: Tally
     filtered: Tally
     withheld: Tally
+    cancelled: Tally
+    waiting: Tally
+    carried: Tally
+    """They waited, and a later window has taken them on."""
     pending: Tally
+    dispatches: Sequence[Dispatch]
     deliveries: Sequence[Delivery]
 
     @property
@@ -135,15 +142,29 @@ class Balance:
     dispatches: Sequence[Dispatch]
     deliveries: Sequence[Delivery]
     destinations: Sequence[DestinationBalance]
+    carried_in: Tally
+    """Accepted by an earlier window, where they waited. `accepted` has them, `received` not."""
+    cancelled: Tally
+    waiting: Tally
+    carried: Tally
+    entries: Sequence[Entry]
+    """Those of the journal that are in force."""
+
+    @property
+    def standing(self) -> Tally:
+        """The events that this window's steps get."""
+        return self.accepted.less(self.cancelled, self.waiting, self.carried)
 
     def faults(self) -> list[Fault]:
         faults = []
-        if gap := self.received.less(self.accepted, self.rejected, self.duplicates):
+        if gap := self.received.less(
+            self.accepted.less(self.carried_in), self.rejected, self.duplicates
+        ):
             text = f"Received records are not accounted for: {gap}."
             faults.append(Fault(FaultKind.UNACCOUNTED, text))
         for item in self.destinations:
             parts = (item.delivered, item.filtered, item.withheld, item.pending)
-            if gap := self.accepted.less(*parts):
+            if gap := self.accepted.less(*parts, item.cancelled, item.waiting, item.carried):
                 text = f"Records for {item.integration_id} are not accounted for: {gap}."
                 faults.append(Fault(FaultKind.UNACCOUNTED, text))
             if item.is_unfinished and self.window.state is WindowState.CLOSED:
@@ -169,6 +190,7 @@ def balance_of(db: Connection, pipeline: Pipeline, window: WindowRow) -> Balance
     segments = SEGMENTS.all(db, window_id=window.id)
     dispatches = DISPATCHES.all(db, window_id=window.id)
     deliveries = DELIVERIES.all(db, window_id=window.id)
+    entries = journal.of_window(db, window.id)
     plan = pipeline.plan_of(db, window)
     sensitive = plan.sensitive_fields
 
@@ -182,11 +204,20 @@ def balance_of(db: Connection, pipeline: Pipeline, window: WindowRow) -> Balance
             if segment.kind is kind and (segment.first or 0) >= first
         )
 
+    def noted(*kinds: EntryKind, first: int = 0) -> Tally:
+        return tally((e.records, e.totals) for e in entries if e.kind in kinds and e.first >= first)
+
+    cancelled, waiting, carried = map(
+        noted, (EntryKind.CANCELLED, EntryKind.WAITING, EntryKind.CARRIED)
+    )
+
     def destination(keys: tuple[str, str], lane: str | None) -> DestinationBalance:
         own = [d for d in dispatches if (d.integration_key, d.spec_key, d.lane) == (*keys, lane)]
         files = [file for file in deliveries if file.dispatch_id in {d.id for d in own}]
         sent = [file for file in files if file.state is DeliveryState.DELIVERED]
-        waiting = kept(SegmentKind.EVENTS, max((dispatch.stop for dispatch in own), default=0))
+        reached = max((dispatch.stop for dispatch in own), default=0)
+        to_come = kept(SegmentKind.EVENTS, reached).less(noted(*EntryKind, first=reached))
+        dealt_with = (e.dealt_with[d.id] for e in entries for d in own if d.id in e.dealt_with)
         unsent = [(f.records, f.totals) for f in files if f.state is not DeliveryState.DELIVERED]
         return DestinationBalance(
             pipeline.ids.shown(Kind.INTEGRATION, keys[0]),
@@ -194,7 +225,11 @@ def balance_of(db: Connection, pipeline: Pipeline, window: WindowRow) -> Balance
             tally((file.records, file.totals) for file in sent),
             tally((dispatch.filtered, dispatch.filtered_totals) for dispatch in own),
             tally((dispatch.withheld, dispatch.withheld_totals) for dispatch in own),
-            tally([(waiting.records, waiting.totals), *unsent]),
+            cancelled.less(tally(dealt_with)),
+            waiting,
+            carried,
+            tally([(to_come.records, to_come.totals), *unsent]),
+            own,
             files,
         )
 
@@ -215,4 +250,9 @@ def balance_of(db: Connection, pipeline: Pipeline, window: WindowRow) -> Balance
         dispatches,
         deliveries,
         destinations,
+        tally((one.records, one.totals) for one in segments if one.carried_from),
+        cancelled,
+        waiting,
+        carried,
+        entries,
     )

@@ -35,6 +35,7 @@ from window_pipeline.runtime.attention.raising import refresh
 from window_pipeline.runtime.attention.survey import survey
 from window_pipeline.runtime.balance import balance_of
 from window_pipeline.runtime.halts import require_not_halted
+from window_pipeline.runtime.journal.carrying import carry_in
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.register import upkeep
 from window_pipeline.runtime.step import Log, Performer, StepRequest
@@ -164,7 +165,7 @@ class Chain:
             if is_closing:
                 windows.begin_closing(db, window.id)
         elif stage is Stage.SEAL:
-            windows.seal(db, window, now)
+            windows.seal(db, carry_in(db, self._pipeline, window, now), now)
         else:
             attempts.end(db, self._pipeline, firing, Status.SUCCESS, now, "the plan changed")
             if is_closing:
@@ -201,6 +202,7 @@ class Chain:
             firing.condition is Condition.ON_CLOSING
             and window.sealed_at
             and not profile.window.auto_create_default_window
+            and not window.accepted
             and not any(taken.received for taken in INPUTS.all(db, window_id=window.id))
         ):
             attempts.skip(db, firing, action, now, "no record was received")

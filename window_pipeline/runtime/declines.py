@@ -13,6 +13,7 @@ from window_pipeline.ledger.decisions import DECLINED_INPUTS
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, ONCE, Dispatch
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.inputs import INPUTS, Input
+from window_pipeline.ledger.journal import EntryKind
 from window_pipeline.ledger.states import HoldState
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records import segments
@@ -20,6 +21,7 @@ from window_pipeline.records.contract import ERROR, POSITION
 from window_pipeline.records.specs import is_payment_output
 from window_pipeline.runtime import stored_records
 from window_pipeline.runtime.balance import once_only_destinations
+from window_pipeline.runtime.journal.positions import left_out
 from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
 
 _OLD_MARK = " was declined by "
@@ -47,18 +49,19 @@ def declined_positions(
 
 
 def unpaid_positions(db: Connection, pipeline: Pipeline, window: WindowRow) -> pa.Array:
-    """The events that were declined or withheld from a payment file, and are in no other.
+    """The events that were cancelled, or declined or withheld from a payment file and in no other.
 
     Such an event keeps its key if some other destination, such as a confirmation, has had it.
     """
+    cancelled = left_out(db, pipeline.store, window.id, EntryKind.CANCELLED)
     if not any(one.withheld for one in DISPATCHES.all(db, window_id=window.id)):
-        return _joined(())
+        return cancelled
     paying = _payment_dispatches(db, pipeline, window)
     withheld = positions_in(
         pipeline.store, [one.withheld_list for one in paying if one.lane == ONCE]
     )
     declined = declined_positions(db, pipeline, window)
-    return _in_no_payment_file(db, pipeline, window, _joined([withheld, declined]))
+    return _in_no_payment_file(db, pipeline, window, _joined([withheld, declined, cancelled]))
 
 
 def _payment_dispatches(db: Connection, pipeline: Pipeline, window: WindowRow) -> list[Dispatch]:
@@ -131,23 +134,23 @@ def inputs_with_declines(db: Connection, pipeline: Pipeline, window: WindowRow) 
         .unique()
         .to_pylist()
     }
-    return [taken for taken in INPUTS.all(db, window_id=window.id) if taken.id in ids]
+    # Events that have waited came with an input of an earlier window.
+    return [taken for number in sorted(ids) if (taken := INPUTS.last(db, id=number))]
 
 
 def remember_inputs(db: Connection, pipeline: Pipeline, window: WindowRow) -> None:
     """Note the files that brought the window's declined events, so that none is taken again."""
     for taken in inputs_with_declines(db, pipeline, window):
-        if not DECLINED_INPUTS.last(
-            db, profile_key=window.profile_key, input_id=taken.id, sha256=taken.sha256
-        ):
-            DECLINED_INPUTS.add(
-                db,
-                profile_key=window.profile_key,
-                sha256=taken.sha256,
-                input_id=taken.id,
-                window_id=window.id,
-                name=taken.name,
-            )
+        remember_input(db, window, taken)
+
+
+def remember_input(
+    db: Connection, window: WindowRow, taken: Input, *, was_cancelled: bool = False
+) -> None:
+    known_as = {"profile_key": window.profile_key, "input_id": taken.id, "sha256": taken.sha256}
+    if not DECLINED_INPUTS.last(db, **known_as):
+        about = {"window_id": window.id, "name": taken.name, "originator": taken.originator}
+        DECLINED_INPUTS.add(db, **known_as, **about, was_cancelled=was_cancelled)
 
 
 def positions_in(store: BlobStore, lists: Iterable[Blob | None]) -> pa.Array:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, TypeVar, cast
 from sqlalchemy import Connection
 
 from window_pipeline.channels.base import Channel, IntegrationType
-from window_pipeline.channels.files import FileChannel
+from window_pipeline.channels.files import FileChannel, FileIntegration
+from window_pipeline.channels.files.originator_folders import OriginatorFolders
 from window_pipeline.channels.streams import RecordSink
 from window_pipeline.config.action import Link
 from window_pipeline.config.data.connections import EMBEDDED
@@ -40,6 +41,18 @@ ChannelT = TypeVar("ChannelT", bound=Channel)
 
 def has_state(project: Project) -> bool:
     return state_of(project).ledger.revision() is not None
+
+
+def open_channel(project: Project, settings: IntegrationType) -> Channel:
+    if not (isinstance(settings, FileIntegration) and settings.has_originator_folders):
+        return settings.open(project.root)
+    ids = [
+        whose
+        for profile in project.profiles.values()
+        if any(link.integration_id == settings.id for link in profile.sources())
+        for whose in profile.originators_by_id
+    ]
+    return OriginatorFolders(settings, project.root, list(dict.fromkeys(ids)))
 
 
 class Pipeline:
@@ -88,7 +101,7 @@ class Pipeline:
     def open(self, integration_id: str, kind: type[ChannelT]) -> ChannelT:
         settings = self.integration(integration_id)
         channel = (
-            settings.open(self.project.root) if isinstance(settings, IntegrationType) else None
+            open_channel(self.project, settings) if isinstance(settings, IntegrationType) else None
         )
         if not isinstance(channel, kind):
             raise PipelineError(

@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date, datetime
 from functools import cached_property, lru_cache
 
 from window_pipeline.config.base import Model
 from window_pipeline.config.environment import expanded, has_variable
+from window_pipeline.config.originators import ORIGINATOR
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.config.spec import FieldSpec, FieldType, FileSpec
@@ -65,6 +67,12 @@ class Plan:
         declared = (field for spec in self.specs.values() for field in spec.fields)
         return {field.renamed_from: field.name for field in declared if field.renamed_from}
 
+    def fields_read_with(self, spec: FileSpec) -> tuple[FieldSpec, ...]:
+        return (*record_fields(spec), *added_fields(self.profile))
+
+    def local_day(self, moment: datetime) -> date:
+        return moment.astimezone(self.profile.window.zone).date()
+
     @property
     def amount_fields(self) -> tuple[str, ...]:
         return tuple(field.name for field in self.fields if field.type is FieldType.AMOUNT)
@@ -80,9 +88,9 @@ def source_specs(profile: Profile, specs: Mapping[str, FileSpec]) -> list[FileSp
     A profile that reads nothing is fed through the API, with the specs that it writes.
     """
     names = [link.spec_id for link in profile.sources() if link.spec_id]
-    return [
-        specs[name] for name in dict.fromkeys(names or sorted(profile.spec_ids())) if name in specs
-    ]
+    names = names or sorted(profile.spec_ids())
+    names += [one.spec_id for one in profile.originators_by_id.values() if one.spec_id]
+    return [specs[name] for name in dict.fromkeys(names) if name in specs]
 
 
 def event_fields(profile: Profile, specs: Mapping[str, FileSpec]) -> tuple[FieldSpec, ...]:
@@ -92,7 +100,12 @@ def event_fields(profile: Profile, specs: Mapping[str, FileSpec]) -> tuple[Field
         for field in record_fields(spec):
             if field.name not in fields or field.sensitive:
                 fields[field.name] = field
-    return tuple(fields.values())
+    return (*fields.values(), *added_fields(profile))
+
+
+def added_fields(profile: Profile) -> tuple[FieldSpec, ...]:
+    """Those that events have beside their spec's."""
+    return (FieldSpec(name=ORIGINATOR),) if profile.originators else ()
 
 
 def former_and_present_names(plans: Iterable[Plan], name: str) -> list[str]:

@@ -19,6 +19,8 @@ from window_pipeline.ledger.states import Origin, WindowState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.runtime import feed_schedules, window_lifecycle
 from window_pipeline.runtime.attention import of_project
+from window_pipeline.runtime.attention.missing_files import tell_of_missing_files
+from window_pipeline.runtime.attention.overdue_records import tell_of_overdue
 from window_pipeline.runtime.attention.raising import raise_items
 from window_pipeline.runtime.attention.survey import survey
 from window_pipeline.runtime.due_profiles import (
@@ -109,7 +111,12 @@ def advance(
                 db, [item for item in known_stops if item.id not in {one.id for one in stops}]
             )
             raise_items(db, pipeline, stops, now)
-    of_project.announce(pipeline, {pipeline.key_of(profile): profile for profile in profiles}, now)
+    every = {pipeline.key_of(profile): profile for profile in profiles}
+    of_project.announce(pipeline, every, now)
+    tell_of_overdue(pipeline, every, now)
+    for key, profile in every.items():
+        if profile.originators and is_running(pipeline, profile) and not halts.why(key):
+            tell_of_missing_files(pipeline, key, profile, now)
 
 
 def _stopped(key: str, profile: Profile, condition: Condition) -> Item:

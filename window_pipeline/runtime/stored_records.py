@@ -49,7 +49,8 @@ def event_segments(db: Connection, window_id: str) -> list[Segment]:
 def event_schema(store: BlobStore, plan: Plan, stored: Sequence[Segment]) -> pa.Schema:
     """The fields of the plan's specs and of the segments, which an earlier plan may have made."""
     planned = [
-        segments.schema_of_spec(expanded(spec)) for spec in source_specs(plan.profile, plan.specs)
+        segments.schema_with(plan.fields_read_with(expanded(spec)))
+        for spec in source_specs(plan.profile, plan.specs)
     ]
     found = [segments.renamed(schema, plan.renames) for schema in schemas_of(store, stored)]
     return segments.fields_of(segments.unify([*planned, *found]))
@@ -97,7 +98,12 @@ def read_as_received(
 
 
 def take_as_received(
-    db: Connection, store: BlobStore, window_id: str, positions: Numbers, columns: Collection[str]
+    db: Connection,
+    store: BlobStore,
+    window_id: str,
+    positions: Numbers,
+    columns: Collection[str],
+    renames: Mapping[str, str] | None = None,
 ) -> Iterator[pa.RecordBatch]:
     """The same, for the events at these positions alone."""
     released, positions = released_inputs(db, store, window_id), np.unique(positions)
@@ -106,7 +112,7 @@ def take_as_received(
         first = segment.first or 0
         own, positions = np.split(positions, [positions.searchsorted(first + segment.records)])
         source, names = store.source(segment.blob), [segments.INPUT, LINE, *columns]
-        batches = segments.read(source, names, rows=own - first)
+        batches = segments.read(source, names, renames, own - first)
         for batch in segments.with_numbers(batches, POSITION, own):
             yield _from_input(batch, released.get(segment.id))
 

@@ -33,3 +33,15 @@ def banking_day_from(calendar: str, day: date) -> date:
 
 def banking_day_after(calendar: str, day: date) -> date:
     return banking_day_from(calendar, day + timedelta(days=1))
+
+
+def is_banking_day(calendar: str | Collection[date], day: date) -> bool:
+    """Never on a weekend, whatever the calendar."""
+    return day.weekday() < 5 and not is_closed(calendar, day)
+
+
+def banking_days_before(calendar: str | Collection[date], day: date, count: int) -> date:
+    while count and day > date.min:
+        day -= timedelta(days=1)
+        count -= is_banking_day(calendar, day)
+    return day

@@ -44,6 +44,8 @@ class Cron:
         if len(self.fields) != 6 or next(parsed, None) is None:
             raise Invalid(f"{expression!r} never fires", remedy)
         self._is_hourly = len(parsed.hours) == 24
+        self.expressions = [" ".join(self.fields[1:])]
+        """For Dagster, which has no seconds."""
 
     def after(self, moment: datetime) -> Iterator[Tick]:
         """Yield the ticks later than `moment`, in UTC."""
@@ -53,7 +55,8 @@ class Cron:
             # Given a zone, cronsim follows elapsed time: a repeated hour fires twice.
             ticks = (Tick(tick.astimezone(UTC)) for tick in CronSim(self._text, local))
         else:
-            ticks = map(self._place, CronSim(self._text, local.replace(tzinfo=None)))
+            times = CronSim(self._text, local.replace(tzinfo=None))
+            ticks = (placed(one, self._zone) for one in times)
         for tick in ticks:
             if tick.instant > moment:
                 moment = tick.instant
@@ -80,11 +83,12 @@ class Cron:
     def next_local(self, local: datetime) -> datetime | None:
         return next(CronSim(self._text, local), None)
 
-    def _place(self, local: datetime) -> Tick:
-        """A repeated time is its first occurrence; a skipped one is the end of the gap."""
-        moved = local
-        while True:
-            instant = moved.replace(tzinfo=self._zone).astimezone(UTC)
-            if instant.astimezone(self._zone).replace(tzinfo=None) == moved:
-                return Tick(instant, None if moved == local else local)
-            moved = moved.replace(second=0) + timedelta(minutes=1)
+
+def placed(local: datetime, zone: ZoneInfo) -> Tick:
+    """A repeated time is its first occurrence; a skipped one is the end of the gap."""
+    moved = local
+    while True:
+        instant = moved.replace(tzinfo=zone).astimezone(UTC)
+        if instant.astimezone(zone).replace(tzinfo=None) == moved:
+            return Tick(instant, None if moved == local else local)
+        moved = moved.replace(second=0) + timedelta(minutes=1)

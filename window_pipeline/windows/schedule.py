@@ -11,6 +11,7 @@ from window_pipeline.config.base import Finding, Invalid
 from window_pipeline.config.window import Window
 from window_pipeline.windows.calendars import is_closed
 from window_pipeline.windows.cron import SECOND, Cron, Tick
+from window_pipeline.windows.cutoffs import Cutoffs
 
 # Overlaps are looked for in one leap year, which has every kind of day and both DST changes.
 _CHECKED_FROM = datetime(2024, 1, 1, tzinfo=UTC)
@@ -31,12 +32,21 @@ class Span:
 class Schedule:
     def __init__(self, window: Window) -> None:
         self._window = window
-        self.start = Cron(window.frequency.start_cron_expression, window.zone)
-        self.end = Cron(window.frequency.end_cron_expression, window.zone)
+        self.start: Cron | Cutoffs
+        self.end: Cron | Cutoffs
+        if window.cutoffs:
+            self.start = self.end = Cutoffs(window)
+        else:
+            self.start = Cron(window.frequency.start_cron_expression, window.zone)
+            self.end = Cron(window.frequency.end_cron_expression, window.zone)
         day = window.start_date
         self.first_moment = (
             datetime.combine(day, time(), window.zone).astimezone(UTC) if day else None
         )
+        # The first day's first cut-off closes a window that opened at the last one before it.
+        if window.cutoffs and self.first_moment:
+            before = self.start.latest(self.first_moment - SECOND)
+            self.first_moment = before.instant if before else self.first_moment
 
     def opening_after(self, moment: datetime) -> Iterator[Span]:
         if self.first_moment:
@@ -61,14 +71,14 @@ class Schedule:
 
     def first_overlap(self) -> tuple[datetime, datetime] | None:
         """The first two openings with no close between them."""
-        if self.start.fields == self.end.fields or self.end.answers(self.start):
+        if self._is_back_to_back or self._closes_on_its_day:
             return None
         return self._search_for_overlap()
 
     def first_close_on_closed_day(self) -> Span | None:
         """The calendar keeps a window from opening on such a day, but not from closing."""
         calendar, zone = self._window.calendar, self._window.zone
-        if not calendar or self.end.answers(self.start):
+        if not calendar or self._window.cutoffs or self._closes_on_its_day:
             return None
         for day in _CHECKED_DAYS if isinstance(calendar, str) else sorted(calendar):
             if is_closed(calendar, day):
@@ -76,6 +86,16 @@ class Schedule:
                 if span and span.closes_at.astimezone(zone).date() == day:
                     return span
         return None
+
+    @property
+    def _is_back_to_back(self) -> bool:
+        start, end = self.start, self.end
+        return not (isinstance(start, Cron) and isinstance(end, Cron)) or start.fields == end.fields
+
+    @property
+    def _closes_on_its_day(self) -> bool:
+        start, end = self.start, self.end
+        return isinstance(start, Cron) and isinstance(end, Cron) and end.answers(start)
 
     def _search_for_overlap(self) -> tuple[datetime, datetime] | None:
         ticks = takewhile(lambda t: t.instant < _CHECKED_UNTIL, self.start.after(_CHECKED_FROM))
@@ -100,7 +120,7 @@ class Schedule:
 
     def _close_of(self, opening: Tick) -> datetime:
         close = next(self.end.after(opening.instant)).instant
-        if opening.skipped_time and self.start.fields != self.end.fields:
+        if opening.skipped_time and isinstance(self.end, Cron) and not self._is_back_to_back:
             # DST may have skipped the whole window, which then keeps its length.
             local_end = self.end.next_local(opening.skipped_time)
             moved = opening.instant.astimezone(self._window.zone).replace(tzinfo=None)
@@ -116,7 +136,7 @@ _overlaps: dict[str, tuple[datetime, datetime] | None] = {}
 
 def _first_overlap(window: Window) -> tuple[datetime, datetime] | None:
     """The search is slow, and many profiles share their times."""
-    times = repr((window.frequency, window.timezone, window.calendar, window.max_duration_minutes))
+    times = window.times
     if times not in _overlaps:
         _overlaps[times] = Schedule(window).first_overlap()
     return _overlaps[times]
@@ -126,7 +146,7 @@ _closed_days: dict[str, Span | None] = {}
 
 
 def _close_on_closed_day(window: Window) -> Iterator[Finding]:
-    times = repr((window.frequency, window.timezone, window.calendar, window.max_duration_minutes))
+    times = window.times
     if times not in _closed_days:
         always = Schedule(window.model_copy(update={"start_date": None}))
         _closed_days[times] = always.first_close_on_closed_day()
@@ -139,12 +159,14 @@ def _close_on_closed_day(window: Window) -> Iterator[Finding]:
             "day, so the close after it can be missing",
             "Let each window close on the day that it opens. For closes at "
             '"30 10,16 * * MON-FRI", start at "30 0,10 * * MON-FRI": what arrives in between '
-            "waits for the next window",
+            "waits for the next window. Or list the times as `cutoffs`",
             is_warning=True,
         )
 
 
 def check(window: Window) -> list[Finding]:
+    if window.cutoffs:
+        return []
     findings = []
     for key, expression in (
         ("startCronExpression", window.frequency.start_cron_expression),

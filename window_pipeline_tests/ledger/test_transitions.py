@@ -28,7 +28,7 @@ def test_a_transition_checks_the_state_that_it_leaves(site):
             lambda: deliveries.record_intent(db, sent, "token"),
             lambda: deliveries.mark_in_doubt(db, sent),
             lambda: deliveries.mark_withdrawn(db, sent),
-            lambda: deliveries.remove_declined(db, sent),
+            lambda: deliveries.remove_unsent(db, sent),
         ):
             with pytest.raises(WrongStateError, match="is DELIVERED"):
                 refused()

@@ -96,7 +96,8 @@ def test_hashes_never_change_since_the_register_stores_them():
         [{name: values[-1] for name, (_, values) in COLUMNS.items()}], FIELDS
     )
     found = [hashes_of(keys.select([name]))[0] for name in COLUMNS] + [hashes_of(keys)[0]]
-    pinned = "4c94b1536f f786c0c7af 8b5140c0fd b182b99a57 0bf3ff9462 dc2ff2960c ab169eb805 64acfb6718"
+    pinned = "4c94b1536f f786c0c7af 8b5140c0fd b182b99a57 0bf3ff9462"
+    pinned += " dc2ff2960c ab169eb805 64acfb6718"
     assert (HASHING, [f"{one:016x}"[:10] for one in found]) == (1, pinned.split())
 
 

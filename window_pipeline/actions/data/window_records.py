@@ -17,6 +17,7 @@ from window_pipeline.records import segments
 from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, POSITION
 from window_pipeline.runtime import stored_records
 from window_pipeline.runtime.declines import declined_positions
+from window_pipeline.runtime.journal.holding import events_going
 from window_pipeline.runtime.step import Step
 
 FILE = "_file"
@@ -31,10 +32,13 @@ _OWN_COLUMNS = {
 
 def window_source(step: Step, name: str) -> Source:
     kind, store, window_id = SegmentKind[name.upper()], step.pipeline.store, step.window.id
+    going = events_going(step) if kind is SegmentKind.EVENTS else None
     with step.pipeline.ledger.read() as db:
-        stored = SEGMENTS.all(db, window_id=window_id, kind=kind)
+        stored = going.stored if going else SEGMENTS.all(db, window_id=window_id, kind=kind)
         files = {taken.id: taken.name for taken in INPUTS.all(db, window_id=window_id)}
         declined = declined_positions(db, step.pipeline, step.window, step.firing.id)
+    if going:
+        declined = pa.concat_arrays([declined, going.left_out])
     schema = pa.schema(
         [*stored_records.event_schema(store, step.plan, stored), *_OWN_COLUMNS[kind]]
     )

@@ -7,8 +7,12 @@ from typing import TYPE_CHECKING
 
 from pydantic import PositiveInt
 
-from window_pipeline.actions.deliver.approval import Approvable
-from window_pipeline.actions.deliver.file_settings import DEFAULT_BATCH_SIZE, EmptyFilePolicy
+from window_pipeline.actions.deliver.file_settings import (
+    DEFAULT_BATCH_SIZE,
+    RECORDS_PER_FILE,
+    EmptyFilePolicy,
+)
+from window_pipeline.actions.deliver.sending import Sending
 from window_pipeline.config.action import Action, Link
 from window_pipeline.config.base import Finding
 from window_pipeline.config.patterns import NamePattern
@@ -18,10 +22,13 @@ from window_pipeline.records.specs import check_empty_output
 from window_pipeline.runtime.action_type import Outcome
 
 if TYPE_CHECKING:
+    from window_pipeline.actions.deliver.outputs import Output
+    from window_pipeline.runtime.pipeline import Pipeline
+    from window_pipeline.runtime.plan import Plan
     from window_pipeline.runtime.step import Step
 
 
-class EventsToFile(Approvable):
+class EventsToFile(Sending):
     spec_id: str
     integration_id: str
     batch_size: PositiveInt = DEFAULT_BATCH_SIZE
@@ -37,12 +44,17 @@ class EventsToFile(Approvable):
         if spec and self.empty_file_policy is not EmptyFilePolicy.SKIP:
             yield from (found.under("emptyFilePolicy") for found in check_empty_output(spec))
 
-    def run(self, step: Step) -> Outcome:
+    def output_for(self, pipeline: Pipeline, plan: Plan, link: Link) -> Output:
         from window_pipeline.actions.deliver.outputs import spec_output
+
+        # Many clients are to share one file.
+        is_shared = plan.profile.originators and "batch_size" not in self.model_fields_set
+        size = RECORDS_PER_FILE if is_shared else self.batch_size
+        naming = self.file_naming_override
+        return spec_output(pipeline, plan, link, self, size, self.empty_file_policy, naming)
+
+    def run(self, step: Step) -> Outcome:
         from window_pipeline.actions.deliver.prepare import deliver
 
         (link,) = self.destinations()
-        naming = self.file_naming_override
-        return deliver(
-            step, link, spec_output(step, link, self.batch_size, self.empty_file_policy, naming)
-        )
+        return deliver(step, link, self.output_for(step.pipeline, step.plan, link))

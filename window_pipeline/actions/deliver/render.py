@@ -19,6 +19,7 @@ from window_pipeline.ledger.counters import Reservation
 from window_pipeline.ledger.segments import Segment
 from window_pipeline.records import segments, totals
 from window_pipeline.records.contract import ERROR, POSITION, Rendering, RenderRequest
+from window_pipeline.records.rules.validation import evaluate
 from window_pipeline.records.write.render import WITHHELD
 from window_pipeline.runtime import stored_records
 from window_pipeline.runtime.executor_files import exchange_in
@@ -45,13 +46,15 @@ class Render:
     renames: Mapping[str, str]
     declined: pa.Array
     """The positions that were declined for another destination, and are withheld here too."""
+    left_out: pa.Array
+    """The positions that are not to be offered at all."""
 
     def here(self, folder: Path) -> Rendered:
         request = replace(self.request, folder=folder / "out", take=self.reservation.take)
         request.folder.mkdir()
         filtered = segments.SegmentWriter(folder / "filtered", request.amount_fields)
         declined = segments.SegmentWriter(folder / "declined", request.amount_fields)
-        with closing(Engine(folder)) as engine:
+        with closing(Engine(folder).on(request.closing_day)) as engine:
             with closing(filtered), closing(declined):
                 events = self._events(engine, filtered, declined)
                 rendering = self.output.render(events, request, engine)
@@ -93,9 +96,11 @@ class Render:
                 self.store, self.stored, self.fields.names, self.renames
             ):
                 batch = segments.conform(batch, schema)
-                if self.admits:
-                    query = f"SELECT {self.admits} FROM events"
-                    mask = engine.query(query, events=pa.table(batch))[0].combine_chunks()
+                if len(self.left_out):
+                    batch = batch.filter(pc.invert(pc.is_in(batch[POSITION], self.left_out)))
+                if self.admits and len(batch):
+                    columns = dict(zip(schema.names, batch.columns, strict=True))
+                    (mask,) = evaluate([self.admits], columns, engine)
                     filtered.write(batch.select(kept).filter(pc.invert(mask)))
                     batch = batch.filter(mask)
                 if len(self.declined):

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from window_pipeline.actions.deliver.approval import Approvable, Approval
-from window_pipeline.actions.deliver.route_filter import compile_filter
+from window_pipeline.actions.deliver.approval import Approval
+from window_pipeline.actions.deliver.file_settings import RECORDS_PER_FILE
+from window_pipeline.actions.deliver.sending import Sending
 from window_pipeline.config.action import Action, Link
 from window_pipeline.config.base import Choice, Finding, KeyPath, Model
 from window_pipeline.config.environment import has_variable
@@ -25,13 +26,16 @@ from window_pipeline.errors import (
     TransientError,
 )
 from window_pipeline.records.expressions import ExpressionError
+from window_pipeline.records.rules.conditions import compile_filter
 from window_pipeline.runtime.action_type import Outcome
 from window_pipeline.runtime.plan import event_fields
 
 if TYPE_CHECKING:
+    from window_pipeline.actions.deliver.outputs import Output
+    from window_pipeline.runtime.pipeline import Pipeline
+    from window_pipeline.runtime.plan import Plan
     from window_pipeline.runtime.step import Step
 
-RECORDS_PER_FILE = 500_000
 MAX_PARALLEL_ROUTES = 8
 
 
@@ -48,7 +52,7 @@ class Route(Model):
     approval: Approval | None = None
 
 
-class TransformAndRoute(Approvable):
+class TransformAndRoute(Sending):
     spec_id: str
     routes: Annotated[tuple[Route, ...], Field(min_length=1)]
     fan_out_strategy: FanOutStrategy = FanOutStrategy.PARALLEL
@@ -84,12 +88,17 @@ class TransformAndRoute(Approvable):
             except ExpressionError as error:
                 yield Finding(("routes", index, "filter"), error.cause, error.remedy)
 
+    def output_for(self, pipeline: Pipeline, plan: Plan, link: Link) -> Output:
+        from window_pipeline.actions.deliver.outputs import spec_output
+
+        return spec_output(pipeline, plan, link, self, RECORDS_PER_FILE)
+
     def run(self, step: Step) -> Outcome:
         """A route that has delivered finds nothing left to send, so a retry repeats no other."""
         from window_pipeline.actions.deliver.unrouted import tell_of_unrouted
         from window_pipeline.runtime.action_type import WaitingError
 
-        links, follow = self.destinations(), partial(_follow, step)
+        links, follow = self.destinations(), partial(_follow, step, self)
         answers: list[Outcome | PipelineError] = []
         if self.fan_out_strategy is FanOutStrategy.SEQUENTIAL:
             for link in links:
@@ -137,11 +146,10 @@ class TransformAndRoute(Approvable):
         return TimedOutError if timed_out else PipelineError
 
 
-def _follow(step: Step, link: Link) -> Outcome | PipelineError:
-    from window_pipeline.actions.deliver.outputs import spec_output
+def _follow(step: Step, settings: Sending, link: Link) -> Outcome | PipelineError:
     from window_pipeline.actions.deliver.prepare import deliver
 
     try:
-        return deliver(step, link, spec_output(step, link, RECORDS_PER_FILE))
+        return deliver(step, link, settings.output_for(step.pipeline, step.plan, link))
     except PipelineError as error:
         return error

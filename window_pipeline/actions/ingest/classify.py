@@ -12,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from window_pipeline.actions.ingest.cancelled import Cancelled
 from window_pipeline.actions.ingest.comparison import Comparison
-from window_pipeline.actions.ingest.history import find_among_all
+from window_pipeline.actions.ingest.history import find_among_all, first_of_each
 from window_pipeline.actions.ingest.lookback import History
 from window_pipeline.actions.ingest.parse import ParsedInput
 from window_pipeline.actions.ingest.statement_entries import without_real_entries
@@ -49,6 +50,7 @@ class ClassifyInput:
     """Empty if nothing counts as a duplicate."""
     is_of_files: bool
     """Otherwise the records come in many small batches, which get no file each."""
+    cancelled: Cancelled
 
     @property
     def comparison(self) -> Comparison:
@@ -75,6 +77,10 @@ class ClassifyInput:
             return FOUND.empty_table()
         return find_among_all(self.fields, self.comparison, self.new, history, folder)
 
+    def cancelled_among(self, batches: Iterable[pa.RecordBatch], folder: Path) -> pa.Table:
+        is_by_key = len(self.keys) < len(self.fields)
+        return self.cancelled.among(self.fields, self.keys if is_by_key else (), batches, folder)
+
     def keep(self, writers: Mapping[SegmentKind, segments.SegmentWriter]) -> list[NewSegment]:
         return [
             store_segment(self.store, self.window_id, kind, writer, in_ledger=not self.is_of_files)
@@ -89,6 +95,8 @@ class Classified:
     counts: Mapping[int, Counter[str]]
     originals: Mapping[int, set[int]]
     """By input: those whose records it repeats."""
+    cancelled_lines: Mapping[int, list[int]]
+    """By input: those of its records that were cancelled before."""
 
 
 def _store_events(
@@ -124,13 +132,21 @@ class Classifier:
     def run(given: ClassifyInput, folder: Path, found: pa.Table) -> Classified:
         """`found` lists the duplicates among the fresh files' valid records, in order."""
         found = without_real_entries(found, given.fresh)
+        cancelled_lines: dict[int, list[int]] = defaultdict(list)
+        if given.cancelled.copies:
+            again = given.cancelled_among(given.new(), folder)
+            found = first_of_each([again.select(FOUND.names), found])
+            in_repeats = (batch for file, _ in given.repeated for batch in file.valid())
+            for table in (again, given.cancelled_among(in_repeats, folder)):
+                for row in table.select([INPUT, LINE]).to_pylist():
+                    cancelled_lines[row[INPUT]].append(row[LINE])
         with closing(Classifier(folder, given.fields, given.amounts)) as classifier:
             classifier.add_rejects(given.fresh)
             stored = _store_events(given, folder, classifier.accepted_of(given.new(), found))
             for file, original_id in given.repeated:
                 classifier.add_repeated(file, original_id)
         stored += given.keep(classifier.writers)
-        return Classified(stored, classifier.counts, classifier.originals)
+        return Classified(stored, classifier.counts, classifier.originals, cancelled_lines)
 
     def __init__(self, folder: Path, fields: pa.Schema, amounts: Sequence[str]) -> None:
         self.writers = {

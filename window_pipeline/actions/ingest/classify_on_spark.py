@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
@@ -44,7 +45,12 @@ class _StoredStaged(ParsedInput):
 
 
 def parse_all(
-    frames: Frames, exchange: Exchange, spec: FileSpec, first_id: int, arrivals: Sequence[Arrival]
+    frames: Frames,
+    exchange: Exchange,
+    spec: FileSpec,
+    day: date,
+    first_id: int,
+    arrivals: Sequence[Arrival],
 ) -> list[ParsedInput]:
     """Each file is one executor's task. Keys stay here, so decrypting is done here."""
     staged: dict[int, ParsedInput] = {}
@@ -59,14 +65,18 @@ def parse_all(
             except FileRefusedError as error:
                 digest = sha256_of(arrival.path)
                 staged[number] = ParsedInput(number, arrival, Path(), size, digest, refusal=error)
-    for file in frames.each(partial(_parse, exchange, spec), tasks, -(-len(arrivals) // _TASKS)):
+    for file in frames.each(
+        partial(_parse, exchange, spec, day), tasks, -(-len(arrivals) // _TASKS)
+    ):
         staged[file.id] = file
     return [staged[number] for number in sorted(staged)]
 
 
-def _parse(exchange: Exchange, spec: FileSpec, task: tuple[int, Arrival, int, Blob]) -> ParsedInput:
+def _parse(
+    exchange: Exchange, spec: FileSpec, day: date, task: tuple[int, Arrival, int, Blob]
+) -> ParsedInput:
     number, arrival, size, blob = task
-    with exchange.store.scratch() as folder, closing(Engine(folder)) as engine:
+    with exchange.store.scratch() as folder, closing(Engine(folder).on(day)) as engine:
         file = parse_one(spec, engine, number, replace(arrival, path=exchange.store.path(blob)))
         parts = () if file.refusal else PARTS
         blobs = tuple(exchange.store.put(Path(file.file(p)), exchange.folder, p) for p in parts)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
-from window_pipeline.actions.ingest import classify_on_spark
+from window_pipeline.actions.ingest import cancelled, classify_on_spark
 from window_pipeline.actions.ingest.classify import Classified, Classifier, ClassifyInput
 from window_pipeline.actions.ingest.corrections import refresh_corrections
 from window_pipeline.actions.ingest.lookback import NO_HISTORY, Lookback, StoredHistory
@@ -20,7 +20,7 @@ from window_pipeline.config.project import Kind
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import PipelineError, WrongStateError
-from window_pipeline.ledger import counters, inputs, returns
+from window_pipeline.ledger import counters, inputs, journal, returns
 from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.inputs import INPUTS, Input
 from window_pipeline.ledger.leases import Lease
@@ -83,12 +83,13 @@ def ingest(
         pipeline.compare_with_bucket()
     with pipeline.ledger.write() as db:
         first_id = counters.advance(db, "inputs", len(arrivals)) + 1
+    day = intake.plan.local_day(intake.window.closes_at)
     searched = intake.register or Register(pipeline.store)
     with pipeline.executors() as frames:
         if frames:
             with exchange_in(pipeline.store) as exchange:
                 files = classify_on_spark.parse_all(
-                    frames, exchange, intake.spec, first_id, arrivals
+                    frames, exchange, intake.spec, day, first_id, arrivals
                 )
                 given = _classify_input(intake, files)
                 with pipeline.ledger.read() as db:
@@ -96,7 +97,7 @@ def ingest(
                 is_alike = given.is_like(history)
                 done = classify_on_spark.classify(frames, exchange, given, history)
         else:
-            with pipeline.store.scratch() as folder, closing(Engine(folder)) as engine:
+            with pipeline.store.scratch() as folder, closing(Engine(folder).on(day)) as engine:
                 files = parse_all(intake.spec, engine, first_id, arrivals, intake.parallelism)
                 given = _classify_input(intake, files)
                 with pipeline.ledger.read() as db:
@@ -140,7 +141,10 @@ def _returns_among(intake: Intake, done: Classified) -> list[returns.Return]:
 
 def _classify_input(intake: Intake, files: Sequence[ParsedInput]) -> ClassifyInput:
     pipeline, window, spec = intake.pipeline, intake.window, intake.spec
-    rule, fields = intake.plan.profile.window.deduplication, segments.schema_of_spec(spec)
+    rule, fields = (
+        intake.plan.profile.window.deduplication,
+        segments.schema_with(intake.plan.fields_read_with(spec)),
+    )
     if not intake.are_files and (refusals := [file.refusal for file in files if file.refusal]):
         raise refusals[0]
     fresh = [file for file in files if not file.refusal]
@@ -149,9 +153,11 @@ def _classify_input(intake: Intake, files: Sequence[ParsedInput]) -> ClassifyInp
         fresh, repeated = split_repeats(
             pipeline, window.profile_key, rule, fresh, intake.clock.now()
         )
-    keys = (rule.fields or fields.names) if rule.is_on and fresh else ()
+    keys = (intake.plan.profile.key_fields or fields.names) if rule.is_on and fresh else ()
     if missing := set(keys) - set(fields.names):
         raise PipelineError(f"Spec {spec.id!r} lacks the key field {min(missing)!r}.")
+    with pipeline.ledger.read() as db:
+        copies = cancelled.recent(db, window.profile_key, rule, intake.clock.now())
     return ClassifyInput(
         pipeline.store,
         window.id,
@@ -161,6 +167,7 @@ def _classify_input(intake: Intake, files: Sequence[ParsedInput]) -> ClassifyInp
         repeated,
         keys,
         intake.are_files,
+        cancelled.Cancelled(pipeline.store, copies, intake.plan.renames),
     )
 
 
@@ -191,6 +198,7 @@ def _record(
         totals=file.totals,
         control_count=file.control.count,
         control_totals=file.control.totals,
+        originator=file.arrival.originator,
         error=str(file.refusal) if file.refusal else None,
         **{name: done.counts[file.id][name] for name in _COUNTS},
     )
@@ -211,9 +219,17 @@ def _raise_attention(
     is_alike: bool,
 ) -> None:
     pipeline, window, now = intake.pipeline, intake.window, intake.clock.now()
+    rule = intake.plan.profile.window.deduplication
     having = [one for one in taken if one.duplicates]
     first = min((number for one in having for number in done.originals[one.id]), default=None)
-    may_correct = first is not None and inputs.is_any_withheld_since(db, window.profile_key, first)
+    may_correct = first is not None and (
+        inputs.is_any_withheld_since(db, window.profile_key, first)
+        or journal.cancelled_since(db, window.profile_key, now - cancelled.remembered_for(rule))
+    )
+    again = [
+        (one, done.cancelled_lines[one.id]) for one in having if one.id in done.cancelled_lines
+    ]
+    raise_items(db, pipeline, [cancelled.item(window.profile_key, *one) for one in again], now)
     unpaid = refresh_corrections(
         db, pipeline, window.profile_key, having if may_correct else (), now
     )
@@ -222,7 +238,7 @@ def _raise_attention(
         if intake.result_id is None and any(one.rejected or one.conflicts for one in taken):
             raise_items(db, pipeline, of_inputs.set_aside(db, window), now)
         return
-    is_by_key = bool(intake.plan.profile.window.deduplication.fields) and is_alike
+    is_by_key = bool(rule.fields) and is_alike
     repeats = {file.id: original_id for file, original_id in given.repeated}
     items = [
         repeat_item(
@@ -233,7 +249,7 @@ def _raise_attention(
             is_by_key=is_by_key,
         )
         for one in having
-        if unpaid.get(one.id, 0) < one.duplicates
+        if unpaid.get(one.id, 0) + len(done.cancelled_lines.get(one.id, ())) < one.duplicates
     ]
     raise_items(db, pipeline, filter(None, items), now)
     # A file that an earlier window refused may have been taken now.

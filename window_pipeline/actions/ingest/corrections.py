@@ -1,4 +1,4 @@
-"""Finds the duplicates whose original was withheld or declined, so that nobody is paid for them."""
+"""Finds the duplicates whose original was withheld, declined or cancelled, and so is unpaid."""
 
 from __future__ import annotations
 
@@ -15,10 +15,11 @@ from window_pipeline.actions.ingest.comparison import IncomparableError
 from window_pipeline.actions.ingest.history import find_in_history
 from window_pipeline.actions.ingest.lookback import Lookback, StoredHistory
 from window_pipeline.actions.ingest.repeated_files import release_command
-from window_pipeline.ledger import attention
+from window_pipeline.ledger import attention, journal
 from window_pipeline.ledger.attention import ITEMS, AttentionKind, Item
 from window_pipeline.ledger.decisions import DECLINED_INPUTS
 from window_pipeline.ledger.inputs import INPUTS, Input
+from window_pipeline.ledger.journal import Why
 from window_pipeline.ledger.operations import OPERATIONS
 from window_pipeline.ledger.segments import SEGMENTS
 from window_pipeline.ledger.states import InputState, SegmentKind
@@ -29,6 +30,7 @@ from window_pipeline.records.dedupe.find import ROW
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 from window_pipeline.runtime import declines
 from window_pipeline.runtime.attention.raising import raise_items
+from window_pipeline.runtime.journal.positions import left_out
 from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
 
 MOST_LINES_NAMED = 50
@@ -71,6 +73,7 @@ class _Finder:
         self._pipeline = pipeline
         self._profile_key = profile_key
         self._unpaid_in = cache(self._read_unpaid)
+        self._cancelled_in = cache(self._read_cancelled)
         self._of_unpaid_originals = cache(lambda window_id: list(self._read_duplicates(window_id)))
 
     def unpaid_lines(self, taken: Input) -> list[int]:
@@ -109,24 +112,39 @@ class _Finder:
                 valid = batch.filter(pc.and_(is_another, batch[ERROR].is_null()))
                 places = _places(valid[ORIGINAL_INPUT], valid[ORIGINAL_LINE])
                 for holder in sorted(self._windows_of(valid[ORIGINAL_INPUT].unique().to_pylist())):
-                    if len(unpaid := valid.filter(pc.is_in(places, self._unpaid_in(holder)))):
+                    is_unpaid = pc.is_in(places, self._unpaid_in(holder))
+                    # Unchanged, a cancelled record stays so.
+                    stays = pc.and_not(
+                        pc.is_in(places, self._cancelled_in(holder)), valid[CONFLICT]
+                    )
+                    if len(unpaid := valid.filter(pc.and_not(is_unpaid, stays))):
                         yield holder, unpaid
 
-    def _windows_of(self, input_ids: Sequence[int]) -> set[str]:
-        """Where the events of these inputs are. A release may have put some in a later window."""
-        return {
-            one.window_id
+    def _windows_of(self, input_ids: Sequence[int]) -> list[str]:
+        """Where the events of these inputs are. A release or a wait may have put some elsewhere."""
+        taken = (
+            one
             for number in input_ids
             for one in (
                 *INPUTS.all(self._db, id=number),
                 *INPUTS.all(self._db, repeats=number, state=InputState.RELEASED),
             )
-        }
+        )
+        return journal.with_carriers(self._db, [one.window_id for one in taken])
 
     def _read_unpaid(self, window_id: str) -> pa.Array:
-        db, pipeline, window = self._db, self._pipeline, WINDOWS.get(self._db, window_id)
-        positions = declines.unpaid_positions(db, pipeline, window)
-        events = declines.events_at(db, pipeline, window, positions, [INPUT, LINE])
+        window = WINDOWS.get(self._db, window_id)
+        return self._places_at(
+            window_id, declines.unpaid_positions(self._db, self._pipeline, window)
+        )
+
+    def _read_cancelled(self, window_id: str) -> pa.Array:
+        positions = left_out(self._db, self._pipeline.store, window_id, why=Why.RECORD)
+        return self._places_at(window_id, positions)
+
+    def _places_at(self, window_id: str, positions: pa.Array) -> pa.Array:
+        window = WINDOWS.get(self._db, window_id)
+        events = declines.events_at(self._db, self._pipeline, window, positions, [INPUT, LINE])
         return pa.concat_arrays(
             [pa.array([], pa.int64()), *(_places(one[INPUT], one[LINE]) for one in events)]
         )
@@ -148,7 +166,7 @@ class _Finder:
             return []
         with pipeline.store.scratch() as folder:
             found = find_in_history(
-                segments.schema_of_spec(spec),
+                segments.schema_with(plan.fields_read_with(spec)),
                 lambda columns: (
                     one.select([n for n in one.schema.names if n in columns]) for one in duplicates
                 ),
@@ -172,8 +190,8 @@ def _item(profile_key: str, taken: Input, lines: Sequence[int]) -> Item:
         if len(lines) > MOST_LINES_NAMED:
             command += f" (the first {MOST_LINES_NAMED}; this item then names the next)"
     message = (
-        f"{len(lines):,} of the records of {taken.name} count as duplicates of withheld or "
-        "declined ones, and no payment file has either. If they are the correction: "
+        f"{len(lines):,} of the records of {taken.name} count as duplicates of withheld, "
+        "declined or cancelled ones, and no payment file has either. If they are the correction: "
         f"{command} --reason WHY"
     )
     return Item(_KIND, profile_key, taken.window_id, str(taken.id), message, len(lines))

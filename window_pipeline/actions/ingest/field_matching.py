@@ -48,7 +48,7 @@ class Matcher:
         self._pipeline = pipeline
         self._plan = plan
         self._spec = spec
-        self._fields = segments.schema_of_spec(spec)
+        self._fields = segments.schema_with(plan.fields_read_with(spec))
         self._earlier = {one.plan: pipeline.plan_with(db, one.plan) for one in earlier}
         # What a person adds to the YAML counts at once, even in a window that is open.
         profile = pipeline.project.profiles.get(pipeline.ids.shown(Kind.PROFILE, plan.profile.id))
@@ -78,7 +78,9 @@ class Matcher:
         corrected = changed_corrections(before, now, renames) if before else {}
         declared = {*rule.new_fields, *self._today.profile.window.deduplication.new_fields}
         old = segments.renamed(stored, renames)
-        how = comparison_of(old, self._fields, rule.fields, corrected, declared, window_id)
+        how = comparison_of(
+            old, self._fields, self._plan.profile.key_fields, corrected, declared, window_id
+        )
         return Reading(old, renames, how) if how.keys else None
 
     def _is_of_another_spec(self, then: Plan, stored: pa.Schema) -> bool:
@@ -90,6 +92,7 @@ class Matcher:
         present = source_specs(self._plan.profile, self._plan.specs)
         others = set(map(key, present)) - {key(self._spec)}
         return set(stored.names) != set(self._fields.names) and any(
-            key(spec) in others and segments.schema_of_spec(spec).names == stored.names
+            key(spec) in others
+            and [one.name for one in then.fields_read_with(spec)] == stored.names
             for spec in (*present, *source_specs(then.profile, then.specs))
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from sqlalchemy import Connection
 from window_pipeline.actions.ingest import inbox
 from window_pipeline.actions.ingest.commit import Intake, ingest
 from window_pipeline.actions.ingest.left_in_place import LeftInPlace
+from window_pipeline.actions.ingest.owners import Owners
 from window_pipeline.actions.ingest.parse import Arrival
 from window_pipeline.actions.ingest.poll_settings import PollSettings
 from window_pipeline.actions.ingest.reject_reports import Handled, write_reports
@@ -53,6 +55,7 @@ class FilePoller:
         self._source = source
         self._channel = channel
         self._selection = Selection(step, settings.spec_id, source, channel)
+        self._owners = Owners(step, source, settings.spec_id)
         self._handled: list[Handled] = []
         self._lines: list[str] = []
         self._faults: list[PipelineError] = []
@@ -67,14 +70,16 @@ class FilePoller:
         files = sorted(
             left_over + self._selection.ready(), key=lambda file: (file.modified_at, file.name)
         )
-        if files:
+        for spec_id, own in self._owners.by_spec(self._owners.known(files)).items():
+            intake = replace(self._intake, spec=self._step.plan.spec(spec_id))
             # Before any is claimed, so that they stay in the inbox if it cannot be compared.
-            self._intake.history()
-        for group in _groups(files):
-            with self._step.pipeline.ledger.read() as db:
-                self._step.permit(db)
-            self._take(group)
-            self._report()
+            intake.history()
+            for group in _groups(own):
+                with self._step.pipeline.ledger.read() as db:
+                    self._step.permit(db)
+                self._take(intake, group)
+                self._report()
+        self._owners.tell(self._channel.unreadable())
         self._report()
         if self._faults:
             raise self._faults[0]
@@ -123,7 +128,7 @@ class FilePoller:
         except PipelineError as error:
             self._faults.append(error)
 
-    def _take(self, group: Sequence[InboxFile]) -> None:
+    def _take(self, intake: Intake, group: Sequence[InboxFile]) -> None:
         step, source = self._step, self._source
         keys, root = source.pgp, step.pipeline.project.root
         unwrap = partial(pgp.unwrap, keys, root) if keys else None
@@ -147,7 +152,9 @@ class FilePoller:
                 fetched += self._read_in_place(staying, folder, left)
             if not fetched:
                 return
-            taken = ingest(self._intake, fetched, within_commit)
+            names = {inbox.printable(file.name): file.name for file in group}
+            fetched = [replace(a, originator=self._owners.id_of(names[a.name])) for a in fetched]
+            taken = ingest(intake, fetched, within_commit)
         now_claimed = {file.claim: file for file in self._channel.claimed()} if moving else {}
         with self._noting_faults(), self._channel.together():
             for item in taken:

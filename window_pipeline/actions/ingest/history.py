@@ -35,7 +35,7 @@ def find_among_all(
     found = find_duplicates(compared(fields, history, how), how.keys, new, search, scratch)
     if all(one.comparison == how for one in history.readings):
         return found
-    return _first_of_each([find_in_history(fields, new, history, scratch, but=how), found])
+    return first_of_each([find_in_history(fields, new, history, scratch, but=how), found])
 
 
 def find_in_history(
@@ -43,10 +43,10 @@ def find_in_history(
 ) -> pa.Table:
     """A FOUND row for each new record that repeats one of `history`."""
     ways = dict.fromkeys(one.comparison for one in history.readings if one.comparison != but)
-    return _first_of_each([_in_group(fields, new, how, history, scratch) for how in ways])
+    return first_of_each([_in_group(fields, new, how, history, scratch) for how in ways])
 
 
-def _first_of_each(found: Sequence[pa.Table]) -> pa.Table:
+def first_of_each(found: Sequence[pa.Table]) -> pa.Table:
     """One row for each new record, from the first table that has it."""
     every = pa.concat_tables([FOUND.empty_table(), *found])
     return every.take(np.unique(every[ROW].to_numpy(), return_index=True)[1])

@@ -11,6 +11,7 @@ from datetime import date, datetime, time
 from window_pipeline.actions.ingest import inbox
 from window_pipeline.channels.files import FileChannel, FileIntegration
 from window_pipeline.config import globs, patterns
+from window_pipeline.config.originators import ORIGINATOR
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind
 from window_pipeline.ledger import attention
@@ -127,14 +128,15 @@ def _is_awaited(source: FileIntegration, profile: Profile, window: WindowRow, sp
     if span is None:
         return False
     names = placeholders(profile, window_id(profile.id, span.opens_at), span.closes_at, spec_id)
-    return patterns.fill(source.file_pattern, names) == inbox.pattern_for(
+    return patterns.fill(source.name_pattern, names | {ORIGINATOR: "*"}) == inbox.pattern_for(
         source, profile, window, spec_id
     )
 
 
 def _has_no_window(source: FileIntegration, profile: Profile, spec_id: str, name: str) -> bool:
     marks = {part: f"MARK{part.upper()}" for part in _DIGITS}
-    glob = patterns.fill(source.file_pattern, marks | {"profileId": profile.id, "specId": spec_id})
+    names = {"profileId": profile.id, "specId": spec_id, ORIGINATOR: "*"}
+    glob = patterns.fill(source.name_pattern, marks | names)
     regex = fnmatch.translate(glob)
     for part, digits in _DIGITS.items():
         regex = regex.replace(marks[part], rf"(?P<{part}>\d{{{digits}}})", 1)

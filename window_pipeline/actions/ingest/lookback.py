@@ -18,9 +18,10 @@ from window_pipeline.actions.ingest.field_matching import Matcher, Reading
 from window_pipeline.blocks import Numbers
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.errors import PipelineError
-from window_pipeline.ledger import pruned, register
+from window_pipeline.ledger import journal, pruned, register
 from window_pipeline.ledger import segments as stored
 from window_pipeline.ledger.blobs.disk import BlobStore
+from window_pipeline.ledger.journal import EntryKind
 from window_pipeline.ledger.register import Part
 from window_pipeline.ledger.segments import Segment, Stretch
 from window_pipeline.ledger.states import Origin, SegmentKind
@@ -31,6 +32,7 @@ from window_pipeline.records.dedupe.find import Suspects
 from window_pipeline.records.dedupe.key_hashes import Hashes, loosened
 from window_pipeline.records.dedupe.keys import Key
 from window_pipeline.runtime import declines
+from window_pipeline.runtime.journal.positions import left_out, positions_of
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.plan import Plan
 from window_pipeline.runtime.register.search import Register, Wanted
@@ -170,7 +172,12 @@ class StoredHistory(History):
         self._series = register.records_of(lookback.profile_key, SegmentKind.EVENTS)
         self._freed_in = cache(self._read_freed)
         self._window = cache(lambda window_id: WINDOWS.get(db, window_id))
+        # An event keeps its key for as long as it waits, however long ago it came.
+        self._waiting = journal.still_waiting(db, lookback.profile_key)
+        holding = dict.fromkeys(entry.window_id for entry in self._waiting)
+        self._beyond = [one for one in holding if not lookback.has(self._window(one))]
         stretches = lookback.stretches(db)
+        stretches += [part for one in self._beyond for part in stored.stretches_of(db, one)]
         matcher = Matcher(db, pipeline, plan, spec, stretches)
         self._stretches = [(one, read) for one in stretches if (read := matcher.reading_of(one))]
         self._by_shape = {(one.plan, one.shape or one.example_id): r for one, r in self._stretches}
@@ -197,17 +204,24 @@ class StoredHistory(History):
         """None if they are beyond the lookback, or of another kind of record."""
         window = self._window(segment.window_id)
         reading = self._by_shape.get((window.plan, segment.shape or segment.id))
-        if not (reading and self._lookback.has(window)):
+        if not (reading and (self._lookback.has(window) or window.id in self._beyond)):
             return None
         return EarlierEvents(self._pipeline.store, segment, reading, self._freed_in(window), rows)
 
     def _read_freed(self, window: WindowRow) -> pa.Array:
-        freed = declines.freed_positions(self._db, self._pipeline, window)
-        if not self._lookback.without_unpaid:
-            return freed
-        return pa.concat_arrays(
-            [freed, declines.unpaid_positions(self._db, self._pipeline, window)]
-        )
+        db, pipeline = self._db, self._pipeline
+        if window.id in self._beyond:
+            every, own = (
+                pa.arange(0, window.accepted),
+                [e for e in self._waiting if e.window_id == window.id],
+            )
+            return every.filter(pc.invert(pc.is_in(every, positions_of(pipeline.store, own))))
+        # A carried event has its key in its new window. For a cancelled one, see `cancelled.py`.
+        moved = left_out(db, pipeline.store, window.id, EntryKind.CARRIED, EntryKind.CANCELLED)
+        freed = [moved, declines.freed_positions(db, pipeline, window)]
+        if self._lookback.without_unpaid:
+            freed.append(declines.unpaid_positions(db, pipeline, window))
+        return pa.concat_arrays(freed)
 
 
 def _around(spans: Sequence[range]) -> range:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from window_pipeline.channels.streams import Unreadable
+from window_pipeline.config.originators import ORIGINATOR
 from window_pipeline.config.spec import FieldType, FileSpec
 from window_pipeline.disk import sha256_of
 from window_pipeline.engines.embedded import Engine
@@ -38,6 +39,7 @@ class Arrival:
     """Writes the content of an encrypted file to a second path."""
     unreadable: Mapping[int, Unreadable] = field(default_factory=dict)
     """The lines that only stand in for what could not be read."""
+    originator: str | None = None
 
 
 @dataclass
@@ -142,12 +144,14 @@ def _parse(spec: FileSpec, engine: Engine, file: ParsedInput, parsed: ParsedFile
 def _split(
     file: ParsedInput, parsed: ParsedFile, amounts: Sequence[str]
 ) -> Iterator[tuple[str, pa.RecordBatch]]:
-    kept = _valid_schema(parsed).names
+    kept = _valid_schema(file, parsed).names
     for batch in parsed:
         if file.arrival.unreadable:
             batch = _with_rejections(batch, file.arrival.unreadable)
         file.received += batch.num_rows
         file.totals = totals.add([file.totals, segments.sum_amounts(batch, amounts)])
+        if file.arrival.originator:
+            batch = segments.with_constant(batch, ORIGINATOR, file.arrival.originator, pa.string())
         batch = segments.with_constant(batch, segments.INPUT, file.id, pa.int64())
         valid, errors = batch.select(kept), batch[ERROR]
         if errors.null_count < len(errors):
@@ -165,19 +169,22 @@ def _keep(
             file.held[part].append(batch)
         return
     with (
-        pa.ipc.new_file(file.file("valid"), _valid_schema(parsed)) as valid,
-        pa.ipc.new_file(file.file("invalid"), _with_input(parsed.schema)) as invalid,
+        pa.ipc.new_file(file.file("valid"), _valid_schema(file, parsed)) as valid,
+        pa.ipc.new_file(file.file("invalid"), _with_input(file, parsed.schema)) as invalid,
     ):
         for part, batch in parts:
             (valid if part == "valid" else invalid).write_batch(batch)
 
 
-def _valid_schema(parsed: ParsedFile) -> pa.Schema:
-    return _with_input(one for one in parsed.schema if one.name not in (ERROR, ERROR_FIELD, RAW))
+def _valid_schema(file: ParsedInput, parsed: ParsedFile) -> pa.Schema:
+    return _with_input(
+        file, [one for one in parsed.schema if one.name not in (ERROR, ERROR_FIELD, RAW)]
+    )
 
 
-def _with_input(columns: Iterable[pa.Field]) -> pa.Schema:
-    return pa.schema([*columns, pa.field(segments.INPUT, pa.int64())])
+def _with_input(file: ParsedInput, columns: Iterable[pa.Field]) -> pa.Schema:
+    whose = [pa.field(ORIGINATOR, pa.string())] if file.arrival.originator else []
+    return pa.schema([*columns, *whose, pa.field(segments.INPUT, pa.int64())])
 
 
 def _with_rejections(batch: pa.RecordBatch, unreadable: Mapping[int, Unreadable]) -> pa.RecordBatch:

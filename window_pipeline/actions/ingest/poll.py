@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import logging
+
 from window_pipeline.actions.ingest.commit import Intake
 from window_pipeline.actions.ingest.file_poller import FilePoller
 from window_pipeline.actions.ingest.late_files import note_late_files
@@ -56,6 +58,14 @@ def _outcome(step: Step, remarks: list[str]) -> Outcome:
         taken = INPUTS.all(db, result_id=step.result.id)
         received = sum(item.received for item in taken)
         RESULTS.set(db, step.result.id, records=received)
-    if refused := [item for item in taken if item.state is InputState.REFUSED]:
-        raise PipelineError("\n".join(f"{item.name} was refused: {item.error}" for item in refused))
+    refusals = [
+        f"{item.name} was refused: {item.error}"
+        for item in taken
+        if item.state is InputState.REFUSED
+    ]
+    if refusals and not step.plan.profile.originators:
+        raise PipelineError("\n".join(refusals))
+    if refusals:
+        # One client's file must not hold up the others'. Each has its attention item.
+        step.log(logging.WARNING, "\n".join(refusals))
     return Outcome(received, {"files": len(taken)}, " ".join(remarks) or None)

@@ -55,6 +55,11 @@ class Posting:
     events: Sequence[Mapping[str, Any]]
     spec_id: str | None = None
     idempotency_key: str | None = None
+    originator: str | None = None
+
+    @property
+    def layout(self) -> tuple[str | None, str | None]:
+        return self.spec_id, self.originator
 
     @cached_property
     def name(self) -> str:
@@ -91,9 +96,8 @@ class PostingDesk:
     def post(self, posting: Posting, clock: Clock) -> dict[str, Any]:
         """Store the events, and say what became of each. A repeated key gets the same answer."""
         window_lifecycle.require_writable(self.pipeline, self._profile)
-        request = _Request(
-            posting, f"{SOURCE} {self._key} {posting.idempotency_key or uuid4().hex}"
-        )
+        owner = f"{self._key}/{posting.originator}" if posting.originator else self._key
+        request = _Request(posting, f"{SOURCE} {owner} {posting.idempotency_key or uuid4().hex}")
         with self._arrival:
             self._waiting.append(request)
             self._arrival.notify()
@@ -111,7 +115,7 @@ class PostingDesk:
         with self._arrival:
             self._arrival.wait_for(lambda: len(self._waiting) >= self._expected, GATHERING_SECONDS)
         group = [self._waiting.popleft()]
-        while self._waiting and self._waiting[0].posting.spec_id == group[0].posting.spec_id:
+        while self._waiting and self._waiting[0].posting.layout == group[0].posting.layout:
             group.append(self._waiting.popleft())
         return group
 
@@ -159,7 +163,7 @@ class PostingDesk:
         with pipeline.ledger.write() as db:
             window = window_lifecycle.intake(db, pipeline, self._profile, clock.now())
             plan = pipeline.plan_of(db, window)
-            spec = _spec(plan, next(iter(postings.values())).spec_id)
+            spec = _spec(plan, *next(iter(postings.values())).layout)
 
         def still_open(db: Connection) -> None:
             # Not the seal: by then a completeness check may already have counted.
@@ -170,7 +174,8 @@ class PostingDesk:
         intake, arrivals = Intake(*place, are_files=False, register=self._register), []
         with pipeline.store.scratch() as folder:
             for number, (claim, posting) in enumerate(postings.items()):
-                arrivals.append(Arrival(claim, posting.name, folder / str(number)))
+                path = folder / str(number)
+                arrivals.append(Arrival(claim, posting.name, path, originator=posting.originator))
                 arrivals[-1].path.write_bytes(as_json_lines(spec, posting.events))
             try:
                 return ingest(intake, arrivals, still_open)
@@ -202,7 +207,14 @@ def _receipts(
     return receipts
 
 
-def _spec(plan: Plan, wanted: str | None) -> FileSpec:
+def _spec(plan: Plan, wanted: str | None, whose: str | None) -> FileSpec:
+    rows = plan.profile.originators_by_id
+    if (rows or whose) and whose not in rows:
+        remedy = "Add it to the table" if rows else "Leave it out: the profile has no originators"
+        raise UsageError(f"`originator` must name an originator of this window. {remedy}.")
+    if whose:
+        usual = next((link.spec_id for link in plan.profile.sources()), None)
+        wanted = wanted or rows[whose].spec_id or usual
     names = [spec.id for spec in source_specs(plan.profile, plan.specs)]
     chosen = [name for name in names if wanted in (None, name)]
     if len(chosen) != 1:

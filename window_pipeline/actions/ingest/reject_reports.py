@@ -45,15 +45,20 @@ def write_reports(step: Step, source: FileIntegration, files: Sequence[Handled])
     with step.pipeline.store.scratch() as folder, ExitStack() as stack:
 
         @cache
-        def beside(how: PostProcessing) -> FileChannel:
-            place = {source.outbound_key: source.folder_for(how, source.inbox)}
-            settings = source.model_copy(update=place)
+        def beside(how: PostProcessing, whose: str | None) -> FileChannel:
+            own = source.of_originator(whose) if whose else source
+            settings = own.model_copy(update={own.outbound_key: own.folder_for(how, own.inbox)})
+            if whose:
+                # One session at a time, however many originators there are.
+                stack.close()
+                beside.cache_clear()
             return stack.enter_context(settings.open(step.pipeline.project.root))
 
         for file in files:
             path = folder / str(file.taken.id)
             path.write_bytes(_refusal(file.taken) if file.taken.error else rejects[file.taken.id])
-            _place(beside(file.how), path, file.place.rpartition("/")[2] + SUFFIX)
+            whose = file.taken.originator if source.has_originator_folders else None
+            _place(beside(file.how, whose), path, file.place.rpartition("/")[2] + SUFFIX)
 
 
 def _rejects(step: Step, inputs: Sequence[Input], shown: Mapping[str, bool]) -> dict[int, bytes]:

@@ -1,4 +1,4 @@
-"""Files that were taken before: within `repeatedFilesWithin`, or ever if they were declined."""
+"""Files that were taken before: within `repeatedFilesWithin`, or ever if declined or cancelled."""
 
 from __future__ import annotations
 
@@ -40,22 +40,24 @@ def split_repeats(
     """Return what is new, and what repeats an input, with that input's id.
 
     The lines of a repeated file that a rule withheld everywhere are new: they were never sent.
-    A file that was declined is a repeat for ever, even where deduplication is off.
+    A file that was declined or cancelled is a repeat for ever, even where deduplication is off.
     """
     fresh: list[ParsedInput] = []
     repeated: list[tuple[ParsedInput, int]] = []
-    first_here: dict[str, int] = {}
+    first_here: dict[tuple[str | None, str], int] = {}
     with pipeline.ledger.read() as db:
         declined = DECLINED_INPUTS.all(db, profile_key=profile_key)
         for file in files:
-            if original := _declined_before(db, pipeline, declined, file):
+            whose = file.arrival.originator
+            own = [one for one in declined if one.originator in (None, whose)]
+            if original := _declined_before(db, pipeline, own, file):
                 repeated.append((file, original.input_id))
             elif not rule.is_on:
                 fresh.append(file)
-            elif first_here.setdefault(file.sha256, file.id) != file.id:
-                repeated.append((file, first_here[file.sha256]))
+            elif first_here.setdefault((whose, file.sha256), file.id) != file.id:
+                repeated.append((file, first_here[whose, file.sha256]))
             elif earlier := inputs.same_content(
-                db, profile_key, file.sha256, now - rule.repeated_files_within
+                db, profile_key, file.sha256, now - rule.repeated_files_within, whose
             ):
                 unsent = replace(file, only_lines=_freed_lines(db, pipeline, earlier))
                 # Where one line holds several records, a line does not say which is meant.
@@ -117,8 +119,9 @@ def repeat_item(
     )
     earlier = next((one for one in originals if one.window_id != taken.window_id), None)
     if declined:
+        verb = "cancelled" if declined.was_cancelled else "declined"
         told = (
-            f"is {declined.name} of {declined.window_id} again, which was declined, so none "
+            f"is {declined.name} of {declined.window_id} again, which was {verb}, so none "
             "of it was taken"
         )
     elif earlier and not (taken.accepted or taken.conflicts):

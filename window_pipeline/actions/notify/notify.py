@@ -14,9 +14,11 @@ from pydantic import field_validator
 
 from window_pipeline.actions.notify import handlebars, templates
 from window_pipeline.actions.notify.template_variables import (
+    Variables,
     basic,
     example_variables,
     idempotency_key,
+    variables_by_originator,
     variables_of,
 )
 from window_pipeline.channels.messages import (
@@ -30,7 +32,7 @@ from window_pipeline.channels.messages.webhooks import Webhook
 from window_pipeline.channels.net.urls import URL_REMEDY, is_url, looks_secret
 from window_pipeline.config.action import Action, Link
 from window_pipeline.config.base import Choice, Finding, Invalid
-from window_pipeline.config.environment import has_variable
+from window_pipeline.config.environment import expand, has_variable
 from window_pipeline.config.integration import Integration
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind, Project
@@ -42,6 +44,7 @@ if TYPE_CHECKING:
     from window_pipeline.runtime.step import Step
 
 MAX_SECONDS_EACH = 30.0
+OWN_ADDRESS = "{email}"
 
 
 class NotificationChannel(Choice):
@@ -59,6 +62,8 @@ class _Recipient:
     """Safe to show."""
     part: str
     """Safe to store."""
+    whose: str
+    """The originator that its message is about, if any."""
 
 
 class Notify(ActionType):
@@ -67,6 +72,8 @@ class Notify(ActionType):
     recipients: tuple[str, ...] = ()
     severity: Severity = Severity.INFO
     integration_id: str | None = None
+    per_originator: bool = False
+    """One message for each, with its own figures. The recipient `{email}` is its address."""
 
     @field_validator("recipients", mode="before")
     @classmethod
@@ -83,7 +90,11 @@ class Notify(ActionType):
         return templates.captured(self.template, project)
 
     def check(self, action: Action, profile: Profile, project: Project) -> Iterator[Finding]:
-        check_text = partial(handlebars.check, example=example_variables(profile, project))
+        example = example_variables(profile, project)
+        if self.per_originator:
+            example["originator"] = dict.fromkeys(("id", "companyName"), "text")
+        yield from self._check_originators(profile)
+        check_text = partial(handlebars.check, example=example)
         yield from templates.findings("template", self.template, project, check_text)
         is_webhook = self.channel is NotificationChannel.WEBHOOK
         if not self.recipients and (is_webhook or self.channel is NotificationChannel.EMAIL):
@@ -94,15 +105,20 @@ class Notify(ActionType):
             yield from self._check_integration(profile, project)
 
     def run(self, step: Step) -> Outcome:
-        message = self._message(step)
-        if not message.text():
+        pipeline = step.pipeline
+        every = variables_by_originator(step) if self.per_originator else {"": variables_of(step)}
+        messages = {whose: self._message(step, whose, own) for whose, own in every.items()}
+        if not (messages := {whose: one for whose, one in messages.items() if one.text()}):
             step.log(logging.INFO, f"{step.action.id}: the message is empty, so none is sent.")
             return Outcome(details={"messages": 0})
-        pipeline, integration = step.pipeline, self._integration(step)
-        recipients = self._recipients(step, integration)
+        integration = self._integration(step)
+        recipients = [
+            one for whose in messages for one in self._recipients(step, integration, whose)
+        ]
         waiting = [one for one in recipients if one.part not in step.done_parts]
         # Each has a share of the action's time, so one that hangs leaves time for the rest.
-        seconds = min(MAX_SECONDS_EACH, step.action.timeout_ms / 1000 / (len(waiting) + 1))
+        shares = min(len(waiting), len(self.recipients) or 1) + 1
+        seconds = min(MAX_SECONDS_EACH, step.action.timeout_ms / 1000 / shares)
         failures: dict[str, PipelineError] = {}
         with (
             pipeline.open(integration.id, Messenger)
@@ -110,6 +126,7 @@ class Notify(ActionType):
             else Webhook(pipeline.project.root)
         ) as messenger:
             for recipient in waiting:
+                message = messages[recipient.whose]
                 try:
                     if integration and (remedy := integration.recipient_fault(recipient.address)):
                         raise PipelineError(f"{integration.id!r} cannot reach it. {remedy}")
@@ -169,9 +186,26 @@ class Notify(ActionType):
             if "://" in recipient:
                 remedy = "Name the recipient, and keep a webhook's URL in `credentialRef`"
                 yield Finding(("recipients", index), "this cannot be a URL", remedy)
+            elif recipient == OWN_ADDRESS:
+                continue
             elif not has_variable(recipient) and (fault := integration.recipient_fault(recipient)):
                 cause = f"integration {name!r} cannot reach {recipient!r}"
                 yield Finding(("recipients", index), cause, fault)
+
+    def _check_originators(self, profile: Profile) -> Iterator[Finding]:
+        if self.per_originator and not profile.originators:
+            yield Finding(("perOriginator",), "the profile has no `originators`", "Remove it")
+        if OWN_ADDRESS not in self.recipients:
+            return
+        lacking = [row.id for row in profile.originators_by_id.values() if not row.email]
+        if not (self.per_originator and self.channel is NotificationChannel.EMAIL):
+            cause = f"{OWN_ADDRESS} goes with the channel EMAIL and with `perOriginator`"
+            yield Finding(("recipients",), cause, "Set both, or write an address")
+        elif lacking:
+            cause = f"{len(lacking):,} originators, such as {lacking[0]}, have no email"
+            yield Finding(
+                ("recipients",), cause, "Fill in that column, or they are not told", is_warning=True
+            )
 
     def _check_webhooks(self) -> Iterator[Finding]:
         if self.integration_id:
@@ -187,15 +221,14 @@ class Notify(ActionType):
                 remedy = "Put it in an environment variable, and write ${NAME} here"
                 yield Finding(("recipients", index), cause, remedy, is_warning=True)
 
-    def _message(self, step: Step) -> Message:
-        variables = variables_of(step)
+    def _message(self, step: Step, whose: str, variables: Variables) -> Message:
         parts = handlebars.render(templates.source_of(self.template, step.plan.files), variables)
         return Message(
             [Piece(str(part), isinstance(part, handlebars.Value)) for part in parts],
             self.severity,
             basic(variables),
             step.action.id,
-            idempotency_key(step),
+            idempotency_key(step, *filter(None, [whose])),
             step.firing.fired_at,
         )
 
@@ -216,16 +249,23 @@ class Notify(ActionType):
             )
         return integration
 
-    def _recipients(self, step: Step, integration: MessageIntegration | None) -> list[_Recipient]:
+    def _recipients(
+        self, step: Step, integration: MessageIntegration | None, whose: str
+    ) -> list[_Recipient]:
         """One for each route. They are shown and stored as typed, with `${NAME}` unexpanded."""
         as_typed = cast(Notify, step.action.config).recipients or ("",)
         routes: dict[str, _Recipient] = {}
         pairs = zip(as_typed, self.recipients or ("",), strict=True)
         for number, (typed, address) in enumerate(pairs, 1):
-            name = (typed or integration.id) if integration else f"webhook {number}"
-            part = hashlib.sha256(typed.encode()).hexdigest()[:16]
+            if typed == OWN_ADDRESS:
+                if not (address := expand(step.plan.profile.originators_by_id[whose].email or "")):
+                    continue
+                name = whose
+            else:
+                name = (typed or integration.id) if integration else f"webhook {number}"
+            part = hashlib.sha256((whose + typed).encode()).hexdigest()[:16]
             route = integration.route_of(address) if integration else address
-            routes.setdefault(route, _Recipient(address, name, part))
+            routes.setdefault(route, _Recipient(address, name, part, whose))
         return list(routes.values())
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from sqlalchemy import Connection
 
     from window_pipeline.ledger.deliveries import Delivery
-    from window_pipeline.runtime.balance import Tally
+    from window_pipeline.runtime.balance import Balance, Tally
     from window_pipeline.runtime.step import Step
 
 Variables = dict[str, Any]
@@ -31,17 +31,51 @@ _RETURNS_NAMED = 100
 
 def variables_of(step: Step) -> Variables:
     from window_pipeline.actions.returns import listing
-    from window_pipeline.ledger import holds, returns
-    from window_pipeline.ledger.states import DeliveryState
+    from window_pipeline.ledger import returns
     from window_pipeline.runtime.balance import balance_of
 
-    pipeline, window, firing = step.pipeline, step.window, step.firing
-    with pipeline.ledger.read() as db:
-        balance = balance_of(db, pipeline, window)
-        waiting = holds.waiting(db, window.id)
+    with step.pipeline.ledger.read() as db:
+        balance = balance_of(db, step.pipeline, step.window)
         declined = _declined(db, step, balance.accepted.sensitive)
-        answers = listing.listed(db, returns.taken_by(db, window.id))
-    standing = balance.accepted.less(declined)
+        answers = listing.listed(db, returns.taken_by(db, step.window.id))
+        return _variables(db, step, balance, declined, answers)
+
+
+def variables_by_originator(step: Step) -> dict[str, Variables]:
+    """For each that the firing concerns. Whatever may tell of another is left empty."""
+    from window_pipeline.ledger.attention import ITEMS
+    from window_pipeline.runtime.attention.whose import concerns
+    from window_pipeline.runtime.balance import balance_of
+    from window_pipeline.runtime.originator_balances import OriginatorBalances
+
+    cause, found = step.firing.cause, {}
+    with step.pipeline.ledger.read() as db:
+        balances = OriginatorBalances(db, step.pipeline, balance_of(db, step.pipeline, step.window))
+        stored = {one.item.id: one.item for one in ITEMS.all(db)} if cause.attention else {}
+        items = [(one, stored[one["id"]]) for one in cause.attention or () if one["id"] in stored]
+        for whose, row in step.plan.profile.originators_by_id.items():
+            told = [shown for shown, item in items if concerns(db, item, whose)]
+            if told if cause.attention else whose in balances.present:
+                own, declined = balances.of(whose), balances.declined(whose, step.firing.id)
+                found[whose] = _variables(db, step, own, declined, []) | {
+                    **dict.fromkeys(("error", "threshold", "duplicates", "sources")),
+                    "attention": told,
+                    "originator": {"id": whose, "companyName": row.company_name},
+                }
+    return found
+
+
+def _variables(
+    db: Connection, step: Step, balance: Balance, declined: Tally, answers: list[Variables]
+) -> Variables:
+    from window_pipeline.actions.returns import listing
+    from window_pipeline.ledger import holds
+    from window_pipeline.ledger.states import DeliveryState
+
+    pipeline, window, firing = step.pipeline, step.window, step.firing
+    held = {one.id for one in holds.waiting(db, window.id)}
+    waiting = [one for one in balance.deliveries if one.id in held]
+    standing = balance.standing.less(declined)
     zeros, day = _zero_totals(step.plan.fields), step.placeholders()
 
     def shown(totals: Mapping[str, Decimal]) -> dict[str, Decimal]:
@@ -68,6 +102,8 @@ def variables_of(step: Step) -> Variables:
         | {
             "withheld": sum(item.withheld.records for item in balance.destinations),
             "declined": declined.records,
+            "cancelled": balance.cancelled.records,
+            "waiting": balance.waiting.records,
         },
         "totals": shown(standing.totals),
         **_sides(standing.totals, zeros),
@@ -128,7 +164,7 @@ def example_variables(profile: Profile, project: Project) -> Variables:
             "text",
         ),
         **dict.fromkeys(("eventCount", "threshold", "duplicates"), 1),
-        "counts": dict.fromkeys((*_COUNTS, "withheld", "declined"), 1),
+        "counts": dict.fromkeys((*_COUNTS, "withheld", "declined", "cancelled", "waiting"), 1),
         "totals": totals,
         **_sides(totals, totals),
         "attention": [dict.fromkeys(("id", "kind", "profileId", "windowId", "message"), "text")]
@@ -153,11 +189,11 @@ def basic(variables: Variables) -> Variables:
     return {name: variables[name] for name in _BASIC}
 
 
-def idempotency_key(step: Step) -> str:
+def idempotency_key(step: Step, *parts: str) -> str:
     """Names this action in this firing, through retries, crashes and reprocessing."""
     firing, action = step.firing, step.action
     identity = [firing.window_id, firing.condition, firing.key, action.renamed_from or action.id]
-    return str(uuid5(NAMESPACE_URL, f"window-pipeline:{json.dumps(identity)}"))
+    return str(uuid5(NAMESPACE_URL, f"window-pipeline:{json.dumps([*identity, *parts])}"))
 
 
 def _zero_totals(fields: Iterable[FieldSpec]) -> dict[str, Decimal]:

@@ -17,10 +17,9 @@ from window_pipeline.actions.returns.bank_answers import answers_of
 from window_pipeline.blocks import Numbers
 from window_pipeline.config.project import Kind
 from window_pipeline.config.spec import FileSpec
-from window_pipeline.ledger import schema
+from window_pipeline.ledger import inputs, schema
 from window_pipeline.ledger.blobs import packing
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
-from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.operations import OPERATIONS
 from window_pipeline.ledger.register import SENT
 from window_pipeline.ledger.states import DeliveryState
@@ -145,7 +144,7 @@ class SentFiles:
 
     def origins_of(self, payments: Sequence[Payment]) -> dict[Payment, dict[str, Any]]:
         """Where each one's record came from, and its key."""
-        name_of = cache(lambda input_id: INPUTS.get(self._db, input_id).name)
+        name_of = cache(lambda input_id: inputs.name_of(self._db, input_id))
         return {
             payment: {
                 "sourceFile": name_of(event[INPUT]),

@@ -8,13 +8,13 @@ clients implement `folders.py` or `bucket.py`. `pgp.py` encrypts and decrypts fo
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from enum import auto
 from pathlib import Path, PurePosixPath
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, Field
 from pydantic.alias_generators import to_camel
@@ -22,10 +22,13 @@ from pydantic.alias_generators import to_camel
 from window_pipeline.channels.base import Channel, IntegrationType
 from window_pipeline.channels.files.pgp_settings import Pgp
 from window_pipeline.config.base import Choice, Finding, Invalid
+from window_pipeline.config.originators import ORIGINATOR
 from window_pipeline.config.patterns import WINDOW_PLACEHOLDERS, check_placeholders, fill
 from window_pipeline.errors import InDoubtError, PipelineError
 
 CLAIMS_FOLDER = ".claimed"
+
+_WHOSE = f"{{{ORIGINATOR}}}"
 
 
 class PostProcessing(Choice):
@@ -71,7 +74,7 @@ class InboxFile:
 def _check_file_pattern(pattern: str) -> str:
     if "/" in pattern or not pattern:
         raise Invalid(f"{pattern!r} is not a pattern for names", "Write one such as '*.csv'")
-    return check_placeholders(pattern, WINDOW_PLACEHOLDERS)
+    return check_placeholders(pattern, (*WINDOW_PLACEHOLDERS, ORIGINATOR))
 
 
 class FileIntegration(IntegrationType):
@@ -106,11 +109,19 @@ class FileIntegration(IntegrationType):
                 yield Finding((to_camel(key),), cause, "Name another folder")
             if folder and self.leave_in_place:
                 yield Finding((to_camel(key),), "`leaveInPlace` moves no file", "Remove it")
+            if _WHOSE in (folder or "") and not self.has_originator_folders:
+                cause = f"the inbox's folder has no {_WHOSE}, so this one cannot"
+                yield Finding((to_camel(key),), cause, "Give both one, or neither")
+        if _WHOSE in (getattr(self, self.outbound_key) or ""):
+            remedy = f"Begin the files' name with it instead, as in {_WHOSE}/{{windowId}}.csv"
+            yield Finding((to_camel(self.outbound_key),), f"{_WHOSE} cannot stand here", remedy)
 
     def source_fault(self) -> str | None:
         return self._lacking(self.inbound_key) or (self.pgp.source_fault() if self.pgp else None)
 
     def destination_fault(self) -> str | None:
+        if self.has_originator_folders:
+            return f"An inbox with {_WHOSE} only reads. Deliver through another integration"
         fault = self._lacking(self.outbound_key)
         return fault or (self.pgp.destination_fault() if self.pgp else None)
 
@@ -142,10 +153,25 @@ class FileIntegration(IntegrationType):
         article = "an" if key[0] in "aeiou" else "a"
         return None if getattr(self, key) else f"Give it {article} `{to_camel(key)}`"
 
-    def pattern_of_any_window(self, profile_id: str, spec_id: str) -> str:
+    @property
+    def has_originator_folders(self) -> bool:
+        return _WHOSE in (getattr(self, self.inbound_key) or "")
+
+    @property
+    def name_pattern(self) -> str:
+        """Where each originator has a folder, a file's name begins with its id and a slash."""
+        return f"{_WHOSE}/{self.file_pattern}" if self.has_originator_folders else self.file_pattern
+
+    def of_originator(self, whose: str) -> Self:
+        """The same, for one originator's own folders."""
+        folders = ("archive_directory", "quarantine_directory", "move_directory", "file_pattern")
+        given = {key: getattr(self, key) for key in (self.inbound_key, *folders)}
+        return self.model_copy(update={k: v.replace(_WHOSE, whose) for k, v in given.items() if v})
+
+    def pattern_of_any_window(self, profile_id: str, spec_id: str, whose: str = "*") -> str:
         names = {"profileId": profile_id, "specId": spec_id, "windowId": f"{profile_id}_*"}
         digits = {"year": "[0-9]" * 4, "month": "[0-9]" * 2, "day": "[0-9]" * 2}
-        return fill(self.file_pattern, names | digits)
+        return fill(self.name_pattern, names | digits | {ORIGINATOR: whose})
 
     def folder_for(self, how: PostProcessing, inbox: str) -> str | None:
         """Where a handled file goes; None to delete it."""
@@ -173,6 +199,10 @@ class FileChannel(Channel):
     @abstractmethod
     def claim(self, file: InboxFile) -> InboxFile | None:
         """Take the file out of its sender's reach. None if it has gone or changed since."""
+
+    def unreadable(self) -> Mapping[str, PipelineError]:
+        """By originator, why its folder could not be listed."""
+        return {}
 
     def together(self) -> AbstractContextManager[object]:
         """Claims and moves made in this block need not be durable before it ends."""

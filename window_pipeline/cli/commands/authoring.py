@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import shutil
 import sys
 import tempfile
@@ -15,7 +14,6 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from window_pipeline.cli import completion
-from window_pipeline.cli.commands import schemas
 from window_pipeline.cli.options import AsJson, ProfileId, ProjectDir, load, parse_time
 from window_pipeline.cli.output import counted, print_json, print_table, say, warn
 from window_pipeline.config.data.connections import EMBEDDED
@@ -27,35 +25,6 @@ from window_pipeline.windows.clock import Clock, utc_text
 if TYPE_CHECKING:
     from window_pipeline.config.project import Project
     from window_pipeline.runtime.pipeline import Pipeline
-
-_EXAMPLE_PARTS = ("profiles", "specs", "integrations", "samples")
-
-
-def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
-    """Write a working example project: payment files in, a NACHA file out."""
-    if folder.exists() and not folder.is_dir():
-        raise UsageError(f"{folder} is a file. Name a new folder.")
-    if taken := [part for part in (*_EXAMPLE_PARTS, "data", ".state") if (folder / part).exists()]:
-        raise UsageError(f"{folder / taken[0]} already exists. Name a new folder.")
-    package = Path(__file__).parents[2]
-    # A wheel carries the example inside the package; a checkout has it beside.
-    example = next(
-        path for path in (package / "example", package.parent / "example") if path.is_dir()
-    )
-    for part in _EXAMPLE_PARTS:
-        shutil.copytree(example / part, folder / part, copy_function=shutil.copyfile)
-    schemas.write_schemas(folder)
-    for part in _EXAMPLE_PARTS:
-        for file in (folder / part).glob("*.yaml"):
-            schemas.point_at_schema(file)
-    inbox = shutil.copytree(folder / "samples", folder / "data" / "inbox")
-    # A file that has just been written would have to settle first.
-    a_minute_ago = Clock().now().timestamp() - 60
-    for file in inbox.iterdir():
-        os.utime(file, (a_minute_ago, a_minute_ago))
-    with (folder / ".gitignore").open("a") as ignored:
-        ignored.write("\n/.state/\n/data/\n")
-    say(f"Wrote an example project. Try it:\n  cd {folder}\n  window-pipeline run payroll")
 
 
 def validate(
@@ -102,13 +71,14 @@ def _try_integrations(project: Project) -> bool:
     from window_pipeline.channels.base import IntegrationType
     from window_pipeline.channels.files import FileIntegration, pgp
     from window_pipeline.config.environment import expanded
+    from window_pipeline.runtime.pipeline import open_channel
     from window_pipeline.tables.opening import open_dataset
 
     all_work = True
     for name, integration in project.integrations.items():
         try:
             settings = cast(IntegrationType, expanded(integration))
-            with settings.open(project.root) as channel:
+            with open_channel(project, settings) as channel:
                 found = [channel.probe()]
             if isinstance(settings, FileIntegration) and settings.pgp:
                 uses = {"receives": settings.has_inbox, "sends": settings.has_outbox}
@@ -173,7 +143,7 @@ def parse(
     # Held back until the end, since a file can be refused on its last line.
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile() as records:
         try:
-            with closing(Engine(Path(scratch))) as engine:
+            with closing(Engine(Path(scratch)).on(Clock().now().date())) as engine:
                 for line, note in preview(spec, file, engine, records):
                     warn(f"{file}:{line}: {note}")
         except FileRefusedError as error:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from window_pipeline.cli import completion
-from window_pipeline.cli.options import AsJson, ProjectDir, load
+from window_pipeline.cli.options import AsJson, OriginatorId, ProjectDir, load
 from window_pipeline.cli.output import clear_screen, print_json, print_table, say, warn
 from window_pipeline.errors import NotFoundError
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from window_pipeline.actions.ingest.late_files import LateFile
     from window_pipeline.config.project import Project
     from window_pipeline.ledger.attention import Item
+    from window_pipeline.reports.falling_due import Due
     from window_pipeline.runtime.pipeline import Pipeline
 
 
@@ -40,13 +41,14 @@ def status(
     strict: Annotated[
         bool, typer.Option("--strict", help="Also exit 1 while anything needs attention.")
     ] = False,
+    originator: OriginatorId = None,
     project: ProjectDir = None,
 ) -> None:
     """Show the latest windows, and what needs attention. Exits 1 if a window is in trouble."""
     loaded, shown = load(project), None
     try:
         while True:
-            found = _look(loaded, window, everything=everything)
+            found = _look(loaded, window, originator, everything=everything)
             if found != shown:
                 if watch and not as_json:
                     clear_screen()
@@ -66,23 +68,33 @@ class _Found:
     windows: list[dict[str, Any]] = field(default_factory=list)
     items: list[Item] = field(default_factory=list)
     late: list[LateFile] = field(default_factory=list)
+    due: list[Due] = field(default_factory=list)
+    whose: str | None = None
 
 
-def _look(project: Project, window: str | None, *, everything: bool) -> _Found:
+def _look(project: Project, window: str | None, whose: str | None, *, everything: bool) -> _Found:
     from window_pipeline.reports import attention
-    from window_pipeline.reports.status import overview
+    from window_pipeline.reports.falling_due import falling_due
+    from window_pipeline.reports.status import overview, require_originator
     from window_pipeline.runtime.identity.reading import pipeline_to_read
 
     if (pipeline := pipeline_to_read(project)) is None:
         if window:
             raise NotFoundError(f"Window {window} has not run; no window has yet.")
         return _Found(None)
-    reports = overview(pipeline, window, everything=everything)
-    late = {} if window else attention.look_for_late_files(pipeline, warn)
+    if whose:
+        require_originator(pipeline, whose)
+    reports = overview(pipeline, window, everything=everything, originator=whose)
+    if window and not reports:
+        raise NotFoundError(f"Window {window} has no originators, or has been pruned.")
+    late = {} if window or whose else attention.look_for_late_files(pipeline, warn)
     items = attention.open_items(pipeline, late)
     if window:
         items = attention.about_window(pipeline, items, reports[0]["id"])
-    return _Found(pipeline, reports, items, [file for files in late.values() for file in files])
+    if whose:
+        items = attention.about_originator(pipeline, items, whose)
+    files = [file for files in late.values() for file in files]
+    return _Found(pipeline, reports, items, files, falling_due(pipeline, whose), whose)
 
 
 def _print(found: _Found, *, as_json: bool, is_one: bool, everything: bool) -> None:
@@ -91,14 +103,19 @@ def _print(found: _Found, *, as_json: bool, is_one: bool, everything: bool) -> N
     if as_json:
         print_json(_as_json(found))
     elif found.pipeline and is_one:
-        window_view.print_details(found.pipeline, found.windows[0], everything=everything)
+        window_view.print_details(
+            found.pipeline, found.windows[0], everything=everything, whose=found.whose
+        )
+        if found.whose:
+            _print_attention(found)
     else:
         _print_tables(found.windows)
+        _print_due(found.due)
         _print_attention(found)
 
 
 def _as_json(found: _Found) -> dict[str, Any]:
-    from window_pipeline.reports.status import state_operations
+    from window_pipeline.reports.status import due_as_json, state_operations
     from window_pipeline.runtime.attention.raising import as_json
 
     pipeline = found.pipeline
@@ -114,7 +131,8 @@ def _as_json(found: _Found) -> dict[str, Any]:
             for file in found.late
             if not file.is_missed
         ],
-        "operations": state_operations(pipeline) if pipeline else [],
+        "waiting": list(map(due_as_json, found.due)),
+        "operations": state_operations(pipeline) if pipeline and not found.whose else [],
     }
 
 
@@ -145,6 +163,15 @@ def _print_tables(reports: list[dict[str, Any]]) -> None:
     ]:
         say()
         print_table(("delivery", "to", "name", "records", "state"), sent)
+
+
+def _print_due(due: list[Due]) -> None:
+    from window_pipeline.cli.window_view import WAITS_FOR
+
+    if due:
+        say()
+        rows = ((f"{d.day:%a %Y-%m-%d}", d.profile_id, str(d.tally), WAITS_FOR[d.why]) for d in due)
+        print_table(("falls due", "profile", "records", "waits for"), rows)
 
 
 def _print_attention(found: _Found) -> None:

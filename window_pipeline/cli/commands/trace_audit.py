@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from window_pipeline.cli.options import AsJson, ProfileId, ProjectDir, load
+from window_pipeline.cli.options import AsJson, OriginatorId, ProfileId, ProjectDir, load
 from window_pipeline.cli.output import print_json, say, warn
 from window_pipeline.errors import UsageError
 
@@ -22,6 +22,7 @@ def trace(
     everything: Annotated[
         bool, typer.Option("--all", help=f"Every match, not only {SHOWN_RECORDS}.")
     ] = False,
+    originator: OriginatorId = None,
     as_json: AsJson = False,
     project: ProjectDir = None,
 ) -> None:
@@ -35,7 +36,7 @@ def trace(
     loaded = load(project)
     chosen, found = loaded.profile(profile), []
     if pipeline := pipeline_to_read(loaded):
-        with closing(trace_records(pipeline, chosen, field, value)) as every:
+        with closing(trace_records(pipeline, chosen, field, value, originator)) as every:
             found = list(islice(every, None if everything else SHOWN_RECORDS + 1))
     has_more = not everything and len(found) > SHOWN_RECORDS
     found = found[: len(found) - has_more]
@@ -60,6 +61,10 @@ def _story(record: dict[str, Any]) -> Iterator[str]:
     if record["warning"]:
         yield f"Warning: {record['warning']}"
     yield from map(sentence, record["answers"])
+    if record["carriedFrom"]:
+        yield f"It waited in {record['carriedFrom']}"
+    if record["journal"]:
+        yield _entry(record["journal"])
     for place in record["destinations"]:
         text = f"To {place['integrationId']}: {place['fate']}"
         if place["file"]:
@@ -74,6 +79,20 @@ def _story(record: dict[str, Any]) -> Iterator[str]:
             what = " ".join(filter(None, (one["kind"], one["code"])))
             again = ", again" * (one["state"] == "REPEATED")
             yield f"  {what} in {one['file']}:{one['line']} of {one['windowId']}{again}"
+
+
+def _entry(entry: dict[str, Any]) -> str:
+    from window_pipeline.cli.window_view import WAITS_FOR
+
+    if entry["carriedTo"]:
+        return f"It fell due on {entry['dueOn']}, and {entry['carriedTo']} took it on"
+    if entry["kind"] == "WAITING":
+        return f"It waits for {WAITS_FOR[entry['why']]}, and falls due on {entry['dueOn']}"
+    text = (
+        f"{entry['who']} cancelled {'its file' if entry['why'] == 'FILE' else 'it'} at "
+        f"{entry['at']}"
+    )
+    return ": ".join(filter(None, (text, entry["reason"])))
 
 
 def _fate(record: dict[str, Any]) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -81,7 +82,10 @@ Manifest = Callable[["pa.Array", "pa.Array", "pa.Array | None"], None]
 
 
 class Writer(Protocol):
-    """One that writes payments also has `sides(staged)`: their `credits` and `debits`."""
+    """One that writes payments also has `sides(staged)`: their `credits` and `debits`.
+
+    And `thousandths(staged)`: each one's amount as an int64, which is negative for a debit.
+    """
 
     def stage(self, columns: Mapping[str, pa.Array], faults: Faults) -> Mapping[str, pa.Array]:
         """Turn typed columns into whatever `write` needs, rejecting what the format cannot hold.
@@ -140,6 +144,9 @@ class Format:
     has_plain_numbers: bool = False
     """Whether a point is always the decimal mark, so that `1.234` is not in doubt."""
     is_payment: bool = False
+    date_target: str | None = None
+    """The written field that says when a payment is to be made."""
+    same_day_limit: Callable[[FileSpec], Decimal | None] = lambda spec: None
     may_be_empty: bool = True
     """Whether it can write a file without records."""
     currency: tuple[str, str] | None = None

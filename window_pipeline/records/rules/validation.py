@@ -104,7 +104,11 @@ class Checks:
 
 def evaluate(sql: Sequence[str], columns: Mapping[str, pa.Array], engine: Engine) -> list[pa.Array]:
     selected = ", ".join(f"{expression} AS c{n}" for n, expression in enumerate(sql))
-    result = engine.query(f"SELECT {selected} FROM records", records=pa.table(dict(columns)))
+    records = pa.table(dict(columns))
+    if conditions.CLOSING_DAY in selected and conditions.CLOSING_DAY not in columns:
+        days = pa.repeat(pa.scalar(engine.closing_day, pa.date32()), len(records))
+        records = records.append_column(conditions.CLOSING_DAY, days)
+    result = engine.query(f"SELECT {selected} FROM records", records=records)
     return [column.combine_chunks() for column in result.columns]
 
 

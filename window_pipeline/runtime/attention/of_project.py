@@ -131,4 +131,5 @@ def _what_runs(plan_text: str) -> object:
     window = plan["profile"].get("window", {})
     rules = [window.get(key) for key in ("deduplication", "thresholds", "autoCreateDefaultWindow")]
     interval = window.get("frequency", {}).get("recurringInterval")
+    rules += [plan["profile"].get("originators")]
     return plan["profile"].get("actions"), rules, interval, plan["specs"], plan["files"]

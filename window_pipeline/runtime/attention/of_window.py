@@ -13,12 +13,14 @@ from window_pipeline.ledger.attention import AttentionKind, Item
 from window_pipeline.ledger.decisions import DECLINED_INPUTS
 from window_pipeline.ledger.firings import FIRINGS, Firing
 from window_pipeline.ledger.holds import HOLDS
+from window_pipeline.ledger.journal import EntryKind
 from window_pipeline.ledger.states import DeliveryState, Status, WindowState
 from window_pipeline.ledger.windows import OPEN_STATES
 from window_pipeline.runtime import attempts, window_lifecycle
 from window_pipeline.runtime.action_type import type_of
 from window_pipeline.runtime.attention import of_inputs
-from window_pipeline.runtime.balance import Balance, FaultKind, contents
+from window_pipeline.runtime.attention.whose import subject_of
+from window_pipeline.runtime.balance import Balance, FaultKind, Tally, contents
 from window_pipeline.runtime.pipeline import Pipeline
 
 KINDS = (
@@ -31,6 +33,7 @@ KINDS = (
     AttentionKind.REJECTED,
     AttentionKind.CONFLICTS,
     AttentionKind.WITHHELD,
+    AttentionKind.OVER_LIMIT,
     AttentionKind.WARNING,
     AttentionKind.RETURNS,
     AttentionKind.RESTORED,
@@ -54,6 +57,7 @@ def concerns(db: Connection, pipeline: Pipeline, balance: Balance) -> list[Conce
             (
                 *finder.of_chains(),
                 *finder.of_deliveries(),
+                *finder.of_limits(),
                 *of_inputs.items(db, balance.window, balance.inputs),
             ),
         ),
@@ -215,12 +219,27 @@ class _Finder:
                 f"window-pipeline resolve {window.id} --resend",
             )
 
+    def of_limits(self) -> Iterator[Item]:
+        held = [one for one in self._balance.entries if one.kind is EntryKind.WAITING]
+        for whose in dict.fromkeys(one.originator for one in held if one.originator):
+            own = [(one.records, one.totals) for one in held if one.originator == whose]
+            tally = Tally.of(self._balance.accepted.sensitive, own)
+            message = (
+                f"The payments of {whose} would pass its daily limit, so they wait: {tally}. Each "
+                "close tries them again. Raise the limit in the table, or `cancel` some."
+            )
+            yield self._item(
+                AttentionKind.OVER_LIMIT, subject_of(whose, "limit"), message, tally.records
+            )
+
     def _forgotten_decline(self) -> str:
         """A restore keeps which inbound files had declined records, but not which records."""
         db, window = self._db, self._window
         declined = DECLINED_INPUTS.last(db, window_id=window.id)
         if not (declined and restores.doubt_over(db, window)):
             return ""
+        if declined.was_cancelled:
+            return f" {declined.name} was cancelled, and its records may be in this very file."
         return (
             f" Records of {declined.name} were declined, perhaps in this very file, and their "
             "correction may be paid. If so, decline it again."

@@ -14,7 +14,6 @@ from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records.contract import TRACE
 from window_pipeline.records.dedupe.keys import Key
 from window_pipeline.records.formats import FORMATS
-from window_pipeline.records.specs import record_fields
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.plan import former_and_present_names, source_specs
 
@@ -34,12 +33,12 @@ def keys_of(
     for name in dict.fromkeys(n for one in traced for n in former_and_present_names(plans, one)):
         for kind in SegmentKind:
             yield register.records_of(window.profile_key, kind), Key((name,))
-    for columns in (rule.fields, payee.key if payee else ()):
+    for columns in (plan.profile.key_fields, payee.key if payee else ()):
         if len(columns) > 1:
             yield events, Key(columns)
     if rule.is_on and rule.lookback and not rule.fields:
         for spec in source_specs(plan.profile, plan.specs):
-            yield events, Key(tuple(field.name for field in record_fields(spec)))
+            yield events, Key(tuple(field.name for field in plan.fields_read_with(spec)))
     if _reads_answers(pipeline):
         yield SENT, REFERENCE
 

@@ -4,7 +4,7 @@ from itertools import product
 
 from window_pipeline.operations import prune_archives
 from window_pipeline.operations.operator import Operator
-from window_pipeline.records.segments import schema_of_spec
+from window_pipeline.records.segments import schema_with
 from window_pipeline.windows.clock import Clock
 from window_pipeline_tests.harness import CUT_OFF, MORNING, WINDOW, at, payments
 from window_pipeline_tests.records.test_archive import read
@@ -51,7 +51,7 @@ def test_every_format_by_every_compression(site):
     site.drop("a.csv", payments(2))
     site.tick(MORNING)
     site.tick_on_dagster(CUT_OFF)
-    schema = schema_of_spec(site.pipeline().project.spec("payments"))
+    schema = schema_with(site.pipeline().project.spec("payments").fields)
     for kind, compression in kinds:
         (path,) = vault.glob(f"{kind}-{compression}.*")
         rows = read(path.read_bytes(), kind, compression, schema)

@@ -102,6 +102,7 @@ ISO20022 = Format(
     targets=tuple(implied_field(name).model_copy(update=_STRICTER.get(name)) for name in WRITTEN),
     has_plain_numbers=True,
     is_payment=True,
+    date_target="executionDate",
     may_be_empty=False,
     has_control_record=True,
     answers=f"{__name__}.answers:ANSWERS",

@@ -25,7 +25,7 @@ OPENING = "opening"  # the transfer, up to its end-to-end id
 END_TO_END = "end to end"  # null for one that is to get an id
 REST = "rest"
 AMOUNT = "amount"
-BLOCK = "block"  # execution date and currency
+BLOCK = "block"  # execution date and currency. The writer adds the originator
 
 _LARGEST, _LARGEST_IN_SEPA = Decimal("999999999999.999"), Decimal("999999999.99")
 # ISO 4217's minor units, where they are not two.

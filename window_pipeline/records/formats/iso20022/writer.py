@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from window_pipeline.config.spec_iso20022 import Iso20022Settings
 from window_pipeline.errors import PipelineError
 from window_pipeline.records.arrays import joined, runs_of, text_bytes
-from window_pipeline.records.contract import POSITION, TRACE, RenderRequest, Totals
+from window_pipeline.records.contract import POSITION, TRACE, WHOSE, RenderRequest, Totals
 from window_pipeline.records.formats.base import Manifest, Output
 from window_pipeline.records.formats.iso20022 import transfers
 from window_pipeline.records.formats.iso20022.entries import Sum
@@ -25,6 +25,7 @@ from window_pipeline.records.formats.text_file import TEXT
 from window_pipeline.records.formats.xml.markup import escaped, escaped_text
 from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.totals import CREDITS, DEBITS
+from window_pipeline.records.write.sides import in_thousandths
 from window_pipeline.records.write.targets import outbound_of
 
 LARGEST_SUM = Decimal("999999999999999.999")
@@ -39,25 +40,41 @@ class Pain001Writer:
         self._request = output.request
         self._rules = transfers.Rules(settings, output.request.now.date())
         self.bank_rules = self._rules.all
+        self._debtors = {
+            name: outbound_of(row.applied_to(output.spec)).iso20022 or settings
+            for name, row in output.request.originators.items()
+        }
 
     def stage(self, columns: Mapping[str, pa.Array], faults: Faults) -> Mapping[str, pa.Array]:
         batch = transfers.Transfers(self._settings, self._rules, columns, faults)
-        return batch.staged(self._request.closing_day)
+        staged = dict(batch.staged(self._request.closing_day))
+        if WHOSE in columns:
+            staged[BLOCK] = joined(staged[BLOCK], " ", pc.fill_null(columns[WHOSE], ""))
+        return staged
+
+    def thousandths(self, staged: Mapping[str, pa.Array]) -> pa.Array:
+        return in_thousandths(staged[AMOUNT])
 
     def sides(self, staged: pa.RecordBatch) -> Totals:
         credits = pc.sum(staged[AMOUNT], min_count=0).as_py()
         return {CREDITS: credits, DEBITS: credits - credits}
 
     def open(self, path: Path, manifest: Manifest) -> _File:
-        return _File(self._settings, self._request, path, manifest)
+        return _File(self._settings, self._debtors, self._request, path, manifest)
 
 
 class _File:
     """Counts and sums come first in the file, so the transfers wait in one of their own."""
 
     def __init__(
-        self, settings: Iso20022Settings, request: RenderRequest, path: Path, manifest: Manifest
+        self,
+        settings: Iso20022Settings,
+        debtors: Mapping[str, Iso20022Settings],
+        request: RenderRequest,
+        path: Path,
+        manifest: Manifest,
     ) -> None:
+        self._debtors = debtors
         self._settings = settings
         self._now = request.now
         # The time keeps ids apart even if the counter starts anew in another ledger.
@@ -125,7 +142,8 @@ class _File:
         )
 
     def _block_header(self, number: int, block: str) -> str:
-        settings, day = self._settings, block.split()[0]
+        day, _currency, *whose = block.split()
+        settings = self._debtors[whose[0]] if whose else self._settings
         booking = None if settings.batch_booking is None else str(settings.batch_booking).lower()
         kind = (
             _leaf("SvcLvl/Cd", settings.service_level)

@@ -6,6 +6,7 @@ Start at `reader.py` or `writer.py`.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from decimal import Decimal
 
 from window_pipeline.config.base import Finding
 from window_pipeline.config.environment import has_variable
@@ -109,6 +110,10 @@ def _check_writing(spec: FileSpec) -> Iterator[Finding]:
         yield finding.under("outbound", "nacha")
 
 
+def _same_day_limit(spec: FileSpec) -> Decimal | None:
+    return spec.outbound.nacha.same_day_limit if spec.outbound and spec.outbound.nacha else None
+
+
 NACHA = Format(
     extension="ach",
     reader=f"{__name__}.reader:read",
@@ -121,6 +126,8 @@ NACHA = Format(
     targets=tuple(field for field in _FIELDS if field.name not in _NEVER_MAPPED),
     has_plain_numbers=True,
     is_payment=True,
+    date_target="effectiveDate",
+    same_day_limit=_same_day_limit,
     currency=("USD", "dollars"),
     has_control_record=True,
     counters=(FILE_COUNTER, TRACE_COUNTER),

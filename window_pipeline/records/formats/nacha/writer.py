@@ -45,6 +45,7 @@ from window_pipeline.records.formats.nacha.entries import (
     LARGEST_AMOUNT,
     Entries,
 )
+from window_pipeline.records.formats.nacha.originators import Originators
 from window_pipeline.records.formats.nacha.settings import FILE_COUNTER, TRACE_COUNTER
 from window_pipeline.records.formats.nacha.sums import FILLER, Sums
 from window_pipeline.records.rules.faults import Faults
@@ -79,9 +80,15 @@ class NachaWriter:
         self._entries = Entries(self.settings, self.request.closing_day, self.request.now.date())
         self.identities = self._entries.identities
         self.bank_rules = self._entries.bank_rules
+        self._originators = Originators(output.spec, self.request.originators)
+        self.offset_of = self._originators.offset_of
+        self.has_offsets = self._originators.has_offsets
 
     def stage(self, columns: Mapping[str, pa.Array], faults: Faults) -> Mapping[str, pa.Array]:
-        return self._entries.stage(columns, faults)
+        return self._entries.stage(self._originators.applied_to(columns), faults)
+
+    def thousandths(self, staged: Mapping[str, pa.Array]) -> pa.Array:
+        return pc.multiply(pc.subtract(staged[CREDIT], staged[DEBIT]), scalar(10))
 
     def sides(self, staged: pa.RecordBatch) -> Totals:
         return {
@@ -132,6 +139,7 @@ class _NachaFile:
     def __init__(self, writer: NachaWriter, path: Path, manifest: Manifest) -> None:
         self._settings: NachaSettings = writer.settings
         self._identities = writer.identities
+        self._offset_of, self._has_offsets = writer.offset_of, writer.has_offsets
         self._take = writer.request.take
         self._line_end = writer.line_end
         self._manifest = manifest
@@ -147,7 +155,7 @@ class _NachaFile:
 
     def room(self, staged: pa.RecordBatch) -> int:
         debit, credit = self._accepted.debit, self._accepted.credit
-        if self._settings.offset:
+        if self._has_offsets:
             # Once balanced, either side may be as large as both were together.
             fitting = _fitting(
                 pc.add(staged[DEBIT], staged[CREDIT]), LARGEST_TOTAL - debit - credit
@@ -161,7 +169,7 @@ class _NachaFile:
         owed = self._held_entries + len(self._credit_balance) + _SPARE_BATCHES
         lines = MOST_RECORDS - self._lines - self._held_records - 5 * owed
         batches = MOST_BATCHES - self._batches - self._held_entries - _SPARE_BATCHES
-        if self._settings.offset:
+        if self._has_offsets:
             batches = (batches - owed) // 2
         fitting = min(fitting, _fitting(pc.add(staged[HEIGHT], scalar(5)), lines))
         return max(min(fitting, batches), 0)
@@ -227,7 +235,7 @@ class _NachaFile:
             service_class = 220 if not debits else 225 if debits == stop - start else 200
             batch = _Batch(day, self._identities[identity], service_class, Sums(*sums))
             self._write_batch(batch, text_bytes(text[start:stop]))
-            if self._settings.offset:
+            if self._offset_of(batch.identity):
                 key = batch.day, replace(batch.identity, sec_code=SecCode.CCD)
                 self._credit_balance[key] += batch.sums.credit - batch.sums.debit
         ends = pa.array(bounds[1:], pa.int32())
@@ -271,10 +279,10 @@ class _NachaFile:
 
     def _write_offsets(self) -> None:
         """A CCD batch against the company's own account, for each date and identity."""
-        if not (offset := self._settings.offset):
-            return
-        account_type = 2 if offset.account_type is AccountType.CHECKING else 3
         for (day, identity), balance in sorted(self._credit_balance.items()):
+            if not (offset := self._offset_of(identity)):
+                continue
+            account_type = 2 if offset.account_type is AccountType.CHECKING else 3
             code = f"{account_type}{7 if balance > 0 else 2}"
             for paid in range(0, abs(balance), LARGEST_AMOUNT):
                 cents = min(abs(balance) - paid, LARGEST_AMOUNT)

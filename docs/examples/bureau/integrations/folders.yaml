@@ -1,0 +1,11 @@
+- id: inboxes
+  type: LOCAL
+  inboundDirectory: data/inbox/{originator}
+  filePattern: "*"
+  archiveDirectory: data/processed/{originator}
+  quarantineDirectory: data/quarantine/{originator}
+  minAgeSeconds: 0             # the samples are copied in whole; remove it for real senders
+
+- id: bank
+  type: LOCAL
+  outboundDirectory: data/bank

@@ -1,0 +1,118 @@
+"""A cancelled record that comes again unchanged stays cancelled. Changed, it is the correction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from sqlalchemy import Connection
+
+from window_pipeline.actions.ingest.repeated_files import release_command
+from window_pipeline.config.window import Deduplication
+from window_pipeline.ledger import journal
+from window_pipeline.ledger.attention import AttentionKind, Item
+from window_pipeline.ledger.blobs.disk import Blob, BlobStore
+from window_pipeline.ledger.inputs import Input
+from window_pipeline.ledger.journal import Why
+from window_pipeline.records import segments
+from window_pipeline.records.contract import LINE
+from window_pipeline.records.dedupe.find import FOUND, ROW, Suspects, find_duplicates
+from window_pipeline.records.dedupe.key_hashes import comparable
+from window_pipeline.records.dedupe.register_file import prefixes_of
+from window_pipeline.records.segments import INPUT, ORIGINAL_INPUT
+
+MOST_LINES_NAMED = 20
+
+
+def remembered_for(rule: Deduplication) -> timedelta:
+    return max(rule.repeated_files_within, rule.lookback or timedelta())
+
+
+def recent(db: Connection, profile_key: str, rule: Deduplication, now: datetime) -> list[Blob]:
+    """The copies of the records that were cancelled one by one."""
+    entries = journal.cancelled_since(db, profile_key, now - remembered_for(rule))
+    return [entry.blob for entry in entries if entry.why is Why.RECORD]
+
+
+@dataclass(frozen=True)
+class Cancelled:
+    store: BlobStore
+    copies: Sequence[Blob]
+    renames: Mapping[str, str]
+
+    def among(
+        self, fields: pa.Schema, keys: Sequence[str], new: Iterable[pa.RecordBatch], scratch: Path
+    ) -> pa.Table:
+        """A FOUND row for each new record that equals a cancelled one, with its INPUT and LINE."""
+        sources = map(self.store.source, self.copies)
+        old = [batch for one in sources for batch in segments.read(one, None, self.renames)]
+        by_names: dict[tuple[str, ...], list[pa.RecordBatch]] = {}
+        for batch in old:
+            shared = tuple(name for name in fields.names if name in batch.schema.names)
+            if shared and set(keys) <= set(shared):
+                by_names.setdefault(shared, []).append(batch)
+        found = [pa.schema([*FOUND, (INPUT, pa.int64()), (LINE, pa.int64())]).empty_table()]
+        if by_names:
+            types = segments.unify([fields, *(batch.schema for batch in old)])
+            likely = list(
+                _likely(new, old, types.field(keys[-1] if keys else next(iter(by_names))[0]))
+            )
+            found += [
+                _equal(pa.schema(map(types.field, shared)), batches, likely, scratch)
+                for shared, batches in by_names.items()
+                if likely
+            ]
+        return pa.concat_tables(found)
+
+
+def _likely(
+    new: Iterable[pa.RecordBatch], old: Sequence[pa.RecordBatch], column: pa.Field
+) -> Iterator[pa.RecordBatch]:
+    """One column rules nearly all of them out. Each comes with its ROW."""
+
+    def values(batch: pa.RecordBatch) -> pa.Array:
+        return comparable(segments.conform(batch, pa.schema([column]))[0])
+
+    known = pa.concat_arrays(list(map(values, old)))
+    for batch in segments.numbered(new, ROW, 0):
+        if len(some := batch.filter(pc.is_in(values(batch), known))):
+            yield some
+
+
+def _equal(
+    fields: pa.Schema,
+    old: Sequence[pa.RecordBatch],
+    likely: Sequence[pa.RecordBatch],
+    scratch: Path,
+) -> pa.Table:
+    places = pa.Table.from_batches([batch.select([ROW, INPUT, LINE]) for batch in likely])
+    found = find_duplicates(
+        fields,
+        fields.names,
+        lambda _: (batch.drop_columns(ROW) for batch in likely),
+        lambda hashes: Suspects(prefixes_of(hashes), sum(map(len, old)), lambda _: old),
+        scratch,
+    )
+    # Those that only repeat each other are not meant.
+    found = found.filter(pc.invert(pc.is_in(found[ORIGINAL_INPUT], places[INPUT].unique())))
+    own = places.take(found[ROW])
+    return (
+        found.set_column(0, ROW, own[ROW])
+        .append_column(INPUT, own[INPUT])
+        .append_column(LINE, own[LINE])
+    )
+
+
+def item(profile_key: str, taken: Input, lines: Sequence[int]) -> Item:
+    named = "".join(f" --line {line}" for line in sorted(lines)[:MOST_LINES_NAMED])
+    message = (
+        f"{len(lines):,} of the records of {taken.name} were cancelled before, and have come again "
+        "unchanged, so they stay cancelled. If they are owed after all: "
+        f"{release_command(taken)}{named} --reason WHY"
+    )
+    kind = AttentionKind.CANCELLED_AGAIN
+    return Item(kind, profile_key, taken.window_id, str(taken.id), message, len(lines))
