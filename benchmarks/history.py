@@ -19,7 +19,6 @@ from measuring import COMMAND, Figures, Goal, measure, take_turns
 from projects import SAMPLE, editing, hand_in, new_project, run_window, scratch
 from workloads import CACHE, Workload
 
-from window_pipeline.ledger.schema import REVISION
 from window_pipeline_tests.answering import returned
 from window_pipeline_tests.copied import count_as_original
 
@@ -51,7 +50,7 @@ def _link_or_copy(source: str, target: str) -> None:
 
 def paid(rows: int) -> History:
     """It is made once, and kept. The 100 million take 8 GB."""
-    daily, root = workloads.payments(rows // len(DAYS), 10), CACHE / f"paid-{rows}-{REVISION}"
+    daily, root = workloads.payments(rows // len(DAYS), 10), CACHE / f"paid-{rows}"
     if not (root / "returns.txt").exists():
         shutil.rmtree(root, ignore_errors=True)
         _read_answers(new_project(root))

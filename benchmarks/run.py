@@ -14,6 +14,8 @@ import throughput
 from chart import as_svg
 from commands import quick_commands
 from cutoff import cutoff
+from idle import idle
+from originators import originators
 from posting import many_posts, posting
 
 CASES = {
@@ -23,6 +25,7 @@ CASES = {
         throughput.ten_million,
         throughput.shapes,
         throughput.small_files,
+        originators,
         history.tracing,
         history.lookback,
         history.returns,
@@ -31,6 +34,7 @@ CASES = {
         quick_commands,
         posting,
         cutoff,
+        idle,
     )
 }
 

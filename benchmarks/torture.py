@@ -18,7 +18,7 @@ from window_pipeline.garbage import collect_seldom
 from window_pipeline_tests.servers.postgres import postgres_server
 from window_pipeline_tests.simulation.kills import KILLS_IN_A_ROUND, rig
 from window_pipeline_tests.simulation.power_cuts import power_cuts, why_impossible
-from window_pipeline_tests.simulation.simulator import simulator
+from window_pipeline_tests.simulation.simulator import SINGLE_PAYMENTS, simulator
 
 RESUME_SECONDS = 60
 
@@ -123,6 +123,9 @@ def main():
     parser.add_argument(
         "--on-postgres", type=int, default=100, help="more schedules, on that ledger"
     )
+    parser.add_argument(
+        "--single-payments", type=int, default=1_000, help="more, which cancel and hold"
+    )
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--power-cuts", type=int, default=30)
@@ -139,6 +142,11 @@ def main():
             report(results(work, wanted, folder))
             for work, wanted, report in (
                 (schedules, seeds, report_schedules),
+                (
+                    schedules,
+                    range(SINGLE_PAYMENTS, SINGLE_PAYMENTS + options.single_payments),
+                    partial(report_schedules, title="schedules that cancel and hold"),
+                ),
                 (
                     schedules_on_postgres,
                     range(options.on_postgres),

@@ -1,4 +1,4 @@
-"""The tutorial and the how-to page, as a reader would follow them."""
+"""The tutorial and the how-to pages, as a reader would follow them."""
 
 import os
 import re
@@ -24,10 +24,13 @@ def save(folder, block):
     (folder / name).write_text(content)
 
 
-def test_each_command_of_the_tutorial_works_and_prints_what_it_says(tmp_path):
+@pytest.mark.parametrize(
+    ("page", "project", "outputs"), [("tutorial.md", "acme", 4), ("bureau.md", "clients", 7)]
+)
+def test_each_command_works_and_prints_what_the_page_says(tmp_path, page, project, outputs):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     folder, printed, checked = tmp_path, "", 0
-    for kind, block in blocks("tutorial.md"):
+    for kind, block in blocks(page):
         if kind == "sh":
             ended = subprocess.run(
                 ["sh", "-ec", block],
@@ -36,14 +39,16 @@ def test_each_command_of_the_tutorial_works_and_prints_what_it_says(tmp_path):
                 capture_output=True,
                 text=True,
             )
-            folder, printed = tmp_path / "acme", ended.stdout + ended.stderr
+            folder, printed = tmp_path / project, ended.stdout + ended.stderr
             assert ended.returncode == 0, printed
         elif kind == "text":
-            assert block.strip("\n") in printed
+            assert block.strip("\n") in printed or block.strip("\n") in re.sub(
+                " +\n", "\n", printed
+            )
             checked += 1
         else:
             save(folder, block)
-    assert checked == 4
+    assert checked == outputs
 
 
 @pytest.fixture

@@ -29,6 +29,7 @@ class Model:
     def __init__(self, needs_approval):
         self.owed = {}
         """Cents, by the id of each valid payment that was handed in. A correction changes them."""
+        self.dates = {}
         self.paid = Counter()
         self.approved = set()
         self.declined = set()
@@ -53,7 +54,9 @@ class Model:
 
     def file_of(self, ids, more=b""):
         rows = (
-            f"{one},Payee,011000015,12345,{self.owed[one] / 100:.2f},2026-03-10\n" for one in ids
+            f"{one},Payee,011000015,12345,{self.owed[one] / 100:.2f},"
+            f"{self.dates.get(one, '2026-03-10')}\n"
+            for one in ids
         )
         content = (HEADER + "".join(rows)).encode() + more
         self.handed_in[digest(content)] = set(ids)

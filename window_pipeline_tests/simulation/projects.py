@@ -27,6 +27,7 @@ class Variant:
     key: str = "paymentId"
     says_former_key: bool = False
     """Whether a renamed key field has its `renamedFrom`."""
+    holds: bool = False
 
     @staticmethod
     def pick(random):
@@ -107,6 +108,8 @@ def _profile(variant):
             {"integrationId": variant.named("other"), "filter": "amount >= 50"},
         ]
         send = "TRANSFORM_AND_ROUTE", {"routes": routes}
+    if variant.holds:
+        send = send[0], send[1] | {"holdUntil": {"field": "effectiveDate"}}
     confirm = "EVENTS_TO_FILE", {"integrationId": variant.named("client"), "specId": "confirmation"}
     deduplication = _DEDUPLICATION[variant.deduplication]
     chains = {

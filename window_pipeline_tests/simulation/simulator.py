@@ -20,7 +20,11 @@ from window_pipeline_tests import shortcuts
 from window_pipeline_tests.simulation.projects import Projects
 from window_pipeline_tests.simulation.scheduler import Violation
 from window_pipeline_tests.simulation.seams import Seams
+from window_pipeline_tests.simulation.single_payments import SinglePaymentsWorld
 from window_pipeline_tests.simulation.world import World
+
+SINGLE_PAYMENTS = 1_000_000
+"""From this seed on, payments are also dated ahead, cancelled and replaced."""
 
 _MEMORY = "/dev/shm"
 
@@ -60,7 +64,7 @@ def simulator(postgres=None):
                         db.execute(table.delete())
             else:
                 shutil.copy(folder / LEDGER_FILE, state)
-            world = World(
+            world = (SinglePaymentsWorld if seed >= SINGLE_PAYMENTS else World)(
                 seed, seams, projects, own, stored if postgres else State.in_folder(state)
             )
             return _verdict(world)
@@ -85,7 +89,7 @@ def _verdict(world):
     figures.update([f"schedules with a {world.server.receiver.name} receiver"])
     if world.mishaps.kind:
         figures.update([f"schedules with {world.mishaps.kind}"])
-    figures.update(declined=len(world.model.declined))
+    figures.update(world.figures, declined=len(world.model.declined))
     return Verdict(scheduler.seed, violation, scheduler.history, scheduler.faults, figures)
 
 

@@ -10,11 +10,13 @@ from window_pipeline.channels.files.folder_channel import FolderChannel
 from window_pipeline.errors import TransientError
 from window_pipeline.ledger import deliveries, restores
 from window_pipeline.ledger.leases import Lease
+from window_pipeline.runtime import chain
 from window_pipeline.runtime.attention import of_window
 from window_pipeline.runtime.halts import Halts
 from window_pipeline.runtime.identity import copies
+from window_pipeline.runtime.journal import holding
 from window_pipeline_tests.simulation.scheduler import Fault
-from window_pipeline_tests.simulation.simulator import simulator
+from window_pipeline_tests.simulation.simulator import SINGLE_PAYMENTS, simulator
 
 SCHEDULES = 200
 REPLAY = "python -m window_pipeline_tests.simulation.simulator"
@@ -42,6 +44,27 @@ def test_nothing_is_lost_or_doubled_whatever_fails(run):
     assert crashes <= faults.keys()
     assert {fault for fault, _ in faults} == set(Fault)
     assert figures["in doubt by fault"] and figures["in doubt by restore"]
+
+
+def test_nothing_cancelled_is_paid_nothing_goes_early_and_nothing_waits_for_ever(run):
+    figures = Counter()
+    for seed in range(SINGLE_PAYMENTS, SINGLE_PAYMENTS + SCHEDULES // 5):
+        verdict = run(seed)
+        assert verdict.violation is None, f"To see it: {REPLAY} {seed}"
+        figures += verdict.figures
+    assert {"cancelled", "too late", "remade", "replaced", "waited"} <= figures.keys()
+
+
+def without_the_check_for_a_cancellation(patch):
+    patch.setattr(holding.Going, "require_current", lambda *_: None)
+
+
+def without_the_wait_for_a_date(patch):
+    patch.setattr(holding, "_due_days", lambda *_: None)
+
+
+def without_the_taking_on(patch):
+    patch.setattr(chain, "carry_in", lambda _db, _pipeline, window, _now: window)
 
 
 def without_the_fence(patch):
@@ -131,6 +154,9 @@ def without_the_wait_for_a_slow_sender(patch):
         (without_the_pause, 6, "overruled"),
         (without_the_item_of_a_waiting_file, 17, "quiet"),
         (without_the_wait_for_a_slow_sender, 44, "torn"),
+        (without_the_check_for_a_cancellation, SINGLE_PAYMENTS, "overruled"),
+        (without_the_wait_for_a_date, SINGLE_PAYMENTS, "early"),
+        (without_the_taking_on, SINGLE_PAYMENTS, "quiet"),
     ],
 )
 def test_a_removed_protection_is_caught_and_the_seed_replays(run, remove, first_seed, kind):
@@ -147,6 +173,6 @@ def test_a_removed_protection_is_caught_and_the_seed_replays(run, remove, first_
 
 def test_schedules_on_a_postgresql_ledger(postgres_server):
     with simulator(postgres_server) as run:
-        verdicts = [run(seed) for seed in range(5)]
+        verdicts = [run(seed) for seed in (0, 1, 2, SINGLE_PAYMENTS, SINGLE_PAYMENTS + 1)]
     assert [verdict.violation for verdict in verdicts] == [None] * 5
     assert sum(verdict.figures["payments"] for verdict in verdicts) > 0

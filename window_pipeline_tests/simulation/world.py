@@ -1,9 +1,10 @@
 """One schedule: a spell of work under faults, then calm, and then the reckoning."""
 
+from collections import Counter
 from posixpath import basename
 
 from window_pipeline.channels.files.folders import UploadMode, UploadRules
-from window_pipeline.ledger import firings
+from window_pipeline.ledger import firings, journal
 from window_pipeline.ledger.attention import ITEMS, AttentionKind
 from window_pipeline.ledger.decisions import DECLINED_INPUTS, PAUSES
 from window_pipeline.ledger.deliveries import DELIVERIES
@@ -47,7 +48,8 @@ class World:
         self.random = self.scheduler.random
         self.folder = folder
         self.variant = Variant.pick(self.random)
-        self.model = Model(needs_approval=self.variant.delivery == "approval")
+        self.model = self.new_model(needs_approval=self.variant.delivery == "approval")
+        self.figures = Counter()
         self.server = Server(self.scheduler, self.model, self.scheduler.chance(0.6))
         self.staff = Staff(self)
         self.mishaps = Mishaps(self)
@@ -59,6 +61,9 @@ class World:
         self._handed_in = []
         self._latest = self.scheduler.now
         seams.begin(self.scheduler, self.server)
+
+    def new_model(self, needs_approval):
+        return Model(needs_approval)
 
     @property
     def project(self):
@@ -83,8 +88,9 @@ class World:
         self._resume_unaided()
         self._finish()
 
-    def _storm(self):
-        events = {
+    def events(self):
+        """Each with its weight."""
+        return {
             self._hand_in: 5,
             self.tick: 6,
             self._wait: 5,
@@ -97,6 +103,9 @@ class World:
             self.staff.pause_or_resume: 0.6,
             self.staff.dismiss_one: 0.4,
         }
+
+    def plan(self):
+        events = self.events()
         plan = self.random.choices(list(events), list(events.values()), k=STEPS)
         # Left to chance, most files would go out only once it is calm.
         plan = [self._hand_in, self.tick, *plan, self._go_to_the_next_close, self.tick]
@@ -115,7 +124,10 @@ class World:
             first, *later = self.mishaps.pick()
             plan.insert(self.random.randrange(2, STEPS), first)
             plan += [*later, self.tick, self.staff.attend_to_one]
-        for event in plan:
+        return plan
+
+    def _storm(self):
+        for event in self.plan():
             faults = self.scheduler.faults.total()
             event()
             if self.scheduler.chance(0.7):
@@ -258,7 +270,8 @@ class World:
         for one in self.read(INPUTS.all):
             ids = self.model.handed_in.get(one.sha256, ())
             taken.update(ids)
-            told.update(ids if one.window_id in windows or str(one.id) in repeats else ())
+            holders = self.read(journal.with_carriers, [one.window_id])
+            told.update(ids if windows.intersection(holders) or str(one.id) in repeats else ())
         if any(item.kind is AttentionKind.FAILED for item in items):
             told.update(self.model.owed.keys() - taken)
         return [payment for payment in self.model.unpaid() if payment not in told]
