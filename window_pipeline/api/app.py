@@ -134,6 +134,14 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
             "messages": [*done.done(), *done.too_late()],
         }
 
+    @guarded.post("/maintain", response_model=bodies.Maintained)
+    def maintain_tables(body: bodies.Maintain | None = None) -> Any:
+        """Compact tables and apply their retention. It answers when all are done."""
+        from window_pipeline.operations.maintain import maintain
+
+        done = list(maintain(operator_for(body), body.data_objects if body else ()))
+        return {"messages": list(map(str, done)), "failed": [one.name for one in done if one.error]}
+
     @guarded.post("/adopt", response_model=bodies.Attention)
     def adopt_state(body: bodies.Adoption | None = None) -> Any:
         """Make this copy of the state the one that sends, and put in doubt what may be sent."""

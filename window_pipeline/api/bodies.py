@@ -45,6 +45,10 @@ class Cancel(Operation):
     originator: Text | None = None
 
 
+class Maintain(Operation):
+    data_objects: list[Text] = Field([], description="Their ids. With none, all.")
+
+
 class Adoption(Operation):
     skip_files: int = Field(
         default=10, ge=0, le=35, description="The most files sent to one receiver since the copy."
@@ -71,6 +75,11 @@ class Cancelled(_Reply):
     too_late: int
     """Those that were sent already, beside others that were cancelled."""
     messages: list[str]
+
+
+class Maintained(_Reply):
+    messages: list[str]
+    failed: list[str]
 
 
 class Counts(_Reply):

@@ -24,6 +24,7 @@ _COLUMNS = {
 }
 _NEEDED = ("id", "companyName", "companyId")
 _ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+_FORMATTED = re.compile(r"\d+\.0+|\d{1,3}([,.\xa0]\d{3})+")
 _AS_TEXT = "Format the column as text, type the value again, and save"
 
 
@@ -96,6 +97,8 @@ def _add(table: Table, line: int, cells: dict[str, str]) -> None:
     for name, cell in cells.items():
         if _ROUNDED.fullmatch(cell):
             table.fault(line, f"{name} has been rounded to a power of ten", _AS_TEXT)
+        elif name.endswith(("Id", "Number", "Account")) and _FORMATTED.fullmatch(cell):
+            table.fault(line, f"{name} has been formatted as an amount", _AS_TEXT)
         elif name.endswith("RoutingNumber") and re.fullmatch(r"\d{7,8}", cell):
             table.fault(line, f"{name} has lost its leading zero", _AS_TEXT)
     if len(table.problems) > before:

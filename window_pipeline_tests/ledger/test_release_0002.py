@@ -17,10 +17,12 @@ from pathlib import Path
 
 import pytest
 
+from window_pipeline_tests import eager_upkeep
 from window_pipeline_tests.actions.data.lake import Lake
 from window_pipeline_tests.commands import Commands
 from window_pipeline_tests.harness import at, entries, payments
 from window_pipeline_tests.ledger.test_released_state import as_much_as, unpack_state
+from window_pipeline_tests.runtime.register.support import register_paths
 from window_pipeline_tests.servers.http import HttpServer
 
 RELEASED = Path(__file__).with_name("release_0002")
@@ -117,6 +119,17 @@ def test_the_open_window_knows_every_earlier_payment_and_the_week_ends_clean(sit
     assert site.paid() == [f"P{number}" for number in range(1, 12)]
     assert {window["state"] for window in command.json("status")["windows"]} == {"CLOSED"}
     assert "Findings: 0" in command("audit")
+
+
+def test_it_gets_a_register_by_itself(site, command, monkeypatch):
+    eager_upkeep.install(monkeypatch)
+    site.tick("2026-03-06T16:00-05:00")
+    assert register_paths(site)
+    site.drop("more.csv", payments(10), modified=NOW)
+    site.tick(FRIDAY_CLOSE)
+    assert site.counts(FRIDAY) == (11, 2, 0, 9)
+    assert f"{MONDAY}: ACCEPTED" in command("trace", "payroll", "paymentId=P1")
+    assert "ALTERED" not in command("audit", exits=1)
 
 
 def test_the_backup_restores_and_its_open_window_waits_for_a_person(site, command, tmp_path):

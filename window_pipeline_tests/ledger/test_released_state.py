@@ -7,7 +7,9 @@ from contextlib import closing
 from pathlib import Path
 
 from window_pipeline.ledger.copying import named_blobs
+from window_pipeline_tests import eager_upkeep
 from window_pipeline_tests.harness import HEADER, entries
+from window_pipeline_tests.runtime.register.support import findings, register_paths, traced
 
 RELEASED = Path(__file__).with_name("release_0_1")
 TUESDAY = "payroll_20260303T130000Z"
@@ -52,3 +54,11 @@ def assert_whole_and_able_to_go_on(site):
 def test_released_state_opens_whole_deduplicates_and_finishes_its_open_window(site):
     install_released_state(site)
     assert_whole_and_able_to_go_on(site)
+
+
+def test_it_gets_a_register_by_itself(site, monkeypatch):
+    eager_upkeep.install(monkeypatch)
+    install_released_state(site)
+    assert_whole_and_able_to_go_on(site)
+    assert register_paths(site)
+    assert (len(traced(site, "P001")), findings(site)) == (2, [])

@@ -295,6 +295,7 @@ def test_the_table_reads_as_a_spreadsheet_saves_it(site, saved):
         ("011000015", "11000015", "2: error: offsetRoutingNumber has lost its leading zero"),
         ("011000015", "011000016", "2: error: offsetRoutingNumber is not"),
         ("2222222222", "2.22E+09", "3: error: companyId has been rounded"),
+        ("2222222222", "2222222.0", "3: error: companyId has been formatted as an amount"),
         ("BOLT", "BOLT AND SONS, INC", "3: error: a value stands under no heading"),
         ("BOLT", "BOLT AND SONS LIMITED", "3: error: companyName is not up to 16 characters"),
         ("bolt,", "ACME,", "3: error: line 2 has the id 'acme' too"),

@@ -5,6 +5,7 @@ import pytest
 
 from window_pipeline import build_definitions
 from window_pipeline_tests.actions.data.lake import copy, csv, delta, iceberg
+from window_pipeline_tests.api.test_api import client
 
 STATE = "type = DataObjectStateIncrementalMode"
 KEEPS = """partitions = [day], housekeepingMode { type = PartitionRetentionMode
@@ -110,6 +111,18 @@ def test_nothing_is_dropped_in_a_pause_in_a_copy_or_on_a_null(lake, tmp_path):
     job = build_definitions(site.root).resolve_job_def("operator_maintain")
     assert job.execute_in_process(form).success
     assert lake.rows("tgt", "id") == []
+
+
+def test_the_api_maintains(lake):
+    lake.define(SOURCE + csv("tgt", KEEPS), copy(""))
+    lake.put("src/day=20200301/a.csv", "id\n1\n")
+    lake.run()
+    api = client(lake.site)
+    assert api.post("/maintain", json={"dataObjects": ["none"]}).status_code == 404
+    assert api.post("/maintain").json() == {
+        "messages": ["tgt: partitions dropped: day=20200301"],
+        "failed": [],
+    }
 
 
 def test_query_joins_data_objects_and_sees_nothing_else(lake):
