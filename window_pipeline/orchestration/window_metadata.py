@@ -122,7 +122,7 @@ def window(facts: Facts) -> Metadata:
         **({"waits_for_approval": ", ".join(held)} if held else {}),
         **({"needs_attention": "\n".join(notes)} if notes else {}),
         "balance": _sums(found),
-        **{name: getattr(found, name).records for name in tallies},
+        **{name: getattr(found.without_carried_in(), name).records for name in tallies},
     }
     files = (_file(found, sent, held) for sent in found.deliveries[-PREVIEW_ROWS:])
     return (

@@ -32,8 +32,8 @@ def register_faults(pipeline: Pipeline) -> Iterator[str]:
         with upkeep.only_warning():
             building.discard(upkeep.Upkeep(pipeline), [file])
         yield (
-            f"The register's file {file.blob.key} is missing, or lacks records of "
-            f"{file.series}. No look-up relies on it now, and the next run builds it anew."
+            f"The register's file {file.blob.key} is missing, damaged or incomplete. "
+            "No look-up relies on it now, and the next run builds it anew."
         )
 
 

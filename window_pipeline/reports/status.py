@@ -110,12 +110,26 @@ def balance_for(
 def _describe_for(
     db: Connection, pipeline: Pipeline, rows: Sequence[WindowRow], whose: str
 ) -> list[Json]:
-    """Steps, operations and notices may name other originators' files, so none is given."""
-    empty = ("returns", "returned", "actionResults", "operations", "problems", "notices", "remarks")
-    return [
-        _figures(db, pipeline, balance_for(db, pipeline, row, whose)) | {name: [] for name in empty}
+    """Steps and operations may name other originators' files, so they are left out."""
+    empty = ("returns", "returned", "actionResults", "operations", "problems")
+    balances = (
+        balance_for(db, pipeline, row, whose)
         for row in rows
         if pipeline.plan_of(db, row).profile.originators and not PRUNED.last(db, id=row.id)
+    )
+    return [
+        _figures(db, pipeline, own)
+        | {name: [] for name in empty}
+        | dict.fromkeys(("notices", "remarks"), _withheld(own))
+        for own in balances
+    ]
+
+
+def _withheld(balance: Balance) -> list[str]:
+    return [
+        f"Withheld from {one.integration_id}: {one.withheld}."
+        for one in balance.destinations
+        if one.withheld
     ]
 
 
@@ -165,7 +179,7 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
 
 
 def _figures(db: Connection, pipeline: Pipeline, balance: Balance) -> Json:
-    window = balance.window
+    window, inbound = balance.window, balance.without_carried_in()
     approvals = {hold.id: hold.state.value for hold in HOLDS.all(db, window_id=window.id)}
     pruned = PRUNED.last(db, id=window.id)
     return {
@@ -176,9 +190,9 @@ def _figures(db: Connection, pipeline: Pipeline, balance: Balance) -> Json:
         "opensAt": utc_text(window.opens_at),
         "closesAt": utc_text(window.closes_at),
         "prunedAt": _time(pruned.pruned_at if pruned else None),
-        "counts": pruned.counts if pruned else _counts(balance, _INBOUND),
-        "totals": _totals(balance, _INBOUND),
-        "sides": _sides(balance, _INBOUND),
+        "counts": pruned.counts if pruned else _counts(inbound, _INBOUND),
+        "totals": _totals(inbound, _INBOUND),
+        "sides": _sides(inbound, _INBOUND),
         "journal": {
             "counts": _counts(balance, _NOTED) | {"carriedIn": balance.carried_in.records},
             "totals": _totals(balance, _NOTED)
@@ -241,11 +255,7 @@ def problems_and_notices(
         if one.is_problem and one.item.kind is not AttentionKind.UNBALANCED
     ]
     notices = [f"{item.name} was refused: {item.error}" for item in balance.inputs if item.error]
-    notices += [
-        f"Withheld from {item.integration_id}: {item.withheld}."
-        for item in balance.destinations
-        if item.withheld
-    ]
+    notices += _withheld(balance)
     if conflicts := sum(item.conflicts for item in balance.inputs):
         notices.append(f"Duplicates that differ from their original: {conflicts:,}.")
     notices += [one.item.message for one in concerns if one.item.kind in _NOTICED]

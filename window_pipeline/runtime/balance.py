@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from sqlalchemy import Connection
@@ -154,6 +154,11 @@ class Balance:
     def standing(self) -> Tally:
         """The events that this window's steps get."""
         return self.accepted.less(self.cancelled, self.waiting, self.carried)
+
+    def without_carried_in(self) -> Balance:
+        """For showing what became of those that were received."""
+        accepted = self.accepted.less(self.carried_in) if self.carried_in else self.accepted
+        return replace(self, accepted=accepted, carried_in=self.carried_in.less(self.carried_in))
 
     def faults(self) -> list[Fault]:
         faults = []

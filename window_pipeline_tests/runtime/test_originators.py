@@ -189,6 +189,16 @@ def test_status_and_trace_for_one_client_show_nothing_of_another(site, monkeypat
     assert "Did you mean 'acme'?" in site.cli("status", "--originator", "acne").stderr
 
 
+def test_a_client_that_has_left_the_table_sees_that_its_payments_were_withheld(site, monkeypatch):
+    a_mixed_day(site)
+    site.tick(CUT_OFF)
+    site.write("originators.csv", TABLE.partition("bolt")[0])
+    close(site, 6)
+    assert [one for one in batches(site) if one[0] == "BOLT"] == [("BOLT", "P1", 77700)]
+    shown = Commands(site, monkeypatch)("status", "--originator", "bolt")
+    assert "Withheld from bank: 1 (amount 777.00)" in shown
+
+
 def test_each_client_is_told_its_own_figures(site, monkeypatch):
     with wired(site, monkeypatch) as outside:
         template = (

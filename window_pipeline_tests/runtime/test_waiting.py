@@ -55,6 +55,7 @@ def test_a_record_waits_and_goes_once_with_the_first_close_within_its_lead(site,
         {"delivered": 2, "carried": 1},
         {"delivered": 1},
     )
+    assert site.counts(THURSDAY) == (0, 0, 0, 0)
     sent, waited = trace(site, "P2")
     assert (sent["windowId"], sent["carriedFrom"], sent["file"], sent["line"]) == (
         THURSDAY,
@@ -150,6 +151,13 @@ def test_a_day_without_a_close_is_told_and_the_next_close_sends_it(site):
     assert "fell due on 2026-03-05" in site.attention("STILL_WAITING")[0]["message"]
     close(site, 9)
     assert (site.paid(), site.attention("STILL_WAITING")) == (["P1", "P3", "P2"], [])
+
+
+def test_a_mistyped_year_is_told(site):
+    take(site, "a.csv", rows(("P1", 10, 3)).replace("2026", "2062"), CUT_OFF)
+    assert "until as late as 2062-03-02" in site.attention("FAR_AHEAD")[0]["message"]
+    cancel(site, "paymentId=P1", now=EVENING)
+    assert site.kinds() == []
 
 
 def test_a_backfill_of_an_earlier_window_takes_nothing_that_waits(site):

@@ -98,7 +98,7 @@ def _variables(
         "timestamp": f"{firing.fired_at.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
         "condition": firing.condition.value,
         **{name: day[name] for name in ("year", "month", "day")},
-        "counts": {name: getattr(balance, name).records for name in _COUNTS}
+        "counts": {name: getattr(balance.without_carried_in(), name).records for name in _COUNTS}
         | {
             "withheld": sum(item.withheld.records for item in balance.destinations),
             "declined": declined.records,

@@ -144,13 +144,23 @@ def _print_tables(reports: list[dict[str, Any]]) -> None:
     if not reports:
         say("No window has run yet.")
         return
+    noted = {
+        name: title
+        for name, title in (
+            ("carriedIn", "fell due"),
+            ("cancelled", "cancelled"),
+            ("waiting", "waiting"),
+        )
+        if any(report["journal"]["counts"][name] for report in reports)
+    }
     print_table(
-        ("window", "state", "received", "accepted", "rejected", "duplicates"),
+        ("window", "state", "received", "accepted", "rejected", "duplicates", *noted.values()),
         (
             (
                 report["id"],
                 report["state"] + " (missed)" * report["missed"],
                 *report["counts"].values(),
+                *(report["journal"]["counts"][name] for name in noted),
             )
             for report in reports
         ),

@@ -23,6 +23,7 @@ from window_pipeline.runtime.attention.whose import subject_of
 from window_pipeline.runtime.balance import Balance, FaultKind, Tally, contents
 from window_pipeline.runtime.pipeline import Pipeline
 
+USUAL_WAIT_DAYS = 45
 KINDS = (
     AttentionKind.IN_DOUBT,
     AttentionKind.WAITING_FOR_APPROVAL,
@@ -34,6 +35,7 @@ KINDS = (
     AttentionKind.CONFLICTS,
     AttentionKind.WITHHELD,
     AttentionKind.OVER_LIMIT,
+    AttentionKind.FAR_AHEAD,
     AttentionKind.WARNING,
     AttentionKind.RETURNS,
     AttentionKind.RESTORED,
@@ -57,7 +59,7 @@ def concerns(db: Connection, pipeline: Pipeline, balance: Balance) -> list[Conce
             (
                 *finder.of_chains(),
                 *finder.of_deliveries(),
-                *finder.of_limits(),
+                *finder.of_waiting(),
                 *of_inputs.items(db, balance.window, balance.inputs),
             ),
         ),
@@ -219,8 +221,18 @@ class _Finder:
                 f"window-pipeline resolve {window.id} --resend",
             )
 
-    def of_limits(self) -> Iterator[Item]:
+    def of_waiting(self) -> Iterator[Item]:
         held = [one for one in self._balance.entries if one.kind is EntryKind.WAITING]
+        far = [e for e in held if e.due_on and (e.due_on - e.at.date()).days > USUAL_WAIT_DAYS]
+        if count := sum(one.records for one in far):
+            message = (
+                f"{count:,} records wait for over {USUAL_WAIT_DAYS} days, until as late as "
+                f"{max(str(one.due_on) for one in far)}. If a date is mistyped, `cancel` its "
+                "record "
+                "and hand in the right one. For the lines: window-pipeline status "
+                f"{self._balance.window.id}"
+            )
+            yield self._item(AttentionKind.FAR_AHEAD, "", message, count)
         for whose in dict.fromkeys(one.originator for one in held if one.originator):
             own = [(one.records, one.totals) for one in held if one.originator == whose]
             tally = Tally.of(self._balance.accepted.sensitive, own)

@@ -106,7 +106,7 @@ def test_audit_finds_a_sound_file_that_lacks_a_record(paid, tmp_path):
             db, file.id, blob=pipeline.store.put(tmp_path / "forged", REGISTER_FOLDER, "r")
         )
     (finding,) = findings(paid)
-    assert "lacks records of EVENTS of payroll" in finding
+    assert "is missing, damaged or incomplete" in finding
     assert findings(paid) == []
 
 
