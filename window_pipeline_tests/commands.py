@@ -18,6 +18,10 @@ class Commands:
         monkeypatch.setattr(Clock, "now", lambda clock: clock.fixed or at(self.now))
         direct = property(lambda own: DirectRunner(own.pipeline, own._clock, lambda *_: None))
         monkeypatch.setattr(runner._Runner, "_runner", direct)
+        monkeypatch.setattr(
+            runner._Runner, "_run_on_dagster", lambda own, one: own._runner.run(one)
+        )
+        monkeypatch.setattr(runner, "warm_up", lambda *_: None)
 
     def __call__(self, *arguments, exits=0):
         result = CliRunner().invoke(app, list(arguments), catch_exceptions=False)

@@ -3,12 +3,12 @@
 from window_pipeline.actions.ingest import posted_events
 from window_pipeline.records import segment_files, segments
 from window_pipeline.records.dedupe import register_file
-from window_pipeline.runtime.register import small_segments, upkeep
+from window_pipeline.runtime.register import coverage, small_segments
 
 
 def install(patch):
-    patch.setattr(upkeep, "PARTS_WORTH_A_FILE", 2)
-    patch.setattr(upkeep, "RECORDS_WORTH_A_FILE", 4)
+    patch.setattr(coverage, "PARTS_WORTH_A_FILE", 2)
+    patch.setattr(coverage, "RECORDS_WORTH_A_FILE", 4)
     patch.setattr(small_segments, "MERGED_AT_ONCE", 2)
     patch.setattr(posted_events, "COMMITS_BETWEEN_UPKEEP", 1)
     patch.setattr(register_file, "MOST_RECORDS", 24)

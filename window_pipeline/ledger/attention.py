@@ -37,6 +37,7 @@ class AttentionKind(Choice):
     UNROUTED = auto()
     CANCELLED_AGAIN = auto()
     CANCELS_FORGOTTEN = auto()
+    POSTS_FORGOTTEN = auto()
     STILL_WAITING = auto()
     FAR_AHEAD = auto()
     OVER_LIMIT = auto()

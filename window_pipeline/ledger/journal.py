@@ -27,6 +27,8 @@ class EntryKind(Choice):
     WAITING = auto()
     CARRIED = auto()
     """They had waited, and a later close has taken them as events of its own window."""
+    BARRED = auto()
+    """Cancelled with their file, and then one by one too. Only deduplication heeds it."""
 
 
 class Why(Choice):
@@ -100,7 +102,7 @@ def end_wait(db: Connection, entry: Entry) -> None:
 _still_waiting = ENTRIES.prepared(journal.c.id.in_(select(waiting.c.id)))
 _cancelled_since = ENTRIES.prepared(
     journal.c.profile_key == bindparam("profile_key"),
-    journal.c.kind == EntryKind.CANCELLED.value,
+    (journal.c.kind == EntryKind.CANCELLED.value) | (journal.c.kind == EntryKind.BARRED.value),
     journal.c.at >= bindparam("since"),
 )
 
@@ -116,7 +118,7 @@ def cancelled_since(db: Connection, profile_key: str, since: datetime) -> list[E
 def in_force(entries: Sequence[Entry]) -> list[Entry]:
     """Of one window's entries, those that have the last word. No event is in two of them."""
     followed = {one.follows for one in entries}
-    return [one for one in entries if one.id not in followed]
+    return [one for one in entries if one.id not in followed and one.kind is not EntryKind.BARRED]
 
 
 def of_window(db: Connection, window_id: str) -> list[Entry]:

@@ -17,18 +17,15 @@ from window_pipeline.config.project import Project
 from window_pipeline.disk import sync
 from window_pipeline.errors import PipelineError, TransientError, UsageError, WrongStateError
 from window_pipeline.ledger import (
-    attention,
     counters,
     deliveries,
     facts,
     firings,
-    journal,
     leases,
     restores,
     schema,
     windows,
 )
-from window_pipeline.ledger.attention import AttentionKind, Item
 from window_pipeline.ledger.blobs.disk import DiskBlobStore
 from window_pipeline.ledger.copying import LEDGER_FILE, Copied, State, copy_state
 from window_pipeline.ledger.database import Ledger
@@ -36,16 +33,18 @@ from window_pipeline.ledger.decisions import DECLINED_INPUTS, PAUSES, DeclinedIn
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.firings import DUE_NOW, FIRINGS
 from window_pipeline.ledger.inputs import INPUTS
-from window_pipeline.ledger.operations import OPERATIONS, Operation
 from window_pipeline.ledger.restores import NOT_YET, RESTORES, STRAYS
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
-from window_pipeline.operations import restore_search
+from window_pipeline.operations import forgotten, restore_search
+from window_pipeline.operations.operator import Operator
 from window_pipeline.runtime.counter_skips import skipped_numbers
 from window_pipeline.runtime.identity import copies, environment
 from window_pipeline.runtime.identity.damage import require_whole
 from window_pipeline.runtime.identity.reading import state_to_read
+from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.state_location import locate_state, make_state_folder
+from window_pipeline.windows.clock import Clock
 from window_pipeline.windows.naming import STAMP
 from window_pipeline.windows.schedule import Schedule
 
@@ -57,6 +56,8 @@ class Restored:
     strays: restore_search.Search
     replaced: Path | None
     """Where the ledger that was in use has been kept."""
+    notes: Sequence[str] = ()
+    """On cancellations and posts that the backup does not know."""
 
 
 @dataclass(frozen=True)
@@ -66,12 +67,13 @@ class _Carried:
     counters: dict[str, int] = field(default_factory=dict)
     pauses: Sequence[Pause] = ()
     declined: Sequence[DeclinedInput] = ()
-    cancellations: Sequence[Operation] = ()
+    done: forgotten.Done = field(default_factory=forgotten.Done)
 
     @staticmethod
     def read(db: Connection) -> _Carried:
-        cancellations = OPERATIONS.all(db, operation="cancel")
-        return _Carried(counters.values(db), PAUSES.all(db), DECLINED_INPUTS.all(db), cancellations)
+        return _Carried(
+            counters.values(db), PAUSES.all(db), DECLINED_INPUTS.all(db), forgotten.Done.read(db)
+        )
 
     def write(self, db: Connection) -> None:
         counters.raise_to(db, self.counters, skipped_numbers)
@@ -135,6 +137,7 @@ def restore(
         target, carried, replaced = _make_way(project, now, replace=replace)
         mark = target.store.mark()
         in_doubt: list[str] = []
+        lost: list[forgotten.Cancelled] = []
 
         def take_up(db: Connection) -> None:
             carried.write(db)
@@ -142,11 +145,12 @@ def restore(
             in_doubt.extend(
                 go_on_from_copy(db, project, entry, search, now, who, reason, skipped_files)
             )
-            _tell_of_forgotten(db, carried.cancellations, now)
+            lost.extend(carried.done.tell(db, entry, now))
             copies.make_original(db, target, mark)
 
         copy_state(source, target, replace=True, before_commit=take_up)
-    return Restored(entry.copied_at, in_doubt, search, replaced)
+    operator = Operator(Pipeline(project), Clock(now), who, reason)
+    return Restored(entry.copied_at, in_doubt, search, replaced, forgotten.mend(operator, lost))
 
 
 def mark_as_copy(db: Connection, copied_at: datetime, who: str) -> restores.Restore:
@@ -181,38 +185,13 @@ def go_on_from_copy(
             restores.set_doubt(db, window.id)
     for firing in firings.unfinished(db):
         FIRINGS.set(db, firing.id, watch_at=DUE_NOW, run_id=None, owner=None)
-    for key in dict.fromkeys(one.profile_key for one in journal.still_waiting(db)):
-        message = (
-            f"Records wait for their day, as they did on {entry.copied_at:%Y-%m-%d %H:%M} UTC. Any "
-            "of them that was cancelled after that is no longer, and would be paid. Cancel "
-            "it again."
-        )
-        attention.put(
-            db, Item(AttentionKind.CANCELS_FORGOTTEN, key, None, str(entry.id), message), now
-        )
+    forgotten.warn_of_waiting(db, entry, now)
     latest = INPUTS.last(db)
     awaited = {(one.profile_key, one.sha256) for one in restores.awaited(db)}
     for stray in search.found:
         if (stray["profile_key"], stray["sha256"]) not in awaited:
             STRAYS.add(db, **stray, last_input=latest.id if latest else 0)
     return [one.id for one in DELIVERIES.all(db, state=DeliveryState.IN_DOUBT)]
-
-
-def _tell_of_forgotten(db: Connection, cancellations: Sequence[Operation], now: datetime) -> None:
-    """Those that the replaced ledger knows, and the backup does not."""
-    known = [(one.window_id, one.at, one.details) for one in OPERATIONS.all(db, operation="cancel")]
-    for one in cancellations:
-        if (one.window_id, one.at, one.details) not in known:
-            what, window = (
-                one.details.get("records") or one.details["file"],
-                WINDOWS.last(db, id=one.window_id),
-            )
-            message = (
-                f"{one.who} cancelled {what} in {one.window_id} on {one.at:%Y-%m-%d %H:%M} UTC, "
-                "which the backup does not know. Cancel it again before anything is sent."
-            )
-            place = window.profile_key if window else None, None, f"{one.window_id} {one.at} {what}"
-            attention.put(db, Item(AttentionKind.CANCELS_FORGOTTEN, *place, message), now)
 
 
 def _doubt_unsent(db: Connection) -> None:

@@ -79,9 +79,14 @@ def cancel_records(
                 + "\n  ".join(islice(places, MOST_LISTED))
                 + f"\nGive {narrower}, or --all for each that is not sent yet."
             )
-        return _without(db, operator, targets, EntryKind.CARRIED)
+        return (
+            live
+            if any(map(len, live.values()))
+            else _without(db, operator, targets, EntryKind.CARRIED)
+        )
 
-    return _cancel(operator, Cancellation({"records": shown, "originator": originator}), search)
+    details = {"records": shown, "originator": originator, "all": every}
+    return _cancel(operator, Cancellation(details), search)
 
 
 def cancel_file(
@@ -157,7 +162,10 @@ def _file(db: Connection, profile_key: str, name: str, originator: str | None) -
         if one.accepted or INPUTS.last(db, repeats=one.id, state=InputState.RELEASED)
     ]
     if not having:
-        raise NotFoundError(f"No record of {name} was accepted, so there is nothing to cancel.")
+        raise NotFoundError(
+            f"No record of {name} was accepted, so there is nothing to cancel. If an "
+            "attention item offers to release some, dismiss it."
+        )
     open_ones = [one for one in having if _may_have_unsent(db, one)]
     if len(open_ones) > 1:
         choices = (

@@ -44,11 +44,23 @@ class Cancellation:
     file: Input | None = None
 
 
+def described(details: Mapping[str, object]) -> str:
+    whose = f" of {details['originator']}" if details.get("originator") else ""
+    return f"{details.get('records') or details['file']}{whose}"
+
+
+def subject_of(profile_key: str, details: Mapping[str, object]) -> str:
+    """Of the item for a cancellation that a restore has forgotten."""
+    return f"{profile_key} {described(details)}"
+
+
 @dataclass
 class Outcome:
     cancelled: dict[str, Tally] = field(default_factory=dict)
     """By window."""
     cancelled_before: int = 0
+    barred: int = 0
+    """Of those, the ones that only their file's cancellation covered."""
     sent: list[tuple[Delivery, int]] = field(default_factory=list)
     """The files that hold records which it is too late for, and how many."""
     copied: list[Delivery] = field(default_factory=list)
@@ -62,6 +74,8 @@ class Outcome:
             yield f"Cancelled in {window_id}, and never sent from there: {tally}."
         if self.cancelled_before:
             yield f"Cancelled before: {self.cancelled_before:,}."
+        if self.barred:
+            yield "Unchanged, it now stays cancelled in a replacement of its file too."
         for old, new in self.remade:
             names = ", ".join(f"{one.name} ({one.id})" for one in new)
             yield f"{old.name} is withdrawn. " + (
@@ -75,9 +89,14 @@ class Outcome:
         for file, count in self.sent:
             is_sent = file.state is DeliveryState.DELIVERED
             state = "was sent" if is_sent else "may have been sent"
+            remedy = (
+                " If they do not have it: `pause`, `resolve --resend`, cancel again, and `resume`."
+                if file.state is DeliveryState.IN_DOUBT
+                else ""
+            )
             yield (
                 f"Too late for {count:,}: {file.name} ({file.id}) {state}. Ask the receiver to "
-                "stop it."
+                f"stop it.{remedy}"
             )
 
 
@@ -100,7 +119,7 @@ def cancel_in_window(
         while True:
             with suppress(_ChangedMeanwhileError, CounterMovedError):
                 work = _Work(operator, window_id, positions, asked)
-                if len(work.chosen):
+                if len(work.chosen) or len(work.to_bar):
                     work.prepare()
                     with operator.changing(window_id) as (db, _, _):
                         lease.fence(db)
@@ -140,14 +159,18 @@ class _Work:
             self._standing = _Standing.read(db, window_id)
             self._unsent = {f.id for f in self._standing.files if can_be_remade(db, f)}
         self._waiting: list[tuple[Entry, pa.Array]] = []
-        self.has_moved = False
+        self.has_moved, self.to_bar = False, positions[:0]
         for entry in journal.in_force(self._standing.entries):
             if len(own := _among(positions, positions_of(store, [entry]))):
                 if entry.kind is EntryKind.WAITING:
                     self._waiting.append((entry, own))
                 self.has_moved |= entry.kind is EntryKind.CARRIED
                 self._own.cancelled_before += len(own) * (entry.kind is EntryKind.CANCELLED)
+                if entry.why is Why.FILE and not asked.file:
+                    self.to_bar = pa.concat_arrays([self.to_bar, own])
                 positions = _outside(positions, own)
+        barred = (one for one in self._standing.entries if one.kind is EntryKind.BARRED)
+        self.to_bar = _outside(self.to_bar, positions_of(store, barred))
         self._in_files = list(self._files_with(positions))
         for file, own in self._in_files:
             if file.id not in self._unsent and self._pays(file):
@@ -174,6 +197,7 @@ class _Work:
             if file.id in self._unsent
         ]
         self._from_waiting = [(entry, self._split(entry, own)) for entry, own in self._waiting]
+        self._barred = self._copy(self.to_bar) if len(self.to_bar) else []
         stops = np.unique([0, *(one.stop for one in self._standing.dispatches)])
         stretches = stops.searchsorted(np.asarray(self._others), "right")
         self._copies = [
@@ -194,6 +218,9 @@ class _Work:
             journal.add(db, EntryKind.CANCELLED, why, dealt_with, **place, **by, **vars(copy))
             for copy, dealt_with in self._copies
         ]
+        for copy, _ in self._barred:
+            journal.add(db, EntryKind.BARRED, why, **place, **by, **vars(copy))
+        self._own.barred = len(self.to_bar)
         for entry, parts in self._from_waiting:
             journal.end_wait(db, entry)
             attention.end_all(db, AttentionKind.STILL_WAITING, subject=str(entry.id))
@@ -210,11 +237,17 @@ class _Work:
         if file:
             declines.remember_input(db, window, file, was_cancelled=True)
         tally = Tally.of(self._plan.sensitive_fields, ((one.records, one.totals) for one in made))
-        self._own.cancelled = {window.id: tally}
+        self._own.cancelled = {window.id: tally} if made else {}
         remade = [one.old.id for one in self._remakes]
         operator.record(
             db, window.id, "cancel", **self._asked.details, count=tally.records, remade=remade
         )
+        if not self._own.sent:
+            attention.end_all(
+                db,
+                AttentionKind.CANCELS_FORGOTTEN,
+                subject=subject_of(window.profile_key, self._asked.details),
+            )
         later = inputs.with_duplicates_since(db, window, EARLIER_CORRECTIONS)
         refresh_corrections(db, pipeline, window.profile_key, later, now)
         if held.intersection(remade):
@@ -231,6 +264,7 @@ class _Work:
                 tally.sensitive, ((t.records, t.totals) for t in both)
             )
         outcome.cancelled_before += own.cancelled_before
+        outcome.barred += own.barred
         outcome.sent += own.sent
         outcome.copied += own.copied
         outcome.remade += own.remade

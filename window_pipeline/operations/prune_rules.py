@@ -13,6 +13,7 @@ from window_pipeline.errors import PipelineError
 from window_pipeline.ledger import firings, leases, restores, returns, schema, windows
 from window_pipeline.ledger.cursors import CURSORS
 from window_pipeline.ledger.firings import FIRINGS
+from window_pipeline.ledger.journal import ENTRIES
 from window_pipeline.ledger.states import DeliveryState, Origin, WindowState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.operations.restore_search import LOOK_BACK
@@ -104,7 +105,7 @@ class Retention:
             return f"its files are remembered for {memory.days} days"
         rule = today.window.deduplication
         memory = max(rule.repeated_files_within, rule.lookback or timedelta())
-        if any(entry.at > self._now - memory for entry in balance.entries):
+        if any(entry.at > self._now - memory for entry in ENTRIES.all(db, window_id=window.id)):
             return f"what was cancelled or carried on is remembered for {memory.days} days"
         for dispatch in balance.dispatches:
             spec = spec_by_key(self._pipeline, plan, dispatch.spec_key)

@@ -68,7 +68,7 @@ def search(db: Connection, project: Project, copied_at: datetime) -> Search:
                     stray = {"profile_key": key, "location": place, "sha256": sha256}
                     result.found += [stray] * (stray not in result.found)
             except PipelineError as error:
-                result.gaps.append(f"{source.id} could not be searched. {error}")
+                result.gaps.append(f"What {source.id} has put away could not be searched. {error}")
     return result
 
 

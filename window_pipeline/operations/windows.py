@@ -9,7 +9,8 @@ from sqlalchemy import Connection
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile
 from window_pipeline.errors import UsageError, WrongStateError
-from window_pipeline.ledger import windows
+from window_pipeline.ledger import firings, windows
+from window_pipeline.ledger.database import database_time
 from window_pipeline.ledger.states import Origin, WindowState
 from window_pipeline.ledger.windows import OPEN_STATES, WINDOWS, WindowRow
 from window_pipeline.operations.operator import Operator, resume
@@ -43,11 +44,21 @@ def run(operator: Operator, profile: Profile, window_id: str | None) -> list[Win
             window
             for window in windows.awaiting_clock(db)
             if window.profile_key == pipeline.key_of(profile) and window.opens_at <= now
-        ] or [window_lifecycle.create_extra(db, pipeline, profile, now)]
+        ]
+        # Whoever runs it again after a kill wants that close finished.
+        stopped = [
+            window
+            for firing in firings.unfinished(db)
+            if firing.condition is Condition.ON_CLOSING and firing.run_id
+            if firings.is_unattended(firing, database_time(db))
+            if (window := WINDOWS.get(db, firing.window_id)).profile_key == pipeline.key_of(profile)
+        ]
+        if not (chosen or stopped):
+            chosen = [window_lifecycle.create_extra(db, pipeline, profile, now)]
         for window in chosen:
             operator.record(db, window.id, "run")
             _close_now(db, operator, window)
-        return chosen
+        return list({one.id: one for one in (*stopped, *chosen)}.values())
 
 
 def run_feed(operator: Operator, feed: Profile, request: feeds.Request) -> WindowRow:

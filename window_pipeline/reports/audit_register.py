@@ -16,6 +16,7 @@ from window_pipeline.records.dedupe.keys import Key
 from window_pipeline.records.dedupe.register_file import RegisterReader
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.register import building, upkeep
+from window_pipeline.runtime.register.upkeep_turn import Upkeep
 
 
 def register_faults(pipeline: Pipeline) -> Iterator[str]:
@@ -30,7 +31,7 @@ def register_faults(pipeline: Pipeline) -> Iterator[str]:
             if is_sound or REGISTER_FILES.last(db, id=file.id) != file:
                 continue
         with upkeep.only_warning():
-            building.discard(upkeep.Upkeep(pipeline), [file])
+            building.discard(Upkeep(pipeline), [file])
         yield (
             f"The register's file {file.blob.key} is missing, damaged or incomplete. "
             "No look-up relies on it now, and the next run builds it anew."

@@ -6,12 +6,12 @@ import pytest
 
 from window_pipeline.errors import NotFoundError, UsageError, WrongStateError
 from window_pipeline.ledger.journal import ENTRIES
-from window_pipeline.operations import backup_restore, duplicates
+from window_pipeline.operations import backup_restore, deliveries, duplicates, pause
 from window_pipeline.operations import cancel as cancelling
 from window_pipeline.operations.approvals import approve
 from window_pipeline.operations.operator import Operator
 from window_pipeline.windows.clock import Clock
-from window_pipeline_tests.api.test_api import client
+from window_pipeline_tests.api.test_api import client, event
 from window_pipeline_tests.commands import Commands
 from window_pipeline_tests.harness import (
     CUT_OFF,
@@ -226,17 +226,65 @@ def test_a_crash_at_any_commit_leaves_the_old_file_or_the_new_one(tmp_path, monk
     assert seen == {True, False}
 
 
-def test_a_restore_tells_of_the_cancellation_that_it_forgets(site, tmp_path):
-    take(site, "a.csv", payments(2))
+def restore_after(site, folder, work):
     project = site.pipeline().project
-    backup_restore.backup(project, tmp_path / "copy", at(NOON), "tester")
-    cancel(site, "paymentId=P2", now=LATER)
-    backup_restore.restore(
-        project, tmp_path / "copy", at("2026-03-02T14:00-05:00"), "tester", "a test", replace=True
+    backup_restore.backup(project, folder, at(NOON), "tester")
+    work()
+    return backup_restore.restore(
+        project, folder, at("2026-03-02T14:00-05:00"), "tester", "a test", replace=True
     )
-    assert "cancelled paymentId=P2" in site.attention("CANCELS_FORGOTTEN")[0]["message"]
+
+
+def test_a_restore_cancels_again_and_tells_of_what_it_cannot(site, tmp_path):
+    def work():
+        cancel(site, "paymentId=P2", now=LATER)
+        client(site, LATER).post("/profiles/payroll/events", json=event(3))
+        cancel(site, "paymentId=P3", now=LATER)
+
+    take(site, "a.csv", payments(2))
+    notes = restore_after(site, tmp_path / "copy", work).notes
+    assert (notes[0], len(notes)) == ("Cancelled again, as tester had: paymentId=P2.", 3)
+    (item,) = site.attention("CANCELS_FORGOTTEN")
+    assert "cancelled paymentId=P3" in item["message"]
+    assert "and 2026-03-02 18:00 UTC" in site.attention("POSTS_FORGOTTEN")[0]["message"]
+    client(site, "2026-03-02T15:00-05:00").post("/profiles/payroll/events", json=event(3))
+    cancel(site, "paymentId=P3", now="2026-03-02T15:00-05:00")
     site.tick(CUT_OFF)
-    assert site.paid() == []
+    site.operate(deliveries.resolve, WINDOW, delivered=False, now=EVENING)
+    assert (site.paid(), site.attention("CANCELS_FORGOTTEN")) == (["P1"], [])
+
+
+def test_a_record_is_taken_out_of_a_file_in_doubt_as_the_message_says(site, tmp_path):
+    take(site, "a.csv", payments(2))
+    restore_after(site, tmp_path / "copy", lambda: None)
+    site.tick(CUT_OFF)
+    assert "`pause`, `resolve --resend`" in next(
+        cancel(site, "paymentId=P2", now=EVENING).too_late()
+    )
+    profile = site.pipeline().project.profile("payroll")
+    site.operate(pause.pause, profile, now=EVENING)
+    site.operate(deliveries.resolve, WINDOW, delivered=False, now=EVENING)
+    assert cancel(site, "paymentId=P2", now=EVENING).cancelled
+    site.operate(pause.resume, profile, now=EVENING)
+    site.tick(EVENING)
+    assert (site.paid(), findings(site)) == (["P1"], [])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_record_that_is_cancelled_beside_its_file_stays_so_in_the_replacement(site, order):
+    take(site, "a.csv", payments(2))
+    for asked in [{"file": "a.csv"}, {"records": "paymentId=P2"}][::order]:
+        cancel(site, **asked)
+    take(site, "b.csv", payments(3), CUT_OFF)
+    assert (site.paid(), site.kinds(), findings(site)) == (["P1", "P3"], ["CANCELLED_AGAIN"], [])
+
+
+def test_the_correction_is_paid_though_the_cancelled_record_comes_just_before_it(site):
+    take(site, "a.csv", rows(("P1", 10, 3)))
+    cancel(site, "paymentId=P1")
+    take(site, "b.csv", rows(("P1", 10, 3), ("P1", 11, 3), ("P1", 12, 3)), CUT_OFF)
+    assert amounts(site) == [("P1", 1100)]
+    assert trace(site, "P1")[-1]["original"]["line"] == 3
 
 
 def test_audit_finds_a_journal_that_was_edited(site):

@@ -62,9 +62,10 @@ def test_the_asset_graph_runs_from_the_inbox_to_the_window():
         "events": {"inbox"},
         "rejects": {"inbox"},
         "duplicates": {"inbox"},
+        "cancelled": {"events"},
         "payments_to_bank": {"events"},
         "payments": {"events"},
-        "window": {"rejects", "duplicates", "payments_to_bank", "payments"},
+        "window": {"rejects", "duplicates", "cancelled", "payments_to_bank", "payments"},
         "payee_history": {"payments"},
         "daily_summary": {"payments", "payee_history"},
     }

@@ -10,6 +10,7 @@ import zstandard
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.blobs import packing
 from window_pipeline.ledger.blobs.disk import OUTBOUND, DiskBlobStore
+from window_pipeline.ledger.blobs.lines import all_lines, lines_at
 from window_pipeline.records import segments
 from window_pipeline.records.dedupe import register_file
 from window_pipeline.records.dedupe.register_file import RegisterReader, entries_of, prefixes_of
@@ -65,10 +66,10 @@ def test_any_line_of_a_packed_file_can_be_read_by_itself(tmp_path, monkeypatch, 
     (tmp_path / "out").write_bytes(content)
     blob = store.put(tmp_path / "out", "window", OUTBOUND)
     assert store.content(blob) == unzipped(store.path(blob)) == content
-    assert list(packing.all_lines(store, blob)) == io.BytesIO(content).readlines()
+    assert list(all_lines(store, blob)) == io.BytesIO(content).readlines()
     for count in (1, 7, 200):
         numbers = choices.sample(range(1, 201), count)
-        assert packing.lines_at(store, blob, numbers) == {n: lines[n - 1] for n in numbers}
+        assert lines_at(store, blob, numbers) == {n: lines[n - 1] for n in numbers}
     with store.unpacked(blob) as path:
         assert path.read_bytes() == content
 

@@ -10,6 +10,7 @@ from window_pipeline.channels.files.local import LocalChannel
 from window_pipeline.ledger import schema
 from window_pipeline.ledger.database import Ledger
 from window_pipeline.operations import deliveries
+from window_pipeline_tests.commands import Commands
 from window_pipeline_tests.harness import CUT_OFF, MORNING, Crash, Site, entries, payments
 
 CALLS = ("claim", "fetch", "put_away", "upload", "publish")
@@ -126,3 +127,17 @@ def test_scenarios_p_and_k_a_killed_run_is_reported_and_resumed(site):
         "SUCCESS",
         "SUCCESS",
     ]
+
+
+def test_run_finishes_a_close_that_was_killed(site, monkeypatch):
+    def die(*_):
+        raise Crash
+
+    site.drop("a.csv", payments(2))
+    site.tick(MORNING)
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr(LocalChannel, "upload", die)
+        site.tick(CUT_OFF)
+    restart(site)
+    Commands(site, monkeypatch)("run", "payroll")
+    assert (site.paid(), len(site.windows())) == (["P1", "P2"], 1)

@@ -11,6 +11,7 @@ from window_pipeline_tests.commands import Commands
 from window_pipeline_tests.harness import (
     CUT_OFF,
     MORNING,
+    NEXT_CUT_OFF,
     NEXT_WINDOW,
     WINDOW,
     payments,
@@ -18,7 +19,17 @@ from window_pipeline_tests.harness import (
 from window_pipeline_tests.records.bank_messages import ANN, BOB
 from window_pipeline_tests.records.formats.test_iso20022_writing import PAYER, texts, valid
 from window_pipeline_tests.records.formats.test_mock_bank import mock_bank  # noqa: F401
-from window_pipeline_tests.single_payments import HOLD, NOON, cancel, close, findings, rows, trace
+from window_pipeline_tests.single_payments import (
+    HOLD,
+    NOON,
+    allow_undated,
+    cancel,
+    close,
+    findings,
+    rows,
+    take,
+    trace,
+)
 
 TABLE = """id,companyName,companyId,offsetRoutingNumber,offsetAccountNumber,dailyCreditLimit,email
 acme,ACME,1111111111,011000015,7001,100,acme@example.com
@@ -118,13 +129,13 @@ def test_pain001_has_a_block_for_each(site):
 def test_a_refused_file_holds_back_its_client_alone(site):
     site.drop("acme_1.csv", "nothing,useful\n1,2\n")
     site.drop("bolt_1.csv", payments(1))
-    site.drop("nobody_1.csv", payments(1))
+    site.drop("bolt-2.csv", payments(1))
     close(site, 2)
     assert (batches(site), site.kinds()) == (
         [("BOLT", "P1", 1000)],
         ["REFUSED_FILE", "UNKNOWN_ORIGINATOR"],
     )
-    assert [path.name for path in site.files(site.inbox)] == ["nobody_1.csv"]
+    assert [path.name for path in site.files(site.inbox)] == ["bolt-2.csv"]
 
 
 def test_a_passed_limit_holds_back_its_client_alone_until_there_is_room(site):
@@ -151,6 +162,32 @@ def test_the_limit_is_for_all_cutoffs_of_a_day(site):
     assert (site.paid(), site.kinds()) == (["P0", "OFFSET"], ["OVER_LIMIT"])
     site.tick("2026-03-03T10:30-05:00")
     assert (site.paid(), site.kinds()) == (["P0", "OFFSET", "P1", "OFFSET"], [])
+
+
+def test_a_same_day_limit_does_not_let_part_of_a_payroll_past_the_daily_one(site):
+    allow_undated(site)
+    cutoffs = [{"at": "10:30", "sameDay": True, "sameDayLimit": 50}, {"at": "20:00"}]
+    site.set_window(cutoffs=cutoffs, frequency={"recurringInterval": "PT1H"})
+    site.tick("2026-03-02T09:00-05:00")
+    take(site, "acme_1.csv", rows(("P1", 95, None), ("P2", 9, None)), "2026-03-02T10:30-05:00")
+    assert (site.paid(), site.kinds()) == ([], ["OVER_LIMIT"])
+
+
+def test_a_clients_records_without_a_key_are_not_one_record_and_a_repeat_is_told(site):
+    take(site, "acme_1.csv", rows(("N/A", 1, 9), ("N/A", 2, 9)), CUT_OFF)
+    take(site, "acme_2.csv", rows(("N/A", 1, 9), ("P1", 3, 9), ("P2", 4, 9)), NEXT_CUT_OFF)
+    assert [cents for _, name, cents in batches(site) if name != "OFFSET"] == [100, 200, 300, 400]
+    assert site.kinds() == ["REPEATED_FILE"]
+
+
+def test_a_copied_row_and_an_empty_account_are_warned_of(site):
+    with site.editing("specs/payments.yaml") as spec:
+        spec["outbound"]["nacha"]["offset"] = {"routingNumber": "011000015", "accountNumber": "9"}
+    site.write("originators.csv", TABLE + "cask,CASK,3333333333,011000015,7001,,\n")
+    assert [one.split(".")[1] for one in site.problems()] == [
+        "csv:3: warning: bolt has no offsetAccountNumber, so it is paid from the spec's account",
+        "csv:4: warning: cask has the same offsetAccountNumber as acme",
+    ]
 
 
 def a_mixed_day(site):
@@ -259,6 +296,7 @@ def test_a_file_that_has_not_come_by_its_time_is_told_until_it_comes(site):
         "originators.csv", "id,companyName,companyId,expectedBy\nacme,A,1,11:00\nbolt,B,2,11:00\n"
     )
     site.drop("bolt_1.csv", payments(1))
+    site.drop("acme_empty.csv", payments(0))
     for now in (MORNING, "2026-03-02T10:59-05:00"):
         site.tick(now)
     assert site.kinds() == []
@@ -338,6 +376,23 @@ def test_a_faulty_table_stops_only_its_profile(site, fault):
         },
     )
     assert list(load_partial(site.root).profiles) == ["lake"]
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"type": "STRING"}, "'effectiveDate' as STRING, not as DATE"),
+        ({"name": "payDate"}, "has 'payDate' and no 'effectiveDate'"),
+    ],
+)
+def test_a_layout_whose_date_would_be_lost_is_refused(site, change, said):
+    site.set_action("send-to-bank", HOLD)
+    with site.editing("specs/payments.yaml") as spec:
+        fields = [*spec["fields"][:-1], spec["fields"][-1] | change]
+    site.write("specs/own.yaml", {"id": "own", "format": "CSV", "fields": fields})
+    site.write("originators.csv", "id,companyName,companyId,specId\nacme,A,1,own\n")
+    in_table, in_profile = site.problems()
+    assert said in in_table and "spec 'own'" in in_profile
 
 
 def test_an_inbox_must_say_whose_a_file_is(site):

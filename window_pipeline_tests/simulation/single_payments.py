@@ -106,7 +106,7 @@ class SinglePaymentsWorld(World):
             self.figures.update(cancelled=len(outcome.cancelled), remade=len(outcome.remade))
             self.figures.update({"too late": len(outcome.sent)})
             # The command's own word counts, whatever the ledger says later.
-            if version and outcome.cancelled:
+            if version and (outcome.cancelled or outcome.barred):
                 self.model.take_back(version, with_its_file=False)
             if version and outcome.sent:
                 ids.clear()

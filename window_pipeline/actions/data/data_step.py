@@ -13,7 +13,6 @@ from window_pipeline.actions.data.increments import Followed, Increments, Node, 
 from window_pipeline.actions.data.loads import Load, Loads, Written
 from window_pipeline.actions.data.run_expressions import Context
 from window_pipeline.actions.data.settings import WINDOW_RECORDS, DataActionSettings
-from window_pipeline.actions.data.watermarks import Watermarks
 from window_pipeline.config.data.connections import EmbeddedConnection
 from window_pipeline.engines.arrow_frames import ArrowFrames
 from window_pipeline.engines.frames import Frames
@@ -47,7 +46,6 @@ class DataStep:
         self.action = action
         self.project = step.pipeline.project
         self.loads = Loads(step)
-        self.watermarks = Watermarks(self)
         self.increments = Increments(self.project)
         self.is_refresh = step.firing.cause.full_refresh
         self._resources = resources

@@ -14,6 +14,7 @@ from window_pipeline.actions.data.increments import RUN_ID
 from window_pipeline.actions.data.inputs import read, selection
 from window_pipeline.actions.data.loads import Load, NothingToDoError, Written
 from window_pipeline.actions.data.transformers import Traced, with_constant
+from window_pipeline.actions.data.watermarks import Watermarks
 from window_pipeline.config.data.data_objects import LakeTable
 from window_pipeline.config.data.expectations import SqlExpectation
 from window_pipeline.config.data.save_modes import SaveModeOptions
@@ -54,7 +55,7 @@ def perform(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Wri
     inputs = _inputs(data_step, action, load)
     taken = _count(data_step.frames, inputs[load.main_input or ""].frame)
     if not taken and _has_only_moved(data_step, load):
-        data_step.watermarks.pass_over(load)
+        Watermarks(data_step).pass_over(load)
         data_step.loads.forget(load)
         raise NothingToDoError(f"nothing is new in {load.main_input}")
     results = action.transform(data_step, load, inputs)

@@ -9,6 +9,7 @@ from window_pipeline.actions.data import late_data
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.increments import Followed, Part, Write
 from window_pipeline.actions.data.loads import Load, NothingToDoError
+from window_pipeline.actions.data.watermarks import Watermarks
 from window_pipeline.tables.base import Dataset, PartitionValues, Rows, Selection
 from window_pipeline.tables.files.partition_paths import is_among, narrowed
 
@@ -19,7 +20,7 @@ def since_watermarks(data_step: DataStep, load: Load, names: Sequence[str]) -> N
     for target in data_step.action.writes():
         states = by_output[target] = {}
         for name in names:
-            before = data_step.watermarks.of(name, target)
+            before = Watermarks(data_step).of(name, target)
             same = [
                 one[name] for one in by_output.values() if name in one and one[name][0] == before
             ]
@@ -49,7 +50,7 @@ def follow(data_step: DataStep, load: Load, followed: Followed) -> None:
     if data_step.increments.growth(name) != {Write.REPLACES_PARTITIONS}:
         since_watermarks(data_step, load, [name])
         return
-    marks = {target: data_step.watermarks.of(name, target) for target in data_step.action.writes()}
+    marks = {target: Watermarks(data_step).of(name, target) for target in data_step.action.writes()}
     changes = [
         change
         for before in marks.values()
@@ -91,10 +92,10 @@ def _assume_taken(data_step: DataStep, source: Dataset) -> None:
         return
     for target in data_step.action.writes():
         if (
-            not data_step.watermarks.is_known(name, target)
+            not Watermarks(data_step).is_known(name, target)
             and data_step.dataset(target, Rows).has_rows()
         ):
-            data_step.watermarks.assume(name, target, source.watermark(None))
+            Watermarks(data_step).assume(name, target, source.watermark(None))
             data_step.step.warn(
                 f"Nothing says which rows of {name} are in {target}, so it gets those that come "
                 "from now on. To rebuild it, use `run --full-refresh`."

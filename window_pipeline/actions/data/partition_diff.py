@@ -13,6 +13,7 @@ from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.increments import appends
 from window_pipeline.actions.data.loads import Load, NothingToDoError
 from window_pipeline.actions.data.user_code import is_row_by_row
+from window_pipeline.actions.data.watermarks import Watermarks
 from window_pipeline.config.data import execution_modes as modes
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables.base import Dataset, Selection
@@ -151,7 +152,7 @@ class _Loaded:
         load.reads_whole = not self._appends or bool(load.also_read)
 
     def _known_state(self) -> Any:
-        watermarks, name = self._data_step.watermarks, self._source.settings.id
+        watermarks, name = Watermarks(self._data_step), self._source.settings.id
         if watermarks.counts(name, self._target):
             return watermarks.of(name, self._target)
         if not self._partitions:

@@ -12,6 +12,7 @@ from window_pipeline.actions.data import late_data, run_expressions
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.inputs import read, within_bounds
 from window_pipeline.actions.data.loads import Bounds, Load, NothingToDoError, Tally
+from window_pipeline.actions.data.watermarks import Watermarks
 from window_pipeline.config.data import execution_modes as modes
 from window_pipeline.engines.frames import Frame
 from window_pipeline.errors import PipelineError
@@ -74,7 +75,7 @@ def _tally(data_step: DataStep, load: Load, bounds: Bounds, rows: Frame) -> None
         )
         return int(Sql(frames).row("SELECT count(*) AS n FROM source", source=below)[0])
 
-    for earlier in [] if data_step.is_refresh else data_step.watermarks.tallies(main, target):
+    for earlier in [] if data_step.is_refresh else Watermarks(data_step).tallies(main, target):
         if earlier.column != bounds.column:
             continue
         if not all(is_among(one, within or [{}]) for one in earlier.partition_values or [{}]):
@@ -105,7 +106,7 @@ def _note_partitions(
     """
     main = load.main_input or ""
     within = narrowed(load.partition_values, data_step.partition_columns(main))
-    noted = data_step.watermarks.floors(main, data_step.main_output) if stored.is_valid else None
+    noted = Watermarks(data_step).floors(main, data_step.main_output) if stored.is_valid else None
     floors = noted or bounds.above
     reached = [one.reached for one in segments.segments(floors, within, schema)]
     if within:

@@ -15,6 +15,7 @@ from window_pipeline.actions.data.loads import Load, NothingToDoError, Written
 from window_pipeline.actions.data.run_expressions import PARTITIONS, TEXT_MAP
 from window_pipeline.actions.data.settings import DataActionSettings
 from window_pipeline.actions.data.sql_support import unsupported_sql
+from window_pipeline.actions.data.watermarks import Watermarks
 from window_pipeline.config.data.execution_modes import (
     DataFrameIncremental,
     PartitionDiff,
@@ -153,7 +154,7 @@ def _begin(data_step: DataStep, perform: Perform) -> Load:
         data_step.loads.forget(own)
     load = execution_modes.select(data_step)
     if not step.pipeline.is_dry_run:
-        data_step.watermarks.begin(load)
+        Watermarks(data_step).begin(load)
     data_step.loads.save(load)
     return load
 
@@ -185,7 +186,7 @@ def _finish(data_step: DataStep, load: Load) -> None:
             execution_modes.put_away(data_step, load)
         for name in load.rebuilt:
             late_data.end_late_rows(data_step, load.main_input or "", name)
-        data_step.watermarks.finish(load)
+        Watermarks(data_step).finish(load)
 
 
 def _figures(written: Written) -> dict[str, str]:

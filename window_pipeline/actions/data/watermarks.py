@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
+from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.increments import appends
 from window_pipeline.actions.data.loads import Load, Tally
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.cursors import CURSORS, Cursor, drop_cursor, set_cursor
 from window_pipeline.tables.base import Dataset, Rows
-
-if TYPE_CHECKING:
-    from window_pipeline.actions.data.data_step import DataStep
 
 
 class Receipt(BaseModel):

@@ -44,14 +44,14 @@ class EventsToFile(Sending):
         if spec and self.empty_file_policy is not EmptyFilePolicy.SKIP:
             yield from (found.under("emptyFilePolicy") for found in check_empty_output(spec))
 
-    def output_for(self, pipeline: Pipeline, plan: Plan, link: Link) -> Output:
+    def spec_output(self, pipeline: Pipeline, plan: Plan, link: Link) -> Output:
         from window_pipeline.actions.deliver.outputs import spec_output
 
         # Many clients are to share one file.
         is_shared = plan.profile.originators and "batch_size" not in self.model_fields_set
         size = RECORDS_PER_FILE if is_shared else self.batch_size
         naming = self.file_naming_override
-        return spec_output(pipeline, plan, link, self, size, self.empty_file_policy, naming)
+        return spec_output(pipeline, plan, link, size, self.empty_file_policy, naming)
 
     def run(self, step: Step) -> Outcome:
         from window_pipeline.actions.deliver.prepare import deliver

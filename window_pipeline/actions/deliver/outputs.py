@@ -10,7 +10,6 @@ from functools import partial
 import pyarrow as pa
 
 from window_pipeline.actions.deliver.file_settings import DEFAULT_BATCH_SIZE, EmptyFilePolicy
-from window_pipeline.actions.deliver.sending import Sending
 from window_pipeline.channels.streams import RecordIntegration
 from window_pipeline.config import patterns
 from window_pipeline.config.action import Link
@@ -45,7 +44,6 @@ def spec_output(
     pipeline: Pipeline,
     plan: Plan,
     link: Link,
-    settings: Sending,
     batch_size: int,
     when_empty: EmptyFilePolicy = EmptyFilePolicy.SKIP,
     name_pattern: str | None = None,
@@ -69,8 +67,6 @@ def spec_output(
         batch_size,
         None if when_empty is EmptyFilePolicy.SKIP else empty,
         spec=spec,
-        separates_debits=settings.separate_debits,
-        max_total=settings.max_file_total,
     )
 
 

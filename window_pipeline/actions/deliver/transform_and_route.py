@@ -88,10 +88,10 @@ class TransformAndRoute(Sending):
             except ExpressionError as error:
                 yield Finding(("routes", index, "filter"), error.cause, error.remedy)
 
-    def output_for(self, pipeline: Pipeline, plan: Plan, link: Link) -> Output:
+    def spec_output(self, pipeline: Pipeline, plan: Plan, link: Link) -> Output:
         from window_pipeline.actions.deliver.outputs import spec_output
 
-        return spec_output(pipeline, plan, link, self, RECORDS_PER_FILE)
+        return spec_output(pipeline, plan, link, RECORDS_PER_FILE)
 
     def run(self, step: Step) -> Outcome:
         """A route that has delivered finds nothing left to send, so a retry repeats no other."""

@@ -23,7 +23,7 @@ from window_pipeline.records.contract import LINE
 from window_pipeline.records.dedupe.find import FOUND, ROW, Suspects, find_duplicates
 from window_pipeline.records.dedupe.key_hashes import comparable
 from window_pipeline.records.dedupe.register_file import prefixes_of
-from window_pipeline.records.segments import INPUT, ORIGINAL_INPUT
+from window_pipeline.records.segments import INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 
 MOST_LINES_NAMED = 20
 
@@ -67,6 +67,31 @@ class Cancelled:
                 if likely
             ]
         return pa.concat_tables(found)
+
+
+def with_corrections_first(
+    found: pa.Table, again: pa.Table, new: Iterable[pa.RecordBatch]
+) -> pa.Table:
+    """A record that stays cancelled is nobody's original. The next with its key is that instead."""
+    stays = {(row[INPUT], row[LINE]) for row in again.select([INPUT, LINE]).to_pylist()}
+    is_likely = pc.and_(
+        pc.is_in(found[ORIGINAL_INPUT], again[INPUT].combine_chunks()),
+        pc.invert(pc.is_in(found[ROW], again[ROW].combine_chunks())),
+    )
+    if not (rows := found.filter(is_likely).to_pylist()):
+        return found
+    places = pa.Table.from_batches([batch.select([INPUT, LINE]) for batch in new])
+    firsts: dict[tuple[int, int], dict[str, int]] = {}
+    kept = []
+    for row in rows:
+        original = row[ORIGINAL_INPUT], row[ORIGINAL_LINE]
+        if original in stays and original not in firsts:
+            (own,) = places.slice(row[ROW], 1).to_pylist()
+            firsts[original] = {ORIGINAL_INPUT: own[INPUT], ORIGINAL_LINE: own[LINE]}
+        else:
+            kept.append(row | firsts.get(original, {}))
+    rest = found.filter(pc.invert(is_likely))
+    return pa.concat_tables([rest, pa.Table.from_pylist(kept, FOUND)]).sort_by(ROW)
 
 
 def _likely(

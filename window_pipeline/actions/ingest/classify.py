@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from window_pipeline.actions.ingest.cancelled import Cancelled
+from window_pipeline.actions.ingest.cancelled import Cancelled, with_corrections_first
 from window_pipeline.actions.ingest.comparison import Comparison
 from window_pipeline.actions.ingest.history import find_among_all, first_of_each
 from window_pipeline.actions.ingest.lookback import History
@@ -25,7 +25,7 @@ from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.records import segments
 from window_pipeline.records.arrays import runs_of
 from window_pipeline.records.contract import ERROR, LINE, WARNING
-from window_pipeline.records.dedupe.find import FOUND, ROW
+from window_pipeline.records.dedupe.find import FOUND, ROW, lacks_key, with_comparable
 from window_pipeline.records.rules.changes import before_columns
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 from window_pipeline.runtime.stored_records import store_segment
@@ -135,12 +135,13 @@ class Classifier:
         cancelled_lines: dict[int, list[int]] = defaultdict(list)
         if given.cancelled.copies:
             again = given.cancelled_among(given.new(), folder)
+            found = with_corrections_first(found, again, given.new())
             found = first_of_each([again.select(FOUND.names), found])
             in_repeats = (batch for file, _ in given.repeated for batch in file.valid())
             for table in (again, given.cancelled_among(in_repeats, folder)):
                 for row in table.select([INPUT, LINE]).to_pylist():
                     cancelled_lines[row[INPUT]].append(row[LINE])
-        with closing(Classifier(folder, given.fields, given.amounts)) as classifier:
+        with closing(Classifier(folder, given.fields, given.amounts, given.keys)) as classifier:
             classifier.add_rejects(given.fresh)
             stored = _store_events(given, folder, classifier.accepted_of(given.new(), found))
             for file, original_id in given.repeated:
@@ -148,9 +149,12 @@ class Classifier:
         stored += given.keep(classifier.writers)
         return Classified(stored, classifier.counts, classifier.originals, cancelled_lines)
 
-    def __init__(self, folder: Path, fields: pa.Schema, amounts: Sequence[str]) -> None:
+    def __init__(
+        self, folder: Path, fields: pa.Schema, amounts: Sequence[str], keys: Sequence[str]
+    ) -> None:
+        self._keys = keys
         self.writers = {
-            kind: segments.SegmentWriter(folder / f"{kind}.parquet", amounts)
+            kind: segments.SegmentWriter(folder / str(kind), amounts)
             for kind in (SegmentKind.REJECTS, SegmentKind.DUPLICATES)
         }
         self.counts: dict[int, Counter[str]] = defaultdict(Counter)
@@ -186,6 +190,7 @@ class Classifier:
                     own = found[name][start:stop].combine_chunks()
                     duplicates = duplicates.append_column(name, own)
                 self._write_duplicates(duplicates)
+                self._count_keyless(duplicates)
                 is_new = np.ones(len(batch), np.bool_)
                 is_new[rows] = False
                 batch = batch.filter(pa.array(is_new))
@@ -200,6 +205,11 @@ class Classifier:
             self.originals[own.as_py()].update(originals.unique().to_pylist())
         schema = pa.schema([*self._duplicate_schema, *before_columns(batch.schema)])
         self._write(SegmentKind.DUPLICATES, "duplicates", segments.conform(batch, schema))
+
+    def _count_keyless(self, duplicates: pa.RecordBatch) -> None:
+        if self._keys:
+            keys = with_comparable(duplicates.select(self._keys), self._keys)
+            self._count("keyless", duplicates[INPUT].filter(lacks_key(keys, self._keys)))
 
     def _write(self, kind: SegmentKind, count: str, batch: pa.RecordBatch) -> None:
         self._count(count, batch[INPUT])

@@ -246,7 +246,7 @@ def _raise_attention(
             window.profile_key,
             replace(one, repeats=repeats.get(one.id)),
             _originals(db, done, one),
-            is_by_key=is_by_key,
+            is_by_key=is_by_key and not done.counts[one.id]["keyless"],
         )
         for one in having
         if unpaid.get(one.id, 0) + len(done.cancelled_lines.get(one.id, ())) < one.duplicates

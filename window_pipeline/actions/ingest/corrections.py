@@ -19,7 +19,7 @@ from window_pipeline.ledger import attention, journal
 from window_pipeline.ledger.attention import ITEMS, AttentionKind, Item
 from window_pipeline.ledger.decisions import DECLINED_INPUTS
 from window_pipeline.ledger.inputs import INPUTS, Input
-from window_pipeline.ledger.journal import Why
+from window_pipeline.ledger.journal import ENTRIES, Why
 from window_pipeline.ledger.operations import OPERATIONS
 from window_pipeline.ledger.segments import SEGMENTS
 from window_pipeline.ledger.states import InputState, SegmentKind
@@ -30,7 +30,7 @@ from window_pipeline.records.dedupe.find import ROW
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 from window_pipeline.runtime import declines
 from window_pipeline.runtime.attention.raising import raise_items
-from window_pipeline.runtime.journal.positions import left_out
+from window_pipeline.runtime.journal.positions import positions_of
 from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
 
 MOST_LINES_NAMED = 50
@@ -139,7 +139,8 @@ class _Finder:
         )
 
     def _read_cancelled(self, window_id: str) -> pa.Array:
-        positions = left_out(self._db, self._pipeline.store, window_id, why=Why.RECORD)
+        entries = ENTRIES.all(self._db, window_id=window_id, why=Why.RECORD.value)
+        positions = positions_of(self._pipeline.store, entries)
         return self._places_at(window_id, positions)
 
     def _places_at(self, window_id: str, positions: pa.Array) -> pa.Array:

@@ -10,7 +10,6 @@ from sqlalchemy import Connection
 
 from window_pipeline.channels.files import FileIntegration, InboxFile
 from window_pipeline.config import globs, patterns
-from window_pipeline.config.originators import ORIGINATOR
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind
 from window_pipeline.ledger import left_files, windows
@@ -36,7 +35,7 @@ def is_dated(source: FileIntegration) -> bool:
 
 def pattern_for(source: FileIntegration, profile: Profile, window: WindowRow, spec_id: str) -> str:
     names = placeholders(profile, window.id, window.planned_close, spec_id)
-    return patterns.fill(source.name_pattern, names | {ORIGINATOR: "*"})
+    return patterns.fill(source.pattern_of_anyone, names)
 
 
 def matching(source: FileIntegration, pattern: str, files: Sequence[InboxFile]) -> list[InboxFile]:

@@ -128,7 +128,7 @@ def _is_awaited(source: FileIntegration, profile: Profile, window: WindowRow, sp
     if span is None:
         return False
     names = placeholders(profile, window_id(profile.id, span.opens_at), span.closes_at, spec_id)
-    return patterns.fill(source.name_pattern, names | {ORIGINATOR: "*"}) == inbox.pattern_for(
+    return patterns.fill(source.pattern_of_anyone, names) == inbox.pattern_for(
         source, profile, window, spec_id
     )
 

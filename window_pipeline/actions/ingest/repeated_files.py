@@ -125,12 +125,20 @@ def repeat_item(
             "of it was taken"
         )
     elif earlier and not (taken.accepted or taken.conflicts):
-        told = f"repeats {earlier.name} of {earlier.window_id}, so none of it was taken"
+        others = " and of other files" * (len(originals) > 1)
+        what = "records of " * bool(others)
+        told = (
+            f"repeats {what}{earlier.name} of {earlier.window_id}{others}, so none of it was taken"
+        )
         if taken.repeats:
             told += " (a file counts as a repeat for `repeatedFilesWithin`)"
     elif earlier and (not is_by_key or _is_a_new_period(taken, originals)):
+        others = " and of other windows" * any(
+            one.window_id != earlier.window_id for one in originals
+        )
         told = (
-            f"has {taken.duplicates:,} records like those of {earlier.window_id}, which were "
+            f"has {taken.duplicates:,} records like those of {earlier.window_id}{others}, "
+            "which were "
             "set aside"
         )
     else:

@@ -18,7 +18,7 @@ from window_pipeline.blocks import Numbers
 from window_pipeline.config.project import Kind
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.ledger import inputs, schema
-from window_pipeline.ledger.blobs import packing
+from window_pipeline.ledger.blobs.lines import all_lines, lines_at
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
 from window_pipeline.ledger.operations import OPERATIONS
 from window_pipeline.ledger.register import SENT
@@ -88,7 +88,7 @@ class SentFile:
             for row in batch.to_pylist()
             if row[TRACE] in traces
         ]
-        lines = packing.lines_at(
+        lines = lines_at(
             self.pipeline.store, self.delivery.blob, {1, *(row[LINE] for row in found)}
         )
         answers = self._answers
@@ -104,7 +104,7 @@ class SentFile:
         return answers_of(output_format(self.spec))
 
     def _lines(self) -> Iterator[bytes]:
-        return packing.all_lines(self.pipeline.store, self.delivery.blob)
+        return all_lines(self.pipeline.store, self.delivery.blob)
 
     def _manifest(
         self, columns: list[str], rows: Numbers | None = None

@@ -7,6 +7,7 @@ clients implement `folders.py` or `bucket.py`. `pgp.py` encrypts and decrypts fo
 
 from __future__ import annotations
 
+import re
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
@@ -161,6 +162,11 @@ class FileIntegration(IntegrationType):
     def name_pattern(self) -> str:
         """Where each originator has a folder, a file's name begins with its id and a slash."""
         return f"{_WHOSE}/{self.file_pattern}" if self.has_originator_folders else self.file_pattern
+
+    @property
+    def pattern_of_anyone(self) -> str:
+        """Without the mark that follows an id, so that a file with another mark is noticed."""
+        return re.sub(r"\{originator\}[ _-]*", "*", self.name_pattern)
 
     def of_originator(self, whose: str) -> Self:
         """The same, for one originator's own folders."""

@@ -88,6 +88,8 @@ def restore(
     if done.replaced:
         say(f"The ledger that was in use is kept in {done.replaced}.")
     _tell_of_doubts(done.in_doubt, done.strays, "backup")
+    for note in done.notes:
+        warn(note)
 
 
 def adopt(

@@ -177,10 +177,11 @@ class BlobStore(ABC):
 
     def content(self, blob: Blob) -> bytes:
         """A delivery's own bytes, verified."""
-        from window_pipeline.ledger.blobs.packing import all_lines
+        from window_pipeline.ledger.blobs.packing import content_of
 
         self.verify(blob)
-        return b"".join(all_lines(self, blob))
+        is_packed = blob.packed_size is not None
+        return content_of(self.source(blob)) if is_packed else self.path(blob).read_bytes()
 
     def _source(self, blob: Blob) -> Source:
         return self.path(blob)

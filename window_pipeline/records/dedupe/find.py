@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from window_pipeline.config.originators import ORIGINATOR
 from window_pipeline.records.arrays import unless
 from window_pipeline.records.contract import LINE
 from window_pipeline.records.dedupe.key_hashes import (
@@ -102,15 +103,17 @@ def with_comparable(batch: pa.RecordBatch, keys: Sequence[str]) -> pa.RecordBatc
     return batch
 
 
-def _lacks_key(records: pa.RecordBatch, keys: Sequence[str]) -> pa.Array:
-    return reduce(pc.and_, (records[name].is_null() for name in keys))
+def lacks_key(records: pa.RecordBatch, keys: Sequence[str]) -> pa.Array:
+    """Whose a record is does not tell it from that one's others."""
+    own = [name for name in keys if name != ORIGINATOR] or keys
+    return reduce(pc.and_, (records[name].is_null() for name in own))
 
 
 def _identity(
     records: pa.RecordBatch, keys: Sequence[str], fields: Sequence[str]
 ) -> pa.RecordBatch:
     """The key, and all other fields of those records that have none."""
-    has_key = pc.invert(_lacks_key(records, keys))
+    has_key = pc.invert(lacks_key(records, keys))
     others = {name: unless(has_key, records[name]) for name in fields if name not in keys}
     return pa.record_batch({name: records[name] for name in keys} | others)
 
@@ -157,16 +160,16 @@ def _compare(
     records: pa.RecordBatch, keys: Sequence[str], fields: Sequence[str]
 ) -> tuple[pa.RecordBatch, pa.RecordBatch]:
     """The duplicates, and the first record with each key. An earlier record has no ROW."""
-    lacks_key = np.asarray(_lacks_key(records, keys))
+    is_keyless = np.asarray(lacks_key(records, keys))
     rows = pc.fill_null(records[ROW], -1).to_numpy()
     order = np.lexsort((records[LINE].to_numpy(), records[INPUT].to_numpy(), rows))
-    groups = _groups(_identity(records, keys, fields if lacks_key.any() else ()))
+    groups = _groups(_identity(records, keys, fields if is_keyless.any() else ()))
     firsts = np.full(len(records), len(records))
     np.minimum.at(firsts, groups[order], np.arange(len(records)))
     originals = order[firsts[groups]]
     is_original = originals == np.arange(len(records))
     inputs = records[INPUT].to_numpy()
-    is_twin = lacks_key & (inputs == inputs[originals])
+    is_twin = is_keyless & (inputs == inputs[originals])
     at = np.flatnonzero(~is_original & ~is_twin & (rows >= 0))
     later, earlier = records.take(at), records.take(originals[at])
     is_conflict = reduce(pc.or_, (_differ(later[name], earlier[name]) for name in fields))

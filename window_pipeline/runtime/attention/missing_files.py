@@ -94,6 +94,8 @@ def _judge(
     latest = latest.where(
         windows.profile_key == key,
         inputs.state == InputState.TAKEN,
+        inputs.received > 0,
+        inputs.id.not_in(select(schema.declined_inputs.c.input_id).filter_by(was_cancelled=True)),
         inputs.id > min((counted for _, counted in known.values()), default=0),
     )
     last_of = {whose: last for whose, last in db.execute(latest.group_by(inputs.originator))}  # noqa: C416

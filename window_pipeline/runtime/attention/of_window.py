@@ -237,8 +237,9 @@ class _Finder:
             own = [(one.records, one.totals) for one in held if one.originator == whose]
             tally = Tally.of(self._balance.accepted.sensitive, own)
             message = (
-                f"The payments of {whose} would pass its daily limit, so they wait: {tally}. Each "
-                "close tries them again. Raise the limit in the table, or `cancel` some."
+                f"The payments of {whose} would pass its daily limit, so they all wait: "
+                f"{tally}. If they are above it by themselves, they go only once it is "
+                "raised in the table, or some are cancelled."
             )
             yield self._item(
                 AttentionKind.OVER_LIMIT, subject_of(whose, "limit"), message, tally.records

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from window_pipeline.config.originators import ORIGINATOR
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.embedded import Engine
+from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.blobs.disk import BlobStore
 from window_pipeline.ledger.journal import Why
 from window_pipeline.ledger.segments import Segment
@@ -101,7 +102,7 @@ class DueDays:
     def _waits(self, events: pa.RecordBatch, engine: Engine) -> Iterator[tuple[Why, pa.Array]]:
         """The day until which each must wait, or null."""
         for rule in self.dates:
-            asked = events[rule.field].dictionary_encode()
+            asked = _as_dates(events, rule.field).dictionary_encode()
             due = [
                 banking_days_before(self.calendar, day, rule.lead)
                 for day in asked.dictionary.to_pylist()
@@ -125,8 +126,9 @@ class DueDays:
             for _, events in self._events(store):
                 events = events.filter(pc.is_in(events[ORIGINATOR], pa.array(list(limited))))
                 goes = _admitted(route.admits, events, engine)
-                for _, days in self._waits(events, engine):
-                    goes = pc.and_(goes, days.is_null())
+                # Those left for a later cut-off count, or the rest would go without them.
+                for why, days in self._waits(events, engine):
+                    goes = pc.and_(goes, days.is_null()) if why is Why.DATE else goes
                 if goes.true_count:
                     yield events.filter(goes)
 
@@ -145,6 +147,17 @@ class DueDays:
             )
 
         return sorted(filter(is_over, new))
+
+
+def _as_dates(events: pa.RecordBatch, name: str) -> pa.Array:
+    """They are text if the window took some before the field was made a DATE."""
+    try:
+        return events[name].cast(pa.date32())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise PipelineError(
+            f"Nothing was sent: some records were taken while {name!r} was not a DATE. Cancel "
+            "their file, reprocess the window, and hand them in again."
+        ) from None
 
 
 def _admitted(sql: str | None, events: pa.RecordBatch, engine: Engine) -> pa.Array:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from window_pipeline.ledger import journal
 from window_pipeline.ledger.blobs.disk import BlobStore
-from window_pipeline.ledger.journal import Entry, EntryKind, Why
+from window_pipeline.ledger.journal import Entry, EntryKind
 from window_pipeline.records import segments
 from window_pipeline.records.segments import WAS_AT
 
@@ -24,11 +24,8 @@ def left_out(
     store: BlobStore,
     window_id: str,
     *kinds: EntryKind,
-    why: Why | None = None,
 ) -> pa.Array:
     """Those that wait, were carried on or are cancelled; or only those of some kinds."""
     entries = journal.of_window(db, window_id)
-    chosen = (
-        one for one in entries if one.kind in (kinds or tuple(EntryKind)) and why in (None, one.why)
-    )
+    chosen = (one for one in entries if not kinds or one.kind in kinds)
     return positions_of(store, chosen)

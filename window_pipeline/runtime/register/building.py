@@ -21,7 +21,8 @@ from window_pipeline.records.dedupe import register_file
 from window_pipeline.records.dedupe.key_hashes import Hashes, hashes_in
 from window_pipeline.records.dedupe.keys import Key
 from window_pipeline.records.dedupe.register_file import RegisterReader, entries_of
-from window_pipeline.runtime.register.upkeep import Upkeep, uncovered
+from window_pipeline.runtime.register.coverage import uncovered
+from window_pipeline.runtime.register.upkeep_turn import Upkeep
 from window_pipeline.threads import map_ahead
 
 GROWTH = 4

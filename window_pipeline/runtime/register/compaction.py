@@ -21,7 +21,7 @@ from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.records import segments, totals
 from window_pipeline.records.contract import WARNING
 from window_pipeline.runtime.register.small_segments import SMALL, may_merge
-from window_pipeline.runtime.register.upkeep import Upkeep
+from window_pipeline.runtime.register.upkeep_turn import Upkeep
 from window_pipeline.runtime.stored_records import store_segment
 
 

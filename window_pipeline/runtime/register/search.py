@@ -29,7 +29,7 @@ from window_pipeline.ledger.register import (
 from window_pipeline.records.dedupe.key_hashes import Hashes, HashSet, hashes_in
 from window_pipeline.records.dedupe.keys import Key
 from window_pipeline.records.dedupe.register_file import RegisterReader, numbers_of, prefixes_of
-from window_pipeline.runtime.register.upkeep import is_worth_a_file
+from window_pipeline.runtime.register.coverage import is_worth_a_file
 from window_pipeline.threads import map_at_once
 
 _NO_ROWS: Numbers = np.empty(0, np.int64)

@@ -6,60 +6,34 @@ It follows each chain, and every few posts. Seeing whether any is due loads no h
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypeVar
-
-from sqlalchemy import Connection
+from typing import TYPE_CHECKING, Any
 
 from window_pipeline.errors import PipelineError, explained
-from window_pipeline.ledger import register, serials
 from window_pipeline.ledger import segments as stored
-from window_pipeline.ledger.blobs.disk import BlobStore
-from window_pipeline.ledger.register import EVERY_SERIAL, REGISTER_FILES, Part, Series
+from window_pipeline.ledger import serials
+from window_pipeline.ledger.register import EVERY_SERIAL, Series
 from window_pipeline.ledger.segments import SEGMENTS, Outline, Segment
 from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.records.dedupe.keys import Key
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.register import small_segments
+from window_pipeline.runtime.register.coverage import uncovered
+from window_pipeline.runtime.register.upkeep_turn import Upkeep
 from window_pipeline.runtime.register.wanted_keys import keys_of
 
 if TYPE_CHECKING:
-    from window_pipeline.engines.frames import Frames
     from window_pipeline.runtime.register.search import Register
     from window_pipeline.runtime.step import Log
 
-T = TypeVar("T")
 
-RECORDS_WORTH_A_FILE = 2**14
-PARTS_WORTH_A_FILE = 32
-MOST_RECORDS_READ = 2**26
-"""In one go, so that a long history is taken up over several runs."""
 MOST_MERGES = 64
 
 _LOG = logging.getLogger(__name__)
-
-
-@dataclass
-class Upkeep:
-    pipeline: Pipeline
-    frames: Frames | None = None
-    records_read: int = 0
-
-    @property
-    def has_time(self) -> bool:
-        return self.records_read < MOST_RECORDS_READ
-
-    def on_files(self, work: Callable[[BlobStore], T]) -> T:
-        """Where Spark does a window's work, only its executors read records."""
-        return (
-            self.frames.each(work, [self.pipeline.store], 1)[0]
-            if self.frames
-            else work(self.pipeline.store)
-        )
 
 
 @dataclass(frozen=True)
@@ -71,22 +45,6 @@ class Due:
 
     def __bool__(self) -> bool:
         return bool(self.shapeless or self.merges or self.keys)
-
-
-def is_worth_a_file(parts: Collection[Part]) -> bool:
-    records = sum(part.records for part in parts)
-    return records >= RECORDS_WORTH_A_FILE or len(parts) >= PARTS_WORTH_A_FILE
-
-
-def uncovered(
-    db: Connection, series: Series[Any], key_name: str, span: range
-) -> Iterator[tuple[range, list[Part]]]:
-    """The gaps that should get a file, each with its parts. The latest few records can wait."""
-    files = REGISTER_FILES.all(db, series=series.name, key=key_name)
-    for gap in register.gaps(files, span):
-        parts, is_last = series.parts(db, gap), not files or gap.start >= files[-1].stop
-        if parts and (is_worth_a_file(parts) or not is_last):
-            yield gap, parts
 
 
 def due(pipeline: Pipeline, window_id: str) -> Due:

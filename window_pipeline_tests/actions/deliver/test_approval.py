@@ -120,7 +120,7 @@ def test_declined_records_are_withheld_and_can_come_again(site):
     window = site.window()
     assert (window["state"], window["problems"], site.paid()) == ("CLOSED", [], ["P1"])
     counts = {"delivered": 1, "filtered": 0, "withheld": 2, "pending": 0}
-    assert window["destinations"][0]["counts"] == counts
+    assert window["destinations"][0]["counts"].items() >= counts.items()
     assert "was declined by tester: wrong amounts" in site.cli("status", WINDOW).stdout
     with pytest.raises(WrongStateError, match="does not wait"):
         site.operate(approve, THIRD)

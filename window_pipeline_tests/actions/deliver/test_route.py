@@ -106,7 +106,7 @@ def test_validate_refuses(site, routes, complaint):
     ("other", "status"), [(TimedOutError, "TIMEOUT"), (PipelineError, "FAILED")]
 )
 def test_a_routes_error_keeps_its_retry_after_and_its_timeout(site, monkeypatch, other, status):
-    def follow(step, link):
+    def follow(step, settings, link):
         if link.integration_id == "two":
             return other("no answer")
         slow = TimedOutError("no answer")

@@ -44,7 +44,10 @@ def fate(rendering):
     """Of a single record: the field that withheld it, or the settings that it was noted under."""
     if rendering.withheld:
         return withheld(rendering)[0][0]
-    return [rule.rpartition(" ")[2][:-1] for rule in Risks.of(rendering.files[0].manifest).broken]
+    return [
+        rule.rpartition(" ")[2][:-1]
+        for rule in Risks.of(rendering.files[0].manifest, rendering.files[0].records).broken
+    ]
 
 
 @pytest.mark.parametrize(
@@ -102,7 +105,7 @@ def test_each_file_counts_only_what_it_holds(tmp_path):
     old = {"effectiveDate": date(2025, 3, 3)}
     records = entries(old, old | {"amount": Decimal("0.00")}, old, old, {}, {"amount": LARGE})
     files = Outbox(tmp_path).render(nacha(), records, chunk=1, batch_size=2).files
-    first, second, third = (Risks.of(file.manifest) for file in files)
+    first, second, third = (Risks.of(file.manifest, file.records) for file in files)
     assert [sum(risks.broken.values()) for risks in (first, second, third)] == [2, 1, 0]
     days = [[lapse.last_day.day for lapse in risks.lapses] for risks in (first, second, third)]
     assert days == [[], [3], [3, 2]]

@@ -11,7 +11,7 @@ from window_pipeline.ledger.register import REGISTER_FILES
 from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.records import segments
 from window_pipeline.records.dedupe import find, key_hashes
-from window_pipeline.reports import trace
+from window_pipeline.reports import find_records
 from window_pipeline_tests.harness import HEADER, MORNING, at
 from window_pipeline_tests.runtime.register.support import (
     desk_of,
@@ -30,7 +30,7 @@ DAYS = 4
 
 def with_few_hashes(monkeypatch):
     whole = key_hashes.hashes_of
-    for module in (key_hashes, find, trace):
+    for module in (key_hashes, find, find_records):
         monkeypatch.setattr(module, "hashes_of", lambda keys: whole(keys) & np.uint64(3 << 62))
 
 

@@ -1,0 +1,108 @@
+"""What a restore would forget, as far as the ledger that it replaces still knows it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from sqlalchemy import Connection, func, select
+
+from window_pipeline.actions.ingest.posted_events import SOURCE
+from window_pipeline.config.project import Kind
+from window_pipeline.errors import PipelineError
+from window_pipeline.ledger import attention, journal, schema
+from window_pipeline.ledger.attention import AttentionKind, Item
+from window_pipeline.ledger.operations import OPERATIONS, Operation
+from window_pipeline.ledger.restores import Restore
+from window_pipeline.ledger.windows import WINDOWS
+from window_pipeline.operations.cancel import cancel
+from window_pipeline.operations.cancel_in_window import described, subject_of
+from window_pipeline.operations.operator import Operator
+from window_pipeline.records.contract import MASK
+
+Cancelled = tuple[str, Operation]
+"""With its profile's key."""
+
+_KINDS = (AttentionKind.CANCELS_FORGOTTEN, AttentionKind.POSTS_FORGOTTEN)
+_WHEN = "%Y-%m-%d %H:%M UTC"
+
+
+@dataclass(frozen=True)
+class Done:
+    cancellations: Sequence[Cancelled] = ()
+    posts: Sequence[tuple[str, datetime]] = ()
+    """For each profile: its key, and when its last post came."""
+
+    @staticmethod
+    def read(db: Connection) -> Done:
+        cancellations = OPERATIONS.all(db, operation="cancel")
+        return Done(
+            [(WINDOWS.get(db, one.window_id).profile_key, one) for one in cancellations], _posts(db)
+        )
+
+    def tell(self, db: Connection, restore: Restore, now: datetime) -> list[Cancelled]:
+        """`db` is the restored ledger. Return the cancellations that it lacks."""
+        known = [(one.at, one.details) for one in OPERATIONS.all(db, operation="cancel")]
+        lost = [(key, one) for key, one in self.cancellations if (one.at, one.details) not in known]
+        for key, one in lost:
+            message = (
+                f"{one.who} cancelled {described(one.details)} in {one.window_id} on "
+                f"{one.at:{_WHEN}}, which the backup does not know. Cancel it again before "
+                "anything is sent."
+            )
+            attention.put(
+                db, Item(_KINDS[0], key, None, subject_of(key, one.details), message), now
+            )
+        for key, last in (one for one in self.posts if one[1] > restore.copied_at):
+            message = (
+                f"Events were posted between {restore.copied_at:{_WHEN}} and {last:{_WHEN}}, "
+                "which the backup lacks. Their senders were told that we have them. Have them "
+                "posted "
+                "again BEFORE the open window closes: a later window is not in doubt, and would "
+                "send "
+                "again any that had left."
+            )
+            attention.put(db, Item(_KINDS[1], key, None, f"{key} {restore.id}", message), now)
+        return lost
+
+
+def _posts(db: Connection) -> list[tuple[str, datetime]]:
+    inputs = schema.inputs.c
+    query = (
+        select(schema.windows.c.profile_key, func.max(inputs.taken_at))
+        .join_from(schema.inputs, schema.windows)
+        .where(inputs.claim.startswith(f"{SOURCE} "), inputs.accepted > 0)
+        .group_by(schema.windows.c.profile_key)
+    )
+    return [(key, last) for key, last in db.execute(query)]
+
+
+def warn_of_waiting(db: Connection, restore: Restore, now: datetime) -> None:
+    """They go with a later window, which is not in doubt, so nobody would look at them again."""
+    message = (
+        f"Records wait for their day, as they did on {restore.copied_at:{_WHEN}}. See that any "
+        "which was cancelled after that is cancelled again, or it will be paid."
+    )
+    for key in dict.fromkeys(one.profile_key for one in journal.still_waiting(db)):
+        attention.put(db, Item(_KINDS[0], key, None, f"{key} {restore.id}", message), now)
+
+
+def mend(operator: Operator, lost: Sequence[Cancelled]) -> list[str]:
+    """Cancel again whatever can be. Return what was, and what is left for a person."""
+    pipeline, notes = operator.pipeline, []
+    for key, one in lost:
+        records, whose = one.details.get("records"), one.details.get("originator")
+        if records and records.endswith(f"={MASK}"):
+            continue
+        file = None if records else f"{one.details['file']}#{one.details['input']}"
+        # Its item stays if the record came after the backup, or is in a file that is in doubt.
+        with suppress(PipelineError):
+            profile = pipeline.project.profile(pipeline.ids.shown(Kind.PROFILE, key))
+            again = replace(operator, who=one.who, reason=one.reason)
+            every = bool(one.details.get("all"))
+            if cancel(again, profile, records, file, every=every, originator=whose).cancelled:
+                notes.append(f"Cancelled again, as {one.who} had: {described(one.details)}.")
+    with pipeline.ledger.read() as db:
+        return notes + [one.item.message for one in attention.of_kinds(db, _KINDS)]
