@@ -39,8 +39,9 @@ def answers_in(spec: FileSpec, segment: Source) -> Iterator[Answer]:
         return
     for batch in segments.read(segment):
         wanted = pc.is_valid(batch[mark])
-        for column, value in answers.only_where.items():
-            wanted = pc.and_(wanted, pc.equal(batch[names[column]].cast(pa.string()), value))
+        for column, allowed in answers.only_where.items():
+            texts = batch[names[column]].cast(pa.string())
+            wanted = pc.and_(wanted, pc.is_in(texts, pa.array(allowed)))
         for row in batch.filter(wanted).to_pylist():
             values = {column: row[name] for column, name in names.items()}
             yield answers.read(row[segments.INPUT], row[LINE], values)

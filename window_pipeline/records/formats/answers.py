@@ -46,8 +46,8 @@ class Answer:
 class BankAnswers(ABC):
     marked_by: ClassVar[str]
     """The column that only an answer has a value in."""
-    only_where: ClassVar[Mapping[str, str]] = {}
-    """What other columns must hold as well."""
+    only_where: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+    """Other columns, each of which must hold one of these values as well."""
     references: ClassVar[tuple[str, ...]]
     """The columns that hold a payment's reference, in an answer or in the file that we sent."""
     starts_with: ClassVar[bytes]

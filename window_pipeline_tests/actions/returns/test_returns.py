@@ -17,6 +17,7 @@ from window_pipeline_tests.answering import (
     sent_entries,
 )
 from window_pipeline_tests.harness import CUT_OFF, MORNING, WINDOW, payments
+from window_pipeline_tests.records.formats.test_iso20022_reports import PACS_004
 
 
 def pay(site, text, *times):
@@ -165,6 +166,24 @@ def test_a_pain002_rejects_payments_and_blocks(site, monkeypatch, is_readable):
     }
     expected = [[], ["AC04"], [None] * is_readable]
     assert [returns_of(site, name) for name in ("P1", "P2", "P3")] == expected
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "state"),
+    [
+        ("", "", "MATCHED"),
+        ("Id>pain.001", "Id>pacs.008", "MATCHED"),
+        (">10.00<", ">11.00<", "UNMATCHED"),
+    ],
+)
+def test_a_pacs004_returns_its_payment_even_less_charges(site, old, new, state):
+    sent = send_pain001(site)
+    with site.editing("specs/answers.yaml") as spec:
+        spec["fields"] = [{"name": "messageType", "allowedValues": ["pain.002", "pacs.004"]}]
+    text = PACS_004.replace(old, new)
+    (found,) = answer(site, text if "pacs" in new else text.replace(">M1<", f">{sent}<"))
+    assert (found["kind"], found["state"]) == ("RETURN", state)
+    assert returns_of(site, "P2") == ["AC04"] * (state == "MATCHED")
 
 
 def test_a_whole_message_is_rejected_only_under_its_own_id(site):

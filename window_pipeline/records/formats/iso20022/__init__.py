@@ -1,4 +1,4 @@
-"""ISO 20022: credit transfers (pain.001), their status (pain.002) and statements (camt.053).
+"""ISO 20022: payments (pain.001), answers (pain.002, pacs.004) and statements (camt.052 to .054).
 
 Start at `reader.py` or `writer.py`.
 """

@@ -1,4 +1,4 @@
-"""The rejections in a pain.002, and the pain.001 that they are about."""
+"""The rejections in a pain.002, the returns in a pacs.004, and the file that they are about."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from window_pipeline.records.formats.answers import (
     Terms,
     decimal_or_none,
 )
+from window_pipeline.records.formats.iso20022.fields import RETURNED
 
 _REFERENCES = {PAYMENT: "endToEndId", BLOCK: "paymentInformationId", MESSAGE: "originalMessageId"}
 _MESSAGE_ID = re.compile(rb"\A<\?xml .*?<GrpHdr><MsgId>([^<]+)</MsgId>", re.DOTALL)
@@ -24,7 +25,7 @@ _AMOUNT = re.compile(rb'<InstdAmt Ccy="(\w+)">([\d.]+)<')
 
 class _StatusReports(BankAnswers):
     marked_by = "statusLevel"
-    only_where: ClassVar[Mapping[str, str]] = {"status": "RJCT"}
+    only_where: ClassVar[Mapping[str, tuple[str, ...]]] = {"status": ("RJCT", RETURNED)}
     references = ("endToEndId",)
     starts_with = b"<?xml"
 
@@ -32,9 +33,18 @@ class _StatusReports(BankAnswers):
         level, message_id = values["statusLevel"], values["originalMessageId"]
         if message_id in ("NOTPROVIDED", "UNKNOWN"):
             message_id = None
+        # Between banks a payment travels in a message of theirs, whose id we never saw.
+        if not (values.get("originalMessageType") or "pain").lower().startswith("pain"):
+            message_id = None
         code, reference = values["reasonCode"], values[_REFERENCES[level]]
         terms = Terms(decimal_or_none(values["amount"]), values["currency"])
-        return Answer(input_id, line, level, code, reference, message_id, terms, is_rejection=True)
+        # Charges may have been taken from what comes back.
+        if (original := values.get("originalAmount")) is not None:
+            terms = Terms(decimal_or_none(original), values["originalCurrency"])
+        is_rejection = values["status"] != RETURNED
+        return Answer(
+            input_id, line, level, code, reference, message_id, terms, is_rejection=is_rejection
+        )
 
     def terms_on(self, line: bytes) -> Terms | None:
         stated = _AMOUNT.search(line)

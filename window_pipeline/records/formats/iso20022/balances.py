@@ -1,4 +1,4 @@
-"""The balances and the summary that prove a camt.053 statement."""
+"""The balances and the summary that prove a statement, a report or a notification."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from window_pipeline.records.totals import EXACT
 _SIDES = {"CRDT": True, "DBIT": False}
 _AMOUNT = re.compile(r"(?P<sign>[-+]?)(?P<digits>[0-9]{1,18}(?:[.,][0-9]{0,18})?|\.[0-9]{1,18})")
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
-_PAGES = ("GrpHdr/MsgPgntn", "StmtPgntn")
+_PAGES = ("GrpHdr/MsgPgntn", "StmtPgntn", "RptPgntn", "NtfctnPgntn")
 
 
 @dataclass
@@ -30,8 +30,10 @@ class Statement:
     """By kind and currency. Some banks repeat them in a second currency."""
     currency: str | None = None
     """That of the entries."""
-    held: tuple[Entry, set[str]] | None = None
+    held: list[tuple[Entry, set[str]]] = field(default_factory=list)
     """The last entry waits for what there is to note of the statement as a whole."""
+    records: int = 0
+    """More than its entries, if batches are split."""
     needs_proof: bool = False
     sums: dict[tuple[bool, bool], Sum] = field(default_factory=lambda: defaultdict(Sum))
     """By whether the entries are booked, and whether they are credits."""
@@ -53,8 +55,10 @@ def amount_of(own: Lookup, notes: set[str]) -> tuple[Decimal, bool]:
     return Decimal(parts["digits"].replace(",", ".")), _SIDES[sides[0]]
 
 
-def is_proven_by_balances(statement: Statement, line: int, notes: set[str]) -> bool:
-    """False if the statement lacks those that would prove it."""
+def is_proven_by_balances(
+    statement: Statement, line: int, notes: set[str], *, is_final: bool
+) -> bool:
+    """False if it lacks those that would prove it. A report may list only the latest entries."""
     currencies = [currency for _, currency in statement.balances]
     own = statement.currency or next(iter(currencies), None)
     if any(currencies) and own not in currencies and None not in currencies:
@@ -76,6 +80,9 @@ def is_proven_by_balances(statement: Statement, line: int, notes: set[str]) -> b
     changes = [EXACT.subtract(closing, opening) for opening, closing in pairs]
     if booked.total not in changes:
         if every.total not in changes:
+            if not is_final:
+                notes.add("the report's entries do not lead from its first balance to its last")
+                return False
             verify_balances(pairs[0][0], booked, pairs[0][1], line)
         notes.add("the closing balance includes entries that are not booked")
     return True
@@ -95,7 +102,7 @@ def add_balance(own: Lookup, statement: Statement) -> None:
 
 
 def is_later_page(*headers: Lookup) -> bool:
-    pages = (h.texts(f"{path}/PgNb") for h, path in zip(headers, _PAGES, strict=True))
+    pages = (h.texts(f"{path}/PgNb") for h in headers for path in _PAGES)
     return any(page.lstrip("0") != "1" for numbers in pages for page in numbers)
 
 
@@ -103,7 +110,21 @@ def is_paged(*headers: Lookup) -> bool:
     """A page's summary may be that of the whole statement."""
     return is_later_page(*headers) or any(
         set(header.texts(f"{path}/LastPgInd")) & {"false", "0"}
-        for header, path in zip(headers, _PAGES, strict=True)
+        for header in headers
+        for path in _PAGES
+    )
+
+
+def has_full_summary(header: Lookup, credits: Sum, debits: Sum) -> bool:
+    """Whether it counts and sums every entry."""
+
+    def states(name: str, found: Sum) -> bool:
+        count = header.count(f"TxsSummry/{name}/NbOfNtries")
+        return count == found.count and bool(header.texts(f"TxsSummry/{name}/Sum"))
+
+    sides = {"TtlCdtNtries": credits, "TtlDbtNtries": debits}
+    return states("TtlNtries", credits + debits) or all(
+        states(name, found) for name, found in sides.items() if found.count
     )
 
 

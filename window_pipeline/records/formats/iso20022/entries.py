@@ -1,4 +1,4 @@
-"""What the readers of ISO 20022 and SWIFT MT messages share."""
+"""What the readers of ISO 20022, SWIFT MT and BAI2 share."""
 
 from __future__ import annotations
 
@@ -13,7 +13,11 @@ from window_pipeline.config.spec import FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.contract import Control
 from window_pipeline.records.formats.base import TextBatch
-from window_pipeline.records.formats.iso20022.fields import MESSAGE_TYPE, Messages
+from window_pipeline.records.formats.iso20022.fields import (
+    MESSAGE_TYPE,
+    POSITION_IN_ENTRY,
+    Messages,
+)
 from window_pipeline.records.formats.rows import Row, batches_of
 from window_pipeline.records.read.decoding import DAMAGE, DAMAGED
 from window_pipeline.records.rules.literals import day_of
@@ -54,6 +58,7 @@ class Reading:
         self.needs_controls = not spec.control_record or spec.control_record.required
         self._allowed = messages.allowed(spec)
         self._columns = messages.columns(spec)
+        self.splits_batches = POSITION_IN_ENTRY in self._columns
         self._fields = messages.fields(spec)
         self._kind: str | None = None
         self._sum = Sum()

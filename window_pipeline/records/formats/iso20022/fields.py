@@ -1,18 +1,22 @@
-"""The fields of each message. SWIFT MT statements share those of camt.053."""
+"""The fields of each message. SWIFT MT and BAI2 statements share those of camt.053."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from window_pipeline.config.base import Finding
 from window_pipeline.config.spec import FieldSpec, FieldType, FileSpec
 
 MESSAGE_TYPE = "messageType"
+POSITION_IN_ENTRY = "positionInEntry"
+"""A spec that has this field splits batches into their payments."""
+RETURNED = "RETURNED"
+"""The status of each record of a pacs.004."""
 _TYPES = {
-    "amount": FieldType.AMOUNT,
-    "isReversal": FieldType.BOOLEAN,
-    "transactionCount": FieldType.LONG,
+    **dict.fromkeys(("amount", "originalAmount"), FieldType.AMOUNT),
+    **dict.fromkeys(("isReversal", "isInterim"), FieldType.BOOLEAN),
+    **dict.fromkeys(("transactionCount", POSITION_IN_ENTRY), FieldType.LONG),
     **dict.fromkeys(("executionDate", "bookingDate", "valueDate"), FieldType.DATE),
     **dict.fromkeys(("debtorRoutingNumber", "creditorRoutingNumber"), FieldType.ROUTING_NUMBER),
 }
@@ -44,6 +48,15 @@ CAMT_ENTRY = (
     *(*ENTRY, "transactionCount", "paymentInformationId", "endToEndId", "counterpartyName"),
     *("counterpartyAccount", "remittanceInformation", "creditorReference", "reasonCode"),
 )
+SPLIT_ENTRY = (
+    *(*CAMT_ENTRY, POSITION_IN_ENTRY, "customerReference", "originalMessageId", "instructionId"),
+)
+RETURN = (
+    *(MESSAGE_TYPE, "messageId", "statusLevel", "originalMessageId", "originalMessageType"),
+    *("returnId", "endToEndId", "instructionId", "status", "reasonCode", "reasonText", "amount"),
+    *("currency", "originalAmount", "originalCurrency", "valueDate", "debtorName"),
+    *("debtorAccount", "creditorName", "creditorAccount"),
+)
 
 
 def implied_field(name: str) -> FieldSpec:
@@ -57,14 +70,21 @@ class Messages:
 
     names: Mapping[str, Sequence[str]]
     """The fields of each message type."""
+    on_request: Collection[str] = ()
+    """The types that a spec takes only if it names them."""
 
     def allowed(self, spec: FileSpec) -> list[str]:
-        """A spec takes every type, unless its field `messageType` has `allowedValues`."""
+        """The `allowedValues` of the spec's field `messageType`, or else the usual types."""
         listed = [v for f in spec.fields if f.column == MESSAGE_TYPE for v in f.allowed_values]
-        return [kind for kind in self.names if kind in listed] or list(self.names)
+        usual = [kind for kind in self.names if kind not in self.on_request]
+        return [kind for kind in self.names if kind in listed] or usual
 
     def columns(self, spec: FileSpec) -> list[str]:
-        return list(dict.fromkeys(name for kind in self.allowed(spec) for name in self.names[kind]))
+        kinds = self.allowed(spec)
+        names = [name for kind in kinds for name in self.names[kind]]
+        if "camt.053" in kinds and any(f.column == POSITION_IN_ENTRY for f in spec.fields):
+            names += SPLIT_ENTRY
+        return list(dict.fromkeys(names))
 
     def fields(self, spec: FileSpec) -> tuple[FieldSpec, ...]:
         """One for each of `columns`. A declared field renames or constrains the implied one."""
@@ -100,4 +120,8 @@ class Messages:
             yield Finding(("controlRecord",), cause, "Keep only the key 'required' here")
 
 
-MESSAGES = Messages({"pain.001": PAYMENT, "pain.002": STATUS, "camt.053": CAMT_ENTRY})
+# These tell again of money that a statement tells of, so taking them unasked would count it twice.
+_ON_REQUEST = {"camt.052": SPLIT_ENTRY, "camt.054": SPLIT_ENTRY, "pacs.004": RETURN}
+MESSAGES = Messages(
+    {"pain.001": PAYMENT, "pain.002": STATUS, "camt.053": CAMT_ENTRY, **_ON_REQUEST}, _ON_REQUEST
+)

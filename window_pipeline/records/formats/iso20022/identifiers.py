@@ -20,9 +20,17 @@ REFERENCE = "[!-~](?:[ -~]{0,33}[!-~])?"
 # A Swiss or Liechtenstein IBAN whose bank number is from 30000 to 31999.
 QR_IBAN = "(?:CH|LI)[0-9]{2}3[01]"
 OTHER_ACCOUNT = "[A-Za-z0-9][A-Za-z0-9 -]{0,33}"
+# ISO 4217's minor units, where they are not two.
+NO_DECIMALS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"
+THREE_DECIMALS = "BHD IQD JOD KWD LYD OMR TND"
 
 _AS_DIGITS = str.maketrans({c: str(n) for n, c in enumerate(string.ascii_uppercase, 10)})
 _IBAN = re.compile(IBAN)
+
+
+@cache
+def decimals_of(currency: str) -> int:
+    return 0 if currency in NO_DECIMALS.split() else 3 if currency in THREE_DECIMALS.split() else 2
 
 
 def compact(account: str) -> str:

@@ -10,7 +10,7 @@ from window_pipeline.records import limits
 from window_pipeline.records.formats.iso20022.entries import refuse
 from window_pipeline.records.formats.xml.elements import Element
 
-_AMOUNT = re.compile(r"\+?(?:[0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})")
+AMOUNT = re.compile(r"\+?(?:[0-9]{1,18}(?:\.[0-9]{0,18})?|\.[0-9]{1,18})")
 _ELEMENT_BYTES = 50
 _COUNT = re.compile("[0-9]{1,15}")
 _DAY = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})(?:[TZ+-].*)?")
@@ -71,7 +71,7 @@ class Lookup:
         return match[1] if text and match else None
 
     def amount(self, path: str) -> Decimal | None:
-        return None if (text := self._number(path, _AMOUNT)) is None else Decimal(text)
+        return None if (text := self._number(path, AMOUNT)) is None else Decimal(text)
 
     def count(self, path: str) -> int | None:
         return None if (text := self._number(path, _COUNT)) is None else int(text)

@@ -11,6 +11,7 @@ from window_pipeline.records.formats.iso20022.lookup import Lookup
 from window_pipeline.records.formats.xml.elements import Element
 
 _HEADING, _IS_USED = "heading", "is used"
+_AFTER_RECORDS = ("AddtlStmtInf", "AddtlRptInf", "AddtlNtfctnInf", "SplmtryData")
 
 
 class Message(ABC):
@@ -26,6 +27,10 @@ class Message(ABC):
     @abstractmethod
     def take(self, element: Element, parent: Element) -> Iterator[Entry]:
         """A container or a child of one, as it ends."""
+
+    def last(self) -> Iterator[Entry]:
+        """The records that only the end of the message shows."""
+        return iter(())
 
     @abstractmethod
     def finish(self) -> None: ...
@@ -46,6 +51,6 @@ def used_heading(container: Element) -> Lookup:
 
 
 def add_to_heading(element: Element, container: Element) -> None:
-    if _IS_USED in container.notes and element.name not in ("AddtlStmtInf", "SplmtryData"):
+    if _IS_USED in container.notes and element.name not in _AFTER_RECORDS:
         refuse("this element is unknown, or comes after the records it describes", element.line)
     heading(container).add(element)

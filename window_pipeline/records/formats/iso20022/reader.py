@@ -13,7 +13,8 @@ from window_pipeline.records.formats.iso20022.entries import Entry, Reading
 from window_pipeline.records.formats.iso20022.fields import MESSAGES
 from window_pipeline.records.formats.iso20022.message import Message
 from window_pipeline.records.formats.iso20022.payments import Payments
-from window_pipeline.records.formats.iso20022.statements import Statements
+from window_pipeline.records.formats.iso20022.returns import Returns
+from window_pipeline.records.formats.iso20022.statements import Notifications, Reports, Statements
 from window_pipeline.records.formats.iso20022.statuses import Statuses
 from window_pipeline.records.formats.xml.elements import Element, elements
 from window_pipeline.records.read.source import Source
@@ -22,8 +23,11 @@ ROOTS: dict[str, type[Message]] = {
     "CstmrCdtTrfInitn": Payments,
     "CstmrPmtStsRpt": Statuses,
     "BkToCstmrStmt": Statements,
+    "BkToCstmrAcctRpt": Reports,
+    "BkToCstmrDbtCdtNtfctn": Notifications,
+    "PmtRtr": Returns,
 }
-_EXPECTED = "pain.001, pain.002 or camt.053 message"
+_EXPECTED = f"{' or '.join(MESSAGES.names)} message"
 
 
 def read(spec: FileSpec, source: Source) -> Iterator[TextBatch | Control]:
@@ -61,5 +65,6 @@ def _entries(spec: FileSpec, source: Source, reading: Reading) -> Iterator[Entry
         if element.parent and element is not message.root:
             yield from message.take(element, element.parent)
         else:
+            yield from message.last()
             message.finish()
             message = None

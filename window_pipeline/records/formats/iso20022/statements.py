@@ -1,27 +1,27 @@
-"""camt.053: a record for each entry of a statement."""
+"""camt.052, .053 and .054: a record for each entry, or for each payment of a batch."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import ClassVar, TypeVar
 
 from window_pipeline.records.formats.iso20022.balances import (
     Statement,
     add_balance,
     amount_of,
+    has_full_summary,
     is_later_page,
     is_paged,
     is_proven_by_balances,
     refuse_currencies,
     verify_summary,
 )
+from window_pipeline.records.formats.iso20022.details import Details
 from window_pipeline.records.formats.iso20022.entries import (
     NO_SUCH_DATE,
     Entry,
     Sum,
-    Values,
     bank_day,
     refuse,
     refuse_unproven,
@@ -41,49 +41,39 @@ _TRUTHS = {"false": "false", "0": "false", "true": "true", "1": "true"}
 _DAY = re.compile(r"([0-9]{4})-?([0-9]{2})-?([0-9]{2})(?:[TZ+ -].*)?")
 # These say nothing of any entry, so they may follow the entries.
 _ABOUT_THE_WHOLE = ("TxsSummry", "Intrst")
-_PAYMENT = {
-    "paymentInformationId": "Refs/PmtInfId",
-    "endToEndId": "Refs/EndToEndId",
-    "reasonCode": "RtrInf/Rsn/Cd RtrInf/Rsn/Prtry",
-}
+_NoteT = TypeVar("_NoteT", Statement, Details)
 
 
-@dataclass
-class _Details:
-    """An entry may book thousands of payments at once. Only the first is kept."""
-
-    count: int = 0
-    first: Element | None = None
-    batches: Lookup | None = None
-    raw: list[str] = field(default_factory=list)
-
-
-_NoteT = TypeVar("_NoteT", Statement, _Details)
+def _containers(root: str, part: str) -> frozenset[tuple[str, str]]:
+    return frozenset({(root, part), (part, "Ntry"), ("Ntry", "NtryDtls")})
 
 
 class Statements(Message):
     kind = "camt.053"
-    containers = frozenset({("BkToCstmrStmt", "Stmt"), ("Stmt", "Ntry"), ("Ntry", "NtryDtls")})
+    part: ClassVar[str] = "Stmt"
+    containers = _containers("BkToCstmrStmt", part)
+    is_final: ClassVar[bool] = True
+    """Whether it must list every entry between two balances."""
     _has_statement = False
 
     def take(self, element: Element, parent: Element) -> Iterator[Entry]:
         match parent.name, element.name:
-            case "BkToCstmrStmt", "Stmt":
+            case self.root.name, self.part:
                 yield from self._finish_statement(element)
-            case "Stmt", "Ntry":
+            case self.part, "Ntry":
                 statement = _noted(parent, Statement)
-                if statement.held:
-                    yield self.reading.statement_entry(*statement.held)
+                yield from (self.reading.statement_entry(*held) for held in statement.held)
                 statement.held = self._entry(element, parent)
-            case "Stmt", name if name in _ABOUT_THE_WHOLE:
+                statement.records += len(statement.held)
+            case self.part, name if name in _ABOUT_THE_WHOLE:
                 heading(parent).add(element)
-            case "Stmt", "Bal":
+            case self.part, "Bal":
                 add_balance(Lookup(element.line, element.children), _noted(parent, Statement))
             case "NtryDtls", _ if parent.parent:
-                _add_detail(element, _noted(parent.parent, _Details))
+                _noted(parent.parent, Details).add(element, splits=self.reading.splits_batches)
             case "Ntry", name if name != "NtryDtls":
                 heading(parent).add(element)
-                _noted(parent, _Details).raw.append(element.raw[:1000])
+                _noted(parent, Details).raw.append(element.raw[:1000])
             case _, "Ntry":
                 refuse("an entry stands outside any statement", element.line)
             case _, name if name != "NtryDtls":
@@ -93,8 +83,8 @@ class Statements(Message):
         if not self._has_statement:
             refuse("the message holds no statement", self.root.line)
 
-    def _entry(self, element: Element, parent: Element) -> tuple[Entry, set[str]]:
-        own, header, details = heading(element), used_heading(parent), _noted(element, _Details)
+    def _entry(self, element: Element, parent: Element) -> list[tuple[Entry, set[str]]]:
+        own, header, details = heading(element), used_heading(parent), _noted(element, Details)
         statement, notes = _noted(parent, Statement), set[str]()
         amount, is_credit = amount_of(own, notes)
         if not (status := own.text("Sts", "Sts/Cd", "Sts/Prtry")):
@@ -117,9 +107,7 @@ class Statements(Message):
         if is_reversal is None:
             notes.add("RvslInd is neither true nor false")
         codes = [own.text(f"BkTxCd/Domn/{step}") for step in ("Cd", "Fmly/Cd", "Fmly/SubFmlyCd")]
-        batches = details.batches or Lookup(element.line)
-        batched = sum(int(n) for n in batches.texts("Btch/NbOfTxs") if _is_count(n))
-        count = max(details.count, batched)
+        count = details.booked
         values: dict[str, str | None] = {
             "messageId": used_heading(self.root).text("GrpHdr/MsgId"),
             "statementId": header.text("Id"),
@@ -135,24 +123,28 @@ class Statements(Message):
             "bankReference": reference(own.text("AcctSvcrRef")),
             "details": own.joined("AddtlNtryInf"),
             "transactionCount": str(count) if count else None,
+            "positionInEntry": "1",
         }
-        if details.first and count == 1:
-            payment = Lookup(details.first.line, details.first.children)
-            values |= _payment(payment, values)
-            own.error = own.error or payment.error
-        if len(blocks := batches.texts("Btch/PmtInfId")) == 1:
-            values["paymentInformationId"] = reference(blocks[0])
-        raw = f"<Ntry>{''.join(details.raw)}{details.first.raw if details.first else ''}</Ntry>"
+        first = details.listed[0] if details.listed else None
+        if first and count == 1:
+            values = first.within(values)
+            own.error = own.error or first.error
+        for name, path in (("paymentInformationId", "PmtInfId"), ("originalMessageId", "MsgId")):
+            values[name] = reference(details.of_batch(path)) or values.get(name)
+        values["customerReference"] = values.get("endToEndId") or values["paymentInformationId"]
+        raw = f"<Ntry>{''.join(details.raw)}{first.raw if first else ''}</Ntry>"
         if doubled := header.error or own.error:
             notes.add(f"{doubled}, and the first is taken")
-        return Entry(element.line, raw, values), notes
+        whole = Entry(element.line, raw, values)
+        parts = details.split(whole, notes) if self.reading.splits_batches else [whole]
+        return [(part, set(notes)) for part in parts]
 
     def _finish_statement(self, element: Element) -> Iterator[Entry]:
         self._has_statement = True
         statement, header = _noted(element, Statement), heading(element)
         sums, notes = statement.sums, set[str]()
-        is_proven = is_proven_by_balances(statement, element.line, notes)
-        if not is_proven and self.reading.needs_controls:
+        is_proven = is_proven_by_balances(statement, element.line, notes, is_final=self.is_final)
+        if not is_proven and self.is_final and self.reading.needs_controls:
             refuse_unproven("the statement lacks its opening or closing balance", element.line)
         if not is_proven and statement.needs_proof:
             cause = "an entry's amount, status or currency is irregular, and no balances prove it"
@@ -169,11 +161,29 @@ class Statements(Message):
                 ("TtlNtries", every),
             ):
                 notes |= verify_summary(header, name, candidates, is_proven=is_proven)
+            if not (self.is_final or notes):
+                is_proven = is_proven or has_full_summary(header, credits, debits)
         if statement.held:
-            yield self.reading.statement_entry(statement.held[0], statement.held[1] | notes)
+            statement.held[-1][1].update(notes)
+        yield from (self.reading.statement_entry(*held) for held in statement.held)
+        found = Sum(statement.records, (credits - debits).total)
         self.reading.end_statement(
-            credits - debits, is_proven=is_proven, is_later_page=is_later_page(*headers)
+            found, is_proven=is_proven, is_later_page=is_later_page(*headers)
         )
+
+
+class Reports(Statements):
+    kind = "camt.052"
+    part = "Rpt"
+    containers = _containers("BkToCstmrAcctRpt", part)
+    is_final = False
+
+
+class Notifications(Statements):
+    kind = "camt.054"
+    part = "Ntfctn"
+    containers = _containers("BkToCstmrDbtCdtNtfctn", part)
+    is_final = False
 
 
 def _noted(element: Element, kind: type[_NoteT]) -> _NoteT:
@@ -181,19 +191,6 @@ def _noted(element: Element, kind: type[_NoteT]) -> _NoteT:
         element.notes[kind] = kind()
     found: _NoteT = element.notes[kind]
     return found
-
-
-def _is_count(text: str) -> bool:
-    return text.isascii() and text.isdigit() and len(text) <= 15
-
-
-def _add_detail(element: Element, details: _Details) -> None:
-    if element.name == "TxDtls":
-        details.count += 1
-        details.first = details.first or element
-    else:
-        details.batches = details.batches or Lookup(element.line)
-        details.batches.add(element)
 
 
 def _day(own: Lookup, path: str, notes: set[str]) -> str | None:
@@ -204,26 +201,3 @@ def _day(own: Lookup, path: str, notes: set[str]) -> str | None:
         notes.add(NO_SUCH_DATE)
         return None
     return str(bank_day(parts[1], parts[2], parts[3], notes) or "")
-
-
-def _payment(own: Lookup, entry: Values) -> Values:
-    values = own.values(_PAYMENT)
-    accounts = {
-        tag: own.text(f"RltdPties/{tag}Acct/Id/IBAN", f"RltdPties/{tag}Acct/Id/Othr/Id")
-        for tag in ("Dbtr", "Cdtr")
-    }
-    names = {tag: own.text(f"RltdPties/{tag}/Nm", f"RltdPties/{tag}/Pty/Nm") for tag in accounts}
-    # Money that comes back keeps the roles of the payment that it undoes.
-    is_undone = entry["isReversal"] == "true" or bool(values["reasonCode"])
-    other, ours = ("Dbtr", "Cdtr")[:: 1 if (entry["creditDebit"] == "CRDT") != is_undone else -1]
-    if accounts[other] == entry["accountNumber"]:
-        other = ours
-    return {
-        **values,
-        **{name: reference(values[name]) for name in ("paymentInformationId", "endToEndId")},
-        "counterpartyName": names[other],
-        "counterpartyAccount": accounts[other],
-        "remittanceInformation": own.joined("RmtInf/Ustrd"),
-        "creditorReference": own.joined("RmtInf/Strd/CdtrRefInf/Ref"),
-        "details": entry["details"] or own.joined("AddtlTxInf"),
-    }

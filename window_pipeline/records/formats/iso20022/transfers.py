@@ -28,9 +28,6 @@ AMOUNT = "amount"
 BLOCK = "block"  # execution date and currency. The writer adds the originator
 
 _LARGEST, _LARGEST_IN_SEPA = Decimal("999999999999.999"), Decimal("999999999.99")
-# ISO 4217's minor units, where they are not two.
-_NO_DECIMALS = "BIF CLP DJF GNF ISK JPY KMF KRW PYG RWF UGX VND VUV XAF XOF XPF"
-_THREE_DECIMALS = "BHD IQD JOD KWD LYD OMR TND"
 _SEPA_SET = "A-Za-z0-9/?:().,'+ -"
 _OUTSIDE_SEPA = re.compile(f"[^{_SEPA_SET}]")
 _WIDTHS = {"creditorStreet": 70, "creditorBuilding": 16, "creditorPostalCode": 16}
@@ -137,7 +134,8 @@ class Transfers:
             reject(pc.not_equal(currency, scalar("EUR")), "currency", "is not EUR, as SEPA demands")
         full = amounts.cast(pa.string())
         none, three = (
-            pc.is_in(currency, pa.array(codes.split())) for codes in (_NO_DECIMALS, _THREE_DECIMALS)
+            pc.is_in(currency, pa.array(codes.split()))
+            for codes in (identifiers.NO_DECIMALS, identifiers.THREE_DECIMALS)
         )
         is_exact = pc.or_(
             three, pc.if_else(none, pc.ends_with(full, ".000"), pc.ends_with(full, "0"))
