@@ -121,7 +121,7 @@ class SentFiles:
     ) -> None:
         self._db = db
         self._pipeline = pipeline
-        self._format = format_name
+        self._formats = (format_name, *answers_of(format_name).also_about)
         self._client_id = client_id
         self._known: dict[str, SentFile | None] = {}
         self._by_dispatch: dict[int, SentFile | None] = {}
@@ -196,7 +196,7 @@ class SentFiles:
         plan = pipeline.plan_of(db, WINDOWS.get(db, delivery.window_id))
         spec = spec_by_key(pipeline, plan, DISPATCHES.get(db, delivery.dispatch_id).spec_key)
         is_foreign = self._client_id and plan.profile.client_id not in (None, self._client_id)
-        if spec is None or output_format(spec) != self._format or is_foreign:
+        if spec is None or output_format(spec) not in self._formats or is_foreign:
             return None
         sensitive, columns = sensitive_fields(pipeline, plan), output_columns(spec, plan.fields)
         return SentFile(pipeline, delivery, plan, spec, sensitive, columns)

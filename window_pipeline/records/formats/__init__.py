@@ -20,6 +20,7 @@ FORMATS: Registry[Format] = Registry(
         "AVRO": "window_pipeline.records.formats.columnar:AVRO",
         "NACHA": "window_pipeline.records.formats.nacha:NACHA",
         "ISO20022": "window_pipeline.records.formats.iso20022:ISO20022",
+        "ISO20022_DEBIT": "window_pipeline.records.formats.iso20022:ISO20022_DEBIT",
         "BAI2": "window_pipeline.records.formats.bai2:BAI2",
         "SWIFT_MT": "window_pipeline.records.formats.swift:SWIFT_MT",
     },

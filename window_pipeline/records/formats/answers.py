@@ -50,6 +50,8 @@ class BankAnswers(ABC):
     """Other columns, each of which must hold one of these values as well."""
     references: ClassVar[tuple[str, ...]]
     """The columns that hold a payment's reference, in an answer or in the file that we sent."""
+    also_about: ClassVar[tuple[str, ...]] = ()
+    """The formats, besides its own, whose files it answers."""
     starts_with: ClassVar[bytes]
     """What a file that we wrote does, unless it is encrypted."""
 

@@ -137,10 +137,10 @@ def test_a_message_that_comes_back_whole_is_one_record():
 @pytest.mark.skipif(not BANK_FILES.exists(), reason="the public bank files are not here")
 def test_public_bank_files():
     with (BANK_FILES / "expected.tsv").open() as file:
-        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["format"] != "pain.008"]
+        rows = list(csv.DictReader(file, delimiter="\t"))
     assert rows
     for row in rows:
-        own = {"MT940": "SWIFT_MT", "BAI2": "BAI2"}.get(row["format"])
+        own = {"MT940": "SWIFT_MT", "BAI2": "BAI2", "pain.008": "ISO20022_DEBIT"}.get(row["format"])
         spec = spec_of([], format=own) if own else taking(row["format"])
         records = accepted(read(spec, (BANK_FILES / row["file"]).read_bytes()))
         entries = sum(record.get("positionInEntry", 1) == 1 for record in records)

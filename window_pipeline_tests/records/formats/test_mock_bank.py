@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from window_pipeline_tests.records.bank_messages import ANN, BOB
 from window_pipeline_tests.records.formats.test_bank_rules import QR_IBAN, QR_REFERENCE, TURKISH
+from window_pipeline_tests.records.formats.test_direct_debits import collecting
 from window_pipeline_tests.records.formats.test_iso20022_writing import VERSIONS, spec_with, valid
 from window_pipeline_tests.records.formats.test_nacha import checked, nacha, payment
 from window_pipeline_tests.records.support import Outbox
@@ -106,6 +107,28 @@ TRANSFERS = st.builds(
 )
 def test_pain001_files(mock_bank, tmp_path_factory, records, version, level):
     spec = spec_with(version=version, serviceLevel=level, pastDate="WITHHOLD")
+    for file in rendered(mock_bank, tmp_path_factory.getbasetemp(), spec, records, "endToEndId"):
+        valid(file)
+
+
+DEBITS = st.fixed_dictionaries(
+    {
+        "amount": AMOUNTS,
+        "debtorName": NAMES,
+        "debtorAccount": mostly([ANN, BOB.lower(), TURKISH], ANN[:-1] + "1"),
+        "mandateId": mostly(["M1", "A/1&2"], "é"),
+        "mandateDate": mostly([PAST], date(2027, 1, 1)),
+        "sequenceType": mostly([None, "frst", "OOFF", "FNAL"], "NEXT"),
+        "collectionDate": DAYS | mostly([None], PAST),
+        "remittanceInformation": st.none() | NAMES,
+    }
+)
+
+
+@SEEDED
+@given(st.lists(DEBITS, min_size=8, max_size=20), st.sampled_from(["SEPA", None]))
+def test_pain008_files(mock_bank, tmp_path_factory, records, level):
+    spec = collecting(serviceLevel=level, pastDate="WITHHOLD")
     for file in rendered(mock_bank, tmp_path_factory.getbasetemp(), spec, records, "endToEndId"):
         valid(file)
 

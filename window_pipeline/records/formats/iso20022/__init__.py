@@ -1,12 +1,14 @@
-"""ISO 20022: payments (pain.001), answers (pain.002, pacs.004) and statements (camt.052 to .054).
+"""ISO 20022: payments (pain.001, pain.008), answers (pain.002, pacs.004) and statements (camt).
 
-Start at `reader.py` or `writer.py`.
+Start at `reader.py` or `writer.py`. Direct debits are a format of their own, so that no one key
+turns a file that collects into one that pays.
 """
 
 from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 
 from pydantic.alias_generators import to_camel
 
@@ -15,20 +17,36 @@ from window_pipeline.config.spec import FieldSpec, FieldType, FileSpec
 from window_pipeline.config.spec_iso20022 import Iso20022Settings
 from window_pipeline.records.formats.base import Format
 from window_pipeline.records.formats.iso20022 import identifiers
-from window_pipeline.records.formats.iso20022.fields import MESSAGES, WRITTEN, implied_field
+from window_pipeline.records.formats.iso20022.fields import (
+    DEBIT_MESSAGES,
+    MESSAGE_TYPE,
+    MESSAGES,
+    WRITTEN,
+    WRITTEN_DEBIT,
+    implied_field,
+)
 from window_pipeline.records.rules.literals import is_routing_number
 from window_pipeline.records.rules.rule_checks import is_known
 
 _REFERENCE = identifiers.REFERENCE, "up to 35 characters of plain ASCII"
 _CODE = identifiers.CODE, "a code of up to four capitals and digits"
+# In quotes, so that `validate` is silent about settings that it dropped for a fault of their own.
+_ADD_SETTINGS = "Add 'iso20022' to outbound"
+_VERSION = "outbound", "iso20022", "version"
 _ABOUT_CURRENCY = re.compile("(?<!con)currency|ccy", re.IGNORECASE)
 _FORMS = {
     "currency": (identifiers.CURRENCY, "three capitals, such as EUR"),
-    "debtor_name": (r"\S.{0,69}", "up to 70 characters"),
-    "debtor_bic": (identifiers.BIC, "a BIC of 8 or 11 capitals and digits"),
-    "debtor_town": (r"\S.{0,34}", "up to 35 characters"),
-    "debtor_country": (identifiers.COUNTRY, "two capitals, such as DE"),
-    "debtor_id": _REFERENCE,
+    **{
+        f"{role}_{name}": form
+        for role in ("debtor", "creditor")
+        for name, form in {
+            "name": (r"\S.{0,69}", "up to 70 characters"),
+            "bic": (identifiers.BIC, "a BIC of 8 or 11 capitals and digits"),
+            "town": (r"\S.{0,34}", "up to 35 characters"),
+            "country": (identifiers.COUNTRY, "two capitals, such as DE"),
+            "id": _REFERENCE,
+        }.items()
+    },
     "initiating_party_id": _REFERENCE,
     "local_instrument": _REFERENCE,
     "service_level": _CODE,
@@ -37,8 +55,14 @@ _FORMS = {
 _STRICTER: dict[str, dict[str, object]] = {
     # Three decimals, since some currencies have them. Each amount is held to its own currency's.
     "amount": {"required": True, "scale": 3},
-    "creditorName": {"required": True},
-    "creditorAccount": {"required": True, "type": FieldType.ACCOUNT_NUMBER},
+    **{
+        name: {"required": True}
+        for name in ("creditorName", "debtorName", "mandateId", "mandateDate")
+    },
+    **{
+        name: {"required": True, "type": FieldType.ACCOUNT_NUMBER}
+        for name in ("creditorAccount", "debtorAccount")
+    },
 }
 
 
@@ -48,32 +72,80 @@ def _faults(settings: Iso20022Settings) -> Iterator[tuple[str, str]]:
         text = getattr(settings, name)
         if text and not (re.fullmatch(pattern, text) and text.isprintable()):
             yield name, expected
-    if settings.debtor_routing_number and not is_routing_number(settings.debtor_routing_number):
-        yield "debtor_routing_number", "nine digits, the last of them the check digit"
-    account = settings.debtor_account
-    if identifiers.looks_like_iban(account) or settings.is_sepa:
-        if not identifiers.is_iban(account):
-            yield "debtor_account", "an IBAN with the right check digits"
-    elif not re.fullmatch(identifiers.OTHER_ACCOUNT, account):
-        yield "debtor_account", "up to 34 letters, digits and hyphens"
-    elif not (settings.debtor_bic or settings.debtor_routing_number):
-        yield "debtor_account", "an IBAN, and neither debtorBic nor debtorRoutingNumber is set"
+    holder, role = settings.holder, settings.role
+    if holder.routing_number and not is_routing_number(holder.routing_number):
+        yield f"{role}_routing_number", "nine digits, the last of them the check digit"
+    if identifiers.looks_like_iban(holder.account) or settings.is_sepa:
+        if not identifiers.is_iban(holder.account):
+            yield f"{role}_account", "an IBAN with the right check digits"
+    elif not re.fullmatch(identifiers.OTHER_ACCOUNT, holder.account):
+        yield f"{role}_account", "up to 34 letters, digits and hyphens"
+    elif not (holder.bic or holder.routing_number):
+        yield f"{role}_account", f"an IBAN, and neither {role}Bic nor {role}RoutingNumber is set"
     if settings.is_sepa and settings.currency != "EUR":
         yield "currency", "EUR, as SEPA demands"
+    if settings.is_sepa and settings.collects:
+        if not identifiers.is_creditor_id(holder.id or ""):
+            yield "creditor_id", "a SEPA creditor identifier with the right check digits"
+        if settings.local_instrument not in ("CORE", "B2B"):
+            yield "local_instrument", "CORE or B2B, as SEPA demands"
 
 
-def _check_writing(spec: FileSpec) -> Iterator[Finding]:
+def _check_transfers(spec: FileSpec) -> Iterator[Finding]:
     if not (settings := spec.outbound and spec.outbound.iso20022):
         cause = "a pain.001 file cannot be written without the payer's details"
-        yield Finding(("outbound",) if spec.outbound else (), cause, "Add outbound.iso20022")
-        return
+        yield Finding(("outbound",) if spec.outbound else (), cause, _ADD_SETTINGS)
+    elif settings.collects:
+        cause = "the settings are for direct debits, and ISO20022 pays money out"
+        yield Finding(_VERSION, cause, "To collect, set outbound.format to ISO20022_DEBIT")
+    else:
+        yield from _check_settings(settings)
+
+
+def _check_debits(spec: FileSpec) -> Iterator[Finding]:
+    if not (settings := spec.outbound and spec.outbound.iso20022):
+        cause = "a pain.008 file cannot be written without the creditor's details"
+        yield Finding(("outbound",) if spec.outbound else (), cause, _ADD_SETTINGS)
+    elif not settings.collects:
+        cause = "the settings are for transfers, and ISO20022_DEBIT collects money"
+        remedy = "To collect, set version to pain.008.001.08. To pay, use the format ISO20022"
+        yield Finding(_VERSION, cause, remedy)
+    elif settings.debtor_name:
+        # Only a row of originators gives these settings a debtor.
+        cause = "direct debits (pain.008) are not written for originators"
+        yield Finding(("outbound",), cause, "Give each creditor a profile of its own")
+    else:
+        yield from _check_settings(settings)
+
+
+def _check_settings(settings: Iso20022Settings) -> Iterator[Finding]:
     for name, expected in _faults(settings):
-        if is_known(getattr(settings, name)):
+        if is_known(getattr(settings, name) or ""):
             path = ("outbound", "iso20022", to_camel(name))
             yield Finding(path, f"{path[-1]} is not {expected}", "Use the value that the bank gave")
 
 
-def _check_events(spec: FileSpec, events: Collection[FieldSpec]) -> Iterator[Finding]:
+def _check_paid_events(spec: FileSpec, events: Collection[FieldSpec]) -> Iterator[Finding]:
+    """A pain.008 names a creditor and an amount too, so its records would fit."""
+    if {MESSAGE_TYPE, "mandateId", "collectionDate"} <= {field.column for field in events}:
+        cause = "the events are direct debits, and this spec would pay them out"
+        yield Finding((), cause, "Write them with the format ISO20022_DEBIT")
+    yield from _check_currency(spec, events)
+
+
+def _check_collected_events(spec: FileSpec, events: Collection[FieldSpec]) -> Iterator[Finding]:
+    if {MESSAGE_TYPE, "executionDate", "creditorAccount"} <= {field.column for field in events}:
+        cause = "the events are credit transfers, and this spec would collect them"
+        yield Finding((), cause, "Write them with the format ISO20022")
+    if spec.outbound and spec.outbound.iso20022 and not spec.outbound.iso20022.sequence_type:
+        mapped = [mapping.target_field for mapping in spec.outbound.field_mappings]
+        if "sequenceType" not in (mapped or [field.name for field in events]):
+            remedy = "Map a field to it, or set outbound.iso20022.sequenceType"
+            yield Finding(("outbound",), "nothing fills sequenceType", remedy)
+    yield from _check_currency(spec, events)
+
+
+def _check_currency(spec: FileSpec, events: Collection[FieldSpec]) -> Iterator[Finding]:
     """The settings' currency must not stand in for one that the events state."""
     if not spec.outbound:
         return
@@ -89,6 +161,10 @@ def _check_events(spec: FileSpec, events: Collection[FieldSpec]) -> Iterator[Fin
         )
 
 
+def _targets(names: Collection[str]) -> tuple[FieldSpec, ...]:
+    return tuple(implied_field(name).model_copy(update=_STRICTER.get(name)) for name in names)
+
+
 ISO20022 = Format(
     extension="xml",
     reader=f"{__name__}.reader:read",
@@ -96,14 +172,25 @@ ISO20022 = Format(
     reading_keys=frozenset({"encoding", "controlRecord"}),
     writing_keys=frozenset({"iso20022"}),
     check_reading=MESSAGES.check,
-    check_writing=_check_writing,
-    check_events=_check_events,
+    check_writing=_check_transfers,
+    check_events=_check_paid_events,
     fields=MESSAGES.fields,
-    targets=tuple(implied_field(name).model_copy(update=_STRICTER.get(name)) for name in WRITTEN),
+    targets=_targets(WRITTEN),
     has_plain_numbers=True,
     is_payment=True,
     date_target="executionDate",
     may_be_empty=False,
     has_control_record=True,
     answers=f"{__name__}.answers:ANSWERS",
+)
+ISO20022_DEBIT = replace(
+    ISO20022,
+    reader=f"{__name__}.reader:read_debits",
+    writer=f"{__name__}.writer:Pain008Writer",
+    check_reading=DEBIT_MESSAGES.check,
+    check_writing=_check_debits,
+    check_events=_check_collected_events,
+    fields=DEBIT_MESSAGES.fields,
+    targets=_targets(WRITTEN_DEBIT),
+    date_target="collectionDate",
 )

@@ -27,6 +27,7 @@ class _StatusReports(BankAnswers):
     marked_by = "statusLevel"
     only_where: ClassVar[Mapping[str, tuple[str, ...]]] = {"status": ("RJCT", RETURNED)}
     references = ("endToEndId",)
+    also_about = ("ISO20022_DEBIT",)
     starts_with = b"<?xml"
 
     def read(self, input_id: int, line: int, values: Mapping[str, Any]) -> Answer:

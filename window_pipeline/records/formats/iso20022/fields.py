@@ -18,6 +18,7 @@ _TYPES = {
     **dict.fromkeys(("isReversal", "isInterim"), FieldType.BOOLEAN),
     **dict.fromkeys(("transactionCount", POSITION_IN_ENTRY), FieldType.LONG),
     **dict.fromkeys(("executionDate", "bookingDate", "valueDate"), FieldType.DATE),
+    **dict.fromkeys(("collectionDate", "mandateDate"), FieldType.DATE),
     **dict.fromkeys(("debtorRoutingNumber", "creditorRoutingNumber"), FieldType.ROUTING_NUMBER),
 }
 _ACCOUNTS = ("debtorAccount", "creditorAccount", "accountNumber", "counterpartyAccount")
@@ -34,6 +35,17 @@ WRITTEN = (
 PAYMENT = (
     *(MESSAGE_TYPE, "messageId", "paymentInformationId", "debtorName", "debtorAccount"),
     *("debtorBic", "debtorRoutingNumber", *WRITTEN),
+)
+WRITTEN_DEBIT = (
+    *("endToEndId", "instructionId", "amount", "currency", "collectionDate", "mandateId"),
+    *("mandateDate", "sequenceType", "debtorName", "debtorAccount", "debtorBic"),
+    *("debtorRoutingNumber", "debtorClearingSystem", "debtorBankCode", "debtorStreet"),
+    *("debtorBuilding", "debtorPostalCode", "debtorTown", "debtorRegion", "debtorCountry"),
+    *("purposeCode", "remittanceInformation", "creditorReference", "creditorReferenceType"),
+)
+DEBIT = (
+    *(MESSAGE_TYPE, "messageId", "paymentInformationId", "creditorName", "creditorAccount"),
+    *("creditorBic", "creditorRoutingNumber", "creditorId", "localInstrument", *WRITTEN_DEBIT),
 )
 STATUS = (
     *(MESSAGE_TYPE, "messageId", "statusLevel", "originalMessageId", "paymentInformationId"),
@@ -125,3 +137,4 @@ _ON_REQUEST = {"camt.052": SPLIT_ENTRY, "camt.054": SPLIT_ENTRY, "pacs.004": RET
 MESSAGES = Messages(
     {"pain.001": PAYMENT, "pain.002": STATUS, "camt.053": CAMT_ENTRY, **_ON_REQUEST}, _ON_REQUEST
 )
+DEBIT_MESSAGES = Messages({"pain.008": DEBIT})

@@ -49,6 +49,13 @@ def is_iban(account: str) -> bool:
     return int((iban[4:] + iban[:4]).translate(_AS_DIGITS)) % 97 == 1
 
 
+def is_creditor_id(text: str) -> bool:
+    """SEPA's. Its check digits leave out the three characters that the creditor chooses."""
+    if not re.fullmatch("[A-Z]{2}[0-9]{2}[A-Z0-9]{4,31}", text):
+        return False
+    return int((text[7:] + text[:4]).translate(_AS_DIGITS)) % 97 == 1
+
+
 def iban_fault(iban: str, *, is_sepa: bool) -> str | None:
     """Why no bank would pay into this compact IBAN, if none would."""
     if not is_iban(iban):

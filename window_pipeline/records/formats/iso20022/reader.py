@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import partial
 
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.contract import Control
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.iso20022.entries import Entry, Reading
-from window_pipeline.records.formats.iso20022.fields import MESSAGES
+from window_pipeline.records.formats.iso20022.fields import DEBIT_MESSAGES, MESSAGES, Messages
 from window_pipeline.records.formats.iso20022.message import Message
-from window_pipeline.records.formats.iso20022.payments import Payments
+from window_pipeline.records.formats.iso20022.payments import DirectDebits, Payments
 from window_pipeline.records.formats.iso20022.returns import Returns
 from window_pipeline.records.formats.iso20022.statements import Notifications, Reports, Statements
 from window_pipeline.records.formats.iso20022.statuses import Statuses
@@ -27,41 +28,56 @@ ROOTS: dict[str, type[Message]] = {
     "BkToCstmrDbtCdtNtfctn": Notifications,
     "PmtRtr": Returns,
 }
-_EXPECTED = f"{' or '.join(MESSAGES.names)} message"
+_DEBIT_ROOTS: dict[str, type[Message]] = {"CstmrDrctDbtInitn": DirectDebits}
+_FORMAT_OF = dict.fromkeys(MESSAGES.names, "ISO20022") | {DirectDebits.kind: "ISO20022_DEBIT"}
+_Roots = Mapping[str, type[Message]]
 
 
 def read(spec: FileSpec, source: Source) -> Iterator[TextBatch | Control]:
-    reading = Reading(spec, MESSAGES)
-    return reading.batches(_entries(spec, source, reading), _EXPECTED)
+    return _read(spec, source, MESSAGES, ROOTS)
 
 
-def _is_whole(element: Element) -> bool:
+def read_debits(spec: FileSpec, source: Source) -> Iterator[TextBatch | Control]:
+    return _read(spec, source, DEBIT_MESSAGES, _DEBIT_ROOTS)
+
+
+def _read(
+    spec: FileSpec, source: Source, messages: Messages, roots: _Roots
+) -> Iterator[TextBatch | Control]:
+    reading, expected = Reading(spec, messages), f"{' or '.join(messages.allowed(spec))} message"
+    found = elements(source, spec.encoding, partial(_is_whole, roots, expected))
+    return reading.batches(_entries(found, roots, reading), expected)
+
+
+def _is_whole(roots: _Roots, expected: str, element: Element) -> bool:
     """Notes on each container which message it is part of."""
     parent = element.parent
     if parent and (root := parent.notes.get(Message)):
         element.notes[Message] = root
-        return (parent.name, element.name) not in ROOTS[root].containers
-    if element.name in ROOTS:
+        return (parent.name, element.name) not in roots[root].containers
+    if element.name in roots:
         element.notes[Message] = element.name
     elif parent and parent.name == "Document" and element.namespace.startswith("urn:iso:std:"):
         kind = re.search(r"[a-z]{4}\.[0-9]{3}", element.namespace)
-        other = f", but {kind[0]}" if kind and kind[0] not in MESSAGES.names else ""
+        name = kind[0] if kind and kind[0] not in (one.kind for one in roots.values()) else ""
+        other = f", but {name}" if name else ""
         raise FileRefusedError(
-            f"this is no {_EXPECTED}{other}. Read it with format: XML", element.line
+            f"this is no {expected}{other}. Read it with format: {_FORMAT_OF.get(name, 'XML')}",
+            element.line,
         )
     return False
 
 
-def _entries(spec: FileSpec, source: Source, reading: Reading) -> Iterator[Entry]:
+def _entries(found: Iterator[Element], roots: _Roots, reading: Reading) -> Iterator[Entry]:
     message = None
-    for element in elements(source, spec.encoding, _is_whole):
+    for element in found:
         if Message not in element.notes:
             continue
         if message is None:
             root = element
             while root.parent and Message in root.parent.notes:
                 root = root.parent
-            message = ROOTS[root.name](root, reading)
+            message = roots[root.name](root, reading)
         if element.parent and element is not message.root:
             yield from message.take(element, element.parent)
         else:

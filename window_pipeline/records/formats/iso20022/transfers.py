@@ -25,18 +25,18 @@ OPENING = "opening"  # the transfer, up to its end-to-end id
 END_TO_END = "end to end"  # null for one that is to get an id
 REST = "rest"
 AMOUNT = "amount"
-BLOCK = "block"  # execution date and currency. The writer adds the originator
+BLOCK = "block"  # date, currency and a debit's sequence type. The writer adds the originator
 
 _LARGEST, _LARGEST_IN_SEPA = Decimal("999999999999.999"), Decimal("999999999.99")
 _SEPA_SET = "A-Za-z0-9/?:().,'+ -"
 _OUTSIDE_SEPA = re.compile(f"[^{_SEPA_SET}]")
-_WIDTHS = {"creditorStreet": 70, "creditorBuilding": 16, "creditorPostalCode": 16}
+_WIDTHS = {"Street": 70, "Building": 16, "PostalCode": 16}
 _FORMS = {
     "currency": (identifiers.CURRENCY, "three letters"),
-    "creditorBic": (identifiers.BIC, "a BIC of 8 or 11 letters and digits"),
-    "creditorCountry": (identifiers.COUNTRY, "two letters"),
+    "Bic": (identifiers.BIC, "a BIC of 8 or 11 letters and digits"),
+    "Country": (identifiers.COUNTRY, "two letters"),
     "purposeCode": (identifiers.CODE, "a code of up to four letters and digits"),
-    "creditorClearingSystem": ("[A-Z]{1,5}", "a code of up to five letters"),
+    "ClearingSystem": ("[A-Z]{1,5}", "a code of up to five letters"),
     "creditorReferenceType": (identifiers.REFERENCE, "up to 35 characters of plain ASCII"),
 }
 _CALENDARS = ("US_FED", "TARGET2")  # for dollars, and for the rest
@@ -47,7 +47,9 @@ _REFERENCE_CODES = pa.array(["RADM", "RPIN", "FXDR", "DISP", "PUOR", "SCOR"])
 def bank(settings: Iso20022Settings, bic: pa.Array, system: pa.Array, code: pa.Array) -> pa.Array:
     """What goes into FinInstnId."""
     member = branch("ClrSysMmbId", leaf("ClrSysId/Cd", system), leaf("MmbId", code))
-    return together(leaf("BIC" if settings.version.endswith("03") else "BICFI", bic), member)
+    return together(
+        leaf("BIC" if settings.version.endswith(("02", "03")) else "BICFI", bic), member
+    )
 
 
 def account(text: pa.Array) -> tuple[pa.Array, pa.Array]:
@@ -67,16 +69,21 @@ def in_sepa_letters(text: str) -> str:
 class Rules:
     """Those that differ from bank to bank."""
 
-    def __init__(self, settings: Iso20022Settings, today: date) -> None:
-        self.dates = DateRules(settings, "executionDate", today)
+    def __init__(self, settings: Iso20022Settings, today: date, kind: type[Transfers]) -> None:
+        self.dates = DateRules(settings, kind.date_field, today)
         self.latest = [self.dates.latest(name, settings.banking_days_ahead) for name in _CALENDARS]
-        reason = "or creditorCountry is empty, and an address needs both"
-        self.address = BankRule("partialAddress", settings.partial_address, "creditorTown", reason)
+        reason = f"or {kind.party}Country is empty, and an address needs both"
+        self.address = BankRule(
+            "partialAddress", settings.partial_address, f"{kind.party}Town", reason
+        )
         self.all = (*self.dates.rules, self.address)
 
 
 class Transfers:
     """One batch."""
+
+    party, date_field = "creditor", "executionDate"
+    """The other party's role starts the names of its fields."""
 
     def __init__(
         self,
@@ -91,9 +98,9 @@ class Transfers:
         self._faults = faults
 
     def staged(self, closing_day: date) -> Mapping[str, pa.Array]:
-        currency = pc.coalesce(self._code("currency"), scalar(self._settings.currency))
+        currency = self._currency()
         amount = joined('<Amt><InstdAmt Ccy="', currency, '">', self._amount(currency))
-        instruction = leaf("InstrId", self._reference("instructionId"))
+        opening = self._opening("CdtTrfTxInf")
         agent, creditor_account, iban = self._account()
         name, (address, address_notes) = self._name(), self._address()
         rest = together(
@@ -104,10 +111,9 @@ class Transfers:
             leaf("Purp/Cd", self._code("purposeCode")),
             self._remittance(iban),
         )
-        opening = joined("<CdtTrfTxInf><PmtId>", pc.coalesce(instruction, scalar("")))
         days, date_notes = self._days(currency, closing_day)
         return {
-            OPENING: joined(opening, "<EndToEndId>"),
+            OPENING: opening,
             END_TO_END: self._reference("endToEndId"),
             REST: joined(rest, "</CdtTrfTxInf>\n"),
             AMOUNT: self._columns["amount"],
@@ -116,8 +122,15 @@ class Transfers:
             **date_notes,
         }
 
+    def _currency(self) -> pa.Array:
+        return pc.coalesce(self._code("currency"), scalar(self._settings.currency))
+
+    def _opening(self, tag: str) -> pa.Array:
+        instruction = leaf("InstrId", self._reference("instructionId"))
+        return joined(f"<{tag}><PmtId>", pc.coalesce(instruction, scalar("")), "<EndToEndId>")
+
     def _days(self, currency: pa.Array, closing_day: date) -> tuple[pa.Array, Columns]:
-        days, in_dollars = self._columns["executionDate"], pc.equal(currency, scalar("USD"))
+        days, in_dollars = self._columns[self.date_field], pc.equal(currency, scalar("USD"))
         if days.null_count:
             usual = (banking_day_after(name, closing_day) for name in _CALENDARS)
             days = pc.coalesce(days, pc.if_else(in_dollars, *usual))
@@ -147,37 +160,42 @@ class Transfers:
 
     def _account(self) -> tuple[pa.Array, pa.Array, pa.Array]:
         """The markup of the bank and of the account, and each account that is an IBAN."""
-        reject, routing = self._faults.reject, self._columns["creditorRoutingNumber"]
-        markup, iban = account(self._columns["creditorAccount"])
+        party = self.party
+        reject, routing = self._faults.reject, self._columns[f"{party}RoutingNumber"]
+        markup, iban = account(self._columns[f"{party}Account"])
         is_sepa = self._settings.is_sepa
         wrong = [
             text and identifiers.iban_fault(text, is_sepa=is_sepa) for text in iban.to_pylist()
         ]
-        self._faults.explain(pa.array(wrong, pa.string()), "creditorAccount")
+        self._faults.explain(pa.array(wrong, pa.string()), f"{party}Account")
         if is_sepa:
-            reject(iban.is_null(), "creditorAccount", "is not an IBAN, as SEPA demands")
-        code, system = self._reference("creditorBankCode"), self._code("creditorClearingSystem")
-        reason = "is given beside creditorRoutingNumber, and a payment names one bank code"
-        reject(pc.and_(code.is_valid(), routing.is_valid()), "creditorBankCode", reason)
+            reject(iban.is_null(), f"{party}Account", "is not an IBAN, as SEPA demands")
+        code, system = self._reference(f"{party}BankCode"), self._code(f"{party}ClearingSystem")
+        reason = f"is given beside {party}RoutingNumber, and a payment names one bank code"
+        reject(pc.and_(code.is_valid(), routing.is_valid()), f"{party}BankCode", reason)
         system = pc.if_else(routing.is_valid(), scalar(US_ROUTING), unless(code.is_null(), system))
-        agent = bank(self._settings, self._code("creditorBic"), system, pc.coalesce(routing, code))
-        reason = "is no IBAN, so it needs creditorRoutingNumber, creditorBic or creditorBankCode"
-        reject(pc.and_(iban.is_null(), agent.is_null()), "creditorAccount", reason)
+        agent = bank(self._settings, self._code(f"{party}Bic"), system, pc.coalesce(routing, code))
+        reason = f"is no IBAN, so it needs {party}RoutingNumber, {party}Bic or {party}BankCode"
+        reject(pc.and_(iban.is_null(), agent.is_null()), f"{party}Account", reason)
         return agent, markup, iban
 
     def _name(self) -> pa.Array:
-        names = self._words("creditorName")
-        self._faults.reject(names.is_null(), "creditorName", "is empty")
+        party = self.party
+        names = self._words(f"{party}Name")
+        self._faults.reject(names.is_null(), f"{party}Name", "is empty")
         names = pc.utf8_slice_codeunits(names, 0, 70 if self._settings.is_sepa else 140)
         return pc.utf8_rtrim_whitespace(names)
 
     def _address(self) -> tuple[pa.Array, Columns]:
+        party = self.party
         parts = {
-            name: self._code(name) if name in _FORMS else self._fitting(name, _WIDTHS.get(name, 35))
+            name: self._code(party + name)
+            if name in _FORMS
+            else self._fitting(party + name, _WIDTHS.get(name, 35))
             for name in ADDRESS
         }
         markup = branch("PstlAdr", *map(leaf, ADDRESS.values(), parts.values()))
-        lacks_one = pc.or_(parts["creditorTown"].is_null(), parts["creditorCountry"].is_null())
+        lacks_one = pc.or_(parts["Town"].is_null(), parts["Country"].is_null())
         is_partial = pc.and_(markup.is_valid(), lacks_one)
         return markup, self._rules.address.check(is_partial, self._faults)
 
@@ -216,7 +234,7 @@ class Transfers:
 
     def _code(self, field: str) -> pa.Array:
         text = blank_to_null(pc.ascii_upper(pc.utf8_trim_whitespace(self._columns[field])))
-        pattern, expected = _FORMS[field]
+        pattern, expected = _FORMS.get(field) or _FORMS[field.removeprefix(self.party)]
         self._faults.reject(mismatches(text, f"^{pattern}$"), field, f"is not {expected}")
         return text
 

@@ -1,4 +1,4 @@
-"""Credit transfers to a pain.001 message, in blocks that carry their counts and sums."""
+"""Payments to a pain.001 or pain.008 message, in blocks that carry their counts and sums."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from decimal import Decimal
 from pathlib import Path
-from typing import IO
+from typing import IO, ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,8 +18,9 @@ from window_pipeline.records.arrays import joined, runs_of, text_bytes
 from window_pipeline.records.contract import POSITION, TRACE, WHOSE, RenderRequest, Totals
 from window_pipeline.records.formats.base import Manifest, Output
 from window_pipeline.records.formats.iso20022 import transfers
+from window_pipeline.records.formats.iso20022.debits import Debits
 from window_pipeline.records.formats.iso20022.entries import Sum
-from window_pipeline.records.formats.iso20022.payments import US_ROUTING
+from window_pipeline.records.formats.iso20022.payments import TAGS, US_ROUTING
 from window_pipeline.records.formats.iso20022.transfers import AMOUNT, BLOCK
 from window_pipeline.records.formats.text_file import TEXT
 from window_pipeline.records.formats.xml.markup import escaped, escaped_text
@@ -33,12 +34,15 @@ _SPOOL = pa.schema([(POSITION, pa.int64()), (TRACE, pa.string()), (TEXT, pa.stri
 
 
 class Pain001Writer:
+    _kind: ClassVar[type[transfers.Transfers]] = transfers.Transfers
+
     def __init__(self, output: Output) -> None:
-        if (settings := outbound_of(output.spec).iso20022) is None:
+        settings = outbound_of(output.spec).iso20022
+        if settings is None or settings.role == self._kind.party:
             raise RuntimeError("The spec was not checked")
         self._settings = settings
         self._request = output.request
-        self._rules = transfers.Rules(settings, output.request.now.date())
+        self._rules = transfers.Rules(settings, output.request.now.date(), self._kind)
         self.bank_rules = self._rules.all
         self._debtors = {
             name: outbound_of(row.applied_to(output.spec)).iso20022 or settings
@@ -46,7 +50,7 @@ class Pain001Writer:
         }
 
     def stage(self, columns: Mapping[str, pa.Array], faults: Faults) -> Mapping[str, pa.Array]:
-        batch = transfers.Transfers(self._settings, self._rules, columns, faults)
+        batch = self._kind(self._settings, self._rules, columns, faults)
         staged = dict(batch.staged(self._request.closing_day))
         if WHOSE in columns:
             staged[BLOCK] = joined(staged[BLOCK], " ", pc.fill_null(columns[WHOSE], ""))
@@ -63,6 +67,25 @@ class Pain001Writer:
         return _File(self._settings, self._debtors, self._request, path, manifest)
 
 
+class Pain008Writer(Pain001Writer):
+    _kind = Debits
+
+    def __init__(self, output: Output) -> None:
+        if output.request.originators:
+            raise PipelineError(
+                "Direct debits are not written for originators, since all would be collected "
+                "into one account. Give each creditor a profile of its own."
+            )
+        super().__init__(output)
+
+    def thousandths(self, staged: Mapping[str, pa.Array]) -> pa.Array:
+        return pc.negate(super().thousandths(staged))
+
+    def sides(self, staged: pa.RecordBatch) -> Totals:
+        as_transfers = super().sides(staged)
+        return {CREDITS: as_transfers[DEBITS], DEBITS: as_transfers[CREDITS]}
+
+
 class _File:
     """Counts and sums come first in the file, so the transfers wait in one of their own."""
 
@@ -76,6 +99,7 @@ class _File:
     ) -> None:
         self._debtors = debtors
         self._settings = settings
+        self._root = "CstmrDrctDbtInitn" if settings.collects else "CstmrCdtTrfInitn"
         self._now = request.now
         # The time keeps ids apart even if the counter starts anew in another ledger.
         self._id = f"{request.now:%Y%m%d%H%M%S}-{request.take('iso20022-message', 1) + 1}"
@@ -110,8 +134,8 @@ class _File:
     def finish(self, totals: Totals, *, trailer_only: bool) -> None:
         if not self._all.count:
             raise PipelineError(
-                "A pain.001 file must hold a payment, so an empty one cannot be sent. "
-                "Have the action skip an empty window."
+                f"A {self._settings.version[:8]} file must hold a payment, so an empty one "
+                "cannot be sent. Have the action skip an empty window."
             )
         self._spool.close()
         with self._path.open("wb") as file, self._spool_path.open("rb") as spool:
@@ -125,7 +149,7 @@ class _File:
                     self._manifest(part[POSITION], pa.arange(line, line + len(part)), part[TRACE])
                     line += len(part)
                 line += _put(file, "</PmtInf>\n")
-            _put(file, "</CstmrCdtTrfInitn>\n</Document>\n")
+            _put(file, f"</{self._root}>\n</Document>\n")
 
     def close(self) -> None:
         self._stack.close()
@@ -136,28 +160,38 @@ class _File:
         return (
             '<?xml version="1.0" encoding="UTF-8"?>\n'
             f'<Document xmlns="urn:iso:std:iso:20022:tech:xsd:{settings.version}">\n'
-            f"<CstmrCdtTrfInitn>\n<GrpHdr><MsgId>{self._id}</MsgId>"
+            f"<{self._root}>\n<GrpHdr><MsgId>{self._id}</MsgId>"
             f"<CreDtTm>{self._now.isoformat(timespec='seconds')}</CreDtTm>"
             f"{_controls(self._all)}<InitgPty>{party}</InitgPty></GrpHdr>\n"
         )
 
     def _block_header(self, number: int, block: str) -> str:
         day, _currency, *whose = block.split()
+        sequence_type = whose.pop(0) if self._settings.collects else None
         settings = self._debtors[whose[0]] if whose else self._settings
+        if settings.collects:
+            method, when = "DD", "ReqdColltnDt"
+        else:
+            method, when = (
+                "TRF",
+                "ReqdExctnDt" if settings.version.endswith("03") else "ReqdExctnDt/Dt",
+            )
         booking = None if settings.batch_booking is None else str(settings.batch_booking).lower()
         kind = (
             _leaf("SvcLvl/Cd", settings.service_level)
             + _leaf("LclInstrm/Cd", settings.local_instrument)
+            + _leaf("SeqTp", sequence_type)
             + _leaf("CtgyPurp/Cd", settings.category_purpose)
         )
         return (
-            f"<PmtInf><PmtInfId>{self._id}-B{number}</PmtInfId><PmtMtd>TRF</PmtMtd>"
+            f"<PmtInf><PmtInfId>{self._id}-B{number}</PmtInfId><PmtMtd>{method}</PmtMtd>"
             + _leaf("BtchBookg", booking)
             + _controls(self._sums[block])
             + _branch("PmtTpInf", kind)
-            + _leaf("ReqdExctnDt" if settings.version.endswith("03") else "ReqdExctnDt/Dt", day)
-            + _debtor(settings)
+            + _leaf(when, day)
+            + _holder(settings)
             + _leaf("ChrgBr", settings.charge_bearer or ("SLEV" if settings.is_sepa else None))
+            + _creditor_scheme(settings)
             + "\n"
         )
 
@@ -188,20 +222,27 @@ def _words(settings: Iso20022Settings, text: str | None, width: int) -> str | No
 
 
 def _party(settings: Iso20022Settings, address: str, identity: str | None) -> str:
-    name = _leaf("Nm", _words(settings, settings.debtor_name, 70))
+    name = _leaf("Nm", _words(settings, settings.holder.name, 70))
     return name + _branch("PstlAdr", address) + _leaf("Id/OrgId/Othr/Id", identity)
 
 
-def _debtor(settings: Iso20022Settings) -> str:
-    routing = settings.debtor_routing_number
-    given = settings.debtor_account, settings.debtor_bic, routing and US_ROUTING, routing
+def _holder(settings: Iso20022Settings) -> str:
+    holder, tag = settings.holder, TAGS[settings.role]
+    routing = holder.routing_number
+    given = holder.account, holder.bic, routing and US_ROUTING, routing
     number, *bank = (pa.array([text], pa.string()) for text in given)
     agent = transfers.bank(settings, *bank)[0].as_py() or _leaf("Othr/Id", "NOTPROVIDED")
-    town = _leaf("TwnNm", _words(settings, settings.debtor_town, 35))
-    address = "" if settings.omits_debtor_address else town + _leaf("Ctry", settings.debtor_country)
-    party = _party(settings, address, settings.debtor_id)
+    town = _leaf("TwnNm", _words(settings, holder.town, 35))
+    address = "" if settings.omits_address else town + _leaf("Ctry", holder.country)
     return (
-        _branch("Dbtr", party)
-        + _branch("DbtrAcct", transfers.account(number)[0][0].as_py())
-        + _branch("DbtrAgt/FinInstnId", agent)
+        _branch(tag, _party(settings, address, settings.debtor_id))
+        + _branch(f"{tag}Acct", transfers.account(number)[0][0].as_py())
+        + _branch(f"{tag}Agt/FinInstnId", agent)
     )
+
+
+def _creditor_scheme(settings: Iso20022Settings) -> str:
+    if not settings.collects:
+        return ""
+    scheme = _leaf("SchmeNm/Prtry", "SEPA" if settings.is_sepa else None)
+    return _branch("CdtrSchmeId/Id/PrvtId/Othr", _leaf("Id", settings.creditor_id) + scheme)
