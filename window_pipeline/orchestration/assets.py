@@ -135,7 +135,7 @@ class ProfileAssets:
         ]
 
     def _journal(self) -> list[Product]:
-        if not self.profile.sources():
+        if self.profile.is_feed:
             return []
         described = {"cancelled": "The events that were taken back before they were sent."}
         if self.profile.can_wait:

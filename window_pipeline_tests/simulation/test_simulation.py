@@ -15,6 +15,7 @@ from window_pipeline.runtime.attention import of_window
 from window_pipeline.runtime.halts import Halts
 from window_pipeline.runtime.identity import copies
 from window_pipeline.runtime.journal import holding
+from window_pipeline.runtime.journal.positions import positions_of
 from window_pipeline_tests.simulation.scheduler import Fault
 from window_pipeline_tests.simulation.simulator import SINGLE_PAYMENTS, simulator
 
@@ -55,8 +56,11 @@ def test_nothing_cancelled_is_paid_nothing_goes_early_and_nothing_waits_for_ever
     assert {"cancelled", "too late", "remade", "replaced", "waited"} <= figures.keys()
 
 
-def without_the_check_for_a_cancellation(patch):
-    patch.setattr(holding.Going, "require_current", lambda *_: None)
+def without_the_heed_of_cancellations(patch):
+    def only_waiting(store, entries):
+        return positions_of(store, (one for one in entries if one.kind != "CANCELLED"))
+
+    patch.setattr(holding, "positions_of", only_waiting)
 
 
 def without_the_wait_for_a_date(patch):
@@ -154,9 +158,9 @@ def without_the_wait_for_a_slow_sender(patch):
         (without_the_pause, 6, "overruled"),
         (without_the_item_of_a_waiting_file, 17, "quiet"),
         (without_the_wait_for_a_slow_sender, 44, "torn"),
-        (without_the_check_for_a_cancellation, SINGLE_PAYMENTS, "overruled"),
-        (without_the_wait_for_a_date, SINGLE_PAYMENTS, "early"),
-        (without_the_taking_on, SINGLE_PAYMENTS, "quiet"),
+        (without_the_heed_of_cancellations, SINGLE_PAYMENTS, "overruled"),
+        (without_the_wait_for_a_date, SINGLE_PAYMENTS + 1, "early"),
+        (without_the_taking_on, SINGLE_PAYMENTS + 1, "quiet"),
     ],
 )
 def test_a_removed_protection_is_caught_and_the_seed_replays(run, remove, first_seed, kind):

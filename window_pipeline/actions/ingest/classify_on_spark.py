@@ -25,7 +25,7 @@ from window_pipeline.errors import FileRefusedError
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.records import segments
 from window_pipeline.records.contract import LINE
-from window_pipeline.records.dedupe.find import FOUND, ROW, with_comparable
+from window_pipeline.records.dedupe.find import FOUND, ROW, identifying, with_comparable
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 from window_pipeline.runtime.executor_files import Exchange
 
@@ -119,7 +119,7 @@ def _duplicates(frames: Frames, given: ClassifyInput, history: ListedHistory) ->
         *(partial(earlier, part) for part in history.parts),
     ]
     key = ", ".join(map(frames.quoted, given.keys))
-    has_key = " OR ".join(f"{frames.quoted(name)} IS NOT NULL" for name in given.keys)
+    has_key = " OR ".join(f"{frames.quoted(name)} IS NOT NULL" for name in identifying(given.keys))
     values = f"struct({', '.join(map(frames.quoted, fields.names))})"
     query = f"""
         SELECT {_FILE}, {ROW}, {ORIGINAL_INPUT}, {ORIGINAL_LINE}, {CONFLICT} FROM (

@@ -104,9 +104,12 @@ def with_comparable(batch: pa.RecordBatch, keys: Sequence[str]) -> pa.RecordBatc
 
 
 def lacks_key(records: pa.RecordBatch, keys: Sequence[str]) -> pa.Array:
+    return reduce(pc.and_, (records[name].is_null() for name in identifying(keys)))
+
+
+def identifying(keys: Sequence[str]) -> Sequence[str]:
     """Whose a record is does not tell it from that one's others."""
-    own = [name for name in keys if name != ORIGINATOR] or keys
-    return reduce(pc.and_, (records[name].is_null() for name in own))
+    return [name for name in keys if name != ORIGINATOR] or keys
 
 
 def _identity(

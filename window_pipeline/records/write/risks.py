@@ -35,10 +35,13 @@ class Risks(BaseModel):
         """They are in the manifest's last row."""
         import numpy as np
 
-        from window_pipeline.records import segments
+        from window_pipeline.records.segment_files import open_segment
 
-        for batch in segments.read(manifest, [RISKS], rows=np.array([records - 1])):
-            for text in batch[RISKS].drop_null().to_pylist() if batch.num_columns else ():
+        file = open_segment(manifest)
+        for batch in (
+            file.take([RISKS], np.array([records - 1])) if RISKS in file.schema.names else ()
+        ):
+            for text in batch[RISKS].drop_null().to_pylist():
                 return cls.model_validate_json(text)
         return cls()
 
