@@ -51,6 +51,18 @@ def totals_in(rows, fields=FIELDS, **keys):
         ("Ann,10,a|Bo,15,Total", OPTIONAL, []),
         ("Ann,10,11|Total,10,22|Total,25,33", BANKED, []),
         ("Ann,0|Bo,0|Total Care,0", FIELDS, []),
+        ("Acme Total,30,1|Acme,10,1|Acme,20,1|Bolt Total,12,2|Bolt,5,2|Bolt,7,2", BANKED, [1, 4]),
+        ("Sales Total,30,9|Ann,10,1|Bo,20,2|Ops Total,5,9|Cy,5,3", BANKED, [1, 4]),
+        ("Ann,10,1|Bo,5,2|Cy,7,3|Ops Total,12,9|Di,1,4|Ed,2,5|IT TOTAL:,3,9", BANKED, [4, 7]),
+        ("Ann,10,1|Bolt,5,2|Bolt,7,2|Total Bolt,12,2", BANKED, [4]),
+        ("Ann,10,1|Bo,5,2|Cy,7,3|Total for Ops,12,9", BANKED, [4]),
+        ("Ann,9,1|Cy,50,3|Dept B Total,50,3|Total Wine,75,4|Grand Total,99,9", BANKED, [3, 5]),
+        ("Ann,100,1|Bo,200,2|Cy,1O,3|Payroll Total,310,9", BANKED, [4]),
+        ("Ann,100,1|Cy,1O,3|Bo,200,2|Total,310,9", BANKED, [4]),
+        ("Ann,7,1|Bo,10,2|Cy,20,3|Total Energies,30,4|Di,10,5|Ed,20,6", BANKED, []),
+        ("Ann,7,1|Cy,1O,3|Total Fitness Ltd,30,4|Di,30,5", BANKED, []),
+        ("Ann,7,1|Bo,30,2|Station Total,30,4|Di,11,5|Dim Sum,11,6", BANKED, []),
+        ("Anna,7,a|Bert,1,b|Cleo,2,c|Dora,3,Invoice total", OPTIONAL, []),
     ],
 )
 def test_it_takes_two_signs(rows, fields, totals):
@@ -139,3 +151,15 @@ def test_a_last_json_object_may_be_the_control(save):
 def test_a_control_needs_a_place(kind, control, cause):
     [finding] = check_spec(spec_of(FIELDS, format=kind, controlRecord=control))
     assert cause in finding.cause
+
+
+@pytest.mark.parametrize("is_above", [True, False])
+def test_groups_run_on_from_one_batch_into_the_next(monkeypatch, is_above):
+    monkeypatch.setattr(source, "CHUNK_BYTES", 500)
+    rows = ["Ann,0.07,1"]
+    for group in range(1, 30):
+        members = [f"P{group}-{n},{group}.01,{n + 1}" for n in range(10)]
+        total = f"Dept {group} Total,{group}0.10,99"
+        rows += [total, *members] if is_above else [*members, total]
+    totals = [number for number, row in enumerate(rows, 1) if "Total" in row]
+    assert totals_in("|".join(rows), BANKED) == totals

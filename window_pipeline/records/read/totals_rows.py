@@ -16,6 +16,7 @@ from window_pipeline.config.spec import FieldSpec, FieldType
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.arrays import scalar
 from window_pipeline.records.contract import ERROR, LINE
+from window_pipeline.records.read.subtotals import Subtotals
 from window_pipeline.records.rules.literals import is_text
 from window_pipeline.records.values.spellings import CURRENCY_CODES
 
@@ -70,6 +71,9 @@ class TotalsRows:
         self._is_wary = not any(
             f.type in _BANK_CODES and not f.may_be_empty and f.default_value is None for f in fields
         )
+        accounts = [f.name for f in self._texts if f.type in _BANK_CODES]
+        names = [f.name for f in self._texts if f.name not in accounts]
+        self._subtotals = {name: Subtotals(names, accounts) for name in self._amounts}
         self._sums = dict.fromkeys(self._amounts, 0)
         self._rows = 0
         """These two are of the records so far, without the rows of totals."""
@@ -91,7 +95,12 @@ class TotalsRows:
             at = np.flatnonzero(is_sum | _mask(records[ERROR].is_valid()))
             self._is_wary = bool(len(at) and self._are_marked(records.take(at)).any())
         suspects = is_sum | self._are_marked(records) if self._is_wary else is_sum
-        found = self._judged(records, np.flatnonzero(suspects), units, sums)
+        subtotals = set[int]()
+        for name, own in units.items():
+            unread = _mask(pc.and_(records[name].is_null(), records[ERROR].is_valid()))
+            subtotals |= self._subtotals[name].among(records, own.view(np.int64), unread)
+        suspects[list(subtotals)] = True
+        found = self._judged(records, np.flatnonzero(suspects), units, sums, subtotals)
         for name, own in units.items():
             kept = int(own.sum()) - int(own[found].sum())
             self._sums[name] = (self._sums[name] + kept) % _WRAP
@@ -131,6 +140,7 @@ class TotalsRows:
         at: NDArray[np.intp],
         units: Mapping[str, Sums],
         sums: Mapping[str, Sums],
+        subtotals: set[int],
     ) -> list[int]:
         if not len(at):
             return []
@@ -146,7 +156,7 @@ class TotalsRows:
             summed = max(
                 self._summed(name, int(units[name][n]), before[name], count) for name in units
             )
-            if self._is_total(row, previous, summed):
+            if n in subtotals or self._is_total(row, previous, summed):
                 found.append(n)
                 for name, own in units.items():
                     left_out[name] += int(own[n])
