@@ -12,6 +12,11 @@ ABSENT = object()
 
 _RECORD_KEYS = ("data", "items", "results", "records", "events")
 _DEEPEST = 5
+_FAILURES = {
+    *((name, "false") for name in ("success", "ok")),
+    *(("status", word) for word in ("error", "fail", "failed", "failure", "partial")),
+    *((name, "true") for name in ("partial", "timedout", "incompleteresults")),
+}
 
 
 def _ending(pattern: str) -> re.Pattern[str]:
@@ -26,22 +31,28 @@ _GOES_ON = _ending("has(?:more|next)[a-z]*|more(?:results|records|available)?")
 _IS_LAST = _ending("islast(?:page)?|endofstream")
 # These words may mean something else, so they never end a feed.
 _IS_CUT, _IS_DONE = _ending("(?:is)?truncated"), _ending("last|done")
-_POINTER = _ending(r"(?:odata)?next[a-z.]*(?<!date)(?<!time)(?<!at)|[a-z]*continuation[a-z]*")
+_POINTER = _ending(
+    r"(?:odata)?next[a-z.]*(?<!date)(?<!time)(?<!at)|[a-z]*continuation[a-z]*|lastevaluated[a-z.]*"
+)
 # A last page may have these too.
 _POSITION = _ending("(?:after|end)?cursor|after|pagetoken|scrollid|marker|bookmark")
 _RECORD_COUNT = _ending(
     "(?:wp)?total|(?:odata)?count|total(?:count|size|items|records|results|elements|entries|rows)"
 )
+_REMAINING = _ending("remaining(?:count|items|records|results)?|(?:items|records|results)remaining")
 _PAGE_COUNT = _ending("(?:wp)?totalpages|pagecount|lastpage")
 # Elsewhere, a total or a flag is about something else than the list.
 _ABOUT_THE_LIST = re.compile(r"(?:(?:meta|pag|header|links|response|result|data|info)[a-z]*\.)*\w+")
 
 
 class Page:
-    def __init__(self, body: Json, headers: Mapping[str, str]) -> None:
+    def __init__(self, body: Json, headers: Mapping[str, str], *, is_partial: bool = False) -> None:
         self.body = body
+        self.is_partial = is_partial
         self._link_header = headers.get("link", "")
         own = {name[2:]: text for name, text in headers.items() if name.lower().startswith("x-")}
+        if counted := re.fullmatch(r"(?!bytes).*/([0-9]+)", headers.get("content-range", "")):
+            own["total-records"] = counted[1]
         self._notes = [*_scalars(body), *_scalars({"header": own})]
 
     def records(self, path: str | None) -> list[Any] | None:
@@ -57,9 +68,19 @@ class Page:
 
     def is_blank(self, path: str | None) -> bool:
         """Whether it has null or nothing for its list, as some services do after the last page."""
-        if isinstance(self.body, dict) and (self.body.get("error") or self.body.get("errors")):
+        if self.reports_error():
             return False
         return not self.body or None in map(self.at, [path] if path else _RECORD_KEYS)
+
+    def reports_error(self) -> bool:
+        """Whether its body says that the request failed, wholly or in part."""
+        for key, value in self.body.items() if isinstance(self.body, dict) else ():
+            name, word = re.sub("[^a-z]", "", key.lower()), str(value)[:20].lower()
+            if name in ("error", "errors", "errormessage", "errormessages") and _is_told(value):
+                return True
+            if (name, word) in _FAILURES:
+                return True
+        return False
 
     def at(self, path: str) -> Json:
         """A key may itself hold a dot, as `@odata.nextLink` does."""
@@ -103,6 +124,9 @@ class Page:
     def stated_records(self) -> int | None:
         return self._largest(_RECORD_COUNT)
 
+    def remaining(self) -> int | None:
+        return self._largest(_REMAINING)
+
     def stated_pages(self) -> int | None:
         return self._largest(_PAGE_COUNT)
 
@@ -132,6 +156,13 @@ class Page:
 def is_token(value: Json) -> bool:
     """Some services end with a cursor of 0 or -1. Numbers come here as text."""
     return isinstance(value, str) and value not in ("", "0", "-1")
+
+
+def _is_told(error: Json) -> bool:
+    """Some services always send the key, with a value that stands for no error."""
+    if isinstance(error, dict):
+        return error.get("code") != "0" and any(map(_is_told, error.values()))
+    return bool(error) and str(error).lower() not in ("0", "false", "none", "null", "ok")
 
 
 def _is_link(path: str, text: str) -> bool:

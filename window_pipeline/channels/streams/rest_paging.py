@@ -22,6 +22,8 @@ _PARAMETERS = {Paging.PAGE_NUMBER: "page", Paging.OFFSET: "offset"}
 _CURSOR_KEYS = ("nextCursor", "next_cursor")
 _NO_SUCH_PAGE = (404, 416)
 _BAD_PAGE_NUMBER = (400, 422)
+_NOT_READY, _PARTIAL = 202, 206
+_ID = re.compile(r"(?i:(?:^|[_-])(?:uu)?id)$|I[dD]$")
 
 
 def bad_feed(
@@ -48,7 +50,8 @@ class Walk:
         self._start = self._first.params.get(self._parameter, usual)
         # The totals that it states also count what lies before a later start.
         self._has_totals = settings.check_totals and self._start in (usual, "0")
-        self._pages = self._records = 0
+        self._pages = self._records = self._repeats = 0
+        self._seen: set[int] = set()
 
     def pages(self) -> Iterator[list[Any]]:
         url = self._numbered() if self._is_numbered else self._first
@@ -65,6 +68,7 @@ class Walk:
                     return
                 raise self._bad("gives the same page again", "Check `pageParameter`")
             yield records
+            self._count_repeats(page, records)
             if records:
                 self._pages, self._records, empty = self._pages + 1, self._records + len(records), 0
             elif (empty := empty + 1) > MAX_EMPTY_PAGES:
@@ -84,17 +88,34 @@ class Walk:
     def _read(self, response: Response) -> tuple[Page, list[Any]]:
         if not response.is_success:
             raise response.error("Check `pollEndpoint`, `authType` and the credential")
+        if response.status == _NOT_READY:
+            raise self._bad("is not ready (status 202)", "Try again", TransientError)
         if response.is_cut:
             raise self._bad(f"has a page over {MAX_PAGE_BYTES:,} bytes", "Ask for smaller pages")
         try:
             body = [] if response.status == 204 else read_json(response.body)
         except ValueError as error:
             raise self._bad(str(error), "Check `pollEndpoint`") from None
-        page, path = Page(body, response.headers), self._settings.records_path
+        page = Page(body, response.headers, is_partial=response.status == _PARTIAL)
+        path = self._settings.records_path
         records = page.records(path)
         if records is None and not (self._pages and page.is_blank(path)):
             raise self._bad("has no one list of records", "Say where it is with `recordsPath`")
+        if page.reports_error():
+            raise self._bad("reports an error in a page's body", "See its log", TransientError)
         return page, records or []
+
+    def _count_repeats(self, page: Page, records: list[Any]) -> None:
+        """A list that shifts between two pages gives one record twice, and may skip another.
+
+        Equal records without an id may both be real.
+        """
+        if self._has_totals and page.stated_records() is not None:
+            own = {
+                hash(repr(r)) for r in records if isinstance(r, dict) and any(map(_ID.search, r))
+            }
+            self._repeats += len(own & self._seen)
+            self._seen |= own
 
     def _after(
         self, page: Page, here: httpx.URL, *, has_records: bool, is_first: bool
@@ -112,7 +133,8 @@ class Walk:
         link = page.at(path) if path else page.link()
         if link and is_token(link):
             return self._on_our_host(here, link)
-        if page.points_on() or (is_first and has_records and page.has_position()):
+        is_part = page.is_partial and is_first and page.stated_records() != self._records
+        if is_part or page.points_on() or (is_first and has_records and page.has_position()):
             remedy = "Set `paginationStrategy` or `nextLinkPath`. If it has only one, set NONE"
             raise self._bad("has further pages", remedy)
         return None
@@ -151,14 +173,17 @@ class Walk:
     def _is_complete(self, page: Page) -> bool:
         """Whether its totals prove it. Some services count only the page, so that proves none."""
         records, pages = page.stated_records(), page.stated_pages()
-        is_all = (self._pages > 1 and records == self._records) or pages == self._pages
+        is_all = (
+            self._pages > 1 and records == self._records - self._repeats
+        ) or pages == self._pages
         return self._has_totals and is_all
 
     def _require_all(self, *last_pages: Page) -> None:
         for page in last_pages if self._has_totals else ():
             # An empty feed may call itself one page.
             for noun, stated, read in (
-                ("records", page.stated_records(), self._records),
+                ("records", page.stated_records(), self._records - self._repeats),
+                ("records", self._records + (page.remaining() or 0), self._records),
                 ("pages", page.stated_pages(), max(self._pages, 1)),
             ):
                 if stated is not None and stated > read:
