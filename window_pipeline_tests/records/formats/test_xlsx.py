@@ -78,7 +78,7 @@ def test_titles_gaps_and_other_columns():
 
 
 def test_the_sheet_is_the_one_with_the_header():
-    content = book(["Old"], Notes=[["Read me"]], Old=TABLE, Blank=TABLE[:1], Data=TABLE, Empty=[])
+    content = book(["Old"], Notes=[["Read me"]], Old=TABLE[:1], Blank=TABLE[:1], Data=TABLE, Empty=[])
     assert accepted(read(SPEC, content)) == [RECORD]
     content = book(March=[*TABLE, ["b", 2]], April=TABLE)
     assert accepted(read(spec_of(FIELDS, format="XLSX", sheet="april"), content)) == [RECORD]
@@ -361,3 +361,31 @@ def test_control_records():
     loose = spec_of(FIELDS, format="XLSX", controlRecord={"trailerPattern": "b"})
     with pytest.raises(FileRefusedError, match="also a valid record"):
         read(loose, book(Data=rows[1:-1]))
+
+
+def test_a_row_of_no_height_is_hidden():
+    content = edited(book(Pay=TABLE), b'<row r="2"', b'<row r="2" ht="0" customHeight="1"')
+    assert "hidden" in outcomes(SPEC, content)[0]
+
+
+@pytest.mark.parametrize(
+    ("code", "misleads"),
+    [
+        *((code, True) for code in (r"0\.00", '0"."00', r"#,##0\,00", r'0\.000" kr"')),
+        *((code, False) for code in (r"#\.##0", r"##\,##\,##0.00", '"Fr."#,##0', r"#,##0\.\-")),
+    ],
+)
+def test_a_point_that_is_only_drawn_rejects_the_amount(code, misleads):
+    def change(sheet):
+        sheet["B2"].number_format = code
+
+    [outcome] = outcomes(SPEC, sheet_with([TABLE[0], ["a", 12345]], change))
+    assert "decimal point" in outcome if misleads else outcome == ("a", 12345)
+
+
+def test_records_on_a_hidden_sheet_are_not_passed_over():
+    with pytest.raises(FileRefusedError, match="hidden sheet More"):
+        read(SPEC, book(["More"], Pay=TABLE, More=TABLE))
+    assert len(read(SPEC, book(["Lists"], Pay=TABLE, Lists=[["EUR", "Euro"]]))) == 1
+    named = spec_of(FIELDS, format="XLSX", sheet="Pay")
+    assert len(read(named, book(["More"], Pay=TABLE, More=TABLE))) == 1

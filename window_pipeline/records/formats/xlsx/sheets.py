@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, dropwhile, islice
 
@@ -58,10 +59,24 @@ def chosen_table(spec: FileSpec, workbook: Workbook) -> Table:
         for sheet in sheets:
             if sheet not in known:
                 _refuse_records(spec, chosen, sheet, workbook.rows(sheet))
+        if not wanted and spec.has_header is not False:
+            _refuse_hidden(spec, workbook)
         return chosen
     if complaints:
         raise complaints[0]
     raise FileRefusedError("the workbook is empty, without even a header. Ask for it again")
+
+
+def _refuse_hidden(spec: FileSpec, workbook: Workbook) -> None:
+    """Hidden sheets often hold lists to choose from, so only the spec's header counts here."""
+    for sheet in workbook.sheets:
+        with suppress(_NoHeaderError):
+            table = _table(spec, sheet, workbook.rows(sheet)) if sheet.is_hidden else None
+            if table and table.rows:
+                raise FileRefusedError(
+                    f"the hidden sheet {sheet.name} holds records too. Move them or delete it, "
+                    "or set sheet in the spec to read only one"
+                )
 
 
 def _refuse_records(spec: FileSpec, table: Table, sheet: Sheet, rows: Rows) -> None:

@@ -76,6 +76,10 @@ def disguise(code: str, *, is_negative: bool) -> str | None:
         return "shows it as a percentage"
     if re.search(r"[0#],+(?![0#,?])", marks):
         return "shows it in thousands"
+    # A written point before `##0` parts thousands.
+    drawn = "".join(p.text for p in parts if not p.is_literal or p.text.strip() in (".", ","))
+    if "." not in marks and re.search(r"[.,](?!##[0#]$)[0#?]+$", drawn) and drawn != marks:
+        return "shows a decimal point that it does not have"
     if is_negative or not code:
         return None
     if not re.search("[0#?]", marks):

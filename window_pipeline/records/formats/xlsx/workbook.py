@@ -128,7 +128,8 @@ class Workbook:
                         cell = cell._replace(is_sum=True)
                     cells[column] = cell
             if cells:
-                yield SheetRow(number, cells, row.get("hidden") in _TRUE)
+                is_flat = float(row.get("ht") or 1) < 1
+                yield SheetRow(number, cells, is_flat or row.get("hidden") in _TRUE)
 
     def _cell(self, element: Element) -> Cell | None:
         kind, value = element.get("t", "n"), element.findtext("v")
