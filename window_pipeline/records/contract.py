@@ -35,6 +35,8 @@ class Control:
     totals: Totals = field(default_factory=dict)
     statements: tuple[range, ...] = field(default=(), compare=False)
     """The lines of each statement whose balances prove all its entries real, in order."""
+    repeats: tuple[tuple[range, int], ...] = field(default=(), compare=False)
+    """The lines of each proven statement that came before, with the line where it did."""
 
 
 @dataclass(frozen=True)

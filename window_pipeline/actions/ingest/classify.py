@@ -17,7 +17,11 @@ from window_pipeline.actions.ingest.comparison import Comparison
 from window_pipeline.actions.ingest.history import find_among_all, first_of_each
 from window_pipeline.actions.ingest.lookback import History
 from window_pipeline.actions.ingest.parse import ParsedInput
-from window_pipeline.actions.ingest.statement_entries import without_real_entries
+from window_pipeline.actions.ingest.statement_entries import (
+    doubtful_entries,
+    with_repeated_statements,
+    without_real_entries,
+)
 from window_pipeline.engines.embedded import BATCH_ROWS
 from window_pipeline.ledger.blobs.disk import BlobStore
 from window_pipeline.ledger.segments import NewSegment
@@ -132,6 +136,9 @@ class Classifier:
     def run(given: ClassifyInput, folder: Path, found: pa.Table) -> Classified:
         """`found` lists the duplicates among the fresh files' valid records, in order."""
         found = without_real_entries(found, given.fresh)
+        doubtful = doubtful_entries(found, given.fresh, given.keys, given.fields.names)
+        if given.keys:
+            found = with_repeated_statements(found, given.fresh)
         cancelled_lines: dict[int, list[int]] = defaultdict(list)
         if given.cancelled.copies:
             again = given.cancelled_among(given.new(), folder)
@@ -147,6 +154,8 @@ class Classifier:
             for file, original_id in given.repeated:
                 classifier.add_repeated(file, original_id)
         stored += given.keep(classifier.writers)
+        for input_id, count in doubtful.items():
+            classifier.counts[input_id]["doubtful"] = count
         return Classified(stored, classifier.counts, classifier.originals, cancelled_lines)
 
     def __init__(

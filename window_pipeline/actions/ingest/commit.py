@@ -247,6 +247,7 @@ def _raise_attention(
             replace(one, repeats=repeats.get(one.id)),
             _originals(db, done, one),
             is_by_key=is_by_key and not done.counts[one.id]["keyless"],
+            doubtful=done.counts[one.id]["doubtful"],
         )
         for one in having
         if unpaid.get(one.id, 0) + len(done.cancelled_lines.get(one.id, ())) < one.duplicates

@@ -106,7 +106,13 @@ def _is_saved_again(db: Connection, pipeline: Pipeline, earlier: Input, file: Pa
 
 
 def repeat_item(
-    db: Connection, profile_key: str, taken: Input, originals: Sequence[Input], *, is_by_key: bool
+    db: Connection,
+    profile_key: str,
+    taken: Input,
+    originals: Sequence[Input],
+    *,
+    is_by_key: bool,
+    doubtful: int = 0,
 ) -> Item | None:
     """For records that were set aside as those of an earlier window, and may be new all the same.
 
@@ -140,6 +146,11 @@ def repeat_item(
             f"has {taken.duplicates:,} records like those of {earlier.window_id}{others}, "
             "which were "
             "set aside"
+        )
+    elif doubtful:
+        told = (
+            f"has {doubtful:,} entries that its balances prove, but that were set aside as like "
+            "those of another statement. Unless the bank sent them twice, they are real"
         )
     else:
         return None

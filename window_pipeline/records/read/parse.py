@@ -291,4 +291,9 @@ def _together(controls: Sequence[tuple[int, Control]]) -> Control:
         sum(counts) if len(counts) == len(controls) else None,
         {name: sum_ for name, sum_ in totals.items() if all(name in c.totals for _, c in controls)},
         tuple(range(n + s.start, n + s.stop) for n, c in controls for s in c.statements),
+        tuple(
+            (range(n + s.start, n + s.stop), n + first)
+            for n, c in controls
+            for s, first in c.repeats
+        ),
     )

@@ -2,6 +2,7 @@
 
 import pytest
 
+from window_pipeline.ledger.attention import AttentionKind
 from window_pipeline_tests.harness import MORNING
 from window_pipeline_tests.records.test_small_inputs import FOLDER, input_of
 
@@ -28,7 +29,7 @@ def test_equal_entries_of_one_statement_count_once_each(site, key, files, duplic
     assert outcome(site, "mt940-twin-entries", *files, key=key) == (3, duplicates)
 
 
-@pytest.mark.parametrize("key", [None, "transactionCode"])
+@pytest.mark.parametrize("key", [None, "transactionCode", "customerReference"])
 def test_a_statement_that_a_file_holds_twice_counts_once(site, key):
     assert outcome(site, "mt940-twin-entries", TWINS * 2, key=key) == (3, 3)
 
@@ -46,3 +47,29 @@ def test_a_placeholder_neither_drops_nor_doubles(site):
 def test_a_space_after_a_key_makes_no_new_record(site):
     name = "dedupe-key-trailing-space"
     assert outcome(site, name, input_of(name).read_bytes(), key="id") == (2, 1)
+
+
+def fees(opening, count=1, marks="FF"):
+    """A statement of a bank that gives each the same reference and number."""
+    entries = ":61:2603030303D50,00NTRFNONREF//B1\n:86:FEE\n" * count
+    return (
+        f":20:STARTUMS\n:25:1/2\n:28C:0\n:60{marks[0]}:C260303EUR{opening},00\n{entries}"
+        f":62{marks[1]}:C260303EUR{opening - 50 * count},00\n-\n"
+    ).encode()
+
+
+@pytest.mark.parametrize(
+    ("files", "key", "counts", "is_doubted"),
+    [
+        ([fees(1000, marks="FM") + fees(950, marks="MF")], None, (2, 0), False),
+        ([(fees(1000) + fees(950)) * 2], None, (2, 2), False),
+        ([fees(1000) * 2 + fees(950)], None, (1, 2), True),
+        ([fees(1000), fees(950)], None, (1, 1), True),
+        ([fees(1000, 2), fees(1000, 3)], "bankReference", (2, 3), True),
+        ([fees(1000), fees(1000) + b"\n"], "bankReference", (1, 1), False),
+    ],
+    ids=["pages", "chain twice", "broken chain", "two files", "reissued", "resent"],
+)
+def test_a_proven_entry_is_taken_or_told_of(site, files, key, counts, is_doubted):
+    assert outcome(site, "mt940-twin-entries", *files, key=key) == counts
+    assert bool(site.attention(AttentionKind.REPEATED_FILE)) == is_doubted

@@ -64,7 +64,9 @@ class Reading:
         self._sum = Sum()
         self._is_counted = self._is_totalled = True
         self._statements: list[range] = []
-        self._digests: set[bytes] = set()
+        self._repeats: list[tuple[range, int]] = []
+        self._first_lines: dict[bytes, int] = {}
+        self._last_line = 0
         self._digest, self._lines = blake2b(), range(0)
 
     def begin(self, kind: str, line: int) -> None:
@@ -90,32 +92,41 @@ class Reading:
             notes.add("some characters cannot be read, and stand as U+FFFD")
         return entry._replace(note="; ".join(sorted(notes)))
 
-    def end_statement(self, found: Sum, *, is_proven: bool, is_later_page: bool) -> None:
+    def end_statement(
+        self, found: Sum, *, is_proven: bool, is_later_page: bool, balances: str = ""
+    ) -> None:
         self.add(found, is_counted=is_proven, is_totalled=is_proven)
+        self._digest.update(balances.encode())
         lines, digest, spans = self._lines, self._digest.digest(), self._statements
         self._digest, self._lines = blake2b(), range(0)
         if not lines:
             return
-        if digest in self._digests:
+        if self._repeats and lines.start in self._repeats[-1][0]:
+            self._repeats.pop()
+        if digest in self._first_lines:
+            if is_proven and lines.start > self._last_line:
+                self._repeats.append((lines, self._first_lines[digest]))
             # The statement came twice, and its lines must not tell otherwise.
             while spans and lines.start in spans[-1]:
                 spans.pop()
         elif is_proven:
-            start = spans.pop().start if is_later_page and spans else lines.start
+            goes_on = is_later_page and spans and self._last_line in spans[-1]
+            start = spans.pop().start if goes_on else lines.start
             spans.append(range(start, lines.stop))
-        self._digests.add(digest)
+        self._first_lines.setdefault(digest, lines.start)
+        self._last_line = lines[-1]
 
     def batches(self, entries: Iterable[Entry], expected: str) -> Iterator[TextBatch | Control]:
         yield from batches_of(self._fields, map(self._row, entries))
         if self._kind is None:
             raise FileRefusedError(f"the file holds no {expected}. Send it in the spec's format")
-        statements = tuple(self._statements)
+        statements, repeats = tuple(self._statements), tuple(self._repeats)
         if self._is_counted:
             amount = self._fields[self._columns.index("amount")].name
             totals = {amount: self._sum.total} if self._is_totalled else {}
-            yield Control(self._sum.count, totals, statements)
+            yield Control(self._sum.count, totals, statements, repeats)
         elif statements:
-            yield Control(statements=statements)
+            yield Control(statements=statements, repeats=repeats)
 
     def _row(self, entry: Entry) -> Row:
         values = [entry.values.get(name) for name in self._columns]

@@ -22,13 +22,13 @@ def read(spec: FileSpec, source: Source) -> Iterator[TextBatch | Control]:
 
 
 def _entries(fields: Iterable[Field], reading: Reading) -> Iterator[Entry]:
-    statement, pages = None, _Pages(reading)
+    statement, previous, pages = None, None, _Pages(reading)
     for field in fields:
         key, earlier = field.tag[:2], None
         # Some banks leave out :20:, or all of the heading between two statements.
         if statement and (key in ("20", END) or (key in HEADING and statement.is_ending)):
-            yield from statement.finish(has_end_mark=key == END)
-            pages.add(statement)
+            yield from statement.finish(previous, has_end_mark=key == END)
+            pages.add(previous := statement)
             statement, earlier = None, statement if key in ("28", "60") else None
         if statement is None and key in HEADING:
             statement = Statement(field.line, reading, earlier)
@@ -37,7 +37,7 @@ def _entries(fields: Iterable[Field], reading: Reading) -> Iterator[Entry]:
         elif key in PAYLOAD:
             refuse(f"the field :{field.tag}: is in no message, which starts with :20:", field.line)
     if statement:
-        yield from statement.finish(has_end_mark=False)
+        yield from statement.finish(previous, has_end_mark=False)
         pages.add(statement)
     pages.finish()
 

@@ -79,7 +79,7 @@ class Statement:
                 if self._held_size > limits.LINE_BYTES:
                     refuse("the entry is longer than any real one", self._held[0].line)
 
-    def finish(self, *, has_end_mark: bool) -> Iterator[Entry]:
+    def finish(self, previous: Statement | None, *, has_end_mark: bool) -> Iterator[Entry]:
         self._begin()
         if self.opening and not self.closing:
             refuse("the statement has no closing balance, so it is cut short", self._line)
@@ -101,7 +101,19 @@ class Statement:
             _refuse_place(self._unknown)
         is_later_page = bool(self.opening and not self.opening.is_final)
         self._reading.end_statement(
-            credits - debits, is_proven=is_proven, is_later_page=is_later_page
+            credits - debits,
+            is_proven=is_proven,
+            is_later_page=is_later_page or self._follows(previous),
+            balances=" ".join(str(one.amount) for one in (self.opening, self.closing) if one),
+        )
+
+    def _follows(self, previous: Statement | None) -> bool:
+        """Whether the balances prove that the two have no entry in common."""
+        if not (previous and previous.opening and previous.closing and self.opening):
+            return False
+        # A statement that changes nothing opens with its own closing balance when it comes again.
+        return (previous.account, previous.currency) == (self.account, self.currency) and (
+            previous.opening.amount != previous.closing.amount == self.opening.amount
         )
 
     def _begin(self) -> None:
