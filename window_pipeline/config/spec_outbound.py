@@ -73,6 +73,7 @@ class NachaSettings(DateSettings):
     payment_type: PaymentType = PaymentType.SINGLE
     offset: NachaOffset | None = None
     missing_name: Handling = Handling.WARN
+    partial_company: Handling = Handling.WARN
     same_day_limit: Annotated[Decimal, Field(ge=0)] = Decimal(1_000_000)
     above_same_day_limit: Handling = Handling.WITHHOLD
 

@@ -62,6 +62,7 @@ def totals_in(rows, fields=FIELDS, **keys):
         ("Ann,7,1|Bo,10,2|Cy,20,3|Total Energies,30,4|Di,10,5|Ed,20,6", BANKED, []),
         ("Ann,7,1|Cy,1O,3|Total Fitness Ltd,30,4|Di,30,5", BANKED, []),
         ("Ann,7,1|Bo,30,2|Station Total,30,4|Di,11,5|Dim Sum,11,6", BANKED, []),
+        ("Gymco,7,Fitness|Total Fitness,30,Fitness|Cleo,2,Rent", OPTIONAL, []),
         ("Anna,7,a|Bert,1,b|Cleo,2,c|Dora,3,Invoice total", OPTIONAL, []),
     ],
 )

@@ -82,8 +82,9 @@ class Subtotals:
         if any(_NAME.fullmatch(text) and text not in beside for text in others):
             # It has a payee of its own, and the word is in a remark.
             return False
-        group = last[1] if last else first and first[2]
-        if _NO_NAME.fullmatch(label) or (group and group in beside):
+        if _NO_NAME.fullmatch(label) or (last and last[1] in beside):
+            return True
+        if first and first[2] in (_plain(previous.get(field)), _plain(following.get(field))):
             return True
         if not (last or (first and first[1] != " ")):
             return False

@@ -87,6 +87,11 @@ def fate(rendering):
         ),
         ({"entryDescription": "REIMBURSEMENT"}, {}, "entryDescription"),
         ({"companyId": "é"}, {}, "companyId"),
+        ({"companyName": "THREE"}, {}, ["partialCompany"]),
+        ({"companyName": "THREE"}, {"companyName": "Three"}, []),
+        ({"companyName": " ", "companyId": "4444"}, {}, ["partialCompany"]),
+        ({"companyId": "4444"}, {"partialCompany": "WITHHOLD"}, "companyId"),
+        ({"companyName": "THREE", "companyId": "4444"}, {}, []),
         ({"secCode": "WEB", "paymentType": "WEEKLY"}, {}, "paymentType"),
         ({"paymentType": "WEEKLY"}, {}, []),
     ],
@@ -151,6 +156,16 @@ SWISS = {"creditorAccount": QR_IBAN, "creditorReference": QR_REFERENCE}
     [
         ({}, SEPA, []),
         ({"creditorAccount": TURKISH}, {}, []),
+        *(
+            ({"creditorAccount": account, "creditorBic": "COBADEFFXXX"}, {}, expected)
+            for account, expected in (
+                ("IBAN DE88370400440532013000", "creditorAccount"),
+                ("DE88-3704-0044-0532-0130-00", "creditorAccount"),
+                ("DEO9370400440532013000", "creditorAccount"),
+                ("DE12-3456", []),
+                ("0532-0130-00", []),
+            )
+        ),
         ({"creditorAccount": TURKISH}, SEPA, "creditorAccount"),
         # The check digits are right in both. One is too short, and one has no such country.
         ({"creditorAccount": "DE5137040044053201300"}, {}, "creditorAccount"),

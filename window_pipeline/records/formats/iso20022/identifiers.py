@@ -69,6 +69,13 @@ def iban_fault(iban: str, *, is_sepa: bool) -> str | None:
     return None
 
 
+def is_mistyped_iban(account: str) -> bool:
+    """For what is not written as an IBAN: whether it has one's label, or its country and length."""
+    bare = re.sub("[^A-Z0-9]", "", account.upper())
+    country = re.match("[A-Z]{2}[0-9OIL]{2}", bare) and _country(bare[:2])
+    return bare.startswith("IBAN") or bool(country and country.iban_length == len(bare))
+
+
 @cache
 def _country(code: str) -> IBANSpec | None:
     import schwifty.exceptions

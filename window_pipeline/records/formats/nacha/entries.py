@@ -72,7 +72,9 @@ class Entries:
         self._same_day = BankRule(
             "aboveSameDayLimit", settings.above_same_day_limit, "amount", reason
         )
-        self.bank_rules = (*self._dates.rules, self._no_name, self._same_day)
+        reason = "or companyName is another company's, and the settings fill in the other"
+        self._half = BankRule("partialCompany", settings.partial_company, "companyId", reason)
+        self.bank_rules = (*self._dates.rules, self._no_name, self._same_day, self._half)
 
     def stage(self, columns: Mapping[str, pa.Array], faults: Faults) -> Mapping[str, pa.Array]:
         classes = _Classes(pc.coalesce(columns["secCode"], scalar(str(self._settings.sec_code))))
@@ -83,7 +85,7 @@ class Entries:
         code = columns["transactionCode"]
         is_debit = _check_codes(code, cents, count, classes, faults)
         identity, is_reversal = self.identities.stage(columns, faults)
-        reason = "is 55, a debit to a loan, which only a batch described as REVERSAL may hold"
+        reason = "is 55, a debit to a loan, which needs a batch described as REVERSAL, in capitals"
         is_loan_debit = pc.equal(code, scalar(str(LOAN_DEBIT)))
         faults.reject(pc.and_not(is_loan_debit, is_reversal), "transactionCode", reason)
         names = pc.ascii_ltrim(in_ascii(columns["individualName"], "individualName", faults), " ")
@@ -111,7 +113,20 @@ class Entries:
             IDENTITY: identity,
             **self._dated(columns["effectiveDate"], cents, is_debit, faults),
             **self._no_name.check(is_nameless, faults),
+            **self._company(columns["companyName"], columns["companyId"], faults),
         }
+
+    def _company(self, names: pa.Array, ids: pa.Array, faults: Faults) -> Columns:
+        """One company's name over another's id may debit the wrong one."""
+        if names.null_count == ids.null_count == len(ids):
+            return {}
+        names, ids = (blank_to_null(pc.utf8_trim_whitespace(text)) for text in (names, ids))
+        name, id_ = self._settings.company_name.strip().upper(), self._settings.company_id.strip()
+        is_other = pc.coalesce(
+            pc.not_equal(pc.utf8_upper(names), scalar(name)), pc.not_equal(ids, scalar(id_))
+        )
+        is_half = pc.and_(pc.xor(names.is_null(), ids.is_null()), pc.fill_null(is_other, False))
+        return self._half.check(is_half, faults)
 
     def _tail(self, own: pa.Array, count: pa.Array, classes: _Classes, faults: Faults) -> pa.Array:
         """Discretionary data, which WEB and TEL use for the payment type, and the addenda flag."""
