@@ -102,7 +102,7 @@ class Subtotals:
         if not len(sizes):
             return False
         is_same = all(row[name] in (None, neighbour.get(name)) for name in self._accounts)
-        return is_same or np.count_nonzero(run[: sizes[0] + 1]) > 1
+        return is_same or int(np.count_nonzero(run[: sizes[0] + 1])) > 1
 
 
 def _with_stem(text: pa.Array) -> list[int]:

@@ -73,3 +73,11 @@ def fees(opening, count=1, marks="FF"):
 def test_a_proven_entry_is_taken_or_told_of(site, files, key, counts, is_doubted):
     assert outcome(site, "mt940-twin-entries", *files, key=key) == counts
     assert bool(site.attention(AttentionKind.REPEATED_FILE)) == is_doubted
+
+
+def test_equal_entries_between_other_balances_are_no_repeated_statement(site):
+    start, end = CAMT.index(b"<Stmt>"), CAMT.index(b"</BkToCstmrStmt>")
+    later = CAMT[start:end].replace(b"1145.", b"1290.").replace(b"1000.", b"1145.")
+    assert outcome(site, "camt-notprovided", CAMT[:end] + later + CAMT[end:]) == (2, 2)
+    [item] = site.attention(AttentionKind.REPEATED_FILE)
+    assert "2 entries that its balances prove" in str(item)

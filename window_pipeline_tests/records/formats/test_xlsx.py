@@ -78,7 +78,9 @@ def test_titles_gaps_and_other_columns():
 
 
 def test_the_sheet_is_the_one_with_the_header():
-    content = book(["Old"], Notes=[["Read me"]], Old=TABLE[:1], Blank=TABLE[:1], Data=TABLE, Empty=[])
+    content = book(
+        ["Old"], Notes=[["Read me"]], Old=TABLE[:1], Blank=TABLE[:1], Data=TABLE, Empty=[]
+    )
     assert accepted(read(SPEC, content)) == [RECORD]
     content = book(March=[*TABLE, ["b", 2]], April=TABLE)
     assert accepted(read(spec_of(FIELDS, format="XLSX", sheet="april"), content)) == [RECORD]

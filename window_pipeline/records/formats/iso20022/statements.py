@@ -168,7 +168,10 @@ class Statements(Message):
         yield from (self.reading.statement_entry(*held) for held in statement.held)
         found = Sum(statement.records, (credits - debits).total)
         self.reading.end_statement(
-            found, is_proven=is_proven, is_later_page=is_later_page(*headers)
+            found,
+            is_proven=is_proven,
+            is_later_page=is_later_page(*headers),
+            balances=str(statement.balances),
         )
 
 
