@@ -171,11 +171,11 @@ class Transfers:
         if is_sepa:
             reject(iban.is_null(), f"{party}Account", "is not an IBAN, as SEPA demands")
         elif iban.null_count:
-            others = unless(iban.is_valid(), self._columns["creditorAccount"])
+            others = unless(iban.is_valid(), self._columns[f"{party}Account"])
             lettered = unless(mismatches(others, r"^\W*[A-Za-z]{2}"), others).dictionary_encode()
             slips = map(identifiers.is_mistyped_iban, lettered.dictionary.to_pylist())
             is_slip = pc.fill_null(pa.array(slips, pa.bool_()).take(lettered.indices), False)
-            reject(is_slip, "creditorAccount", "seems to be a mistyped IBAN. Give the IBAN alone")
+            reject(is_slip, f"{party}Account", "seems to be a mistyped IBAN. Give the IBAN alone")
         code, system = self._reference(f"{party}BankCode"), self._code(f"{party}ClearingSystem")
         reason = f"is given beside {party}RoutingNumber, and a payment names one bank code"
         reject(pc.and_(code.is_valid(), routing.is_valid()), f"{party}BankCode", reason)
