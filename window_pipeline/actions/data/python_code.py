@@ -58,7 +58,7 @@ class UserPython:
         first = next(iter(given.values())) if isinstance(given, dict) else given
         if hasattr(type(first), "sparkSession"):
             names["session"] = first.sparkSession
-        with self._guarded():
+        with self._guarded(), _functions_for(first):
             namespace = self._executed({**names, "options": options, setter: results.append})
             if not (results or self.function or _DEFAULT_FUNCTION in namespace):
                 raise PipelineError(
@@ -104,3 +104,17 @@ class UserPython:
         if self.may_quote or isinstance(error, ImportError | NameError | AttributeError):
             return f"{type(error).__name__}: {error}"
         return f"{type(error).__name__}. Its message may hold a sensitive value; --debug shows it."
+
+
+@contextmanager
+def _functions_for(frame: Any) -> Iterator[None]:
+    """`pyspark.sql.functions` works over Spark Connect only while this variable is set."""
+    name = "SPARK_CONNECT_MODE_ENABLED"
+    is_needed = type(frame).__module__.startswith("pyspark.sql.connect") and name not in os.environ
+    if is_needed:
+        os.environ[name] = "1"
+    try:
+        yield
+    finally:
+        if is_needed:
+            os.environ.pop(name, None)
