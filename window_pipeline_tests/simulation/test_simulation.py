@@ -30,7 +30,7 @@ def run():
 
 
 def test_nothing_is_lost_or_doubled_whatever_fails(run):
-    calls = ("commit in ingest", "commit in _commit", "rename in claim", "rename in publish")
+    calls = ("commit in ingest", "commit in dispatch", "rename in claim", "rename in publish")
     calls += ("commit in merge", "commit in _replace", "storing a file", "deleting a file")
     crashes = {(Fault.CRASH, f"{side} {call}") for side in ("before", "after") for call in calls}
     faults, figures = Counter(), Counter()
