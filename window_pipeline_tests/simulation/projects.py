@@ -28,6 +28,7 @@ class Variant:
     says_former_key: bool = False
     """Whether a renamed key field has its `renamedFrom`."""
     holds: bool = False
+    polls_often: bool = False
 
     @staticmethod
     def pick(random):
@@ -125,7 +126,7 @@ def _profile(variant):
             "frequency": {
                 "startCronExpression": f"0 {opens} * * * *",
                 "endCronExpression": f"0 {closes} * * * *",
-                "recurringInterval": "PT25M",
+                "recurringInterval": "PT1M" if variant.polls_often else "PT25M",
             },
             "deduplication": deduplication
             | ({"fields": [variant.key]} if "fields" in deduplication else {}),

@@ -174,12 +174,16 @@ class Scheduler:
         if self._failure:
             raise self._failure
 
+    def make_hot(self, places):
+        self._rates |= dict.fromkeys(places, 0.8)
+
     def _rate(self, place):
-        """Each schedule has a few places where faults are likely, so that they pile up there."""
         if place not in self._rates:
-            is_delicate = any(
-                word in place for word in ("send", "publish", "take_over", "withdraw")
-            )
-            is_hot = random.Random(f"{self.seed} {place}").random() < (0.3 if is_delicate else 0.05)
-            self._rates[place] = 0.4 if is_hot else 0.004
+            self._rates[place] = 0.4 if is_hot(self.seed, place) else 0.004
         return self._rates[place]
+
+
+def is_hot(seed, place):
+    """Each schedule has a few places where faults are likely, so that they pile up there."""
+    is_delicate = any(word in place for word in ("send", "publish", "take_over", "withdraw"))
+    return random.Random(f"{seed} {place}").random() < (0.3 if is_delicate else 0.05)

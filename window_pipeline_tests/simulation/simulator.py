@@ -17,14 +17,16 @@ from window_pipeline.ledger.database import Ledger
 from window_pipeline.ledger.postgres import PostgresDatabase
 from window_pipeline.ledger.schema import metadata
 from window_pipeline_tests import shortcuts
+from window_pipeline_tests.simulation.compaction import CompactionWorld
 from window_pipeline_tests.simulation.projects import Projects
 from window_pipeline_tests.simulation.scheduler import Violation
 from window_pipeline_tests.simulation.seams import Seams
 from window_pipeline_tests.simulation.single_payments import SinglePaymentsWorld
 from window_pipeline_tests.simulation.world import World
 
-SINGLE_PAYMENTS = 1_000_000
-"""From this seed on, payments are also dated ahead, cancelled and replaced."""
+# Each million of seeds has its own kind of schedule.
+WORLDS = (World, SinglePaymentsWorld, CompactionWorld)
+SINGLE_PAYMENTS, COMPACTION = 1_000_000, 2_000_000
 
 _MEMORY = "/dev/shm"
 
@@ -64,7 +66,7 @@ def simulator(postgres=None):
                         db.execute(table.delete())
             else:
                 shutil.copy(folder / LEDGER_FILE, state)
-            world = (SinglePaymentsWorld if seed >= SINGLE_PAYMENTS else World)(
+            world = WORLDS[seed // 1_000_000](
                 seed, seams, projects, own, stored if postgres else State.in_folder(state)
             )
             return _verdict(world)

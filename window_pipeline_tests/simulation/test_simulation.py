@@ -16,10 +16,11 @@ from window_pipeline.runtime.halts import Halts
 from window_pipeline.runtime.identity import copies
 from window_pipeline.runtime.journal import holding
 from window_pipeline.runtime.journal.positions import positions_of
-from window_pipeline_tests.simulation.scheduler import Fault
-from window_pipeline_tests.simulation.simulator import SINGLE_PAYMENTS, simulator
+from window_pipeline_tests.simulation.compaction import STEPS_OF_UPKEEP
+from window_pipeline_tests.simulation.scheduler import Fault, is_hot
+from window_pipeline_tests.simulation.simulator import COMPACTION, SINGLE_PAYMENTS, simulator
 
-SCHEDULES = 200
+SCHEDULES = 120
 REPLAY = "python -m window_pipeline_tests.simulation.simulator"
 
 
@@ -31,25 +32,34 @@ def run():
 
 def test_nothing_is_lost_or_doubled_whatever_fails(run):
     calls = ("commit in ingest", "commit in dispatch", "rename in claim", "rename in publish")
-    calls += ("commit in merge", "commit in _replace", "storing a file", "deleting a file")
     crashes = {(Fault.CRASH, f"{side} {call}") for side in ("before", "after") for call in calls}
     faults, figures = Counter(), Counter()
-    # It goes on until each of those crashes has happened.
-    for seed in range(3 * SCHEDULES):
+    for seed in range(30 * SCHEDULES):
+        # It goes on with the seeds that are likely to have a crash which has not happened yet.
+        if seed >= SCHEDULES and not any(is_hot(seed, at) for _, at in crashes - faults.keys()):
+            continue
         verdict = run(seed)
         assert verdict.violation is None, f"To see it: {REPLAY} {seed}"
         faults += verdict.faults
         figures += verdict.figures
-        if seed + 1 >= SCHEDULES and crashes <= faults.keys():
-            break
     assert crashes <= faults.keys()
     assert {fault for fault, _ in faults} == set(Fault)
     assert figures["in doubt by fault"] and figures["in doubt by restore"]
 
 
+def test_compaction_and_the_register_crash_at_every_step(run):
+    missing = {(Fault.CRASH, place) for place in STEPS_OF_UPKEEP}
+    for seed in range(COMPACTION, COMPACTION + SCHEDULES):
+        verdict = run(seed)
+        assert verdict.violation is None, f"To see it: {REPLAY} {seed}"
+        if not (missing := missing - verdict.faults.keys()):
+            break
+    assert not missing
+
+
 def test_nothing_cancelled_is_paid_nothing_goes_early_and_nothing_waits_for_ever(run):
     figures = Counter()
-    for seed in range(SINGLE_PAYMENTS, SINGLE_PAYMENTS + SCHEDULES // 5):
+    for seed in range(SINGLE_PAYMENTS, SINGLE_PAYMENTS + SCHEDULES // 3):
         verdict = run(seed)
         assert verdict.violation is None, f"To see it: {REPLAY} {seed}"
         figures += verdict.figures
