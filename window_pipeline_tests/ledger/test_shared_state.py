@@ -63,8 +63,10 @@ def test_text_with_a_nul_can_be_stored(state):
 
 def test_a_stored_file_that_changed_or_went_is_refused(state, places):
     blob = put(state.store, b"pay")
-    assert state.store.verified_path(blob).read_bytes() == b"pay"
-    assert [(found.key, found.size) for found in state.store.stored()] == [(blob.key, 3)]
+    assert state.store.content(blob) == b"pay"
+    assert [(found.key, found.size) for found in state.store.stored()] == [
+        (blob.key, blob.packed_size)
+    ]
     places.minio.client.put_object(Bucket=places.bucket, Key=f"segments/{blob.key}", Body=b"pax")
     with pytest.raises(BlobChangedError):
         state.store.verified_path(blob)
