@@ -17,6 +17,7 @@ from window_pipeline.ledger.journal import EntryKind, Why
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.reports import attention, status
+from window_pipeline.reports.as_json import Json, shown_state
 from window_pipeline.runtime.balance import Balance, balance_of
 from window_pipeline.runtime.pipeline import Pipeline
 
@@ -119,7 +120,7 @@ def dismissed(problems: Sequence[str], items: Sequence[Item]) -> list[str]:
 
 
 def print_details(
-    pipeline: Pipeline, report: status.Json, *, everything: bool, whose: str | None = None
+    pipeline: Pipeline, report: Json, *, everything: bool, whose: str | None = None
 ) -> None:
     from window_pipeline.reports.problem_records import ProblemRecords
 
@@ -166,7 +167,7 @@ def print_details(
 
 def _print_deliveries(pipeline: Pipeline, deliveries: Sequence[Delivery]) -> None:
     for delivery in deliveries:
-        state = "by hand" if delivery.by_hand else status.shown_state(delivery)
+        state = "by hand" if delivery.by_hand else shown_state(delivery)
         note = "" if state is DeliveryState.DELIVERED else f" ({state}: {delivery.id})"
         if delivery.confirmed:
             note += f", of which the receiver has the first {delivery.confirmed:,}"

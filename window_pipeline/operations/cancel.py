@@ -18,7 +18,8 @@ from window_pipeline.ledger.inputs import INPUTS, Input
 from window_pipeline.ledger.journal import EntryKind
 from window_pipeline.ledger.states import InputState, SegmentKind, WindowState
 from window_pipeline.ledger.windows import WINDOWS
-from window_pipeline.operations.cancel_in_window import Cancellation, Outcome, cancel_in_window
+from window_pipeline.operations.cancel_in_window import cancel_in_window
+from window_pipeline.operations.cancellation import Cancellation, Outcome
 from window_pipeline.operations.operator import Operator
 from window_pipeline.records.contract import LINE, MASK, POSITION
 from window_pipeline.records.segments import INPUT

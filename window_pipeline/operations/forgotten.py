@@ -18,7 +18,7 @@ from window_pipeline.ledger.operations import OPERATIONS, Operation
 from window_pipeline.ledger.restores import Restore
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.operations.cancel import cancel
-from window_pipeline.operations.cancel_in_window import described, subject_of
+from window_pipeline.operations.cancellation import described, subject_of
 from window_pipeline.operations.operator import Operator
 from window_pipeline.records.contract import MASK
 

@@ -17,6 +17,7 @@ from window_pipeline.ledger.journal import EntryKind
 from window_pipeline.ledger.states import Status
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.reports import status
+from window_pipeline.reports.as_json import shown_state
 from window_pipeline.reports.problem_preview import first_notes
 from window_pipeline.runtime import attempts
 from window_pipeline.runtime.balance import Balance, Tally, balance_of, contents
@@ -180,7 +181,7 @@ def _sums(found: Balance) -> str:
 
 def _file(found: Balance, sent: Delivery, held: Sequence[str]) -> dict[str, str | int]:
     """Without its id, which would make the table wider than the page."""
-    state = status.shown_state(sent).value + " (held)" * (sent.id in held)
+    state = shown_state(sent).value + " (held)" * (sent.id in held)
     return {
         "name": sent.name,
         "state": state,

@@ -23,7 +23,7 @@ from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records import segments
 from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, MASK, POSITION, TRACE
 from window_pipeline.records.specs import output_columns
-from window_pipeline.reports.status import entry_as_json, shown_state
+from window_pipeline.reports.as_json import entry_as_json, shown_state
 from window_pipeline.runtime.balance import once_only_destinations
 from window_pipeline.runtime.journal.positions import positions_of
 from window_pipeline.runtime.pipeline import Pipeline, spec_by_key

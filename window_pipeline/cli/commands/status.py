@@ -115,7 +115,8 @@ def _print(found: _Found, *, as_json: bool, is_one: bool, everything: bool) -> N
 
 
 def _as_json(found: _Found) -> dict[str, Any]:
-    from window_pipeline.reports.status import due_as_json, state_operations
+    from window_pipeline.reports.as_json import due_as_json
+    from window_pipeline.reports.status import state_operations
     from window_pipeline.runtime.attention.raising import as_json
 
     pipeline = found.pipeline
