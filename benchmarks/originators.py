@@ -29,7 +29,9 @@ def originators(runs: int) -> Iterator[Goal]:
             for n in range(clients):
                 table.append(f"c{n},CLIENT {n},{10**9 + n},{10**12}")
                 (inbox := root / "data" / "inbox" / f"c{n}").mkdir()
-                (inbox / "a.csv").write_text("\n".join([HEADER.strip(), *lines[n::clients], ""]))
+                (inbox / f"payroll_{n}.csv").write_text(
+                    "\n".join([HEADER.strip(), *lines[n::clients], ""])
+                )
             (root / "originators.csv").write_text("\n".join(table))
             return run_window(root, expected)
 

@@ -11,6 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from window_pipeline.records.arrays import text_bytes
+
 Row = Mapping[str, Any]
 Units = NDArray[np.int64]
 
@@ -107,8 +109,7 @@ class Subtotals:
 
 def _with_stem(text: pa.Array) -> list[int]:
     """Searching all its bytes at once is much quicker than searching each value."""
-    data = text.buffers()[-1]
-    lowered = data.to_pybytes().lower() if data else b""
+    lowered = bytes(text_bytes(text)).lower() if text.buffers()[-1] else b""
     if not any(stem.encode() in lowered for stem in _STEMS):
         return []
     has_stem = pc.match_substring_regex(text, "|".join(_STEMS), ignore_case=True)
