@@ -200,6 +200,7 @@ def test_it_races_the_close_and_says_which_won(site, attempt):
     assert findings(site) == []
 
 
+@pytest.mark.slow
 def test_a_crash_at_any_commit_leaves_the_old_file_or_the_new_one(tmp_path, monkeypatch):
     first = Site(tmp_path / "first")
     first.set_action("send-to-bank", {"approval": True})

@@ -127,6 +127,7 @@ def test_thresholds_flush_every_thousand_and_the_close_sends_the_rest(site, monk
         ([{"eventCountThreshold": 6, "triggerLimit": 1}, {"eventCountThreshold": 9}], [0, 1, 1, 2]),
     ],
 )
+@pytest.mark.slow
 def test_threshold_rules(site, thresholds, fired):
     folder, seen = site.add_marker_chain("ON_THRESHOLD_REACHED"), []
     site.set_window(thresholds=thresholds)

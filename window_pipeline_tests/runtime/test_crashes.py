@@ -107,6 +107,7 @@ app(["tick", "--now", "{CUT_OFF}"])
 """
 
 
+@pytest.mark.slow
 def test_scenarios_p_and_k_a_killed_run_is_reported_and_resumed(site):
     alarms = site.add_marker_chain("ON_ERROR")
     site.set_window(deduplication={"strategy": "NONE"})

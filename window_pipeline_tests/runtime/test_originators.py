@@ -82,6 +82,7 @@ def two_hundred(site, offsets):
     return file
 
 
+@pytest.mark.slow
 def test_two_hundred_give_one_valid_file(site):
     file = two_hundred(site, offsets=True)
     assert achkit.validate(file.read_text()) == {"ok": True, "errors": []}

@@ -73,6 +73,7 @@ def run_with_a_fault(lake, chance, monkeypatch, feed, **request):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_every_table_equals_one_full_load(lake, monkeypatch, seed):
     chance = random.Random(seed)
     feeds, can_refresh = define(lake, chance)

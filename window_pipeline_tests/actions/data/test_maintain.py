@@ -29,6 +29,7 @@ def database(name, more):
 
 
 @pytest.mark.parametrize("kind", [delta, iceberg])
+@pytest.mark.slow
 def test_a_table_is_compacted_and_keeps_the_version_that_a_reader_still_needs(lake, kind):
     lake.define(
         csv("src") + kind("mid", "saveMode = Append, retentionPeriod = 0"),

@@ -70,6 +70,7 @@ class PlainScan:
 @pytest.mark.parametrize(
     "seed", [0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 10))]
 )
+@pytest.mark.slow
 def test_both_find_the_same_duplicates(site, eager, monkeypatch, seed):
     choices, scan = random.Random(seed), PlainScan()
     if seed % 2:

@@ -195,6 +195,7 @@ def crashing_at(step):
         yield steps
 
 
+@pytest.mark.slow
 def test_a_crash_at_any_step_of_upkeep_loses_and_doubles_nothing(site, tmp_path):
     with pytest.MonkeyPatch.context() as patch:
         eager_upkeep.install(patch)
