@@ -81,6 +81,10 @@ class Deduplication(Model):
     new_fields: tuple[str, ...] = ()
 
     @property
+    def cancellations_kept_for(self) -> timedelta:
+        return max(self.repeated_files_within, self.lookback or timedelta())
+
+    @property
     def is_on(self) -> bool:
         return self.enabled and self.strategy is not Strategy.NONE
 

@@ -25,7 +25,7 @@ from window_pipeline.records.contract import MASK
 Cancelled = tuple[str, Operation]
 """With its profile's key."""
 
-_KINDS = (AttentionKind.CANCELS_FORGOTTEN, AttentionKind.POSTS_FORGOTTEN)
+_CANCELS, _POSTS = AttentionKind.CANCELS_FORGOTTEN, AttentionKind.POSTS_FORGOTTEN
 _WHEN = "%Y-%m-%d %H:%M UTC"
 
 
@@ -52,9 +52,7 @@ class Done:
                 f"{one.at:{_WHEN}}, which the backup does not know. Cancel it again before "
                 "anything is sent."
             )
-            attention.put(
-                db, Item(_KINDS[0], key, None, subject_of(key, one.details), message), now
-            )
+            attention.put(db, Item(_CANCELS, key, None, subject_of(key, one.details), message), now)
         for key, last in (one for one in self.posts if one[1] > restore.copied_at):
             message = (
                 f"Events were posted between {restore.copied_at:{_WHEN}} and {last:{_WHEN}}, "
@@ -64,7 +62,7 @@ class Done:
                 "send "
                 "again any that had left."
             )
-            attention.put(db, Item(_KINDS[1], key, None, f"{key} {restore.id}", message), now)
+            attention.put(db, Item(_POSTS, key, None, f"{key} {restore.id}", message), now)
         return lost
 
 
@@ -86,7 +84,7 @@ def warn_of_waiting(db: Connection, restore: Restore, now: datetime) -> None:
         "which was cancelled after that is cancelled again, or it will be paid."
     )
     for key in dict.fromkeys(one.profile_key for one in journal.still_waiting(db)):
-        attention.put(db, Item(_KINDS[0], key, None, f"{key} {restore.id}", message), now)
+        attention.put(db, Item(_CANCELS, key, None, f"{key} {restore.id}", message), now)
 
 
 def mend(operator: Operator, lost: Sequence[Cancelled]) -> list[str]:
@@ -105,4 +103,4 @@ def mend(operator: Operator, lost: Sequence[Cancelled]) -> list[str]:
             if cancel(again, profile, records, file, every=every, originator=whose).cancelled:
                 notes.append(f"Cancelled again, as {one.who} had: {described(one.details)}.")
     with pipeline.ledger.read() as db:
-        return notes + [one.item.message for one in attention.of_kinds(db, _KINDS)]
+        return notes + [one.item.message for one in attention.of_kinds(db, (_CANCELS, _POSTS))]

@@ -103,8 +103,7 @@ class Retention:
         memory = max(today.window.deduplication.repeated_files_within, 2 * LOOK_BACK)
         if any(item.taken_at > self._now - memory for item in balance.inputs):
             return f"its files are remembered for {memory.days} days"
-        rule = today.window.deduplication
-        memory = max(rule.repeated_files_within, rule.lookback or timedelta())
+        memory = today.window.deduplication.cancellations_kept_for
         if any(entry.at > self._now - memory for entry in ENTRIES.all(db, window_id=window.id)):
             return f"what was cancelled or carried on is remembered for {memory.days} days"
         for dispatch in balance.dispatches:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 import pyarrow as pa
@@ -28,13 +28,9 @@ from window_pipeline.records.segments import INPUT, ORIGINAL_INPUT, ORIGINAL_LIN
 MOST_LINES_NAMED = 20
 
 
-def remembered_for(rule: Deduplication) -> timedelta:
-    return max(rule.repeated_files_within, rule.lookback or timedelta())
-
-
 def recent(db: Connection, profile_key: str, rule: Deduplication, now: datetime) -> list[Blob]:
     """The copies of the records that were cancelled one by one."""
-    entries = journal.cancelled_since(db, profile_key, now - remembered_for(rule))
+    entries = journal.cancelled_since(db, profile_key, now - rule.cancellations_kept_for)
     return [entry.blob for entry in entries if entry.why is Why.RECORD]
 
 

@@ -224,7 +224,7 @@ def _raise_attention(
     first = min((number for one in having for number in done.originals[one.id]), default=None)
     may_correct = first is not None and (
         inputs.is_any_withheld_since(db, window.profile_key, first)
-        or journal.cancelled_since(db, window.profile_key, now - cancelled.remembered_for(rule))
+        or journal.cancelled_since(db, window.profile_key, now - rule.cancellations_kept_for)
     )
     again = [
         (one, done.cancelled_lines[one.id]) for one in having if one.id in done.cancelled_lines
