@@ -22,6 +22,7 @@ _PARAMETERS = {Paging.PAGE_NUMBER: "page", Paging.OFFSET: "offset"}
 _CURSOR_KEYS = ("nextCursor", "next_cursor")
 _NO_SUCH_PAGE = (404, 416)
 _BAD_PAGE_NUMBER = (400, 422)
+_BUSY = (408, 429, 502, 503, 504)
 _NOT_READY, _PARTIAL = 202, 206
 _ID = re.compile(r"(?i:(?:^|[_-])(?:uu)?id)$|I[dD]$")
 
@@ -50,10 +51,37 @@ class Walk:
         self._start = self._first.params.get(self._parameter, usual)
         # The totals that it states also count what lies before a later start.
         self._has_totals = settings.check_totals and self._start in (usual, "0")
+        self._may_have_page_zero = (
+            paging is Paging.PAGE_NUMBER and self._parameter not in self._first.params
+        )
         self._pages = self._records = self._repeats = 0
         self._seen: set[int] = set()
 
     def pages(self) -> Iterator[list[Any]]:
+        first: list[Any] | None = None
+        last: list[Any] = []
+        for records in self._pages_from_start():
+            first, last = records if first is None else first, records or last
+            yield records
+        if self._may_have_page_zero:
+            self._refuse_page_zero(first or [], last)
+
+    def _refuse_page_zero(self, first: list[Any], last: list[Any]) -> None:
+        """A service that counts from 1 fails on page 0, or gives none, its first, last or all."""
+        response = self._fetch(str(self._first.copy_set_param(self._parameter, 0)))
+        if response.status in _BUSY:
+            raise response.error("")
+        try:
+            _, records = self._read(response)
+        except PipelineError:
+            return
+        if records and records != last and not (first and records[: len(first)] == first):
+            name = self._parameter
+            remedy = f"Put `{name}=0` in `pollEndpoint`, or `{name}=1` if that is its first page"
+            # It may have changed while it was read.
+            raise self._bad("has other records on a page 0", remedy, TransientError)
+
+    def _pages_from_start(self) -> Iterator[list[Any]]:
         url = self._numbered() if self._is_numbered else self._first
         seen, empty = {url}, 0
         last: Page | None = None
@@ -73,6 +101,8 @@ class Walk:
                 self._pages, self._records, empty = self._pages + 1, self._records + len(records), 0
             elif (empty := empty + 1) > MAX_EMPTY_PAGES:
                 raise self._bad("goes on and on with empty pages", "Narrow `pollEndpoint`")
+            if self._is_complete(page):
+                self._may_have_page_zero = False
             if self._paging is Paging.NONE:
                 return
             following = self._after(page, url, has_records=bool(records), is_first=last is None)

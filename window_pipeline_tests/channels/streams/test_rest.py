@@ -36,7 +36,7 @@ ONE, TWO = [payment(1), payment(2)], [payment(3)]
         (
             {"paginationStrategy": "PAGE_NUMBER"},
             [Reply(body=ONE), Reply(body=TWO), Reply(body=[])],
-            ["q=1&page=1", "q=1&page=2", "q=1&page=3"],
+            ["q=1&page=1", "q=1&page=2", "q=1&page=3", "q=1&page=0"],
         ),
         (
             {"paginationStrategy": "OFFSET"},
