@@ -78,6 +78,11 @@ GROWING = {
         lambda: plain_parquet(pa.chunked_array([pa.array(["x" * 500_000] * 10)] * 200), **DELTA),
         "unpacks to more",
     ),
+    "JSON text": (
+        "PARQUET",
+        lambda: plain_parquet(pa.chunked_array([pa.array(["x" * 10**5] * 100, pa.json_())] * 200)),
+        "unpacks to more",
+    ),
     "fixed width": (
         "PARQUET",
         lambda: plain_parquet(

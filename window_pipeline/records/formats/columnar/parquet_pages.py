@@ -21,6 +21,7 @@ class Chunk(NamedTuple):
     encodings: Sequence[int]
     start: int
     end: int
+    values: int
 
 
 class Page(NamedTuple):
@@ -41,7 +42,7 @@ def chunks_of(file: IO[bytes]) -> Iterator[Chunk]:
             if isinstance(dictionary := own.get(11), int) and 0 < dictionary < start:
                 start = dictionary
             if values:
-                yield Chunk(leaf, member(own, 2, list), start, start + packed)
+                yield Chunk(leaf, member(own, 2, list), start, start + packed, values)
 
 
 def pages_of(file: IO[bytes], chunk: Chunk) -> Iterator[Page]:

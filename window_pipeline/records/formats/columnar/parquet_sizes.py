@@ -48,6 +48,7 @@ def plan_reading(
     """Refuses pages that are beyond the limits."""
     paths = {n: metadata.schema.column(n).path for n in range(metadata.num_columns)}
     chunks = [chunk for chunk in chunks_of(file) if paths.get(chunk.leaf) in names]
+    as_json = {n for n in paths if metadata.schema.column(n).logical_type.type == "JSON"}
     limit, packed, unpacked = limits.unpacked_bytes(file_bytes), 0, 0
     longest: dict[int, int] = {}
     for chunk in chunks:
@@ -63,7 +64,8 @@ def plan_reading(
                     "MiB. Have the file written with smaller pages"
                 )
             # A value that stores only how it differs from the last may be as long as its page.
-            if DELTA_BYTE_ARRAY in chunk.encodings:
+            # So may JSON, which Arrow always takes out of its dictionary.
+            if DELTA_BYTE_ARRAY in chunk.encodings or chunk.leaf in as_json:
                 longest[chunk.leaf] = max(longest.get(chunk.leaf, 0), page.unpacked)
     differences = {
         paths[chunk.leaf]

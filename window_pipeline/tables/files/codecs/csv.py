@@ -14,12 +14,11 @@ from window_pipeline.errors import FileRefusedError, PipelineError
 from window_pipeline.records.arrays import joined, text_bytes, unless, where
 from window_pipeline.records.formats.headers import folded
 from window_pipeline.records.rules.java_patterns import escape
-from window_pipeline.records.values.spellings import sign_and_currency
 from window_pipeline.tables.files.codecs import texts
 from window_pipeline.tables.files.codecs.csv_cells import Cells, CsvFile
 from window_pipeline.tables.files.codecs.totals import Batches, refusing_totals
 from window_pipeline.tables.lake.location import BATCH_ROWS
-from window_pipeline.tables.types import is_exact, name_of, widest
+from window_pipeline.tables.types import name_of, widest
 
 
 class CsvCodec:
@@ -35,7 +34,7 @@ class CsvCodec:
         kinds = [pa.null() if self._options.infer_schema else pa.string()] * len(names)
         for number, cells in enumerate(self._batches(file) if self._options.infer_schema else ()):
             if not number:
-                self._refuse_units(cells)
+                texts.refuse_units(cells.columns, cells.lines, self._options)
             for n, text in enumerate(cells.columns):
                 kind = widest(kinds[n], texts.inferred(text, self._options))
                 kinds[n] = pa.string() if kind is None else kind
@@ -81,16 +80,6 @@ class CsvCodec:
             raise PipelineError(
                 f"A value has a character that {encoding} lacks. Write UTF-8, or replace it."
             ) from None
-
-    def _refuse_units(self, cells: Cells) -> None:
-        """One such row would turn a column of numbers into text."""
-        first = [(column[0].as_py(), column[1:]) for column in cells.columns if len(column) > 1]
-        filled = [(text, rest) for text, rest in first if text]
-        if 0 < len(filled) < len(first) and all(
-            _is_unit(text) and is_exact(texts.inferred(rest, self._options))
-            for text, rest in filled
-        ):
-            raise FileRefusedError("the row holds units, not values. Remove it", cells.lines[0])
 
     def _lines(self, columns: Sequence[pa.Array]) -> str:
         options = self._options
@@ -166,8 +155,3 @@ class CsvCodec:
                 columns = [pc.utf8_rtrim_whitespace(c) for c in columns]
             nulls = pa.array(["", options.null_value])
             yield Cells(lines, [unless(pc.is_in(c, nulls), c) for c in columns])
-
-
-def _is_unit(text: str) -> bool:
-    unit = text.strip(" ()[]")
-    return unit == "%" or sign_and_currency(f"{unit}n")[1] is not None

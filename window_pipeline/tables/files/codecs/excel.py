@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zipfile
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from xml.parsers.expat import ExpatError
 
@@ -21,6 +22,8 @@ from window_pipeline.tables.files.codecs import texts
 from window_pipeline.tables.files.codecs.totals import Batches, refusing_totals
 from window_pipeline.tables.types import is_exact, widest
 
+_TITLE_ROWS = 20
+
 
 class ExcelCodec:
     suffix = ".xlsx"
@@ -36,7 +39,9 @@ class ExcelCodec:
         if not self._options.infer_schema:
             return as_text
         kinds = dict.fromkeys(as_text.names, pa.null())
-        for _, columns in self._texts(path, as_text):
+        for number, (lines, columns) in enumerate(self._texts(path, as_text)):
+            if not number:
+                texts.refuse_units(columns.values(), lines, self._parsing)
             for name, text in columns.items():
                 kind = widest(kinds[name], texts.inferred(text, self._parsing))
                 kinds[name] = pa.string() if kind is None else kind
@@ -107,18 +112,20 @@ class ExcelCodec:
                     for row in workbook.rows(sheet)
                     if row.number > self._options.num_lines_to_skip
                 )
-                first, second = next(rows, None), next(rows, None)
+                first, below = next(rows, None), list(islice(rows, _TITLE_ROWS))
         except (*ARCHIVE_FAULTS, ExpatError, LookupError, ValueError):
             raise FileRefusedError(
                 "it is no workbook, or is damaged. Save it as .xlsx, without a password"
             ) from None
         if first is None:
             raise FileRefusedError("there is no such sheet, or it is empty. Check `sheetName`")
-        if second and len(second.cells) > len(first.cells):
-            raise FileRefusedError(
-                "this row has more cells than the first. Give a `schema`, or set `numLinesToSkip`",
-                second.number,
-            )
+        # A title or an export's details may take several rows, of a label and its value at most.
+        for row in below if len(first.cells) <= 2 else below[:1]:
+            if len(row.cells) > len(first.cells):
+                remedy = "Give a `schema`, or set `numLinesToSkip`"
+                raise FileRefusedError(
+                    f"this row has more cells than the first. {remedy}", row.number
+                )
         if not self._options.use_header:
             return [f"_c{n}" for n in range(max(first.cells) + 1)]
         names = [cell.text.strip() for cell in first.cells.values()]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from decimal import Decimal
 
@@ -62,6 +63,17 @@ def inferred(text: pa.Array, options: TextOptions) -> pa.DataType:
                 parsed(text, pa.field("", kind), range(len(text)), options)
                 return kind
     return number_type(text, options)
+
+
+def refuse_units(columns: Collection[pa.Array], lines: Sequence[int], options: TextOptions) -> None:
+    """A first row with words above numbers, and nothing else, would turn those into text."""
+    first = [((text[0].as_py() or "").strip(), text[1:]) for text in columns if len(text) > 1]
+    filled = [(text, rest) for text, rest in first if text.strip("-\u2013")]
+    if 0 < len(filled) < len(first) and all(
+        not re.search(r"(?<![A-Za-z])[0-9]", text) and is_exact(inferred(rest, options))
+        for text, rest in filled
+    ):
+        raise FileRefusedError("the row holds units, not values. Remove it", lines[0])
 
 
 def parsed(text: pa.Array, field: pa.Field, lines: Sequence[int], options: TextOptions) -> pa.Array:
