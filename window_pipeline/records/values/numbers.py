@@ -136,8 +136,8 @@ class NumberParser:
         risky = "," if self._scale == 3 else f",|{zeros}$"
         doubtful = pc.and_(either, pc.match_substring_regex(digits, risky))
         reason = (
-            "is written like 1,234 or 1.234, and nothing in the file tells thousands "
-            f"from decimals. {_SET_FORMAT}"
+            "is written like 1,234 or 1.234, and the file shows no one decimal mark "
+            f"that tells thousands from decimals. {_SET_FORMAT}"
         )
         faults.doubt(doubtful, name, reason)
         return unless(doubtful, has_comma)

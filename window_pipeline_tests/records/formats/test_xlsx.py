@@ -305,10 +305,11 @@ def test_a_record_that_is_two_rows_high_is_one():
     assert outcomes(SPEC, sheet_with(THREE, merge)) == [("a", 1), ("c", 4)]
 
 
-def test_rows_that_are_hidden_or_struck_through_are_not_taken():
+@pytest.mark.parametrize("cell", ["A3", "B3"])
+def test_rows_that_are_hidden_or_struck_through_are_not_taken(cell):
     def change(sheet):
         sheet.row_dimensions[2].hidden = True
-        sheet["B3"].font = openpyxl.styles.Font(strike=True)
+        sheet[cell].font = openpyxl.styles.Font(strike=True)
         sheet["B4"].font = openpyxl.styles.Font(bold=True, strike=False)
 
     hidden, struck, kept = outcomes(SPEC, sheet_with(THREE, change))

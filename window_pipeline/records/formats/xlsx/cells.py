@@ -19,7 +19,7 @@ _BANK_CODES = (FieldType.ACCOUNT_NUMBER, FieldType.ROUTING_NUMBER)
 
 
 def text_of(cell: Cell, field: FieldSpec, *, counts_from_1904: bool) -> str:
-    if cell.is_struck and field.type is FieldType.AMOUNT:
+    if cell.is_struck:
         raise Unreadable("is struck through. Delete the row, or remove the strikethrough")
     match cell.kind:
         case Kind.MERGED_ACROSS:
