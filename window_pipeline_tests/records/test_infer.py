@@ -17,6 +17,7 @@ from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.infer import drafting
 from window_pipeline.records.specs import check_spec
 from window_pipeline_tests.records import bank_messages
+from window_pipeline_tests.records.formats import test_bai2, test_iso20022_reports
 from window_pipeline_tests.records.support import (
     BANK,
     Outbox,
@@ -213,6 +214,37 @@ def test_bank_messages_are_known(infer, name, kind, count):
     text, spec, records = infer(getattr(bank_messages, name))
     assert (spec.format, len(records)) == (kind, count)
     assert "DECIDE" not in text
+
+
+PAIN_008 = (
+    bank_messages.PAIN_001.replace("CstmrCdtTrfInitn", "CstmrDrctDbtInitn")
+    .replace("pain.001.001.03", "pain.008.001.02")
+    .replace("CdtTrfTxInf", "DrctDbtTxInf")
+    .replace("ReqdExctnDt", "ReqdColltnDt")
+    .replace("Dbtr", "Payee")
+    .replace("Cdtr", "Dbtr")
+    .replace("Payee", "Cdtr")
+    .replace("<Amt>", "")
+    .replace("</Amt>", "")
+)
+
+
+@pytest.mark.parametrize(
+    ("content", "kind", "message"),
+    [
+        (test_bai2.FILE, "BAI2", "BAI2"),
+        (test_bai2.FILE.replace("/\n", "/"), "BAI2", "BAI2"),
+        (test_bai2.FILE.replace("/\n", "  \r\n"), "BAI2", "BAI2"),
+        (PAIN_008, "ISO20022_DEBIT", "pain.008"),
+        (test_iso20022_reports.REPORT, "ISO20022", "camt.052"),
+        (test_iso20022_reports.NOTIFICATION, "ISO20022", "camt.054"),
+        (test_iso20022_reports.PACS_004, "ISO20022", "pacs.004"),
+    ],
+    ids=["BAI2", "on one line", "padded", "pain.008", "camt.052", "camt.054", "pacs.004"],
+)
+def test_reports_and_debits_are_known(infer, content, kind, message):
+    _, spec, records = infer(content)
+    assert (spec.format, {record["messageType"] for record in records}) == (kind, {message})
 
 
 def test_nacha_is_known_and_missing_controls_are_marked(infer, tmp_path):

@@ -47,8 +47,9 @@ def with_repeated_statements(found: pa.Table, files: Sequence[ParsedInput]) -> p
         if repeats := file.control.repeats:
             span = _span_of(lines, [span for span, _ in repeats])
             at = np.setdiff1d(np.flatnonzero(span >= 0), known - first)
-            shifts = np.array([span.start - original for span, original in repeats])
-            originals = np.full(len(at), file.id), lines[at] - shifts[span[at]]
+            # By rows, since a copy in another file of a zip may be laid out in other lines.
+            copies, firsts = lines.searchsorted([(own.start, line) for own, line in repeats]).T
+            originals = np.full(len(at), file.id), lines[at - (copies - firsts)[span[at]]]
             tables.append(pa.table([at + first, *originals, np.zeros(len(at), bool)], schema=FOUND))
     return pa.concat_tables(tables).sort_by(ROW)
 

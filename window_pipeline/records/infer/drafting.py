@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from window_pipeline.engines.embedded import Engine
 
 _MOST_VALUES = 50_000
-_SELF_DESCRIBING = ("NACHA", "ISO20022", "SWIFT_MT")
+_SELF_DESCRIBING = ("NACHA", "ISO20022", "ISO20022_DEBIT", "SWIFT_MT", "BAI2")
 _WITH_TOTALS = ("CSV", "XLSX", "FIXED_WIDTH")
 _WITH_NUMBERS = ("JSON", "JSONL", "XLSX", "PARQUET", "AVRO")
 

@@ -7,7 +7,7 @@ import zipfile
 
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.formats.iso20022.fields import MESSAGE_TYPE
-from window_pipeline.records.formats.iso20022.reader import ROOTS
+from window_pipeline.records.formats.iso20022.reader import DEBIT_ROOTS, ROOTS
 from window_pipeline.records.formats.xml.prolog import declared_code_page
 from window_pipeline.records.infer import fixed, tables, trees
 from window_pipeline.records.infer.outline import Column, Outline
@@ -19,7 +19,8 @@ _MOST_BYTES = 32 << 20
 _OPENING = 1 << 16
 _NACHA = re.compile(r"101[ 0-9]{10}.{10}[0-9]{6}.{5}094|6[0-9]{11}.{17}[0-9]{10}.{55}\n?79[89]")
 _SWIFT_TAG = re.compile(r"(?m)(?:^|\{4:|@@)\x01?:(20|25|60)[A-Z]?:")
-_ISO_ROOT = re.compile(rf"<(?:[\w.-]+:)?({'|'.join(ROOTS)})[\s>]")
+_BAI2 = re.compile(r"01,[^,\n]*,[^,\n]*,[0-9]{6},[0-9]{0,4},.*?[/\n]\s*(?:02|88|99),")
+_ISO_ROOT = re.compile(rf"<(?:[\w.-]+:)?({'|'.join(ROOTS | DEBIT_ROOTS)})[\s>]")
 
 
 def outline_of(source: Source) -> Outline:
@@ -38,6 +39,8 @@ def outline_of(source: Source) -> Outline:
         return (
             _iso20022(root[1]) if (root := _ISO_ROOT.search(opening)) else trees.xml_outline(source)
         )
+    if _BAI2.match(opening):
+        return Outline({"format": "BAI2"})
     if len({tag[1] for tag in _SWIFT_TAG.finditer(opening)}) > 1:
         return Outline({"format": "SWIFT_MT"})
     if re.match(r'\{\s*["}]|\[\s*[\[{\]]', opening):
@@ -70,5 +73,7 @@ def _text(source: Source) -> tuple[str, bool]:
 
 
 def _iso20022(root: str) -> Outline:
+    if root in DEBIT_ROOTS:
+        return Outline({"format": "ISO20022_DEBIT"})
     column = Column("", {}, MESSAGE_TYPE, {"allowedValues": [ROOTS[root].kind]})
     return Outline({"format": "ISO20022"}, [column])

@@ -35,6 +35,7 @@ from window_pipeline.records.formats.base import Reader, TextBatch, Unproven
 from window_pipeline.records.formats.rows import end_to_end
 from window_pipeline.records.read.decoding import with_decoding_told
 from window_pipeline.records.read.fields import FieldReader
+from window_pipeline.records.read.repeats import Listed, repeats_among
 from window_pipeline.records.read.shifts import shifted
 from window_pipeline.records.read.source import CHUNK_BYTES, Source
 from window_pipeline.records.read.tally import Growth, Tally
@@ -155,7 +156,7 @@ class ParsedFile:
 
     def _of_members(self, members: Sequence[Source], growth: Growth) -> Iterator[pa.RecordBatch]:
         """Each has a header, habits and a control of its own, and any of them refuses the zip."""
-        controls, before = [], 0
+        controls, statements, before = [], list[Listed](), 0
         for member in members:
             file, last = ParsedFile(self._plan, member, self._engine), 0
             try:
@@ -165,8 +166,9 @@ class ParsedFile:
             except FileRefusedError as error:
                 raise FileRefusedError(f"in {member.member_name}: {error}") from None
             controls.append((before, file.control or Control()))
+            statements += (s._replace(lines=_moved(s.lines, before)) for s in member.statements)
             before += last
-        self.control = _together(controls)
+        self.control = _together(controls, statements)
 
     def _judged(self, batches: Iterable[_Typed]) -> Iterator[pa.RecordBatch]:
         """By what only the file's other records show."""
@@ -283,17 +285,17 @@ def _replaced(records: pa.RecordBatch, columns: Mapping[str, pa.Array]) -> pa.Re
     return pa.RecordBatch.from_arrays(arrays, schema=records.schema)
 
 
-def _together(controls: Sequence[tuple[int, Control]]) -> Control:
+def _moved(lines: range, before: int) -> range:
+    return range(before + lines.start, before + lines.stop)
+
+
+def _together(controls: Sequence[tuple[int, Control]], statements: Iterable[Listed]) -> Control:
     """Of a zip's files, each with the lines before it. A sum counts only if all state it."""
     counts = [control.count for _, control in controls if control.count is not None]
     totals = add(control.totals for _, control in controls)
     return Control(
         sum(counts) if len(counts) == len(controls) else None,
         {name: sum_ for name, sum_ in totals.items() if all(name in c.totals for _, c in controls)},
-        tuple(range(n + s.start, n + s.stop) for n, c in controls for s in c.statements),
-        tuple(
-            (range(n + s.start, n + s.stop), n + first)
-            for n, c in controls
-            for s, first in c.repeats
-        ),
+        tuple(_moved(lines, n) for n, c in controls for lines in c.statements),
+        repeats_among(statements),
     )

@@ -7,7 +7,7 @@ import tempfile
 import zipfile
 import zlib
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
@@ -16,6 +16,7 @@ from typing import IO
 from window_pipeline.decoding import Decoding
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
+from window_pipeline.records.read.repeats import Listed
 
 CHUNK_BYTES = 4 << 20
 ARCHIVE_FAULTS = (
@@ -34,6 +35,8 @@ class Source:
     member: tuple[zipfile.ZipFile, zipfile.ZipInfo] | None = None
     """One of the several files in a zip."""
     decoding: Decoding = field(default_factory=Decoding)
+    statements: Sequence[Listed] = ()
+    """Known once it has been read."""
     _is_measured: bool = False
 
     @property

@@ -4,6 +4,7 @@ import pytest
 
 from window_pipeline.ledger.attention import AttentionKind
 from window_pipeline_tests.harness import MORNING
+from window_pipeline_tests.records.formats.test_xlsx import zipped
 from window_pipeline_tests.records.test_small_inputs import FOLDER, input_of
 
 TWINS = input_of("mt940-twin-entries").read_bytes()
@@ -32,6 +33,18 @@ def test_equal_entries_of_one_statement_count_once_each(site, key, files, duplic
 @pytest.mark.parametrize("key", [None, "transactionCode", "customerReference"])
 def test_a_statement_that_a_file_holds_twice_counts_once(site, key):
     assert outcome(site, "mt940-twin-entries", TWINS * 2, key=key) == (3, 3)
+
+
+def test_a_statement_that_a_zip_holds_twice_counts_once(site):
+    files = zipped({"1.xml": CAMT.replace(b"\n", b""), "2.xml": CAMT})
+    assert outcome(site, "camt-notprovided", files, key="endToEndId") == (2, 2)
+
+
+def test_a_statement_twice_on_one_line_is_refused(site):
+    start, end = CAMT.index(b"<Stmt>"), CAMT.index(b"</BkToCstmrStmt>")
+    twice = (CAMT[:end] + CAMT[start:]).replace(b"\n", b"")
+    assert outcome(site, "camt-notprovided", twice, key="endToEndId") == (0, 0)
+    assert "a statement comes twice" in str(site.attention(AttentionKind.REFUSED_FILE))
 
 
 def test_statements_on_one_line(site):

@@ -61,7 +61,7 @@ class _Section:
 
 
 def read(spec: FileSpec, source: Source) -> Iterator[TextBatch | Control]:
-    reading = Reading(spec, MESSAGES)
+    reading = Reading(spec, source, MESSAGES)
     entries = _entries(records.records_of(source, spec.encoding), reading)
     return reading.batches(entries, "BAI2 file header")
 

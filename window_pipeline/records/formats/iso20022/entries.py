@@ -20,6 +20,8 @@ from window_pipeline.records.formats.iso20022.fields import (
 )
 from window_pipeline.records.formats.rows import Row, batches_of
 from window_pipeline.records.read.decoding import DAMAGE, DAMAGED
+from window_pipeline.records.read.repeats import Listed, repeats_among
+from window_pipeline.records.read.source import Source
 from window_pipeline.records.rules.literals import day_of
 from window_pipeline.records.totals import EXACT
 
@@ -54,7 +56,8 @@ class Sum:
 class Reading:
     """One file's messages. It has a Control only as far as each of them proves itself."""
 
-    def __init__(self, spec: FileSpec, messages: Messages) -> None:
+    def __init__(self, spec: FileSpec, source: Source, messages: Messages) -> None:
+        self._source = source
         self.needs_controls = not spec.control_record or spec.control_record.required
         self._allowed = messages.allowed(spec)
         self._columns = messages.columns(spec)
@@ -64,8 +67,8 @@ class Reading:
         self._sum = Sum()
         self._is_counted = self._is_totalled = True
         self._statements: list[range] = []
-        self._repeats: list[tuple[range, int]] = []
-        self._first_lines: dict[bytes, int] = {}
+        self._listed: list[Listed] = []
+        self._digests: set[bytes] = set()
         self._last_line = 0
         self._digest, self._lines = blake2b(), range(0)
 
@@ -101,11 +104,8 @@ class Reading:
         self._digest, self._lines = blake2b(), range(0)
         if not lines:
             return
-        if self._repeats and lines.start in self._repeats[-1][0]:
-            self._repeats.pop()
-        if digest in self._first_lines:
-            if is_proven and lines.start > self._last_line:
-                self._repeats.append((lines, self._first_lines[digest]))
+        self._listed.append(Listed(lines, digest, is_proven))
+        if digest in self._digests:
             # The statement came twice, and its lines must not tell otherwise.
             while spans and lines.start in spans[-1]:
                 spans.pop()
@@ -113,14 +113,15 @@ class Reading:
             goes_on = is_later_page and spans and self._last_line in spans[-1]
             start = spans.pop().start if goes_on else lines.start
             spans.append(range(start, lines.stop))
-        self._first_lines.setdefault(digest, lines.start)
+        self._digests.add(digest)
         self._last_line = lines[-1]
 
     def batches(self, entries: Iterable[Entry], expected: str) -> Iterator[TextBatch | Control]:
         yield from batches_of(self._fields, map(self._row, entries))
         if self._kind is None:
             raise FileRefusedError(f"the file holds no {expected}. Send it in the spec's format")
-        statements, repeats = tuple(self._statements), tuple(self._repeats)
+        statements, repeats = tuple(self._statements), repeats_among(self._listed)
+        self._source.statements = self._listed
         if self._is_counted:
             amount = self._fields[self._columns.index("amount")].name
             totals = {amount: self._sum.total} if self._is_totalled else {}

@@ -28,7 +28,7 @@ ROOTS: dict[str, type[Message]] = {
     "BkToCstmrDbtCdtNtfctn": Notifications,
     "PmtRtr": Returns,
 }
-_DEBIT_ROOTS: dict[str, type[Message]] = {"CstmrDrctDbtInitn": DirectDebits}
+DEBIT_ROOTS: dict[str, type[Message]] = {"CstmrDrctDbtInitn": DirectDebits}
 _FORMAT_OF = dict.fromkeys(MESSAGES.names, "ISO20022") | {DirectDebits.kind: "ISO20022_DEBIT"}
 _Roots = Mapping[str, type[Message]]
 
@@ -38,13 +38,14 @@ def read(spec: FileSpec, source: Source) -> Iterator[TextBatch | Control]:
 
 
 def read_debits(spec: FileSpec, source: Source) -> Iterator[TextBatch | Control]:
-    return _read(spec, source, DEBIT_MESSAGES, _DEBIT_ROOTS)
+    return _read(spec, source, DEBIT_MESSAGES, DEBIT_ROOTS)
 
 
 def _read(
     spec: FileSpec, source: Source, messages: Messages, roots: _Roots
 ) -> Iterator[TextBatch | Control]:
-    reading, expected = Reading(spec, messages), f"{' or '.join(messages.allowed(spec))} message"
+    reading = Reading(spec, source, messages)
+    expected = f"{' or '.join(messages.allowed(spec))} message"
     found = elements(source, spec.encoding, partial(_is_whole, roots, expected))
     return reading.batches(_entries(found, roots, reading), expected)
 

@@ -16,7 +16,7 @@ from window_pipeline.records.read.source import Source
 
 
 def read(spec: FileSpec, source: Source) -> Iterator[TextBatch | Control]:
-    reading = Reading(spec, MESSAGES)
+    reading = Reading(spec, source, MESSAGES)
     entries = _entries(fields_of(source, spec.encoding), reading)
     return reading.batches(entries, "MT940 or MT942 message")
 
