@@ -1,6 +1,7 @@
 # The formats that formats.py times and fuzz.py feeds. Each has a FileSpec, and a usual number of
 # rows. The sample is payments written through that spec, so a format that is only read gives a
 # `text` instead: {head, record, tail}, where `record` takes a payment's fields in braces.
+# Both it and `tail` take `cents`, and `{rows_and[2]}` in `tail` is the number of rows plus two.
 csv:
   rows: 100000
   spec:
@@ -62,3 +63,10 @@ parquet:
 avro:
   rows: 20000
   spec: {format: AVRO, fields: *payment}
+bai2:
+  rows: 20000
+  spec: {format: BAI2}
+  text:
+    head: "01,BANK,ACME,260305,0200,7,,,2/\n02,ACME,BANK,1,260304,,USD,2/\n03,00123,USD/\n"
+    record: "16,451,{cents},Z,{account},{id},{name}\n"
+    tail: "49,{cents},{rows_and[2]}/\n98,{cents},1,{rows_and[4]}/\n99,{cents},1,{rows_and[6]}/\n"

@@ -3,8 +3,9 @@
     python benchmarks/fuzz.py csv
     python benchmarks/fuzz.py partner --spec specs/partner.yaml --seed samples/partner.txt
 
-A target is `expressions`, a name in formats.yaml, or any name with --spec. With --part, an input
-takes the place of one file in the sample's zip, since a changed zip fails its checksum:
+A target is `expressions`, a name in formats.yaml, or any name with --spec. With --table, it is
+read as a data object's file. With --part, an input takes the place of one file in the sample's zip,
+since a changed zip fails its checksum:
 
     python benchmarks/fuzz.py xlsx --part xl/worksheets/sheet1.xml
 
@@ -109,6 +110,36 @@ def files(work: Path, arguments: argparse.Namespace) -> Target:
     return feed
 
 
+def tables(work: Path, name: str) -> Target:
+    """Rows must be valid Arrow, with the columns inferred and with them declared."""
+    import pyarrow as pa
+    import samples
+
+    from window_pipeline.config.data.file_options import CsvOptions, JsonOptions
+    from window_pipeline.errors import FileRefusedError
+    from window_pipeline.tables.files.codecs import Codec
+    from window_pipeline.tables.files.codecs.csv import CsvCodec
+    from window_pipeline.tables.files.codecs.json import JsonCodec
+
+    samples.write_sample(name, 3, work / "corpus" / "sample")
+    codecs: dict[str, Codec] = {
+        "csv": CsvCodec(CsvOptions.model_validate({"inferSchema": True})),
+        "json": JsonCodec(JsonOptions()),
+    }
+    codec, path = codecs[name], work / "input"
+    declared = pa.schema({"id": pa.string(), "amount": pa.decimal128(18, 2), "day": pa.date32()})
+
+    def feed(data: bytes) -> None:
+        path.write_bytes(data)
+        for is_declared in (False, True):
+            with suppress(FileRefusedError):
+                schema = declared if is_declared else codec.columns(path)
+                for batch in codec.read(path, schema, is_declared=is_declared):
+                    batch.validate(full=True)
+
+    return feed
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -117,6 +148,7 @@ def main() -> None:
     parser.add_argument("--spec", type=Path, help="a YAML file with one FileSpec")
     parser.add_argument("--seed", type=Path, nargs="+", default=[], help="files to start from")
     parser.add_argument("--part", help="the file in the sample's zip that an input replaces")
+    parser.add_argument("--table", action="store_true", help="for the targets csv and json")
     parser.add_argument("--seconds", type=int, default=600)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "fuzz"))
     parser.add_argument("--replay", type=Path, help="run this input alone")
@@ -126,10 +158,13 @@ def main() -> None:
     for seed in arguments.seed:
         (work / "corpus" / seed.name).write_bytes(seed.read_bytes())
     with atheris.instrument_imports(include=["window_pipeline"]):
-        feed = expressions(work) if arguments.target == "expressions" else files(work, arguments)
+        if arguments.target == "expressions":
+            feed = expressions(work)
+        else:
+            feed = tables(work, arguments.target) if arguments.table else files(work, arguments)
     options = [f"-max_total_time={arguments.seconds}", f"-artifact_prefix={work}/", "-timeout=60"]
     inputs = arguments.replay or work / "corpus"
-    atheris.Setup([sys.argv[0], *options, "-max_len=4096", str(inputs)], feed)
+    atheris.Setup([sys.argv[0], *options, "-max_len=8192", str(inputs)], feed)
     atheris.Fuzz()
 
 

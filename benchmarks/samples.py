@@ -56,8 +56,11 @@ def write_sample(name: str, rows: int, path: Path) -> None:
     if text := CASES[name].get("text"):
         with path.open("w", encoding="utf-8", newline="") as file:
             file.write(text["head"])
-            file.writelines(map(text["record"].format_map, payments))
-            file.write(text["tail"])
+            total = 0
+            for payment in payments:
+                total += (cents := int(payment["amount"] * 100))
+                file.write(text["record"].format(**payment, cents=cents))
+            file.write(text["tail"].format(cents=total, rows_and=range(rows, rows + 10)))
         return
     parts = iter(lambda: list(islice(payments, 50_000)), [])
     batches = (pa.RecordBatch.from_pylist(part, _PAYMENT) for part in parts)
