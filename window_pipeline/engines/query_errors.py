@@ -10,6 +10,8 @@ from window_pipeline.errors import DEBUG_VARIABLE, PipelineError, TransientError
 OUR_MARK = "window-pipeline: "
 """Starts the text of an error that a translated query raises on purpose."""
 
+HIDDEN_MESSAGE = "Its message may hold a sensitive value; --debug shows it."
+
 # These arise before any row is read, so they hold only names and the query's own text.
 _ABOUT_THE_QUERY = ("Binder", "Catalog", "Parser", "Not implemented")
 _ABOUT_A_VALUE = {

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pyspark.logger import PySparkLogger
 
 from window_pipeline.engines.query_errors import QueryError
+from window_pipeline.engines.scala.compiler import USERS_FILE, place
 from window_pipeline.errors import DEBUG_VARIABLE, PipelineError, TransientError, explained
 
 _MARK = "window-pipeline-error:"
@@ -49,11 +50,26 @@ def on_the_driver() -> Iterator[None]:
         raise _explain(error) from None
 
 
+def our_error_in(text: str) -> PipelineError | None:
+    """That which `on_an_executor` has packed."""
+    if not (found := re.search(f"{_MARK}([0-9a-f]+)", text)):
+        return None
+    is_transient, message = json.loads(bytes.fromhex(found[1]))
+    return TransientError(message) if is_transient else PipelineError(message)
+
+
+def failed_at(trace: str) -> str:
+    """The innermost line of users' Scala in a JVM's stack trace, or nothing."""
+    for part in reversed(trace.split("Caused by: ")):
+        if found := re.search(rf"\({USERS_FILE}\)", part):
+            return " at line {1} of {0}".format(*place(found))
+    return ""
+
+
 def _explain(error: Exception) -> PipelineError:
     text = str(error)
-    if found := re.search(f"{_MARK}([0-9a-f]+)", text):
-        is_transient, message = json.loads(bytes.fromhex(found[1]))
-        return TransientError(message) if is_transient else PipelineError(message)
+    if ours := our_error_in(text):
+        return ours
     detail = f" {text}" if os.environ.get(DEBUG_VARIABLE) else " --debug tells more."
     if any(kind.__name__ in _ABOUT_THE_QUERY for kind in type(error).__mro__):
         return QueryError(text.strip().partition(" SQLSTATE")[0].partition("\n")[0])
@@ -64,6 +80,20 @@ def _explain(error: Exception) -> PipelineError:
             "Spark's executors cannot run our code. Give them this version of Python and of "
             "window-pipeline, and name that Python in PYSPARK_PYTHON."
         )
+    # Users' functions run on the executors, long after their transformer has returned.
+    trace = getattr(error, "_stackTrace", None) or text
+    if where := failed_at(trace):
+        kinds = re.findall(r"Caused by: (?:\w+\.)*(\w+)", trace) or [type(error).__name__]
+        return PipelineError(f"The Scala failed{where}: {kinds[-1]}.{detail}")
+    if type(error).__name__ == "PythonException" and (found := _python_failure(text)):
+        where = f"at line {found[2]} of {found[1]}"
+        return PipelineError(f"The Python failed {where}: {found[3]}.{detail}")
     return TransientError(
         f"Spark failed ({type(error).__name__}). Check the cluster, and its address.{detail}"
     )
+
+
+def _python_failure(traceback: str) -> re.Match[str] | None:
+    """The file, line and exception of the innermost frame that is in no library."""
+    frame = r'File "((?:(?!-packages/|\.zip/|/lib/python)[^"])+)", line (\d+)'
+    return re.search(rf"(?s).*{frame}.*?\n(?:\w+\.)*(\w+)", traceback)

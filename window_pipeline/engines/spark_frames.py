@@ -173,7 +173,7 @@ class SparkFrames(Frames):
     def from_python(self, value: Any, like: Sequence[pa.Schema]) -> Frame:
         if not hasattr(value, "mapInArrow"):
             raise PipelineError(
-                f"The Python transformer gave a {type(value).__name__}. Give a Spark DataFrame."
+                f"The transformer gave a {type(value).__name__}. Give a Spark DataFrame."
             )
         frame = SparkFrame(value)
         parsing.require_distinct(frame.schema.names)

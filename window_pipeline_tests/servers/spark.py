@@ -31,6 +31,15 @@ def _environment(folder):
     }
 
 
+def local_options(folder):
+    """For a Spark within the test's own process."""
+    program("java")
+    return QUERY_OPTIONS | {
+        "spark.driver.extraJavaOptions": _JAVA,
+        "spark.sql.warehouse.dir": str(folder / "warehouse"),
+    }
+
+
 def kill_tree(process):
     with suppress(psutil.NoSuchProcess):
         parent = psutil.Process(process.pid)

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from window_pipeline.actions.data.increments import Followed, Increments, Node, nodes_of
 from window_pipeline.actions.data.loads import Load, Loads, Written
+from window_pipeline.actions.data.python_code import may_quote
 from window_pipeline.actions.data.run_expressions import Context
+from window_pipeline.actions.data.scala_code import entry_of, jars_of
 from window_pipeline.actions.data.settings import WINDOW_RECORDS, DataActionSettings
 from window_pipeline.config.data.connections import EmbeddedConnection
+from window_pipeline.config.data.transformers import ScalaCode
 from window_pipeline.engines.arrow_frames import ArrowFrames
 from window_pipeline.engines.frames import Frames
 from window_pipeline.errors import PipelineError
@@ -23,6 +26,9 @@ from window_pipeline.runtime.executor_files import Exchange, exchange_in
 from window_pipeline.runtime.step import Step
 from window_pipeline.tables.base import Dataset, Rows
 from window_pipeline.tables.opening import open_dataset
+
+if TYPE_CHECKING:
+    from window_pipeline.engines.scala.calls import UserScala
 
 DatasetT = TypeVar("DatasetT", bound=Dataset)
 
@@ -66,7 +72,17 @@ class DataStep:
             return self.embedded
         from window_pipeline.tables.warehouse.sessions import remote_frames
 
-        return self._resources.enter_context(closing(remote_frames(engine, self.project.root)))
+        jars = jars_of(self.action, self.project, self.step.plan.files)
+        return self._resources.enter_context(
+            closing(remote_frames(engine, self.project.root, jars))
+        )
+
+    def scala(self, code: ScalaCode) -> UserScala:
+        from window_pipeline.engines.scala.calls import UserScala
+        from window_pipeline.engines.spark_frames import SparkFrames
+
+        session = cast(SparkFrames, self.frames).session
+        return UserScala(session, entry_of(self.action, code), may_quote(self.project))
 
     @cached_property
     def exchange(self) -> Exchange:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, ClassVar
 from pydantic import AfterValidator, Field, PositiveInt
 
 from window_pipeline.actions.data.base import OneToOne
-from window_pipeline.actions.data.user_code import check_python, files_of
+from window_pipeline.actions.data.engines import engine_for
+from window_pipeline.actions.data.user_code import check_code, files_of
 from window_pipeline.config.action import Action
 from window_pipeline.config.base import Finding, Invalid
 from window_pipeline.config.data.connections import EngineConnection
 from window_pipeline.config.data.transformers import FileTransformer
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
-from window_pipeline.runtime.engine_choice import choose
 
 if TYPE_CHECKING:
     from window_pipeline.actions.data.data_step import DataStep
@@ -63,15 +63,16 @@ class CustomFile(FileAction):
 
     def engine(self, project: Project) -> EngineConnection:
         names = (self.input_id, self.output_id)
-        objects = ((name, project.data_objects.get(name)) for name in names)
-        return choose(project, self.engine_connection_id, objects)
+        needs_driver = "Scala" if self.transformer.scala else None
+        return engine_for(project, self.engine_connection_id, names, (), needs_driver)
 
     def captured_files(self, project: Project) -> dict[str, str]:
-        return files_of([self.transformer], project)
+        return files_of([self.transformer.scala or self.transformer], project)
 
     def check(self, action: Action, profile: Profile, project: Project) -> Iterator[Finding]:
         yield from super().check(action, profile, project)
-        yield from (f.under("transformer") for f in check_python(self.transformer, project))
+        findings = check_code(self.transformer.scala or self.transformer, project)
+        yield from (finding.under("transformer") for finding in findings)
 
     def perform(self, data_step: DataStep, load: Load) -> dict[str, Written]:
         from window_pipeline.actions.data.file_loads import rewrite

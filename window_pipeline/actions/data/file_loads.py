@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
 
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.inputs import selection
@@ -20,6 +21,9 @@ from window_pipeline.config.data.transformers import FileTransformer
 from window_pipeline.errors import PipelineError
 from window_pipeline.runtime.shown import Shown
 from window_pipeline.tables.base import FileRef, Files
+
+if TYPE_CHECKING:
+    from window_pipeline.engines.scala.calls import UserScala
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,7 @@ class _Carrier:
     target: Files
     scratch: Path
     overwrite: bool = True
-    python: UserPython | None = None
+    code: UserPython | UserScala | None = None
     options: dict[str, str] | None = None
 
     def __call__(self, moves: Sequence[_Move]) -> list[_Moved]:
@@ -56,11 +60,11 @@ class _Carrier:
         with tempfile.TemporaryDirectory(dir=self.scratch if self.scratch.is_dir() else None) as at:
             local, complaint = Path(at, "fetched"), None
             source.fetch(move.file, local)
-            if self.python:
+            if self.code:
                 fetched, local = local, Path(at, "rewritten")
                 with fetched.open("rb") as reading, local.open("wb") as writing:
                     try:
-                        complaint = self.python.file(dict(self.options or {}), reading, writing)
+                        complaint = self.code.file(dict(self.options or {}), reading, writing)
                     except PipelineError as error:
                         raise PipelineError(f"{move.file.path}: {error}") from None
             path = target.put(local, move.name, move.partition, overwrite=self.overwrite)
@@ -94,10 +98,13 @@ def rewrite(
     break_lineage: bool,
 ) -> Written:
     def carry(carrier: _Carrier, moves: Sequence[_Move]) -> list[list[_Moved]]:
+        if transformer.scala:
+            scala = data_step.scala(transformer.scala)
+            return [replace(carrier, code=scala, options=transformer.options)(moves)]
         python = UserPython.of(transformer, data_step.project, data_step.step.plan.files)
         size = files_per_partition
         batches = [moves[start : start + size] for start in range(0, len(moves), size)]
-        rewriting = replace(carrier, python=python, options=transformer.options)
+        rewriting = replace(carrier, code=python, options=transformer.options)
         return data_step.frames.each(rewriting, batches, 1)
 
     return _perform(data_step, load, carry, None, break_lineage)

@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from pydantic import Field, SerializeAsAny, model_validator
 
 from window_pipeline.actions.data.base import ModalAction, OneToOne
+from window_pipeline.actions.data.engines import engine_for
+from window_pipeline.actions.data.scala_code import scalas_of
 from window_pipeline.actions.data.user_code import (
     check_transformers,
     files_of,
     frames_of,
     readable_files,
+    unwrapped,
 )
 from window_pipeline.config.action import Action
 from window_pipeline.config.base import Finding, Invalid, KeyPath
@@ -27,11 +30,9 @@ from window_pipeline.config.data.transformers import (
     ManyTransformer,
     Names,
     Transformer,
-    Wrapper,
 )
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
-from window_pipeline.runtime.engine_choice import choose
 
 if TYPE_CHECKING:
     from window_pipeline.actions.data.data_step import DataStep
@@ -76,20 +77,14 @@ class FrameAction(ModalAction):
 
     def engine(self, project: Project) -> EngineConnection:
         names = (*self.reads(), *self.own_inputs, *self.writes())
-        steps: list[object] = [
-            step.transformer if isinstance(step, Wrapper) else step for step in self.steps
-        ]
+        steps = list(map(unwrapped, self.steps))
         kinds = [
             frames_of(s, readable_files(s, project)) for s in steps if isinstance(s, FramePython)
         ]
         # A cipher is Python too, and so needs an engine that can run that.
         kinds += [FrameKind.PANDAS for step in steps if isinstance(step, Ciphering)]
-        return choose(
-            project,
-            self.engine_connection_id,
-            ((name, project.data_objects.get(name)) for name in names),
-            kinds,
-        )
+        needs_driver = "Scala" if scalas_of(self) else None
+        return engine_for(project, self.engine_connection_id, names, kinds, needs_driver)
 
     def needs_modules(self) -> tuple[str, ...]:
         merging = ("window_pipeline.tables.lake.delta",) if self.merges else ()

@@ -2,22 +2,32 @@
 
 from __future__ import annotations
 
+import ast
 import os
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import IO, Any
 
 from window_pipeline.actions.data.user_code import unindented
 from window_pipeline.config.data.transformers import PythonCode
 from window_pipeline.config.project import Project
+from window_pipeline.engines.query_errors import HIDDEN_MESSAGE
 from window_pipeline.errors import DEBUG_VARIABLE, PipelineError
 
 _INLINE = "the transformer's code"
 _DEFAULT_FUNCTION = "transform"
+
+
+def may_quote(project: Project) -> bool:
+    """Whether the message of an exception in users' code can be shown."""
+    is_wary = any(field.sensitive for spec in project.specs.values() for field in spec.fields)
+    return not is_wary or bool(os.environ.get(DEBUG_VARIABLE))
 
 
 @dataclass(frozen=True)
@@ -34,9 +44,8 @@ class UserPython:
     @staticmethod
     def of(code: PythonCode, project: Project, files: Mapping[str, str]) -> UserPython:
         text = files[code.file] if code.file else code.code and unindented(code.code)
-        is_wary = any(field.sensitive for spec in project.specs.values() for field in spec.fields)
-        may_quote = not is_wary or bool(os.environ.get(DEBUG_VARIABLE))
-        return UserPython(text, code.file or _INLINE, code.function, str(project.root), may_quote)
+        origin, root = code.file or _INLINE, str(project.root)
+        return UserPython(text, origin, code.function, root, may_quote(project))
 
     def one(self, frame: Any, name: str, options: dict[str, str]) -> Any:
         return self._frames(frame, options, "setOutputDf", inputDf=frame, dataObjectId=name)
@@ -56,9 +65,12 @@ class UserPython:
     def _frames(self, given: Any, options: dict[str, str], setter: str, **names: Any) -> Any:
         results: list[Any] = []
         first = next(iter(given.values())) if isinstance(given, dict) else given
-        if hasattr(type(first), "sparkSession"):
-            names["session"] = first.sparkSession
         with self._guarded(), _functions_for(first):
+            if hasattr(type(first), "sparkSession"):
+                session = first.sparkSession
+                # A session has what SQLContext had. Over Spark Connect there is no `sc`.
+                names |= {"session": session, "sqlContext": session, "sc": vars(session).get("_sc")}
+                self._send_modules_along()
             namespace = self._executed({**names, "options": options, setter: results.append})
             if not (results or self.function or _DEFAULT_FUNCTION in namespace):
                 raise PipelineError(
@@ -66,9 +78,33 @@ class UserPython:
                 )
             return results[-1] if results else self._callable(namespace)(given, options)
 
-    def _executed(self, names: dict[str, Any]) -> dict[str, Any]:
+    def _send_modules_along(self) -> None:
+        """Executors cannot import the project's modules, so a UDF takes their code with it."""
+        from pyspark import cloudpickle
+
+        self._find_project()
+        wanted = [module] if (module := (self.function or "").rpartition(":")[0]) else []
+        for node in ast.walk(ast.parse(self.text or "")):
+            if isinstance(node, ast.Import):
+                wanted += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom) and node.module:
+                wanted.append(node.module)
+        for name in filter(self._is_in_project, wanted):
+            import_module(name)
+        for name in filter(self._is_in_project, {name.partition(".")[0] for name in sys.modules}):
+            if name in sys.modules:
+                cloudpickle.register_pickle_by_value(sys.modules[name])  # type: ignore[no-untyped-call]
+
+    def _is_in_project(self, module: str) -> bool:
+        path = Path(self.project_root, module.partition(".")[0])
+        return path.with_suffix(".py").is_file() or any(path.glob("*.py"))
+
+    def _find_project(self) -> None:
         if self.project_root not in sys.path:
             sys.path.append(self.project_root)
+
+    def _executed(self, names: dict[str, Any]) -> dict[str, Any]:
+        self._find_project()
         namespace = {"__name__": "transformer", **names}
         exec(compile(self.text or "", self.origin, "exec"), namespace)
         return namespace
@@ -103,7 +139,7 @@ class UserPython:
     def _told(self, error: BaseException) -> str:
         if self.may_quote or isinstance(error, ImportError | NameError | AttributeError):
             return f"{type(error).__name__}: {error}"
-        return f"{type(error).__name__}. Its message may hold a sensitive value; --debug shows it."
+        return f"{type(error).__name__}. {HIDDEN_MESSAGE}"
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Finds SQL that the embedded engine would refuse, before any step has written anything."""
+"""Finds SQL that the engine would refuse, and Scala that does not compile, before any write."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 
 from window_pipeline.actions.data import user_code
+from window_pipeline.actions.data.scala_code import compile_errors
 from window_pipeline.actions.data.settings import DataActionSettings
 from window_pipeline.config.base import Finding, KeyPath
 from window_pipeline.config.data import transformers as kinds
@@ -46,6 +47,7 @@ def unsupported_sql(
         if is_embedded or _OF_THE_RUN.intersection(path):
             yield from _check(f"SELECT ({expression}\n)", None, path)[1]
     if not is_embedded:
+        yield from compile_errors(action, project, files)
         return
     for name in filter(project.data_objects.__contains__, action.writes()):
         checks = project.data_objects[name].model_dump(

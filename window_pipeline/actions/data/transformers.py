@@ -78,6 +78,7 @@ def _pandas_on_an_executor(
 class Transforming:
     def __init__(self, data_step: DataStep, load: Load) -> None:
         self._data_step = data_step
+        self._load = load
         self._frames = data_step.frames
         self._files = data_step.step.plan.files
         self._partitions = run_expressions.partitions(load.partition_values)
@@ -88,6 +89,8 @@ class Transforming:
             return self._call(
                 transformer, lambda dfs: {name: python.one(dfs[name], name, options)}, {name: given}
             )[name]
+        if isinstance(transformer, kinds.Scala):
+            return self._scala(transformer, {name: given})[name]
         if isinstance(transformer, kinds.Sql):
             text = transformer.code or self._files[transformer.file or ""]
             return self._sql(transformer, text, {name: given})
@@ -145,6 +148,8 @@ class Transforming:
         if isinstance(transformer, kinds.ManyPython):
             many = partial(self._python(transformer).many, options=self._options(transformer))
             return self._call(transformer, many, known)
+        if isinstance(transformer, kinds.ManyScala):
+            return self._scala(transformer, known)
         if not isinstance(transformer, kinds.ManySql):
             raise TypeError(f"{transformer.type} has no implementation")
         texts = transformer.code | {n: self._files[file] for n, file in transformer.files.items()}
@@ -184,13 +189,28 @@ class Transforming:
     def _python(self, code: kinds.PythonCode) -> UserPython:
         return UserPython.of(code, self._data_step.project, self._files)
 
-    def _call(
-        self, transformer: kinds.FramePython, code: _Code, inputs: Mapping[str, Traced]
+    def _scala(
+        self, transformer: kinds.Scala | kinds.ManyScala, inputs: Mapping[str, Traced]
     ) -> dict[str, Traced]:
-        """Python is opaque, so a column is taken to come from those of the same name."""
+        # SDLB gives these two by itself.
+        options = {"isExec": str(not self._data_step.step.pipeline.is_dry_run).lower()}
+        if len(outputs := self._data_step.action.writes()) == 1:
+            options["outputDataObjectId"] = outputs[0]
+        code = partial(
+            self._data_step.scala(transformer).frames,
+            options=options | self._options(transformer),
+            partitions=self._load.partition_values,
+        )
+        return self._call(transformer, code, inputs)
+
+    def _call(
+        self, transformer: kinds.WithOptions, code: _Code, inputs: Mapping[str, Traced]
+    ) -> dict[str, Traced]:
+        """Code is opaque, so a column is taken to come from those of the same name."""
         frames, given = self._frames, {name: one.frame for name, one in inputs.items()}
         if (
             frames.is_remote
+            and isinstance(transformer, kinds.FramePython)
             and user_code.frames_of(transformer, self._files) is kinds.FrameKind.PANDAS
         ):
             results = _pandas_on_an_executor(frames, self._data_step.exchange, code, given)

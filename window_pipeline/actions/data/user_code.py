@@ -1,4 +1,4 @@
-"""Users' SQL and Python as text: its files, its `%{options}`, and what `validate` can tell."""
+"""Users' code as text: its files, its `%{options}`, and what `validate` can tell."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import re
 import textwrap
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
+from window_pipeline.actions.data.scala_code import check_scala, files_needed
 from window_pipeline.actions.data.settings import view_of
 from window_pipeline.config.base import Finding, KeyPath
 from window_pipeline.config.data import transformers as kinds
@@ -76,8 +77,17 @@ def unindented(code: str) -> str:
 
 
 def files_of(transformers: Iterable[object], project: Project) -> dict[str, str]:
-    names = [name for transformer in transformers for name in _files_named(transformer)]
-    return {name: to_source((project.root / name).read_bytes()) for name in names}
+    files: dict[str, str] = {}
+    for one in transformers:
+        if isinstance(inner := unwrapped(one), kinds.ScalaCode):
+            files |= files_needed(inner, project)
+        else:
+            files |= {n: to_source((project.root / n).read_bytes()) for n in _files_named(one)}
+    return files
+
+
+def unwrapped(transformer: object) -> object:
+    return transformer.transformer if isinstance(transformer, kinds.Wrapper) else transformer
 
 
 def frames_of(code: kinds.FramePython, files: Mapping[str, str]) -> kinds.FrameKind:
@@ -105,7 +115,8 @@ def is_row_by_row(transformers: Iterable[object], project: Project) -> bool:
         elif isinstance(transformer, kinds.AdditionalColumns):
             texts = [f"SELECT ({e}\n)" for e in transformer.additional_derived_columns.values()]
         elif isinstance(
-            transformer, kinds.ManyTransformer | kinds.Sql | kinds.Python | kinds.Deduplicate
+            transformer,
+            kinds.ManyTransformer | kinds.Sql | kinds.Python | kinds.Scala | kinds.Deduplicate,
         ):
             return False
         if any(map(looks_across_rows, texts)):
@@ -123,8 +134,8 @@ def check_transformers(
     for index, transformer in enumerate(transformers):
         found = list(_check(transformer, known, outputs, project, is_open=is_open))
         yield from (finding.under("transformers", index) for finding in found)
-        # Only running Python tells which frames it gives.
-        is_open |= isinstance(transformer, kinds.ManyPython)
+        # Only running code tells which frames it gives.
+        is_open |= isinstance(transformer, kinds.ManyPython | kinds.ManyScala)
         if isinstance(transformer, kinds.ManySql):
             known += [*transformer.code, *transformer.files]
     if transformers and isinstance(last := transformers[-1], kinds.ManySql):
@@ -134,9 +145,11 @@ def check_transformers(
             yield Finding(("transformers", len(transformers) - 1), cause, "Add a query by that id")
 
 
-def check_python(code: kinds.PythonCode, project: Project) -> Iterator[Finding]:
+def check_code(code: kinds.PythonCode | kinds.ScalaCode, project: Project) -> Iterator[Finding]:
     if missing := list(_missing_files(code, project)):
         yield from missing
+    elif isinstance(code, kinds.ScalaCode):
+        yield from check_scala(code, project)
     elif code.code or code.file:
         text = unindented(code.code) if code.code else files_of([code], project)[code.file or ""]
         try:
@@ -170,8 +183,8 @@ def _check(
     is_open: bool = False,
 ) -> Iterator[Finding]:
     match transformer:
-        case kinds.PythonCode():
-            yield from check_python(transformer, project)
+        case kinds.PythonCode() | kinds.ScalaCode():
+            yield from check_code(transformer, project)
         case kinds.Sql() | kinds.ManySql():
             yield from _check_queries(transformer, list(known), project, is_open=is_open)
         case kinds.Wrapper():

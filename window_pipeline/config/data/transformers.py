@@ -12,19 +12,23 @@ from window_pipeline.config.base import Choice, Invalid, Model
 from window_pipeline.config.data.auth_modes import Secret
 from window_pipeline.config.data.expectations import Text
 from window_pipeline.config.data.file_options import Repartition
+from window_pipeline.config.data.sdlb_keys import renamed
 from window_pipeline.config.typed import Typed
 
-_INSTEAD_OF_SCALA = "It is Scala: write it as an SQL or PYTHON transformer"
-_SCALA_TYPES = [
-    f"Scala{source}{frame}Transformer"
-    for source in ("Class", "Code", "Notebook")
-    for frame in (
-        *("SparkDf", "SparkDfs", "SparkDs", "SparkDsNTo1"),
-        *("GenericDf", "GenericDfs", "SnowparkDf", "SnowparkDfs"),
-    )
-]
-_SCALA_KEYS = ("className", "scalaFile", "scalaCode")
+_REFUSED = {
+    **dict.fromkeys(
+        ("ScalaClassGenericDfTransformer", "ScalaClassSparkDsNTo1Transformer"),
+        "Have the class extend CustomDfTransformer or CustomDfsTransformer, as type SCALA",
+    ),
+    "ScalaClassGenericDfsTransformer": "Have the class extend CustomDfsTransformer, as type SCALA",
+    **dict.fromkeys(
+        ("ScalaClassSnowparkDfTransformer", "ScalaClassSnowparkDfsTransformer"),
+        "Write it as an SQL or PYTHON transformer",
+    ),
+    "ScalaNotebookSparkDfTransformer": "Put its code in a `file`, as type SCALA",
+}
 
+ClassName = Annotated[str, Field(pattern=r"^\w+(\.\w+)+$")]
 Names = Annotated[tuple[str, ...], Field(min_length=1)]
 Texts = Annotated[dict[str, str], Field(default_factory=dict)]
 
@@ -32,7 +36,7 @@ Texts = Annotated[dict[str, str], Field(default_factory=dict)]
 class _Described(Typed):
     noun: ClassVar[str] = "transformer"
     suffix: ClassVar[str] = "Transformer"
-    refused: ClassVar[Mapping[str, str]] = dict.fromkeys(_SCALA_TYPES, _INSTEAD_OF_SCALA)
+    refused: ClassVar[Mapping[str, str]] = _REFUSED
 
     name: str | None = None
     description: str | None = None
@@ -63,18 +67,13 @@ class PythonCode(Model):
     function: Annotated[str, Field(pattern=r"^([\w.]+:)?\w+$")] | None = None
     """`module:name`, or a name in `code` or `file`."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _is_not_scala(cls, data: Any) -> Any:
-        for key in _SCALA_KEYS if isinstance(data, dict) else ():
-            if key in data:
-                remedy = "Write it in Python, and name it with `code`, `file` or `function`"
-                raise Invalid(f"`{key}` is Scala, which cannot run here", remedy, key)
-        return data
+    @property
+    def _python_sources(self) -> list[object]:
+        return [self.code, self.file, ":" in (self.function or "") or None]
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
-        if [self.code, self.file, ":" in (self.function or "") or None].count(None) != 2:
+        if self._python_sources.count(None) != 2:
             remedy = "Give one of `code`, `file` and `function: module:name`"
             raise Invalid("it needs one source of Python", remedy)
         return self
@@ -82,6 +81,23 @@ class PythonCode(Model):
 
 class FramePython(WithOptions, PythonCode):
     frames: FrameKind = FrameKind.PANDAS
+
+
+class ScalaCode(Model):
+    shape: ClassVar[str]
+    """Which of the bridge's entries calls it."""
+    traits: ClassVar[str]
+
+    code: Text | None = None
+    file: Text | None = None
+    class_name: ClassName | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if [self.code, self.file, self.class_name].count(None) != 2:
+            remedy = "Give one of `code`, `file` and `className`"
+            raise Invalid("it needs one source of Scala", remedy)
+        return self
 
 
 class Sql(Transformer, WithOptions):
@@ -99,6 +115,22 @@ class Sql(Transformer, WithOptions):
 
 class Python(Transformer, FramePython):
     type_names = ("PYTHON", "PythonCodeDfTransformer", "PythonCodeSparkDfTransformer")
+
+
+class Scala(Transformer, WithOptions, ScalaCode):
+    type_names = (
+        "SCALA",
+        "ScalaCodeSparkDfTransformer",
+        "ScalaClassSparkDfTransformer",
+        "ScalaClassSparkDsTransformer",
+    )
+    shape = "One"
+    traits = "CustomDfTransformer or CustomDsTransformer"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _takes_the_key_of_datasets(cls, data: Any) -> Any:
+        return renamed(data, transformerClassName="className")
 
 
 class Filter(Transformer):
@@ -218,6 +250,12 @@ class ManyPython(ManyTransformer, FramePython):
     type_names = ("PYTHON", "PythonCodeDfsTransformer", "PythonCodeSparkDfsTransformer")
 
 
+class ManyScala(ManyTransformer, WithOptions, ScalaCode):
+    type_names = ("SCALA", "ScalaCodeSparkDfsTransformer", "ScalaClassSparkDfsTransformer")
+    shape = "Many"
+    traits = "CustomDfsTransformer"
+
+
 class Wrapper(ManyTransformer):
     type_names = ("WRAPPER", "DfTransformerWrapperDfsTransformer")
 
@@ -225,5 +263,29 @@ class Wrapper(ManyTransformer):
     sub_feeds_to_apply: Names
 
 
+class FileScala(ScalaCode):
+    shape = "File"
+    traits = "CustomFileTransformer"
+
+
 class FileTransformer(PythonCode):
     options: Texts
+    scala_code: Text | None = None
+    scala_file: Text | None = None
+    class_name: ClassName | None = None
+
+    @property
+    def scala(self) -> FileScala | None:
+        given = {"code": self.scala_code, "file": self.scala_file, "className": self.class_name}
+        return FileScala.model_validate(given) if any(given.values()) else None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        scala = [self.scala_code, self.scala_file, self.class_name]
+        if [*self._python_sources, *scala].count(None) != 5:
+            remedy = (
+                "Give Python's `code`, `file` or `function: module:name`, "
+                "or `scalaCode`, `scalaFile` or `className`"
+            )
+            raise Invalid("it needs one source of code", remedy)
+        return self

@@ -16,6 +16,8 @@ from window_pipeline.config.hocon.syntax import Object, Parser
 from window_pipeline.config.problems import ConfigError, Problem, nearest
 
 HOCON_SUFFIX = ".conf"
+LOCAL_SPARK = "local-spark"
+"""The engine of code that needs Spark, in a project that names none."""
 
 _SECTIONS = ("connections", "dataObjects", "data-objects", "actions", "global")
 _OUR_KEYS = ("name", "description", "owners", "status", "renamedFrom", "retired", "dailyPartitions")
@@ -55,6 +57,7 @@ class ConfFiles:
                     problems.append(Problem(self._shown(path), line, cause, remedy, True))
         except ConfigError as error:
             return [], error.problems
+        _lift_spark_options(profile)
         return [profile] if self._top_keys[path] else [], problems
 
     def _resolver(self, path: Path) -> Resolver:
@@ -97,6 +100,34 @@ class ConfFiles:
         return (
             path.relative_to(self._root) if path.is_relative_to(self._root) else path
         ).as_posix()
+
+
+def _lift_spark_options(profile: Keys) -> None:
+    """SDLB's `global.sparkOptions` are those of the Spark that it starts by itself."""
+    section = profile.get("global")
+    connections = profile.get("connections", Keys(profile.line))
+    if not (isinstance(section, Keys) and isinstance(connections, Keys)):
+        return
+    for key in ("sparkOptions", "spark-options"):
+        if key in section and LOCAL_SPARK not in connections:
+            spark = Keys(line := section.lines[key])
+            spark.update(type="SPARK", sparkOptions=_dotted(section.pop(key)))
+            spark.lines = dict.fromkeys(spark, line)
+            connections[LOCAL_SPARK], connections.lines[LOCAL_SPARK] = spark, line
+            profile["connections"] = connections
+            profile.lines.setdefault("connections", line)
+
+
+def _dotted(options: Any) -> Any:
+    """HOCON reads `spark.ui.port = 1`, with no quotes, as objects within objects."""
+    if not isinstance(options, Keys):
+        return options
+    flat = Keys(options.line)
+    for key, value in options.items():
+        inner = _dotted(value) if isinstance(value, Keys) else {"": value}
+        flat.update({f"{key}.{rest}".removesuffix("."): one for rest, one in inner.items()})
+    flat.lines = dict.fromkeys(flat, options.line)
+    return flat
 
 
 def _has_times(value: Any) -> bool:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from window_pipeline.channels.extras import needs_extra
 from window_pipeline.config.data.auth_modes import BasicAuth
@@ -27,10 +28,11 @@ CONNECT_RETRIES = 6
 
 _CLIENTS: Registry[Callable[..., Any]] = Registry("window_pipeline.clients", {})
 _sessions: dict[type, tuple[EngineConnection, Any]] = {}
+_jars: WeakKeyDictionary[Any, Sequence[Path]] = WeakKeyDictionary()
 
 
-def remote_frames(connection: EngineConnection, root: Path) -> Frames:
-    session = session_of(connection, root)
+def remote_frames(connection: EngineConnection, root: Path, jars: Sequence[Path] = ()) -> Frames:
+    session = _session_with(jars, connection, root) if jars else session_of(connection, root)
     if isinstance(connection, SnowflakeConnection):
         from window_pipeline.engines.snowpark_frames import SnowparkFrames
 
@@ -49,6 +51,21 @@ def session_of(connection: EngineConnection, root: Path) -> Any:
         opener = _snowpark if isinstance(connection, SnowflakeConnection) else _spark
         _sessions[kind] = connection, opener(connection, root)
     return _sessions[kind][1]
+
+
+def _session_with(jars: Sequence[Path], connection: EngineConnection, root: Path) -> Any:
+    """A session cannot forget a class, so other jars take a new one, on the same executors."""
+    from window_pipeline.engines.scala.calls import add_jars
+    from window_pipeline.engines.spark_errors import on_the_driver
+
+    session = session_of(connection, root)
+    if _jars.get(session) != jars:
+        with on_the_driver():
+            session = session.newSession()
+        add_jars(session, jars)
+        _jars[session] = jars
+        _sessions[type(connection)] = expanded(connection), session
+    return session
 
 
 def end_session(kind: type) -> None:
@@ -86,6 +103,9 @@ def _classic(connection: SparkConnection, options: dict[str, str]) -> Any:
         # The driver would log each failed task, with the value at fault.
         "spark.log.level": "WARN" if os.environ.get(DEBUG_VARIABLE) else "OFF",
     }
+    if connection.master.startswith("local"):
+        # No other host takes part, so none is to reach its ports.
+        defaults |= {"spark.driver.host": "127.0.0.1"}
     return _CLIENTS["SPARK"](defaults | options | {"spark.master": connection.master})
 
 

@@ -9,6 +9,11 @@ def sql(code):
     return f'transformers = [{{ type = SQL, code = "{code}" }}]'
 
 
+def engine_of(lake):
+    project = lake.site.pipeline().project
+    return project.profile("lake").actions[0].config.engine(project)
+
+
 @pytest.mark.parametrize(
     ("keys", "told"),
     [
@@ -50,8 +55,37 @@ def test_pyspark_code_is_known_by_what_it_calls(lake):
         |setOutputDf(inputDf.filter(col("id") > 1))"""'''
     more = f"transformers = [{{ type = PythonCodeDfTransformer, code = {code} }}]"
     lake.define(csv("src") + csv("tgt"), copy("", more=more))
+    assert engine_of(lake).master == "local[*]"
+    engine = {"engineConnectionId": "small", "connections": {"small": {"type": "DUCKDB"}}}
+    lake.site.write("settings.yaml", engine)
     [problem] = lake.site.problems()
     assert "takes SPARK frames" in problem and "to a SPARK engine" in problem
+
+
+def test_scala_gets_a_local_spark_with_sdlbs_options_and_is_refused_over_connect(lake):
+    lake.define(csv("src") + csv("tgt"), copy("", more="transformers = [{type = SCALA, code = f}]"))
+    lake.site.write("profiles/global.conf", 'global.spark-options { a.b = 1, "c.d-e" = 2 }')
+    assert engine_of(lake).spark_options == {"a.b": "1", "c.d-e": "2"}
+    assert lake.site.problems() == []
+    far = {"default-engine": {"type": "SPARK_CONNECT", "url": "sc://127.0.0.1:1"}}
+    lake.site.write("settings.yaml", {"connections": far})
+    [problem] = lake.site.problems()
+    assert "Scala needs an engine of type SPARK" in problem
+
+
+def test_a_run_keeps_only_the_scala_sources_that_its_class_uses(lake):
+    more = "transformers = [{ type = SCALA, className = a.Main }]"
+    lake.define(csv("src") + csv("tgt"), copy("", more=more))
+    for name, text in {
+        "one": 'class Main { val url = "http://x"; Rates.of(1) } // not Other',
+        "two": "object Rates extends Base",
+        "deep/three": "trait Base",
+        "other": "/* class Main */ class Other extends Main",
+    }.items():
+        lake.site.write(f"src/main/scala/{name}.scala", text)
+    project = lake.site.pipeline().project
+    files = project.profile("lake").actions[0].config.captured_files(project)
+    assert sorted(files) == [f"src/main/scala/{n}.scala" for n in ("deep/three", "one", "two")]
 
 
 def test_a_windows_frequency_in_a_conf_file_is_an_error(lake):
