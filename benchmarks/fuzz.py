@@ -115,16 +115,18 @@ def tables(work: Path, name: str) -> Target:
     import pyarrow as pa
     import samples
 
-    from window_pipeline.config.data.file_options import CsvOptions, JsonOptions
+    from window_pipeline.config.data.file_options import CsvOptions, JsonOptions, ParquetOptions
     from window_pipeline.errors import FileRefusedError
     from window_pipeline.tables.files.codecs import Codec
     from window_pipeline.tables.files.codecs.csv import CsvCodec
     from window_pipeline.tables.files.codecs.json import JsonCodec
+    from window_pipeline.tables.files.codecs.parquet import ParquetCodec
 
     samples.write_sample(name, 3, work / "corpus" / "sample")
     codecs: dict[str, Codec] = {
         "csv": CsvCodec(CsvOptions.model_validate({"inferSchema": True})),
         "json": JsonCodec(JsonOptions()),
+        "parquet": ParquetCodec(ParquetOptions()),
     }
     codec, path = codecs[name], work / "input"
     declared = pa.schema({"id": pa.string(), "amount": pa.decimal128(18, 2), "day": pa.date32()})
@@ -148,7 +150,7 @@ def main() -> None:
     parser.add_argument("--spec", type=Path, help="a YAML file with one FileSpec")
     parser.add_argument("--seed", type=Path, nargs="+", default=[], help="files to start from")
     parser.add_argument("--part", help="the file in the sample's zip that an input replaces")
-    parser.add_argument("--table", action="store_true", help="for the targets csv and json")
+    parser.add_argument("--table", action="store_true", help="for csv, json and parquet")
     parser.add_argument("--seconds", type=int, default=600)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "fuzz"))
     parser.add_argument("--replay", type=Path, help="run this input alone")

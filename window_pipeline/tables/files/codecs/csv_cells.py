@@ -172,7 +172,8 @@ class CsvFile:
             if len(row) < width or (len(row) > width and any(map(str.strip, row[width:]))):
                 raise FileRefusedError(
                     f"the row has {len(row)} values, but line {self.first_line} has {width}. "
-                    "Put quotes around a value that holds the delimiter, or check `delimiter`",
+                    "Put quotes around a value that holds the delimiter, or check `delimiter`. "
+                    "To pass over a title, give a `schema`",
                     line,
                 )
         columns = islice(zip(*(row for _, row in rows), strict=False), width)
