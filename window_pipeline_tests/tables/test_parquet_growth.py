@@ -63,3 +63,9 @@ def test_values_keep_their_types(tmp_path, store_schema):
     }
     path = tmp_path / "export"
     assert read(path, pa.table(columns), store_schema=store_schema) == pq.read_table(path)
+
+
+def test_text_that_is_damaged_is_refused(tmp_path):
+    damaged = pa.array([b"Ann\xff"]).view(pa.string())
+    with pytest.raises(FileRefusedError, match="damaged"):
+        read(tmp_path / "export", pa.table({"name": damaged}))

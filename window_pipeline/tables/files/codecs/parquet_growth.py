@@ -48,7 +48,10 @@ def limited_batches(
         ):
             if (size := size + sum(map(_unpacked_bytes, batch.columns))) > limit:
                 raise too_large(limit)
-    yield from file.iter_batches(rows, columns=names)
+    for batch in file.iter_batches(rows, columns=names):
+        # Arrow reads text without checking that it is any.
+        batch.validate(full=True)
+        yield batch
 
 
 def _unpacked_bytes(values: pa.Array) -> int:
