@@ -20,7 +20,7 @@ _MISUSE = f"{PACKAGE}.Misuse"
 
 
 def add_jars(session: Any, jars: Sequence[Path]) -> None:
-    """They are the session's own, on the driver and on the executors."""
+    """Put them on the class path of the session, and of the executors."""
     with on_the_driver():
         for jar in jars:
             session._jsparkSession.addArtifact(str(jar))

@@ -54,17 +54,17 @@ def session_of(connection: EngineConnection, root: Path) -> Any:
 
 
 def _session_with(jars: Sequence[Path], connection: EngineConnection, root: Path) -> Any:
-    """A session cannot forget a class, so other jars take a new one, on the same executors."""
+    """Executors never forget a class, and would run its old code. So other jars take new ones."""
     from window_pipeline.engines.scala.calls import add_jars
-    from window_pipeline.engines.spark_errors import on_the_driver
 
+    if _jars.get(session_of(connection, root), jars) != jars:
+        end_session(type(connection))
     session = session_of(connection, root)
-    if _jars.get(session) != jars:
-        with on_the_driver():
-            session = session.newSession()
+    if session not in _jars:
+        # Noted first, so that a session with some of them is not taken for one with none.
+        _jars[session] = ()
         add_jars(session, jars)
         _jars[session] = jars
-        _sessions[type(connection)] = expanded(connection), session
     return session
 
 

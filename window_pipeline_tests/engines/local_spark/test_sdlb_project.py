@@ -34,7 +34,7 @@ SHIFTS = """actions.keep-shifts { type = DeduplicateAction
   updateCapturedColumnOnlyWhenChanged = true
   transformers = [
     { type = SQLDfTransformer
-      code = "select stg_shifts.*, date_format(from_unixtime(clockin), 'yyyyMMdd') day from stg_shifts" }
+      code = "select *, date_format(from_unixtime(clockin), 'yyyyMMdd') day from stg_shifts" }
     { type = DeduplicateTransformer, rankingExpression = "clockOut desc" }] }
 """
 WAGES = '''
