@@ -13,8 +13,10 @@ import typer
 
 from window_pipeline.cli import examples
 from window_pipeline.cli.commands import (
+    answers,
     attention,
     authoring,
+    bank_books,
     cancel,
     infer,
     init,
@@ -60,6 +62,7 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         maintain.maintain,
         *safeguards.COMMANDS,
     ),
+    "Follow payments at the bank": (*bank_books.COMMANDS, *answers.COMMANDS),
     "Look after the state": move_state.COMMANDS,
 }
 for panel, commands in _PANELS.items():

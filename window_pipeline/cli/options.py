@@ -24,6 +24,8 @@ _PAST_A_BROKEN_PROFILE = (
     *_FOR_ALL_PROFILES,
     *("run", "dev", "serve", "trigger", "close", "reprocess", "release", "resolve", "export"),
     *("approve", "decline", "cancel", "pause", "resume", "dismiss", "trace", "audit"),
+    *("confirm", "reject", "match", "lift", "reverse"),
+    *("outstanding", "settled", "returns", "unmatched", "blocks"),
 )
 
 _command: ContextVar[typer.Context | None] = ContextVar("command", default=None)

@@ -11,7 +11,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _COLOURS = {
     **dict.fromkeys(("CLOSED", "DELIVERED", "SUCCESS"), "green"),
     **dict.fromkeys(("CLOSING", "PENDING", "PENDING (held)", "RUNNING"), "yellow"),
-    **dict.fromkeys(("ERROR", "FAILED", "TIMEOUT", "IN_DOUBT", "REFUSED"), "bold red"),
+    **dict.fromkeys(("ERROR", "FAILED", "TIMEOUT", "IN_DOUBT", "REFUSED", "REJECTED"), "bold red"),
 }
 
 

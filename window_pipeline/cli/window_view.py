@@ -14,9 +14,10 @@ from window_pipeline.ledger.attention import Item
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.firings import results_of_window
 from window_pipeline.ledger.journal import EntryKind, Why
+from window_pipeline.ledger.settlements import RETURNED, SETTLED
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
-from window_pipeline.reports import attention, status
+from window_pipeline.reports import attention, settlement, status
 from window_pipeline.reports.as_json import Json, shown_state
 from window_pipeline.runtime.balance import Balance, balance_of
 from window_pipeline.runtime.pipeline import Pipeline
@@ -55,9 +56,12 @@ def print_summary(
         balance = balance_of(db, pipeline, window)
         problems, notices = status.problems_and_notices(db, pipeline, balance)
         remarks = status.remarks(db, window)
+        answered = settlement.figures_of(db, balance, balance.deliveries)
         profile = pipeline.plan_of(db, window).profile
         results = results_of_window(db, window.id)
     _print_balance(pipeline, balance, is_feed=profile.is_feed)
+    if answered and (answered[SETTLED]["records"] or answered[RETURNED]["records"]):
+        say(f"At the bank: {settlement.in_words(answered)}")
     builds = {action.id for action in profile.live_actions if action.config.works_on_data}
     loads = {
         name: load
@@ -167,7 +171,8 @@ def print_details(
 
 def _print_deliveries(pipeline: Pipeline, deliveries: Sequence[Delivery]) -> None:
     for delivery in deliveries:
-        state = "by hand" if delivery.by_hand else shown_state(delivery)
+        is_by_hand = delivery.by_hand and delivery.state is DeliveryState.DELIVERED
+        state = "by hand" if is_by_hand else shown_state(delivery)
         note = "" if state is DeliveryState.DELIVERED else f" ({state}: {delivery.id})"
         if delivery.confirmed:
             note += f", of which the receiver has the first {delivery.confirmed:,}"

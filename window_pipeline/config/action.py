@@ -11,7 +11,7 @@ from pydantic import Field, SerializeAsAny, ValidationInfo, field_validator
 
 from window_pipeline.config.base import Choice, Identified, Invalid, KeyPath, Model
 from window_pipeline.config.problems import choose_from
-from window_pipeline.config.sending import HoldUntil
+from window_pipeline.config.sending import AnswerRule, HoldUntil
 from window_pipeline.config.typed import folded
 
 MAX_BACKOFF_SECONDS = 3600.0
@@ -29,6 +29,7 @@ class Condition(Choice):
     ON_EMPTY_CLOSE = auto()
     ON_ERROR = auto()
     ON_ATTENTION = auto()
+    ON_RETURN = auto()
 
 
 WHILE_OPEN = (Condition.ON_OPEN, Condition.RECURRING_WHILE_OPEN, Condition.ON_THRESHOLD_REACHED)
@@ -93,6 +94,9 @@ class ActionSettings(Model):
 
     def hold_rule(self) -> HoldUntil | None:
         """What makes a record wait for its date."""
+        return None
+
+    def answer_rule(self) -> AnswerRule | None:
         return None
 
     def own_retry(self) -> Retry | None:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from decimal import Decimal
 from enum import auto
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from window_pipeline.config.base import Choice, Identified, Model
+from window_pipeline.config.base import Choice, Identified, Invalid, Model
 from window_pipeline.config.spec_fields import (
     CorrectionRule,
     FieldSpec,
@@ -69,6 +69,34 @@ class ControlRecord(Model):
         return value.record or (FileEnd.TRAILER if self.trailer_pattern else FileEnd.HEADER)
 
 
+class Acknowledgement(Model):
+    """Each record is a receiver's word on one of our files. The first keys name its fields."""
+
+    file: Name
+    """The file's name, or its message id."""
+    status: Name | None = None
+    """Without it, each record accepts its file. Only the value's first word counts."""
+    code: Name | None = None
+    """The reason. Without it, the second word of the status."""
+    records: Name | None = None
+    total: Name | None = None
+    date: Name | None = None
+    """These three must be the file's. They tell apart files of one name."""
+    accepted: tuple[Name, ...] = ()
+    rejected: tuple[Name, ...] = ()
+    duplicate: tuple[Name, ...] = ()
+    """The statuses or codes that mean "we had this file already", besides DUPL, DU01 and AM05."""
+
+    @model_validator(mode="after")
+    def _says_what_a_status_means(self) -> Self:
+        if bool(self.status) != bool(self.accepted or self.rejected):
+            cause = "`status` goes with the lists `accepted` and `rejected`"
+            raise Invalid(cause, "Give the field and its values, or neither")
+        if both := {one.upper() for one in self.accepted} & {one.upper() for one in self.rejected}:
+            raise Invalid(f"{min(both)} is also under `accepted`", "Remove one", "rejected")
+        return self
+
+
 class FileSpec(Identified):
     name: str | None = None
     description: str | None = None
@@ -92,3 +120,4 @@ class FileSpec(Identified):
     correction_rules: tuple[CorrectionRule, ...] = ()
     validation_rules: tuple[ValidationRule, ...] = ()
     outbound: Outbound | None = None
+    acknowledgement: Acknowledgement | None = None

@@ -98,11 +98,26 @@ class Deduplication(Model):
         return self
 
 
+def _reason_code(text: str) -> str:
+    if not re.fullmatch(r"R\d\d|[A-Z]{2}[A-Z\d]{2}", code := text.strip().upper()):
+        raise Invalid(f"{text!r} is not the reason of a return", "Write one such as R02 or AC04")
+    return code
+
+
 class Payee(Model):
     """Which fields say who is paid, and into which account."""
 
     key: Annotated[tuple[str, ...], Field(min_length=1)]
     account: tuple[str, ...] = ()
+
+
+class Returns(Model):
+    """What a return means for later payments to the same account."""
+
+    apply_changes: bool = False
+    """Whether a notification of change corrects them."""
+    block_on: tuple[Annotated[str, AfterValidator(_reason_code)], ...] = ()
+    """The reasons for which they are withheld, until a person lifts the block."""
 
 
 class Threshold(Model):
@@ -121,6 +136,7 @@ class Window(Model):
     max_duration_minutes: Annotated[int, Field(gt=0, le=10**7)] | None = None
     deduplication: Deduplication = Field(default_factory=Deduplication)
     payee: Payee | None = None
+    returns: Returns = Field(default_factory=Returns)
     thresholds: tuple[Threshold, ...] = ()
     start_date: Annotated[date, Field(ge=date(1970, 1, 1))] | None = None
     calendar: NamedCalendar | tuple[date, ...] = ()

@@ -10,11 +10,11 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from window_pipeline.errors import TransientError
-from window_pipeline.ledger import serials
+from window_pipeline.ledger import serials, settlements
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.column_types import Amounts
 from window_pipeline.ledger.rows import Rows, StatefulRows
-from window_pipeline.ledger.schema import deliveries, dispatches
+from window_pipeline.ledger.schema import deliveries, dispatches, rejected_files
 from window_pipeline.ledger.states import DeliveryState
 
 ONCE = ""
@@ -79,6 +79,7 @@ DELIVERIES = StatefulRows(deliveries, Delivery, deliveries.c.window_id, deliveri
 
 _PENDING, _PUBLISHING = DeliveryState.PENDING, DeliveryState.PUBLISHING
 _IN_DOUBT, _DELIVERED = DeliveryState.IN_DOUBT, DeliveryState.DELIVERED
+_REJECTED = DeliveryState.REJECTED
 _UNDELIVERED = (_PENDING, _PUBLISHING, _IN_DOUBT)
 
 
@@ -142,9 +143,19 @@ def requeue(db: Connection, seen: Delivery, *, keep_upload: bool = False) -> Del
     return _move(db, seen, [*_UNDELIVERED, _DELIVERED], _PENDING, upload=upload, **unsent)
 
 
+def mark_rejected(db: Connection, seen: Delivery) -> Delivery:
+    """The receiver has refused all of it. Nothing sends its records again until a person says."""
+    return _move(db, seen, [_DELIVERED], _REJECTED)
+
+
+def mark_accepted_after_all(db: Connection, seen: Delivery) -> Delivery:
+    return _move(db, seen, [_REJECTED], _DELIVERED)
+
+
 def remove_unsent(db: Connection, seen: Delivery) -> None:
     """It is declined, or made anew. Its hold stays, and keeps the id from being reused."""
-    _move(db, seen, [_PENDING, _IN_DOUBT], seen.state)
+    _move(db, seen, [_PENDING, _IN_DOUBT, _REJECTED], seen.state)
+    settlements.forget(db, seen.id)
     db.execute(deliveries.delete().filter_by(id=seen.id))
 
 
@@ -170,8 +181,13 @@ def whole_lane(firing_id: int, action_id: str) -> str:
 
 def names_in_use(db: Connection, integration_key: str, day: str, window_id: str) -> set[str]:
     """The names that this window, or any that closes on `day`, has given its files there."""
-    query = select(deliveries.c.name).filter_by(integration_key=integration_key)
-    return set(db.scalars(query.filter_by(day=day).union(query.filter_by(window_id=window_id))))
+    names = set[str]()
+    for table in (deliveries, rejected_files):
+        query = select(table.c.name).filter_by(integration_key=integration_key)
+        names.update(
+            db.scalars(query.filter_by(day=day).union(query.filter_by(window_id=window_id)))
+        )
+    return names
 
 
 def past_retention(db: Connection, now: datetime) -> list[Delivery]:

@@ -29,6 +29,8 @@ class Cause:
     failed_condition: str | None = None
     # ON_ATTENTION: the items that have just opened, as templates get them.
     attention: list[Json] = field(default_factory=list)
+    # ON_RETURN: the ids of the first and the last that have just been matched.
+    returns: list[int] = field(default_factory=list)
     # A run of a feed: the ids of its actions (None for all), and its partitions.
     selected: list[str] | None = None
     partition_values: list[dict[str, str]] = field(default_factory=list)

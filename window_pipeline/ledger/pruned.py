@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select
 from window_pipeline.config.action import Condition
 from window_pipeline.errors import WrongStateError
 from window_pipeline.ledger import journal, restores, schema
+from window_pipeline.ledger.acknowledgements import REJECTED_FILES
 from window_pipeline.ledger.attention import OF_THE_PROJECT
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES
@@ -17,8 +18,11 @@ from window_pipeline.ledger.firing_models import NO_CAUSE
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.restores import STRAYS
+from window_pipeline.ledger.reversals import REVERSALS
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.segments import SEGMENTS
+from window_pipeline.ledger.settlements import BOOKINGS, SETTLEMENTS
+from window_pipeline.ledger.statements import STATEMENTS
 from window_pipeline.ledger.states import Status
 from window_pipeline.ledger.windows import WINDOWS, mark_pruned
 
@@ -64,6 +68,13 @@ def blobs_of(db: Connection, window_id: str) -> list[Blob]:
         blobs += [delivery.blob, delivery.manifest]
     blobs += [hold.declined for hold in HOLDS.all(db, window_id=window_id)]
     blobs += [entry.blob for entry in journal.ENTRIES.all(db, window_id=window_id)]
+    for one in SETTLEMENTS.all(db, window_id=window_id):
+        blobs += [one.readable, one.corrected]
+    for file in REJECTED_FILES.all(db, window_id=window_id):
+        blobs += [file.blob, file.manifest]
+    blobs += [one.blob for one in BOOKINGS.all(db, window_id=window_id)]
+    blobs += [one.blob for one in REVERSALS.all(db, window_id=window_id)]
+    blobs += [one.unmatched_list for one in STATEMENTS.all(db, window_id=window_id)]
     return list(dict.fromkeys(filter(None, blobs)))
 
 
@@ -96,6 +107,9 @@ def empty(db: Connection, window_id: str, now: datetime, who: str, reason: str |
     db.execute(inputs.update().where(inputs.c.repeats.in_(own_inputs)).values(repeats=None))
     db.execute(inputs.update().where(inputs.c.result_id.in_(own_results)).values(result_id=None))
     db.execute(schema.returns.delete().where(schema.returns.c.input_id.in_(own_inputs)))
+    answers = (schema.acknowledgements, schema.rejected_files, schema.reversals)
+    for table in (*answers, schema.settlements, schema.bookings, schema.statements):
+        db.execute(table.delete().filter_by(window_id=window_id))
     for table in (schema.holds, schema.deliveries, schema.dispatches, schema.segments, inputs):
         db.execute(table.delete().filter_by(window_id=window_id))
     journal.remove(db, window_id)

@@ -13,6 +13,8 @@ from window_pipeline.ledger.schema import deliveries, inputs, returns
 
 RETURN, CHANGE, REJECTION = "RETURN", "CHANGE", "REJECTION"
 MATCHED, REPEATED, UNMATCHED = "MATCHED", "REPEATED", "UNMATCHED"
+WITH_ITS_FILE, IS_OFFSET = "withItsFile", "isOffset"
+"""Keys of `Return.payment`."""
 
 
 @dataclass(frozen=True)
@@ -39,26 +41,40 @@ class Return:
         """The same for two that say the same of the same payments."""
         return self.delivery_id, self.first_line, self.last_line, self.kind, self.code
 
+    @property
+    def undoes_payment(self) -> bool:
+        """Not if it only repeats the word on its whole file, which is sent again as a file."""
+        is_ours = self.state != UNMATCHED and self.payments > 0
+        return is_ours and self.kind != CHANGE and not self.payment.get(WITH_ITS_FILE)
+
 
 RETURNS = Rows(returns, Return)
 
 
-def record(db: Connection, found: Sequence[Return]) -> None:
-    """One that has been matched before is kept as REPEATED, so that it is acted on once."""
-    known = {
-        earlier.subject
+def record(db: Connection, found: Sequence[Return]) -> list[Return]:
+    """Return those that are news. The others that fit are kept as REPEATED, and not acted on."""
+    earlier = [
+        row
         for delivery_id in {one.delivery_id for one in found if one.state == MATCHED}
-        for earlier in RETURNS.all(db, delivery_id=delivery_id, state=MATCHED)
-    }
-    rows = []
+        for row in RETURNS.all(db, delivery_id=delivery_id, state=MATCHED)
+    ]
+    known, rows = {subject for one in earlier for subject in _covered_by(one)}, []
     for one in found:
         is_repeat = one.state == MATCHED and one.subject in known
         if one.state == MATCHED:
-            known.add(one.subject)
+            known.update(_covered_by(one))
         row = replace(one, state=REPEATED) if is_repeat else one
         rows.append({name: value for name, value in vars(row).items() if name != "id"})
-    if rows:
-        db.execute(returns.insert(), rows)
+    if not rows:
+        return []
+    last = RETURNS.last(db)
+    db.execute(returns.insert(), rows)
+    return RETURNS.all(db, returns.c.id > ((last and last.id) or 0), state=MATCHED)
+
+
+def _covered_by(one: Return) -> tuple[tuple[object, ...], ...]:
+    """A statement that shows the money coming back, and no reason, adds nothing to a return."""
+    return one.subject, (*one.subject[:-1], None)
 
 
 _taken = select(inputs.c.id).filter_by(window_id=bindparam("window_id"))

@@ -91,7 +91,12 @@ def merge(db: Connection, parts: Sequence[Segment], new: NewSegment, now: dateti
     SEGMENTS.set(db, parts[0].id, **vars(new), content=new.blob.content)
     for one in parts:
         if not one.blob.is_in_ledger:
-            db.execute(replaced_files.insert().values(id=one.blob.key, replaced_at=now))
+            note_replaced(db, one.blob, now)
+
+
+def note_replaced(db: Connection, blob: Blob, now: datetime) -> None:
+    """Keep a file for a while after the last row has let go of it."""
+    db.execute(replaced_files.insert().values(id=blob.key, replaced_at=now))
 
 
 def replaced_since(db: Connection, moment: datetime) -> set[str]:

@@ -62,6 +62,8 @@ class DeliveryState(Choice):
     PUBLISHING = auto()
     DELIVERED = auto()
     IN_DOUBT = auto()
+    REJECTED = auto()
+    """The receiver had it, and has refused all of it. Its records are owed again."""
 
 
 class HoldState(Choice):
@@ -69,4 +71,4 @@ class HoldState(Choice):
     APPROVED = auto()
     DECLINED = auto()
     REPLACED = auto()
-    """Its file was made anew, without records that were cancelled."""
+    """Its file was made anew: it was rejected, or some of its records were cancelled."""

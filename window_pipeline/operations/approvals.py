@@ -8,13 +8,14 @@ from contextlib import closing
 from sqlalchemy import Connection
 
 from window_pipeline.errors import NotFoundError, WrongStateError
-from window_pipeline.ledger import attention, deliveries, holds, inputs, restores
+from window_pipeline.ledger import attention, deliveries, holds, inputs, restores, reversals
 from window_pipeline.ledger.attention import AttentionKind
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.decisions import PAUSES
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.leases import hold
+from window_pipeline.ledger.reversals import REVERSALS
 from window_pipeline.ledger.states import DeliveryState, HoldState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.operations.operator import Operator, resume
@@ -22,6 +23,7 @@ from window_pipeline.records import totals
 from window_pipeline.records.write.risks import Risks
 from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.chain import records_lease, window_lease
+from window_pipeline.runtime.pipeline import Pipeline
 
 EARLIER_CORRECTIONS = 100
 
@@ -34,6 +36,7 @@ def approve(operator: Operator, target: str, sha256: Sequence[str] = ()) -> Wind
     for file in files:
         pipeline.store.verify(file.blob)
         _require_in_time(operator, file)
+        _require_reversible(operator, file)
     with operator.changing(window_id) as (db, window, _):
         _require_unchanged(db, target, sha256, files)
         for file in files:
@@ -68,7 +71,7 @@ def decline(operator: Operator, target: str, sha256: Sequence[str] = ()) -> Wind
             keys_lease.fence(db)
             _require_unchanged(db, target, sha256, files, is_decline=True)
             for file in files:
-                _drop(db, file, lists[file.dispatch_id])
+                _drop(db, pipeline, file, lists[file.dispatch_id])
                 operator.record(db, window.id, "decline", **_described(file))
             remember_inputs(db, pipeline, window)
             # What is declined may itself be a correction, which made an earlier one look needless.
@@ -88,6 +91,8 @@ def _chosen(
     files = holds.waiting(db, window.id)
     if named and is_decline and restores.doubt_over(db, window):
         files += DELIVERIES.all(db, id=target, state=DeliveryState.IN_DOUBT)
+    if named and is_decline:
+        files += DELIVERIES.all(db, id=target, state=DeliveryState.REJECTED)
     if named and is_decline and PAUSES.last(db, id=window.profile_key):
         files += _approved_and_still_here(db, target)
     files = [file for file in files if target in (file.id, window.id)]
@@ -117,6 +122,19 @@ def _require_in_time(operator: Operator, file: Delivery) -> None:
             )
 
 
+def _require_reversible(operator: Operator, file: Delivery) -> None:
+    """A reversal that has waited may be too late by now, or its payment may have come back."""
+    with operator.pipeline.ledger.read() as db:
+        for reversal in REVERSALS.all(db, dispatch_id=file.dispatch_id):
+            from window_pipeline.actions.deliver.reversing import why_no_longer
+
+            if why := why_no_longer(db, operator.pipeline, reversal, file, operator.clock.now()):
+                raise WrongStateError(
+                    f"{file.name} holds {reversal.name}, and {why}. So nothing was approved. "
+                    f"Decline {file.id}, and reverse anew what is still to be reversed."
+                )
+
+
 def _approved_and_still_here(db: Connection, delivery_id: str) -> list[Delivery]:
     """An approval can be taken back for as long as a pause keeps the file from going."""
     if not HOLDS.last(db, id=delivery_id, state=HoldState.APPROVED):
@@ -142,25 +160,29 @@ def _described(file: Delivery) -> dict[str, object]:
     return {"delivery": file.id, **about}
 
 
-def _drop(db: Connection, file: Delivery, withheld_list: Blob | None) -> None:
+def _drop(db: Connection, pipeline: Pipeline, file: Delivery, withheld_list: Blob | None) -> None:
+    from window_pipeline.actions.deliver.remake import withdraw
+
     held = HOLDS.last(db, id=file.id) or holds.add(db, file, HoldState.DECLINED, None)
-    attention.end_all(db, AttentionKind.STALE_DATE, subject=file.id)
-    if held.sent_before_at:
+    if held.sent_before_at and file.state is not DeliveryState.REJECTED:
         # Only the second sending is declined; the first stands.
+        attention.end_all(db, AttentionKind.STALE_DATE, subject=file.id)
         HOLDS.set(db, file.id, state=HoldState.APPROVED, sent_before_at=None)
         deliveries.mark_delivered(db, file, held.sent_before_at)
         return
-    HOLDS.set(db, file.id, state=HoldState.DECLINED, declined=file.manifest)
-    attention.end_all(db, AttentionKind.BANK_MAY_REFUSE, subject=file.id)
     dispatch = DISPATCHES.get(db, file.dispatch_id)
-    DISPATCHES.set(
-        db,
-        dispatch.id,
-        withheld=dispatch.withheld + file.records,
-        withheld_totals=totals.add([dispatch.withheld_totals, file.totals]),
-        withheld_list=withheld_list,
-    )
-    deliveries.remove_unsent(db, file)
+    HOLDS.set(db, file.id, state=HoldState.DECLINED)
+    # Reversing entries are no events, so nothing is withheld with them.
+    if dispatch.lane != reversals.LANE:
+        HOLDS.set(db, file.id, declined=file.manifest)
+        DISPATCHES.set(
+            db,
+            dispatch.id,
+            withheld=dispatch.withheld + file.records,
+            withheld_totals=totals.add([dispatch.withheld_totals, file.totals]),
+            withheld_list=withheld_list,
+        )
+    withdraw(db, pipeline, file)
 
 
 def _withheld_list(operator: Operator, dispatch_id: int, files: Sequence[Delivery]) -> Blob | None:
@@ -175,6 +197,9 @@ def _withheld_list(operator: Operator, dispatch_id: int, files: Sequence[Deliver
     with pipeline.ledger.read() as db:
         dispatch = DISPATCHES.get(db, dispatch_id)
         sent_before = {h.id for h in HOLDS.all(db, dispatch_id=dispatch_id) if h.sent_before_at}
+    sent_before -= {file.id for file in files if file.state is DeliveryState.REJECTED}
+    if dispatch.lane == reversals.LANE:
+        return None
     with store.scratch() as folder:
         with closing(segments.SegmentWriter(folder / "withheld")) as writer:
             if dispatch.withheld_list:

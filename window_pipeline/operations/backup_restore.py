@@ -17,6 +17,7 @@ from window_pipeline.config.project import Project
 from window_pipeline.disk import sync
 from window_pipeline.errors import PipelineError, TransientError, UsageError, WrongStateError
 from window_pipeline.ledger import (
+    account_rules,
     counters,
     deliveries,
     facts,
@@ -26,6 +27,7 @@ from window_pipeline.ledger import (
     schema,
     windows,
 )
+from window_pipeline.ledger.account_rules import ACCOUNT_RULES, AccountRule
 from window_pipeline.ledger.blobs.disk import DiskBlobStore
 from window_pipeline.ledger.copying import LEDGER_FILE, Copied, State, copy_state
 from window_pipeline.ledger.database import Ledger
@@ -67,12 +69,17 @@ class _Carried:
     counters: dict[str, int] = field(default_factory=dict)
     pauses: Sequence[Pause] = ()
     declined: Sequence[DeclinedInput] = ()
+    rules: Sequence[AccountRule] = ()
     done: forgotten.Done = field(default_factory=forgotten.Done)
 
     @staticmethod
     def read(db: Connection) -> _Carried:
         return _Carried(
-            counters.values(db), PAUSES.all(db), DECLINED_INPUTS.all(db), forgotten.Done.read(db)
+            counters.values(db),
+            PAUSES.all(db),
+            DECLINED_INPUTS.all(db),
+            ACCOUNT_RULES.all(db),
+            forgotten.Done.read(db),
         )
 
     def write(self, db: Connection) -> None:
@@ -80,6 +87,9 @@ class _Carried:
         for pause in self.pauses:
             if not PAUSES.last(db, id=pause.id):
                 PAUSES.add(db, **vars(pause))
+        for rule in self.rules:
+            if not account_rules.add(db, rule):
+                ACCOUNT_RULES.set(db, rule.id, lifted_at=rule.lifted_at)
         for one in self.declined:
             if not DECLINED_INPUTS.last(db, profile_key=one.profile_key, sha256=one.sha256):
                 DECLINED_INPUTS.add(db, **{k: v for k, v in vars(one).items() if k != "id"})
@@ -186,6 +196,7 @@ def go_on_from_copy(
     for firing in firings.unfinished(db):
         FIRINGS.set(db, firing.id, watch_at=DUE_NOW, run_id=None, owner=None)
     forgotten.warn_of_waiting(db, entry, now)
+    forgotten.stop_reversals(db, now)
     latest = INPUTS.last(db)
     awaited = {(one.profile_key, one.sha256) for one in restores.awaited(db)}
     for stray in search.found:
@@ -196,7 +207,7 @@ def go_on_from_copy(
 
 def _doubt_unsent(db: Connection) -> None:
     """Even a file that waited for approval may have gone since."""
-    for delivery in DELIVERIES.all(db, schema.deliveries.c.state != DeliveryState.DELIVERED):
+    for delivery in DELIVERIES.all(db, delivered_at=None):
         deliveries.mark_in_doubt(db, delivery)
         WINDOWS.set(db, delivery.window_id, unsettled=True)
 

@@ -42,6 +42,11 @@ def resolve(operator: Operator, delivery_id: str, *, delivered: bool) -> WindowR
                 f"Delivery {delivery.id} waits for approval, so there is nothing to resolve. "
                 "Use `approve` or `decline`."
             )
+        if delivery.state is DeliveryState.REJECTED:
+            raise WrongStateError(
+                f"Delivery {delivery.id} was rejected, so there is nothing to resolve. "
+                f"To send its records in a new file: reprocess {delivery.window_id}"
+            )
         if was_delivered:
             raise WrongStateError(
                 f"Delivery {delivery.id} is DELIVERED, so there is nothing to resolve. "
@@ -99,12 +104,12 @@ def export(operator: Operator, delivery_id: str, target: Path) -> tuple[Delivery
     except OSError as error:
         raise UsageError(f"Cannot create {target}: {error.strerror}. Name a new file.") from None
     try:
-        if is_held or delivery.state is DeliveryState.DELIVERED:
+        if is_held or delivery.delivered_at:
             with operator.pipeline.ledger.write() as db:
                 operator.record(db, delivery.window_id, "export", delivery=delivery.id)
         else:
             with _taken_over(operator, delivery_id) as (db, delivery, _):
-                if delivery.state is not DeliveryState.DELIVERED:
+                if delivery.delivered_at is None:
                     delivery = deliveries.mark_in_doubt(db, delivery)
                 operator.record(db, delivery.window_id, "export", delivery=delivery.id)
         with (

@@ -12,20 +12,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
+from window_pipeline.actions.answers import reconcile
+from window_pipeline.actions.answers.intake import read_answers
 from window_pipeline.actions.ingest.commit import name_in_ledger
 from window_pipeline.actions.ingest.corrections import refresh_corrections, released_lines
 from window_pipeline.actions.ingest.history import find_in_history
 from window_pipeline.actions.ingest.lookback import Lookback, StoredHistory
-from window_pipeline.actions.returns import match
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
 from window_pipeline.errors import NotFoundError, UsageError, WrongStateError
-from window_pipeline.ledger import attention, counters, restores, returns
+from window_pipeline.ledger import attention, counters, journal, restores
 from window_pipeline.ledger.attention import ITEMS, AttentionKind
+from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.inputs import INPUTS, Input
 from window_pipeline.ledger.leases import hold
 from window_pipeline.ledger.segments import SEGMENTS
-from window_pipeline.ledger.states import InputState, SegmentKind
+from window_pipeline.ledger.states import DeliveryState, InputState, SegmentKind
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.operations.operator import Operator
 from window_pipeline.records import segments
@@ -83,12 +85,13 @@ def release(
             target = (
                 window_lifecycle.intake(db, pipeline, profile, now) if window.sealed_at else window
             )
+            _refuse_if_owed_again(db, pa.concat_arrays(originals))
         _refuse_if_taken_since(
             operator, profile, target, source, writer.path, pa.concat_arrays(originals)
         )
         spec = spec_by_key(pipeline, plan, source.spec_key)
         events = store_segment(pipeline.store, target.id, SegmentKind.EVENTS, writer)
-        answers = match.match(pipeline, plan, spec, [events.blob]) if spec else []
+        answers = read_answers(pipeline, plan, spec, target.id, [events], now) if spec else None
         with pipeline.ledger.write() as db:
             lease.fence(db)
             counts = dict.fromkeys(("rejected", "duplicates", "conflicts", "warnings"), 0)
@@ -111,7 +114,8 @@ def release(
                     "control_totals": {},
                 },
             )
-            returns.record(db, [replace(one, input_id=taken.id) for one in answers])
+            if answers:
+                answers.as_released(taken.id).record(db, pipeline, target, now)
             target = name_in_ledger(db, target.id, [events])
             restores.pass_on_doubt(db, window, target)
             window_lifecycle.fire_thresholds(db, pipeline, target, now)
@@ -122,7 +126,19 @@ def release(
             _end_repeat_item(db, source)
             refresh_corrections(db, pipeline, window.profile_key, (), now)
             operator.refresh_attention(db, window.id)
+    reconcile.catch_up(pipeline, now)
     return target, writer.records
+
+
+def _refuse_if_owed_again(db: Connection, originals: pa.Array) -> None:
+    """`reprocess` would send the originals too."""
+    inputs = filter(None, (INPUTS.last(db, id=number) for number in originals.unique().to_pylist()))
+    for window_id in journal.with_carriers(db, [one.window_id for one in inputs]):
+        if file := DELIVERIES.last(db, window_id=window_id, state=DeliveryState.REJECTED):
+            raise WrongStateError(
+                f"The originals may be in {file.name}, which was rejected and is owed again, so "
+                f"nothing was released. First `reprocess {window_id}` or `decline {file.id}`."
+            )
 
 
 def _refuse_if_taken_since(

@@ -12,10 +12,11 @@ from sqlalchemy import Connection, func, select
 from window_pipeline.actions.ingest.posted_events import SOURCE
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import PipelineError
-from window_pipeline.ledger import attention, journal, schema
+from window_pipeline.ledger import attention, journal, reversals, schema
 from window_pipeline.ledger.attention import AttentionKind, Item
 from window_pipeline.ledger.operations import OPERATIONS, Operation
 from window_pipeline.ledger.restores import Restore
+from window_pipeline.ledger.reversals import REVERSALS
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.operations.cancel import cancel
 from window_pipeline.operations.cancellation import described, subject_of
@@ -57,10 +58,8 @@ class Done:
             message = (
                 f"Events were posted between {restore.copied_at:{_WHEN}} and {last:{_WHEN}}, "
                 "which the backup lacks. Their senders were told that we have them. Have them "
-                "posted "
-                "again BEFORE the open window closes: a later window is not in doubt, and would "
-                "send "
-                "again any that had left."
+                "posted again BEFORE the open window closes: a later window is not in doubt, and "
+                "would send again any that had left."
             )
             attention.put(db, Item(_POSTS, key, None, f"{key} {restore.id}", message), now)
         return lost
@@ -85,6 +84,15 @@ def warn_of_waiting(db: Connection, restore: Restore, now: datetime) -> None:
     )
     for key in dict.fromkeys(one.profile_key for one in journal.still_waiting(db)):
         attention.put(db, Item(_CANCELS, key, None, f"{key} {restore.id}", message), now)
+
+
+def stop_reversals(db: Connection, now: datetime) -> None:
+    """The lost ledger may have sent one that waits, and the next window would not be in doubt."""
+    why = (
+        "it waited when the state was copied, and may have gone. Ask the bank, then `reverse` anew"
+    )
+    for one in reversals.waiting(db):
+        attention.put(db, REVERSALS.set(db, one.id, why_not_sent=why).item(why), now)
 
 
 def mend(operator: Operator, lost: Sequence[Cancelled]) -> list[str]:

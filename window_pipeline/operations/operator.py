@@ -6,24 +6,19 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
-from uuid import uuid4
 
 from sqlalchemy import Connection
 
-from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile
 from window_pipeline.errors import UsageError
-from window_pipeline.ledger import firings, holds
-from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES
-from window_pipeline.ledger.firing_models import Cause
-from window_pipeline.ledger.firings import FIRINGS, Firing
+from window_pipeline.ledger.firings import Firing
 from window_pipeline.ledger.operations import OPERATIONS, STATE_OPERATIONS
-from window_pipeline.ledger.states import DeliveryState, Status
 from window_pipeline.ledger.windows import WindowRow
-from window_pipeline.runtime import attempts, window_lifecycle
+from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.attention.raising import refresh
 from window_pipeline.runtime.halts import require_not_halted
 from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.resuming import resume_window
 from window_pipeline.windows.clock import Clock
 
 
@@ -85,36 +80,13 @@ def resume(
     files: Sequence[str] = (),
     override: Sequence[str] = (),
 ) -> None:
-    """Give an unfinished closing chain a new attempt, and queue the files that it will not send.
-
-    A chain that stopped for approval goes on too, once any of its files no longer waits.
-    """
-    held = {delivery.id for delivery in holds.waiting(db, window.id)}
-    unfinished: set[str] = set()
-    for firing in FIRINGS.all(db, window_id=window.id, status=Status.SKIPPED):
-        if not set(firing.cause.waiting) <= held:
-            attempts.revive(db, firing, firing.cause.files, firing.cause.override)
-    if closing:
-        closing = FIRINGS.get(db, closing.id)
-        is_parked = closing.watch_at is None and not closing.status.is_final
-        if anew or is_parked or attempts.has_failed(db, closing):
-            closing = attempts.revive(db, closing, files, override)
-        profile, results = (
-            operator.pipeline.plan_of(db, window).profile,
-            attempts.latest_results(db, closing),
-        )
-        unfinished = {
-            action.id
-            for action in profile.chain(Condition.ON_CLOSING)
-            if not attempts.is_done(action, results.get(action.id), closing, window, profile)
-        }
-    unsent = [
-        delivery.id
-        for delivery in DELIVERIES.all(db, window_id=window.id)
-        if delivery.state in (DeliveryState.PENDING, DeliveryState.PUBLISHING)
-        and delivery.id not in held
-        and DISPATCHES.get(db, delivery.dispatch_id).action_id not in unfinished
-    ]
-    if unsent:
-        condition, now = Condition.ON_MANUAL_TRIGGER, operator.clock.now()
-        firings.fire(db, window.id, condition, uuid4().hex, now, Cause(deliveries=unsent))
+    resume_window(
+        db,
+        operator.pipeline,
+        window,
+        closing,
+        operator.clock.now(),
+        anew=anew,
+        files=files,
+        override=override,
+    )

@@ -11,20 +11,20 @@ from window_pipeline.config.profile import ProfileStatus
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger import firings, leases, restores, returns, schema, windows
+from window_pipeline.ledger.attention import ITEMS
 from window_pipeline.ledger.cursors import CURSORS
 from window_pipeline.ledger.firings import FIRINGS
 from window_pipeline.ledger.journal import ENTRIES
+from window_pipeline.ledger.statements import RETURN_TIME, STATEMENTS
 from window_pipeline.ledger.states import DeliveryState, Origin, WindowState
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.operations.restore_search import LOOK_BACK
 from window_pipeline.records.specs import is_payment_output
 from window_pipeline.runtime import attempts, window_lifecycle
+from window_pipeline.runtime.attention import of_answers
 from window_pipeline.runtime.balance import Balance, balance_of
 from window_pipeline.runtime.chain import window_lease
 from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
-
-RETURN_TIME = timedelta(days=90)
-"""NACHA's longest ordinary limit is 60 days from settlement, which may itself be weeks off."""
 
 _EXTRA_LEAD = timedelta(hours=1)
 
@@ -54,6 +54,10 @@ class Retention:
         for own, other in sorted(links):
             if own in chosen and other not in chosen:
                 verdicts[own] = f"a return ties it to {other}"
+        # Without its returns, a window that stays would show those payments as settled.
+        for taker, sender in sorted(self._links):
+            if verdicts.get(taker, "") is None and verdicts.get(sender, "") is not None:
+                verdicts[taker] = f"a return ties it to {sender}"
         return verdicts
 
     def why_kept_after_all(self, db: Connection, window: WindowRow) -> str | None:
@@ -75,8 +79,15 @@ class Retention:
 
     def _unfinished(self, db: Connection, balance: Balance) -> str | None:
         window = balance.window
+        if any(one.state is DeliveryState.REJECTED for one in balance.deliveries):
+            return "a rejected file is still owed"
         if any(one.state is not DeliveryState.DELIVERED for one in balance.deliveries):
             return "a delivery is pending, held or IN_DOUBT"
+        items = ITEMS.all(db, window_id=window.id, dismissed_at=None)
+        if any(one.item.kind in of_answers.KINDS for one in items):
+            return "the bank's answer to it needs attention"
+        if any(one.untried for one in STATEMENTS.all(db, window_id=window.id)):
+            return "a statement in it is still to be matched"
         is_due = any(one.watch_at is not None for one in FIRINGS.all(db, window_id=window.id))
         if is_due or leases.in_force(db, name=window_lease(window.id)):
             return "work on it is under way"

@@ -40,7 +40,7 @@ def reprocess(
     override: Sequence[str] = (),
     resend: bool = False,
 ) -> WindowRow:
-    """Finish what is unfinished. Only `resend` sends anything a second time."""
+    """Finish what is unfinished, a rejected file included. Only `resend` can pay a second time."""
     if resend:
         if latest_config or files or override:
             raise UsageError("A resend repeats the same bytes, so it goes with no other option.")
@@ -51,9 +51,10 @@ def reprocess(
     with operator.changing(window_id) as (db, window, profile):
         closing = window_lifecycle.closing_of(db, window.id)
         is_open = closing is None and now < window.closes_at
-        if not is_open:
+        has_rejected = DELIVERIES.last(db, window_id=window.id, state=DeliveryState.REJECTED)
+        if has_rejected or not is_open:
             operator.require_not_halted(db, profile)
-        if is_open and (files or override or not latest_config):
+        if is_open and (files or override or not (latest_config or has_rejected)):
             raise WrongStateError(
                 f"Window {window.id} has not closed yet. Use `close` or `trigger`."
             )
@@ -77,7 +78,11 @@ def reprocess(
                 window_lifecycle.fire_closing(db, window, now).id,
                 cause=Cause(files=[*files], override=[*override]),
             )
-        return window
+    if has_rejected:
+        from window_pipeline.operations.send_again import send_again
+
+        send_again(operator, window.id)
+    return window
 
 
 def _resend(operator: Operator, window_id: str) -> WindowRow:

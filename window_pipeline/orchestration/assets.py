@@ -8,7 +8,7 @@ from typing import Any
 
 import dagster as dg
 
-from window_pipeline.actions.returns.bank_answers import can_answer
+from window_pipeline.actions.answers.bank_answers import can_answer
 from window_pipeline.channels.streams import RecordIntegration
 from window_pipeline.config.action import WHILE_OPEN, Action, Condition, Link
 from window_pipeline.config.base import plain_name

@@ -34,6 +34,7 @@ _CHAINS = {
     Condition.ON_EMPTY_CLOSE: "runs when a window closes with nothing accepted",
     Condition.ON_ERROR: "runs when a chain fails or a deadline passes",
     Condition.ON_ATTENTION: "runs when something begins to need a person",
+    Condition.ON_RETURN: "runs when payments that a window sent are returned or corrected",
 }
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dagster as dg
 
-from window_pipeline.actions.returns import listing
+from window_pipeline.actions.answers import listing
 from window_pipeline.ledger import returns
 from window_pipeline.orchestration.window_metadata import ROWS, Facts, Metadata
 

@@ -19,6 +19,7 @@ WARNING = "_warning"  # what the reader noted, and INFO and WARNING rules found;
 POSITION = "_position"  # int64: an event's place in its window, from 0
 TRACE = "_trace"  # the reference that a written record was given, such as a trace number
 WHOSE = "_originator"  # for a writer of payments, if the profile has originators
+CORRECTED_BY = "_corrected_by"  # the ids of the changes that corrected a written payment
 
 MASK = "****"
 """What is shown in place of a sensitive value."""
@@ -49,6 +50,16 @@ class SameDay:
     """The events' field with the date, if they have one."""
 
 
+@dataclass(frozen=True, repr=False)
+class AccountRules:
+    """Both are by account, with its originator's id and a line break before it."""
+
+    blocks: Mapping[str, str] = field(default_factory=dict)
+    """Why a payment is withheld."""
+    changes: Mapping[str, tuple[str, Mapping[str, str]]] = field(default_factory=dict)
+    """The changes' ids, and the new value of each written field."""
+
+
 @dataclass(frozen=True)
 class RenderRequest:
     folder: Path
@@ -69,6 +80,7 @@ class RenderRequest:
     separates_debits: bool = False
     max_total: Decimal | None = None
     """The most in one file, with credits and debits counted alike."""
+    accounts: AccountRules | None = None
 
 
 @dataclass(frozen=True)
@@ -84,6 +96,10 @@ class RenderedFile:
     """The value of the aggregation key."""
     by_originator: Mapping[str, Totals] = field(default_factory=dict)
     """Each one's credits and debits."""
+    by_day: Mapping[date, int] = field(default_factory=dict)
+    """How many of its payments move money on each date, if its format knows."""
+    corrected: Path | None = None
+    """A segment with POSITION and CORRECTED_BY for each payment that a change has corrected."""
 
 
 @dataclass(frozen=True)

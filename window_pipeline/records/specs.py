@@ -89,6 +89,12 @@ def is_payment_output(spec: FileSpec) -> bool:
     return _is_usable(output_format(spec)) and FORMATS[output_format(spec)].is_payment
 
 
+def may_be_statement(spec: FileSpec) -> bool:
+    """Whether its records can be the entries of a bank's statement, report or notification."""
+    has_them = _is_usable(spec.format) and FORMATS[spec.format].return_codes is not None
+    return has_them and any(field.column == "creditDebit" for field in record_fields(spec))
+
+
 def check_empty_output(spec: FileSpec) -> Iterator[Finding]:
     """What keeps the spec from writing a file without records."""
     name = output_format(spec)
@@ -225,6 +231,23 @@ def check_reading(spec: FileSpec) -> Findings:
         findings += [finding.under("fields", n) for finding in faults]
     findings += check_rules(spec.correction_rules, spec.validation_rules, fields, "the spec has")
     findings += [finding.under("controlRecord") for finding in _check_control(spec, fields)]
+    findings += [one.under("acknowledgement") for one in _check_acknowledgement(spec, fields)]
+    return findings
+
+
+def _check_acknowledgement(spec: FileSpec, fields: dict[str, FieldSpec]) -> Findings:
+    findings = Findings()
+    kinds = {
+        "records": (FieldType.INTEGER, FieldType.LONG),
+        "total": (FieldType.AMOUNT, FieldType.DECIMAL),
+        "date": (FieldType.DATE,),
+    }
+    for key in ("file", "status", "code", *kinds):
+        if name := getattr(spec.acknowledgement, key, None):
+            with findings.at(key):
+                require_name(name, fields, "the spec has")
+                if key in kinds and fields[name].type not in kinds[key]:
+                    raise Invalid(f"{name!r} is no {kinds[key][0]}", "Give it that type")
     return findings
 
 

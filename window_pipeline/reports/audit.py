@@ -17,6 +17,7 @@ from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.pruned import PRUNED
 from window_pipeline.ledger.states import Status
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
+from window_pipeline.reports.audit_answers import answer_faults
 from window_pipeline.reports.audit_counts import Recount, differing
 from window_pipeline.reports.audit_register import register_faults
 from window_pipeline.runtime import declines, window_lifecycle
@@ -83,11 +84,14 @@ def _of_window(
     yield from damage
     balance = balance_of(db, pipeline, window)
     report.records += balance.received.records
+    is_recounted = False
     try:
         # Counting what is damaged would only say the same again.
         if not damage:
             recount = Recount(db, pipeline.store, balance, pipeline.plan_of(db, window).renames)
-            yield from (("ALTERED", message) for message in recount.faults())
+            faults = [("ALTERED", message) for message in recount.faults()]
+            is_recounted = not faults
+            yield from faults
     except TransientError:
         raise
     except PipelineError as error:
@@ -95,6 +99,8 @@ def _of_window(
     for message in _steps(db, balance):
         yield "ALTERED", message
     yield from _unbalanced(db, balance)
+    if not damage and is_recounted:
+        yield from answer_faults(db, pipeline, balance)
     if not damage:
         yield from (("ALTERED", message) for message in _forgotten_declines(db, pipeline, window))
 

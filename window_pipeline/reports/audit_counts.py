@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
-from window_pipeline.ledger import journal
+from window_pipeline.ledger import journal, reversals
 from window_pipeline.ledger.blobs.disk import Blob, BlobStore
 from window_pipeline.ledger.deliveries import Delivery, Dispatch
 from window_pipeline.ledger.journal import ENTRIES, EntryKind
@@ -154,7 +154,9 @@ class Recount:
                 # An archive has no manifest: it holds all the rest.
                 absent = pa.concat_arrays([*placed, self._left_out_before(dispatch)])
                 positions = span.filter(pc.invert(pc.is_in(span, absent)))
-            placed.append(positions)
+            # Reversing entries are no events.
+            if dispatch.lane != reversals.LANE:
+                placed.append(positions)
             yield from self._delivery(file, positions)
         is_placed = pc.is_in(left_out, pa.concat_arrays(placed))
         yield from differing(

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
-from window_pipeline.actions.returns.sent_payments import sensitive_fields
+from window_pipeline.actions.answers.sent_files import sensitive_fields
 from window_pipeline.blocks import Numbers
 from window_pipeline.config.originators import ORIGINATOR
 from window_pipeline.config.problems import choose_from, nearest

@@ -8,7 +8,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from window_pipeline.actions.returns import listing
+from window_pipeline.actions.answers import listing
 from window_pipeline.config.problems import nearest
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import NotFoundError
@@ -28,6 +28,7 @@ from window_pipeline.ledger.pruned import PRUNED
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.segments import SEGMENTS
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
+from window_pipeline.reports import settlement
 from window_pipeline.reports.as_json import Json, figures_as_json, operation_as_json, result_as_json
 from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.attention import of_window
@@ -129,7 +130,7 @@ def _describe_all(
     tables: list[Rows[Any]] = [INPUTS, SEGMENTS, DISPATCHES, DELIVERIES, FIRINGS, HOLDS, OPERATIONS]
     with ExitStack() as stack:
         stack.enter_context(PRUNED.reading_ahead(db, "id", ids))
-        for table in (*tables, ENTRIES):
+        for table in (*tables, ENTRIES, *settlement.TABLES):
             stack.enter_context(table.reading_ahead(db, "window_id", ids))
         shown = (row for row in rows if with_pruned or not PRUNED.last(db, id=row.id))
         return [describe(db, pipeline, row) for row in shown]
@@ -151,7 +152,7 @@ def describe(db: Connection, pipeline: Pipeline, window: WindowRow) -> Json:
     problems, notices = problems_and_notices(db, pipeline, balance)
     remarked = remarks(db, window)
     return {
-        **figures_as_json(db, pipeline, balance),
+        **settlement.add_answers(db, balance, figures_as_json(db, pipeline, balance)),
         "returns": listing.listed(db, returns.taken_by(db, window.id)),
         "returned": listing.listed(db, returns.against(db, window.id)),
         "actionResults": [result_as_json(fired[result.firing_id], result) for result in results],
@@ -197,7 +198,7 @@ def remarks(db: Connection, window: WindowRow) -> list[str]:
     if pruned := PRUNED.last(db, id=window.id):
         had = ", ".join(f"{name} {count:,}" for name, count in pruned.counts.items())
         found.append(f"{pruned.who} pruned it on {pruned.pruned_at:%Y-%m-%d}. It had: {had}.")
-    return found + listing.notices(db, window.id)
+    return [*found, *listing.notices(db, window.id), *settlement.remarks(db, window.id)]
 
 
 def state_operations(pipeline: Pipeline) -> list[Json]:

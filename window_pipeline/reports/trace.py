@@ -9,7 +9,7 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from window_pipeline.actions.returns import listing
+from window_pipeline.actions.answers import listing
 from window_pipeline.config.profile import Profile
 from window_pipeline.ledger import inputs
 from window_pipeline.ledger.inputs import INPUTS, Input

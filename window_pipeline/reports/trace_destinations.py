@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
-from window_pipeline.actions.returns import listing
+from window_pipeline.actions.answers import listing
 from window_pipeline.config.project import Kind
 from window_pipeline.ledger import journal
 from window_pipeline.ledger.blobs.disk import Blob
@@ -23,6 +23,7 @@ from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records import segments
 from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, MASK, POSITION, TRACE
 from window_pipeline.records.specs import output_columns
+from window_pipeline.reports import trace_answers
 from window_pipeline.reports.as_json import entry_as_json, shown_state
 from window_pipeline.runtime.balance import once_only_destinations
 from window_pipeline.runtime.journal.positions import positions_of
@@ -79,6 +80,7 @@ class DestinationTrace:
             "fate": None,
             **dict.fromkeys(_DETAILS),
             "returns": [],
+            **trace_answers.NOTHING,
         }
 
     def _fates(
@@ -107,11 +109,16 @@ class DestinationTrace:
                 # An archive holds all the rest, and has no manifest.
                 yield from ((position, sent) for position in left.difference(noted))
             returned = RETURNS.all(self._db, delivery_id=file.id)
-            for row in self._rows(file.manifest, positions):
+            rows = list(self._rows(file.manifest, positions))
+            having = [row[POSITION] for row in rows]
+            answers = (
+                trace_answers.answers_to(self._db, self._pipeline, file, having) if rows else {}
+            )
+            for row in rows:
                 left.discard(row[POSITION])
                 line, trace = row[LINE], MASK if hides_trace else row[TRACE]
                 own = [r for r in returned if (r.first_line or 0) <= line <= (r.last_line or 0)]
-                place = {"line": line, "traceNumber": trace}
+                place = {"line": line, "traceNumber": trace, **answers[row[POSITION]]}
                 yield row[POSITION], sent | place | {"returns": listing.listed(self._db, own)}
 
     def _hides_trace(self, dispatch: Dispatch) -> bool:

@@ -91,7 +91,10 @@ def contents(delivery: Delivery, sensitive: frozenset[str]) -> str:
         Tally(delivery.records, delivery.totals, sensitive),
         written_sides(delivery, sensitive),
     )
-    if not sides.get(totals.DEBITS) or sides in tally.shown_sides.values():
+    is_told = delivery.totals and (
+        not sides.get(totals.DEBITS) or sides in tally.shown_sides.values()
+    )
+    if is_told or not any(sides.values()):
         return str(tally)
     return f"{tally}, written as {in_words(sides)}"
 

@@ -21,8 +21,9 @@ from window_pipeline.errors import (
     TimedOutError,
     TransientError,
 )
-from window_pipeline.ledger import firings, holds, windows
+from window_pipeline.ledger import firings, holds, reversals, windows
 from window_pipeline.ledger.attention import ITEMS, AttentionKind
+from window_pipeline.ledger.deliveries import DISPATCHES
 from window_pipeline.ledger.firings import FIRINGS, RESULTS, Firing, Result
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.leases import LEASE_SECONDS, Lease, heartbeat, hold
@@ -204,6 +205,8 @@ class Chain:
             and not profile.window.auto_create_default_window
             and not window.accepted
             and not any(taken.received for taken in INPUTS.all(db, window_id=window.id))
+            and not reversals.waiting(db, window.profile_key)
+            and not DISPATCHES.last(db, window_id=window.id, lane=reversals.LANE)
         ):
             attempts.skip(db, firing, action, now, "no record was received")
         else:

@@ -20,6 +20,7 @@ from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.runtime import feed_schedules, window_lifecycle
 from window_pipeline.runtime.attention import of_project
 from window_pipeline.runtime.attention.missing_files import tell_of_missing_files
+from window_pipeline.runtime.attention.of_answers import tell_of_late_answers
 from window_pipeline.runtime.attention.overdue_records import tell_of_overdue
 from window_pipeline.runtime.attention.raising import raise_items
 from window_pipeline.runtime.attention.survey import survey
@@ -114,6 +115,7 @@ def advance(
     every = {pipeline.key_of(profile): profile for profile in profiles}
     of_project.announce(pipeline, every, now)
     tell_of_overdue(pipeline, every, now)
+    tell_of_late_answers(pipeline, now)
     for key, profile in every.items():
         if profile.originators and is_running(pipeline, profile) and not halts.why(key):
             tell_of_missing_files(pipeline, key, profile, now)

@@ -45,3 +45,10 @@ def banking_days_before(calendar: str | Collection[date], day: date, count: int)
         day -= timedelta(days=1)
         count -= is_banking_day(calendar, day)
     return day
+
+
+def banking_days_after(calendar: str | Collection[date], day: date, count: int) -> date:
+    while count and day < date.max:
+        day += timedelta(days=1)
+        count -= is_banking_day(calendar, day)
+    return day

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from itertools import count
 from pathlib import Path
 
@@ -11,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
+from window_pipeline.actions.answers.account_rules import for_rendering
 from window_pipeline.actions.deliver import approval_holds
 from window_pipeline.actions.deliver.outputs import Output
 from window_pipeline.actions.deliver.render import Render
@@ -19,18 +22,24 @@ from window_pipeline.config import patterns
 from window_pipeline.config.action import Link
 from window_pipeline.config.environment import expanded
 from window_pipeline.config.originators import ORIGINATOR
+from window_pipeline.config.spec import FileSpec
+from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import PipelineError
-from window_pipeline.ledger import counters, deliveries, holds, restores
+from window_pipeline.ledger import counters, deliveries, holds, restores, settlements
 from window_pipeline.ledger.blobs.disk import OUTBOUND, Blob
 from window_pipeline.ledger.counters import Reservation
 from window_pipeline.ledger.deliveries import Delivery, Dispatch
 from window_pipeline.ledger.segments import Segment
 from window_pipeline.ledger.windows import WindowRow
-from window_pipeline.records import segments
+from window_pipeline.records import segments, totals
 from window_pipeline.records.contract import RenderedFile, Rendering, RenderRequest, Totals
+from window_pipeline.records.formats import FORMATS
 from window_pipeline.records.rules.conditions import compile_filter
-from window_pipeline.records.specs import output_columns
+from window_pipeline.records.specs import output_columns, output_format
+from window_pipeline.records.write.render import render
 from window_pipeline.runtime import stored_records
+from window_pipeline.runtime.answering import answer_rule, has_payments
+from window_pipeline.runtime.attention.of_answers import first_look
 from window_pipeline.runtime.counter_skips import FILE_SEQUENCE, skipped_numbers
 from window_pipeline.runtime.journal.paying import amounts_paid_first
 from window_pipeline.runtime.journal.same_day import same_day_of
@@ -42,16 +51,25 @@ from window_pipeline.windows.naming import STAMP
 
 
 @dataclass(frozen=True)
+class MadeFile:
+    rendered: RenderedFile
+    blob: Blob
+    manifest: Blob | None
+    corrected: Blob | None
+    readable: Blob | None
+    """If it is encrypted and a bank may answer it: its bytes as they were."""
+
+
+@dataclass(frozen=True)
 class Made:
     """It is stored, and counts only once the ledger names it."""
 
     rendering: Rendering
-    files: Sequence[tuple[RenderedFile, Blob, Blob | None]]
-    """Each with its bytes and its manifest."""
+    files: Sequence[MadeFile]
     withheld_list: Blob | None
-    filtered: int
-    filtered_totals: Totals
-    filtered_list: Blob | None
+    filtered: int = 0
+    filtered_totals: Totals = field(default_factory=dict)
+    filtered_list: Blob | None = None
 
 
 class FileMaker:
@@ -83,13 +101,15 @@ class FileMaker:
         """Of all events in these segments but those `left_out`. The `declined` are withheld."""
         pipeline, plan, store = self._pipeline, self._plan, self._pipeline.store
         self._refuse_a_renamed_field(stored)
-        render = Render(
+        with pipeline.ledger.read() as db:
+            accounts = for_rendering(db, self._window.profile_key, self._output.spec)
+        work = Render(
             store,
             stored,
             stored_records.event_schema(store, plan, stored),
             compile_filter(self._link.filter, plan.fields) if self._link.filter else None,
             self._output,
-            self._request(reservation),
+            replace(self._request(reservation), accounts=accounts),
             reservation,
             owes_empty,
             plan.renames,
@@ -100,27 +120,49 @@ class FileMaker:
             if frames:
                 with pipeline.ledger.read() as db:
                     reservation.detach(db)
-            done = render.on(frames, folder) if frames else render.here(folder)
+            done = work.on(frames, folder) if frames else work.here(folder)
             reservation.follow(done.reservation)
             rendering, filtered = done.rendering, done.filtered
             _require_all_placed(stored, left_out, rendering, filtered.records)
-            outs = [self._wrapped(file.path) for file in rendering.files]
-            lists = [(file.manifest, "manifest") for file in rendering.files]
-            lists += [(rendering.withheld_list, "withheld")]
-            lists += [(filtered.path if filtered.records else None, "filtered")]
-            labelled = [(out, OUTBOUND) for out in outs]
-            labelled += [(path, f"{label}.{segments.SUFFIX}") for path, label in lists if path]
-            blobs = store.put_all(labelled, self._window.id)
+            made = self._store(rendering, filtered.path if filtered.records else None)
+        return replace(made, filtered=filtered.records, filtered_totals=filtered.totals)
+
+    def make_as_given(self, spec: FileSpec, records: pa.Table, reservation: Reservation) -> Made:
+        """Of records that are no events, and have the very fields that the format writes."""
+        with self._pipeline.store.scratch() as folder, closing(Engine(folder)) as engine:
+            request = replace(self._request(reservation), folder=folder / "out", amount_fields=())
+            request.folder.mkdir()
+            rendering = render(spec, records.to_reader(), request, engine)
+            # A file whose totals name a sensitive field shows no amounts.
+            hidden = dict.fromkeys(
+                self._plan.sensitive_fields.intersection(self._plan.amount_fields), Decimal(0)
+            )
+            files = tuple(replace(file, totals=hidden) for file in rendering.files)
+            return self._store(replace(rendering, files=files), None)
+
+    def _store(self, rendering: Rendering, filtered: Path | None) -> Made:
+        outs = {file.path: self._wrapped(file.path) for file in rendering.files}
+        spec = self._output.spec
+        is_read_back = spec is not None and FORMATS[output_format(spec)].answers is not None
+        contents = [*outs.values(), *(outs if is_read_back else ())]
+        lists = [(rendering.withheld_list, "withheld"), (filtered, "filtered")]
+        for file in rendering.files:
+            lists += [(file.manifest, "manifest"), (file.corrected, "corrected")]
+        labelled = [(path, OUTBOUND) for path in dict.fromkeys(contents)]
+        labelled += [(path, f"{label}.{segments.SUFFIX}") for path, label in lists if path]
+        blobs: dict[Path | None, Blob] = {**self._pipeline.store.put_all(labelled, self._window.id)}
+        files = [
+            MadeFile(
+                file,
+                blobs[outs[file.path]],
+                blobs.get(file.manifest),
+                blobs.get(file.corrected),
+                None if outs[file.path] == file.path else blobs.get(file.path),
+            )
+            for file in rendering.files
+        ]
         return Made(
-            rendering,
-            [
-                (file, blobs[out], blobs[file.manifest] if file.manifest else None)
-                for file, out in zip(rendering.files, outs, strict=True)
-            ],
-            blobs[rendering.withheld_list] if rendering.withheld_list else None,
-            filtered.records,
-            filtered.totals,
-            blobs.get(filtered.path),
+            rendering, files, blobs.get(rendering.withheld_list), filtered_list=blobs.get(filtered)
         )
 
     def add_deliveries(
@@ -130,8 +172,10 @@ class FileMaker:
         pipeline, window, day = self._pipeline, self._window, self._day.isoformat()
         used = deliveries.names_in_use(db, dispatch.integration_key, day, window.id)
         is_in_doubt = restores.doubt_over(db, window) is not None
-        added = [
-            deliveries.add(
+        added = []
+        for number, one in enumerate(made.files, holds.next_number(db, window.id)):
+            file = one.rendered
+            delivery = deliveries.add(
                 db,
                 id=f"{window.id}-{number}",
                 window_id=window.id,
@@ -148,26 +192,46 @@ class FileMaker:
                     for whose, sides in file.by_originator.items()
                 }
                 or None,
-                blob=blob,
-                manifest=manifest,
+                blob=one.blob,
+                manifest=one.manifest,
                 is_in_doubt=is_in_doubt,
                 retention_days=self._output.retention_days,
             )
-            for number, (file, blob, manifest) in enumerate(
-                made.files, holds.next_number(db, window.id)
-            )
-        ]
+            self._await_answers(db, dispatch, delivery, one)
+            added.append(delivery)
         why = approval_holds.why_held(db, pipeline, self._plan, dispatch) if added else None
         if why and not pipeline.is_dry_run:
             approval_holds.hold(db, pipeline, self._plan, added, why, self._clock.now())
         return added, why
+
+    def _await_answers(
+        self, db: Connection, dispatch: Dispatch, file: Delivery, made: MadeFile
+    ) -> None:
+        rule, rendered = answer_rule(self._pipeline, self._plan, dispatch), made.rendered
+        pays = made.manifest is not None and has_payments(self._output.spec, rule)
+        if not (pays or rule.acknowledge_within):
+            return
+        by_day, sides = rendered.by_day, rendered.written
+        if pays and not sides:
+            # Its format knows no payments, so the events' amount counts, on the day of the close.
+            amount = next(iter(amounts_paid_first(self._plan, self._output.spec)), "")
+            by_day, sides = {self._day: file.records}, totals.sides(file.totals, amount)
+        settlements.start(
+            *(db, file.id, file.window_id, file.records, sides, by_day),
+            has_payments=pays,
+            readable=made.readable,
+            corrected=made.corrected,
+            look_at=first_look(rule, self._clock.now()),
+        )
+        if pays and not rendered.written:
+            settlements.note_answer(db, file.id, file.window_id)
 
     def _refuse_a_renamed_field(self, stored: Sequence[Segment]) -> None:
         """The window's plan may be newer than its events, whose field would then go out empty."""
         plan, store = self._plan, self._pipeline.store
         if self._link.spec_id is None:
             return
-        present = {field.name for field in plan.fields}
+        present = {one.name for one in plan.fields}
         written = output_columns(plan.specs[self._link.spec_id], plan.fields)
         used = {name for sources in written.values() for name in sources} & present
         used -= set(plan.profile.window.deduplication.new_fields)

@@ -9,13 +9,15 @@ from sqlalchemy import Connection
 
 from window_pipeline.actions.deliver.file_maker import FileMaker
 from window_pipeline.actions.deliver.outputs import Output
+from window_pipeline.actions.deliver.reversing import dispatch_reversals
 from window_pipeline.actions.deliver.send_files import send_all
 from window_pipeline.config.action import Condition, Link
 from window_pipeline.errors import PipelineError
+from window_pipeline.ledger import reversals
 from window_pipeline.ledger.counters import CounterMovedError, Reservation
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, ONCE, Dispatch, whole_lane
 from window_pipeline.ledger.holds import HOLDS
-from window_pipeline.ledger.states import DeliveryState, WindowState
+from window_pipeline.ledger.states import WindowState
 from window_pipeline.runtime.action_type import Outcome
 from window_pipeline.runtime.counter_skips import skipped_numbers
 from window_pipeline.runtime.declines import declined_positions
@@ -31,15 +33,16 @@ def deliver(step: Step, link: Link, output: Output) -> Outcome:
         with suppress(CounterMovedError, ChangedMeanwhileError):
             destination.dispatch()
             break
+    dispatch_reversals(step, link, output)
     with step.pipeline.ledger.read() as db:
-        every = destination.dispatches(db)
+        every = destination.dispatches(db) + destination.dispatches(db, reversals.LANE)
         own = [dispatch for dispatch in every if destination.is_from_this_step(dispatch)]
         every_id, own_ids = ({dispatch.id for dispatch in group} for group in (every, own))
         to_send = [
             delivery.id
             for delivery in DELIVERIES.all(db, window_id=step.window.id)
             if delivery.dispatch_id in own_ids
-            or (delivery.dispatch_id in every_id and delivery.state is not DeliveryState.DELIVERED)
+            or (delivery.dispatch_id in every_id and delivery.delivered_at is None)
         ]
     sent = send_all(step, to_send)
     notes = destination.warnings
@@ -75,13 +78,13 @@ class _Destination:
         self._lane = whole_lane(step.firing.id, step.action.id) if step.action.sends_all else ONCE
         self._maker = FileMaker(step.pipeline, step.window, step.plan, step.clock, link, output)
 
-    def dispatches(self, db: Connection) -> list[Dispatch]:
+    def dispatches(self, db: Connection, lane: str | None = None) -> list[Dispatch]:
         return DISPATCHES.all(
             db,
             window_id=self._step.window.id,
             integration_key=self._integration_key,
             spec_key=self._spec_key,
-            lane=self._lane,
+            lane=lane or self._lane,
         )
 
     def is_from_this_step(self, dispatch: Dispatch) -> bool:

@@ -1,4 +1,4 @@
-"""Makes an unsent file anew, without some of its records."""
+"""Makes a file anew: one that was rejected, or an unsent one without some of its records."""
 
 from __future__ import annotations
 
@@ -9,38 +9,60 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
+from window_pipeline.actions.answers.sent_files import SentFiles
 from window_pipeline.actions.deliver.file_maker import FileMaker, Made
 from window_pipeline.actions.deliver.sending import Sending
 from window_pipeline.config.environment import expanded
 from window_pipeline.errors import WrongStateError
-from window_pipeline.ledger import attention, deliveries, holds
+from window_pipeline.ledger import acknowledgements, attention, deliveries, holds
 from window_pipeline.ledger.attention import AttentionKind
-from window_pipeline.ledger.blobs.disk import Blob, BlobStore
+from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.counters import Reservation
 from window_pipeline.ledger.deliveries import DISPATCHES, Delivery
 from window_pipeline.ledger.holds import HOLDS
-from window_pipeline.ledger.operations import OPERATIONS
 from window_pipeline.ledger.states import DeliveryState, HoldState
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.records import segments, totals
 from window_pipeline.records.write.render import WITHHELD
 from window_pipeline.runtime import stored_records
+from window_pipeline.runtime.attention import of_answers
 from window_pipeline.runtime.declines import positions_in
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.clock import Clock
 
 
 def can_be_remade(db: Connection, file: Delivery) -> bool:
-    """Whether nothing of it can have reached its receiver, now or in an earlier sending."""
-    resends = OPERATIONS.all(db, window_id=file.window_id, operation="resend")
-    was_sent = file.confirmed or any(file.id in one.details["deliveries"] for one in resends)
+    """Whether no receiver can have acted on any of it, now or in an earlier sending."""
+    if file.state is DeliveryState.REJECTED:
+        return not acknowledgements.is_booked_though_rejected(db, file)
+    was_sent = file.confirmed or acknowledgements.was_resent(db, file)
     return file.state is DeliveryState.PENDING and not (file.doubt or was_sent)
+
+
+def withdraw(db: Connection, pipeline: Pipeline, file: Delivery) -> None:
+    """Take it out of the balance. One that was rejected is still kept, as it was sent."""
+    if file.state is DeliveryState.REJECTED:
+        if acknowledgements.is_booked_though_rejected(db, file):
+            raise WrongStateError(
+                f"A statement has booked payments of {file.name}, so it stays as it is. "
+                "`status` says what to do."
+            )
+        sent = SentFiles(db, pipeline, None).file(file)
+        acknowledgements.keep_rejected(db, file, sent.message_id if sent else None)
+    for kind in (
+        AttentionKind.BANK_MAY_REFUSE,
+        AttentionKind.STALE_DATE,
+        AttentionKind.SECOND_COPY,
+        *of_answers.KINDS,
+    ):
+        attention.end_all(db, kind, subject=file.id)
+    deliveries.remove_unsent(db, file)
 
 
 @dataclass(frozen=True)
 class Remake:
     old: Delivery
-    _store: BlobStore
+    _pipeline: Pipeline
     _maker: FileMaker
     _made: Made
 
@@ -51,9 +73,7 @@ class Remake:
             HOLDS.set(db, old.id, state=HoldState.REPLACED)
         else:
             holds.add(db, old, HoldState.REPLACED, None)
-        for kind in (AttentionKind.BANK_MAY_REFUSE, AttentionKind.STALE_DATE):
-            attention.end_all(db, kind, subject=old.id)
-        deliveries.remove_unsent(db, old)
+        withdraw(db, self._pipeline, old)
         dispatch = DISPATCHES.get(db, old.dispatch_id)
         # Time has passed, and a rule on dates may now withhold what it then let through.
         if made.withheld_list:
@@ -69,7 +89,7 @@ class Remake:
         return self._maker.add_deliveries(db, dispatch, made)[0]
 
     def _joined(self, earlier: Blob | None, more: Blob) -> Blob:
-        store = self._store
+        store = self._pipeline.store
         if earlier is None:
             return more
         with store.scratch() as folder:
@@ -114,4 +134,4 @@ def remake(
     )
     stored = [one for one in every if dispatch.first <= (one.first or 0) < dispatch.stop]
     left_out = offered.filter(pc.invert(pc.is_in(offered, kept)))
-    return Remake(file, pipeline.store, maker, maker.make(stored, left_out, own[:0], reservation))
+    return Remake(file, pipeline, maker, maker.make(stored, left_out, own[:0], reservation))

@@ -133,7 +133,12 @@ def _withholding_too(
 def _with_files(rendered: Rendered, move: Callable[[Path], Path]) -> Rendered:
     rendering, filtered = rendered.rendering, rendered.filtered
     files = tuple(
-        replace(file, path=move(file.path), manifest=file.manifest and move(file.manifest))
+        replace(
+            file,
+            path=move(file.path),
+            manifest=file.manifest and move(file.manifest),
+            corrected=file.corrected and move(file.corrected),
+        )
         for file in rendering.files
     )
     withheld = rendering.withheld_list and move(rendering.withheld_list)

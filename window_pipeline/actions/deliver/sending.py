@@ -16,7 +16,7 @@ from window_pipeline.config.base import Finding
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
-from window_pipeline.config.sending import HoldUntil
+from window_pipeline.config.sending import AnswerRule, HoldUntil
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.config.spec_fields import FieldType
 from window_pipeline.records.specs import record_fields
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 class Sending(Approvable):
     hold_until: HoldUntil | None = None
+    answers: AnswerRule | None = None
     separate_debits: bool = False
     """Whether credits and debits go in files of their own."""
     max_file_total: Annotated[Decimal, Field(gt=0, lt=10**15)] | None = None
@@ -44,6 +45,9 @@ class Sending(Approvable):
     def hold_rule(self) -> HoldUntil | None:
         return self.hold_until
 
+    def answer_rule(self) -> AnswerRule | None:
+        return self.answers
+
     def check(self, action: Action, profile: Profile, project: Project) -> Iterator[Finding]:
         yield from super().check(action, profile, project)
         fields = event_fields(profile, project.specs)
@@ -53,7 +57,15 @@ class Sending(Approvable):
             yield Finding(("holdUntil", "field"), f"the events have no DATE field {name!r}", remedy)
         elif self.hold_until:
             yield from _layouts_without(self.hold_until.field, source_specs(profile, project.specs))
-        asked = {"separateDebits": self.separate_debits, "maxFileTotal": self.max_file_total}
+        reference, names = self.answers and self.answers.reference, [one.name for one in fields]
+        if reference and reference not in names:
+            cause = f"the events have no field {reference!r}"
+            yield Finding(("answers", "reference"), cause, choose_from(reference, names))
+        asked = {
+            "separateDebits": self.separate_debits,
+            "maxFileTotal": self.max_file_total,
+            "answers": reference,
+        }
         for key, value in asked.items():
             if value and not any(field.type is FieldType.AMOUNT for field in fields):
                 yield Finding((key,), "the events have no AMOUNT field", "Give one that type")

@@ -8,19 +8,20 @@ from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection
 
+from window_pipeline.actions.answers import reconcile
+from window_pipeline.actions.answers.intake import read_answers
 from window_pipeline.actions.ingest import cancelled, classify_on_spark
 from window_pipeline.actions.ingest.classify import Classified, Classifier, ClassifyInput
 from window_pipeline.actions.ingest.corrections import refresh_corrections
 from window_pipeline.actions.ingest.lookback import NO_HISTORY, Lookback, StoredHistory
 from window_pipeline.actions.ingest.parse import Arrival, ParsedInput, amount_fields, parse_all
 from window_pipeline.actions.ingest.repeated_files import repeat_item, split_repeats
-from window_pipeline.actions.returns import match
 from window_pipeline.config.action import Condition
 from window_pipeline.config.project import Kind
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.embedded import Engine
 from window_pipeline.errors import PipelineError, WrongStateError
-from window_pipeline.ledger import counters, inputs, journal, returns
+from window_pipeline.ledger import counters, inputs, journal
 from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.inputs import INPUTS, Input
 from window_pipeline.ledger.leases import Lease
@@ -106,17 +107,23 @@ def ingest(
                 upkeep.mend(pipeline, searched)
                 done = Classifier.run(given, folder, found)
     repeats = {file.id: original_id for file, original_id in given.repeated}
-    answers = _returns_among(intake, done)
+    # Posted events are read with a spec that has lost its format.
+    spec, now = intake.plan.specs[intake.spec.id], intake.clock.now()
+    answers = read_answers(pipeline, intake.plan, spec, intake.window.id, done.segments, now)
     with pipeline.ledger.write() as db:
         intake.lease.fence(db)
         within_commit(db)
         pipeline.count_commit(db)
         taken = [_record(db, intake, file, done, repeats.get(file.id)) for file in files]
         window = name_in_ledger(db, intake.window.id, done.segments)
-        returns.record(db, answers)
+        if answers:
+            answers.record(db, pipeline, window, now)
         window_lifecycle.fire_thresholds(db, pipeline, window, intake.clock.now())
         _fire_duplicates(db, intake, window, taken, done)
         _raise_attention(db, intake, given, taken, done, is_alike=is_alike)
+    if answers and intake.result_id is None:
+        # A step does so once it has taken all that waits.
+        reconcile.catch_up(pipeline, now)
     return taken
 
 
@@ -130,13 +137,6 @@ def name_in_ledger(db: Connection, window_id: str, stored: Sequence[NewSegment])
         add_segment(db, window, segment, first)
         accepted += 0 if first is None else segment.records
     return WINDOWS.set(db, window_id, accepted=accepted)
-
-
-def _returns_among(intake: Intake, done: Classified) -> list[returns.Return]:
-    # Posted events are read with a spec that has lost its format.
-    spec = intake.plan.specs[intake.spec.id]
-    accepted = [one.blob for one in done.segments if one.kind is SegmentKind.EVENTS]
-    return match.match(intake.pipeline, intake.plan, spec, accepted)
 
 
 def _classify_input(intake: Intake, files: Sequence[ParsedInput]) -> ClassifyInput:

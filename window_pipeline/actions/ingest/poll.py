@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 
+from window_pipeline.actions.answers import reconcile
 from window_pipeline.actions.ingest.commit import Intake
 from window_pipeline.actions.ingest.file_poller import FilePoller
 from window_pipeline.actions.ingest.late_files import note_late_files
@@ -49,6 +50,7 @@ def poll_source(step: Step, settings: PollSettings) -> Outcome:
         else:
             with pipeline.open(source.id, RecordSource) as stream:
                 StreamPoller(step, intake, stream).poll()
+    reconcile.catch_up(pipeline, step.clock.now())
     return _outcome(step, remarks)
 
 

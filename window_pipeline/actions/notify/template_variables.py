@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 from uuid import NAMESPACE_URL, uuid5
 
+from window_pipeline.config.originators import ORIGINATOR
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind, Project
 from window_pipeline.config.spec_fields import FieldSpec, FieldType
@@ -30,15 +31,25 @@ _RETURNS_NAMED = 100
 
 
 def variables_of(step: Step) -> Variables:
-    from window_pipeline.actions.returns import listing
-    from window_pipeline.ledger import returns
     from window_pipeline.runtime.balance import balance_of
 
     with step.pipeline.ledger.read() as db:
         balance = balance_of(db, step.pipeline, step.window)
         declined = _declined(db, step, balance.accepted.sensitive)
-        answers = listing.listed(db, returns.taken_by(db, step.window.id))
-        return _variables(db, step, balance, declined, answers)
+        return _variables(db, step, balance, declined, _returns(db, step))
+
+
+def _returns(db: Connection, step: Step) -> list[Variables]:
+    """Under ON_RETURN, the news of what the window sent. Otherwise those that it took."""
+    from window_pipeline.actions.answers import listing
+    from window_pipeline.ledger import returns
+
+    if not (span := step.firing.cause.returns):
+        return listing.listed(db, returns.taken_by(db, step.window.id))
+    news = (
+        one for one in returns.against(db, step.window.id) if span[0] <= (one.id or 0) <= span[1]
+    )
+    return listing.listed(db, [one for one in news if not one.payment.get(returns.WITH_ITS_FILE)])
 
 
 def variables_by_originator(step: Step) -> dict[str, Variables]:
@@ -53,11 +64,13 @@ def variables_by_originator(step: Step) -> dict[str, Variables]:
         balances = OriginatorBalances(db, step.pipeline, balance_of(db, step.pipeline, step.window))
         stored = {one.item.id: one.item for one in ITEMS.all(db)} if cause.attention else {}
         items = [(one, stored[one["id"]]) for one in cause.attention or () if one["id"] in stored]
+        returned = _returns(db, step) if cause.returns else []
         for whose, row in step.plan.profile.originators_by_id.items():
             told = [shown for shown, item in items if concerns(db, item, whose)]
-            if told if cause.attention else whose in balances.present:
+            back = [one for one in returned if one["payment"].get(ORIGINATOR) == whose]
+            if (told or back) if cause.attention or cause.returns else whose in balances.present:
                 own, declined = balances.of(whose), balances.declined(whose, step.firing.id)
-                found[whose] = _variables(db, step, own, declined, []) | {
+                found[whose] = _variables(db, step, own, declined, back) | {
                     **dict.fromkeys(("error", "threshold", "duplicates", "sources")),
                     "attention": told,
                     "originator": {"id": whose, "companyName": row.company_name},
@@ -68,7 +81,7 @@ def variables_by_originator(step: Step) -> dict[str, Variables]:
 def _variables(
     db: Connection, step: Step, balance: Balance, declined: Tally, answers: list[Variables]
 ) -> Variables:
-    from window_pipeline.actions.returns import listing
+    from window_pipeline.actions.answers import listing
     from window_pipeline.ledger import holds
     from window_pipeline.ledger.states import DeliveryState
 
@@ -179,7 +192,9 @@ def example_variables(profile: Profile, project: Project) -> Variables:
 
 def _example_return() -> Variables:
     texts = ("state", "kind", "code", "reference", "amount", "windowId", "file", "why")
-    payment = dict.fromkeys(("windowId", "deliveryId", "file", "sourceFile", "key"), "text")
+    payment = dict.fromkeys(
+        ("windowId", "deliveryId", "file", "sourceFile", "key", ORIGINATOR), "text"
+    )
     numbers = dict.fromkeys(("line", "count", "sourceLine"), 1)
     return {**dict.fromkeys(texts, "text"), "line": 1, "payment": payment | numbers}
 

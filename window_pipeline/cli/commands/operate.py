@@ -67,7 +67,7 @@ def reprocess(
     reason: Reason = None,
     project: ProjectDir = None,
 ) -> None:
-    """Finish what a window left unfinished. Only --resend sends anything a second time."""
+    """Finish a window, or send a rejected file anew. Only --resend can pay a second time."""
     from window_pipeline.operations.reprocess import reprocess as reprocess_window
 
     operator = operator_for(project, now, reason)
@@ -218,7 +218,11 @@ def operator_for(
     return Operator(Pipeline(load(project)), clock, user_name(), reason)
 
 
-def finish(operator: Operator, window: WindowRow) -> None:
+def finish(operator: Operator, window: WindowRow, *, only_if_due: bool = False) -> None:
     from window_pipeline.cli import runner
+    from window_pipeline.ledger import firings
 
+    with operator.pipeline.ledger.read() as db:
+        if only_if_due and all(one.window_id != window.id for one in firings.unfinished(db)):
+            return
     runner.finish(operator, [window])

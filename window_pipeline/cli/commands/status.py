@@ -137,8 +137,14 @@ def _as_json(found: _Found) -> dict[str, Any]:
     }
 
 
-def _is_held(delivery: dict[str, Any]) -> bool:
-    return (delivery["state"], delivery["approval"]) == ("PENDING", "WAITING")
+def _state_of(delivery: dict[str, Any]) -> str:
+    state, figures = str(delivery["state"]), delivery.get("settlement") or {}
+    if (state, delivery["approval"]) == ("PENDING", "WAITING"):
+        return f"{state} (held)"
+    counts = {name: one["records"] for name, one in figures.items() if one["records"]}
+    if counts.keys() - {"outstanding"}:
+        return f"{state} ({', '.join(f'{count:,} {name}' for name, count in counts.items())})"
+    return f"{state} (acknowledged)" if delivery.get("answer") == "ACKNOWLEDGED" else state
 
 
 def _print_tables(reports: list[dict[str, Any]]) -> None:
@@ -168,7 +174,7 @@ def _print_tables(reports: list[dict[str, Any]]) -> None:
     )
     columns = ("id", "integrationId", "name", "records")
     if sent := [
-        [*(item[key] for key in columns), item["state"] + " (held)" * _is_held(item)]
+        [*(item[key] for key in columns), _state_of(item)]
         for report in reports
         for item in report["deliveries"]
     ]:

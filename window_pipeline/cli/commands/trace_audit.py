@@ -50,7 +50,7 @@ def trace(
 
 
 def _story(record: dict[str, Any]) -> Iterator[str]:
-    from window_pipeline.actions.returns.listing import sentence
+    from window_pipeline.actions.answers.listing import sentence
 
     yield f"{record['file']}:{record['line']} in {record['windowId']}: {_fate(record)}"
     yield ", ".join(f"{k}={value}" for k, value in record["record"].items() if value is not None)
@@ -75,10 +75,35 @@ def _story(record: dict[str, Any]) -> Iterator[str]:
         if place["traceNumber"]:
             text += f", trace {place['traceNumber']}"
         yield text + _reason(place)
-        for one in place["returns"]:
-            what = " ".join(filter(None, (one["kind"], one["code"])))
-            again = ", again" * (one["state"] == "REPEATED")
-            yield f"  {what} in {one['file']}:{one['line']} of {one['windowId']}{again}"
+        yield from (f"  {line}" for line in _at_the_bank(place))
+
+
+def _at_the_bank(place: dict[str, Any]) -> Iterator[str]:
+    for one in place["rejectedIn"]:
+        yield f"First sent in {one['file']} ({one['deliveryId']}), which was rejected"
+    for one in place["changes"]:
+        fields = " and ".join(one["fields"])
+        yield f"Corrected {fields} by {one['code']} ({one['id']}), which answered {one['payment']}"
+    for one in place["answers"]:
+        word = " ".join(filter(None, (one["word"], one["code"])))
+        yield f"Its file is {word}, says {one['source'] or one['who']}"
+    for one in place["bookings"]:
+        day = f" on {one['bookedOn']}" if one["bookedOn"] else ""
+        yield f"Booked{day}, says {one['file'] or one['who']}"
+    yield from map(_return, place["returns"])
+    if place["standing"]:
+        yield f"It is {place['standing']}"
+    if one := place["reversal"]:
+        sent = f" as {one['file']}:{one['line']} ({one['deliveryId']})" if one["file"] else ""
+        by = ": ".join(filter(None, (one["who"], one["reason"])))
+        yield f"Its reversal {one['id']} is {one['state']}{sent}. Asked for by {by}"
+        yield from (f"  {_return(back)}" for back in one["returns"])
+
+
+def _return(one: dict[str, Any]) -> str:
+    what = " ".join(filter(None, (one["kind"], one["code"])))
+    again = ", again" if one["state"] == "REPEATED" else ""
+    return f"{what} in {one['file']}:{one['line']} of {one['windowId']}{again}"
 
 
 def _entry(entry: dict[str, Any]) -> str:

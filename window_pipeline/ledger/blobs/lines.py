@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
+from functools import partial
 from io import BytesIO
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from window_pipeline.blocks import BlockReader
 from window_pipeline.ledger.blobs.disk import Blob, BlobStore
+
+_BLOCKS_AT_ONCE = 256
 
 
 def all_lines(store: BlobStore, blob: Blob) -> Iterator[bytes]:
@@ -22,6 +27,27 @@ def all_lines(store: BlobStore, blob: Blob) -> Iterator[bytes]:
         yield from BytesIO(whole + end)
     if rest:
         yield rest
+
+
+def numbered_lines(store: BlobStore, blob: Blob) -> Iterator[tuple[int, pa.Array]]:
+    """All lines as text, in parts, each with the number of its first."""
+    first, rest = 1, b""
+    for content in _contents(store, blob):
+        whole, end, rest = (rest + content).rpartition(b"\n")
+        if end:
+            lines = pc.split_pattern(pa.array([whole]), b"\n").values.cast(pa.string())
+            yield first, lines
+            first += len(lines)
+
+
+def _contents(store: BlobStore, blob: Blob) -> Iterator[bytes]:
+    if blob.packed_size is None:
+        with store.path(blob).open("rb") as file:
+            yield from iter(partial(file.read, 2**23), b"")
+        return
+    reader = BlockReader(store.source(blob))
+    for start in range(0, len(reader), _BLOCKS_AT_ONCE):
+        yield b"".join(reader.read(range(len(reader))[start : start + _BLOCKS_AT_ONCE]))
 
 
 def lines_at(store: BlobStore, blob: Blob, numbers: Collection[int]) -> dict[int, bytes]:

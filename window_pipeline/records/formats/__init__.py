@@ -22,6 +22,7 @@ FORMATS: Registry[Format] = Registry(
         "ISO20022": "window_pipeline.records.formats.iso20022:ISO20022",
         "ISO20022_DEBIT": "window_pipeline.records.formats.iso20022:ISO20022_DEBIT",
         "BAI2": "window_pipeline.records.formats.bai2:BAI2",
+        "KEY_VALUE": "window_pipeline.records.formats.key_value:KEY_VALUE",
         "SWIFT_MT": "window_pipeline.records.formats.swift:SWIFT_MT",
     },
 )

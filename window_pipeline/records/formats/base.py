@@ -85,6 +85,7 @@ class Writer(Protocol):
     """One that writes payments also has `sides(staged)`: their `credits` and `debits`.
 
     And `thousandths(staged)`: each one's amount as an int64, which is negative for a debit.
+    And `days(staged)`: the date of each that moves money.
     """
 
     def stage(self, columns: Mapping[str, pa.Array], faults: Faults) -> Mapping[str, pa.Array]:
@@ -156,3 +157,5 @@ class Format:
     counters: tuple[CounterKind, ...] = ()
     answers: str | None = None
     """Its BankAnswers as `module:attribute`, if a bank answers payments in this format."""
+    return_codes: str | None = None
+    """If it holds statements: a pattern for each `transactionCode` that means a return."""

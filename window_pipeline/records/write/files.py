@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable
+from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,6 +13,7 @@ import pyarrow.compute as pc
 from window_pipeline.config.originators import ORIGINATOR
 from window_pipeline.records.arrays import totals_of
 from window_pipeline.records.contract import (
+    CORRECTED_BY,
     LINE,
     POSITION,
     TRACE,
@@ -29,6 +32,7 @@ from window_pipeline.records.write.sides import SIGNED
 _MANIFEST = pa.schema(
     [(POSITION, pa.int64()), (LINE, pa.int64()), (TRACE, pa.string()), (RISKS, pa.string())]
 )
+_CORRECTED = pa.schema([(POSITION, pa.int64()), (CORRECTED_BY, pa.string())])
 
 
 class ListFile(SegmentWriter):
@@ -89,6 +93,9 @@ class File:
             writer, "sides", lambda staged: {}
         )
         self._written: Totals = {}
+        self._days: Callable[[pa.RecordBatch], pa.Array] | None = getattr(writer, "days", None)
+        self._by_day: Counter[date] = Counter()
+        self._corrected = ListFile(request.folder / f"corrected-{number}", _CORRECTED)
         self._tally = RiskTally(getattr(writer, "bank_rules", ()), request.now.tzinfo)
 
     def add(self, staged: pa.RecordBatch, events: pa.RecordBatch) -> None:
@@ -96,6 +103,10 @@ class File:
         self.records += len(staged)
         self._totals = add([self._totals, totals_of(events, net(self._totals))])
         self._written = add([self._written, self._sides(staged)])
+        for one in self._days(staged).value_counts().to_pylist() if self._days else ():
+            self._by_day[one["values"]] += one["counts"]
+        if CORRECTED_BY in events.schema.names:
+            self._corrected.add(*events.select(_CORRECTED.names).drop_null().columns)
         if SIGNED in events.schema.names:
             self.gross += pc.sum(pc.abs(events[SIGNED])).as_py()
             if ORIGINATOR in events.schema.names:
@@ -113,11 +124,14 @@ class File:
             self._written,
             self._group,
             self._by_originator,
+            dict(self._by_day),
+            self._corrected.written,
         )
 
     def close(self) -> None:
         self.output.close()
         self._manifest.rows.close()
+        self._corrected.close()
 
 
 class Files:

@@ -13,6 +13,7 @@ from window_pipeline.config.spec import FileSpec
 from window_pipeline.engines.sql import identifier
 from window_pipeline.records.arrays import runs_of, totals_of
 from window_pipeline.records.contract import (
+    CORRECTED_BY,
     ERROR,
     ERROR_FIELD,
     POSITION,
@@ -45,6 +46,7 @@ def render(
     kept = {
         POSITION,
         SIGNED,
+        CORRECTED_BY,
         key,
         *request.amount_fields,
         *[ORIGINATOR] * bool(request.originators),

@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 
 from window_pipeline.config.originators import ORIGINATOR
 from window_pipeline.config.spec import FileSpec
-from window_pipeline.records.contract import WHOSE, RenderRequest
+from window_pipeline.records.contract import CORRECTED_BY, WHOSE, RenderRequest
 from window_pipeline.records.formats import FORMATS
 from window_pipeline.records.formats.base import Output, Writer
 from window_pipeline.records.rules.faults import Faults
+from window_pipeline.records.write.account_rules import Accounts
 from window_pipeline.records.write.mapping import Mapper
 from window_pipeline.records.write.sides import SIGNED, in_thousandths, signed_amounts
 from window_pipeline.records.write.targets import output_format
@@ -31,6 +32,9 @@ class Stage:
         self.mapper = Mapper(spec, schema, request.amount_fields)
         make = resolve_name(str(self._format.writer))
         self.writer: Writer = make(Output(spec, self.mapper.fields, request, self.mapper.corrected))
+        self._accounts = None
+        if request.accounts and self._format.answers:
+            self._accounts = Accounts(request.accounts, resolve_name(self._format.answers))
         self._amount = next(iter(request.amount_fields), None)
         is_asked = request.originators or request.separates_debits or request.max_total is not None
         self._signs = is_asked and (self._amount or hasattr(self.writer, "thousandths"))
@@ -38,7 +42,7 @@ class Stage:
     def __call__(
         self, events: pa.RecordBatch
     ) -> tuple[pa.RecordBatch, Mapping[str, pa.Array], Faults]:
-        """The events come back with SIGNED, if the request needs it."""
+        """The events come back with SIGNED and CORRECTED_BY, if the request needs them."""
         faults, request = Faults(len(events)), self._request
         columns = self._mapped(events, faults)
         if request.originators:
@@ -48,6 +52,10 @@ class Stage:
             faults.reject(pc.and_not(whose.is_valid(), is_known), ORIGINATOR, reason)
             if self._format.is_payment:
                 columns[WHOSE] = whose
+        if self._accounts:
+            whose = columns.get(WHOSE, pa.nulls(len(events), pa.string()))
+            columns, changes = self._accounts.applied_to(columns, whose, faults)
+            events = events.append_column(CORRECTED_BY, changes)
         staged = self.writer.stage(columns, faults)
         if self._signs:
             amounts = events[self._amount] if self._amount else None

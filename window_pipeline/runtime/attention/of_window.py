@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from sqlalchemy import Connection
 
 from window_pipeline.config.action import WHILE_OPEN, Condition
-from window_pipeline.ledger import holds, restores
+from window_pipeline.ledger import acknowledgements, holds, restores, reversals
+from window_pipeline.ledger.acknowledgements import REJECTED
 from window_pipeline.ledger.attention import AttentionKind, Item
 from window_pipeline.ledger.decisions import DECLINED_INPUTS
+from window_pipeline.ledger.deliveries import DISPATCHES, Delivery
 from window_pipeline.ledger.firings import FIRINGS, Firing
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.journal import EntryKind
@@ -26,6 +28,7 @@ from window_pipeline.runtime.pipeline import Pipeline
 USUAL_WAIT_DAYS = 45
 KINDS = (
     AttentionKind.IN_DOUBT,
+    AttentionKind.FILE_REJECTED,
     AttentionKind.WAITING_FOR_APPROVAL,
     AttentionKind.FAILED,
     AttentionKind.UNFINISHED,
@@ -77,7 +80,9 @@ class _Finder:
     def problems(self) -> Iterator[Item]:
         db, window_id, closing = self._db, self._window.id, self._closing
         doubtful = [one for one in self._balance.deliveries if one.state is DeliveryState.IN_DOUBT]
-        waits = bool(doubtful or holds.waiting(db, window_id))
+        rejected = [one for one in self._balance.deliveries if one.state is DeliveryState.REJECTED]
+        yield from map(self._of_rejected, rejected)
+        waits = bool(doubtful or rejected or holds.waiting(db, window_id))
         for number, fault in enumerate(self._balance.faults()):
             if fault.kind is FaultKind.UNACCOUNTED:
                 yield self._item(
@@ -117,6 +122,29 @@ class _Finder:
                 "it.\n"
                 f"Once it is mended: window-pipeline reprocess {window_id} --latest-config",
             )
+
+    def _of_rejected(self, file: Delivery) -> Item:
+        db = self._db
+        word = [one for one in acknowledgements.of_file(db, file) if one.word == REJECTED][-1]
+        decline = f"window-pipeline decline {file.id} --reason WHY"
+        if acknowledgements.is_booked_though_rejected(db, file):
+            remedy = (
+                "Yet a statement has booked payments of it, so nothing is sent again. Ask the "
+                f"bank. If it paid: window-pipeline confirm {file.id}\n"
+                f"  If it did not: window-pipeline reject {file.id} --force --reason WHY"
+            )
+        elif DISPATCHES.get(db, file.dispatch_id).lane == reversals.LANE:
+            remedy = f"Nothing is reversed. To reverse them anew, first: {decline}"
+        else:
+            remedy = (
+                "They are unpaid. Mend the cause.\n"
+                f"  To send them in a new file: window-pipeline reprocess {file.window_id} "
+                "(with --latest-config if you mended a spec)\n"
+                f"  To hand in corrected ones instead, first: {decline}"
+            )
+        records = contents(file, self._balance.accepted.sensitive)
+        message = f"{file.name} was rejected, says {word}. Records: {records}. {remedy}"
+        return self._item(AttentionKind.FILE_REJECTED, file.id, message)
 
     def of_chains(self) -> Iterator[Item]:
         db, window, closing = self._db, self._window, self._closing

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from window_pipeline.ledger.migrations.conditions import allow_one_more
+
 revision = "0003"
 down_revision = "0002"
 
@@ -13,7 +15,7 @@ _CONDITIONS = (
 
 
 def upgrade() -> None:
-    _allow_on_attention()
+    allow_one_more(_CONDITIONS)
     op.add_column("deliveries", sa.Column("written", sa.JSON(), nullable=True))
     op.add_column("deliveries", sa.Column("place", sa.Text(), nullable=True))
     op.add_column("deliveries", sa.Column("doubt", sa.Text(), nullable=True))
@@ -86,26 +88,3 @@ def upgrade() -> None:
     # The items and declines of existing windows need the project and the stored files to be found.
     if op.get_bind().scalar(sa.text("SELECT count(*) FROM windows")):
         op.bulk_insert(facts, [{"name": "needs survey", "value": True}])
-
-
-def _allow_on_attention() -> None:
-    db = op.get_bind()
-    if db.dialect.name != "sqlite":
-        name = op.f("firings_condition_ck")
-        op.drop_constraint(name, "firings", type_="check")
-        op.create_check_constraint(name, "firings", sa.column("condition").in_(_CONDITIONS))
-        return
-    # SQLite cannot change a constraint, so the table is made anew. Other tables refer to its rows,
-    # which are all back before those references are checked.
-    made_by = "SELECT sql FROM sqlite_master WHERE tbl_name = 'firings' AND sql IS NOT NULL"
-    statements = db.scalars(sa.text(f"{made_by} ORDER BY type DESC")).all()
-    op.execute("PRAGMA defer_foreign_keys = ON")
-    # Without it, SQLite would read all of `runs` for each row that goes or comes.
-    op.execute("CREATE INDEX runs_by_firing ON runs (firing_id)")
-    op.execute("CREATE TABLE firings_before AS SELECT * FROM firings")
-    op.execute("DROP TABLE firings")
-    for statement in statements:
-        db.exec_driver_sql(statement.replace("'ON_ERROR'", "'ON_ERROR', 'ON_ATTENTION'"))
-    op.execute("INSERT INTO firings SELECT * FROM firings_before")
-    op.execute("DROP TABLE firings_before")
-    op.execute("DROP INDEX runs_by_firing")

@@ -17,4 +17,5 @@ BAI2 = Format(
     fields=MESSAGES.fields,
     has_plain_numbers=True,
     has_control_record=True,
+    return_codes="^(168|257|266|468|557|566)$",
 )

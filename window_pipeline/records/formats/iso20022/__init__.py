@@ -182,6 +182,7 @@ ISO20022 = Format(
     may_be_empty=False,
     has_control_record=True,
     answers=f"{__name__}.answers:ANSWERS",
+    return_codes="/(RRTN|UPDD|ARET)$",
 )
 ISO20022_DEBIT = replace(
     ISO20022,

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from window_pipeline.config.spec_iso20022 import Iso20022Settings
 from window_pipeline.errors import PipelineError
-from window_pipeline.records.arrays import joined, runs_of, text_bytes
+from window_pipeline.records.arrays import cut, joined, runs_of, text_bytes
 from window_pipeline.records.contract import POSITION, TRACE, WHOSE, RenderRequest, Totals
 from window_pipeline.records.formats.base import Manifest, Output
 from window_pipeline.records.formats.iso20022 import transfers
@@ -62,6 +62,9 @@ class Pain001Writer:
     def sides(self, staged: pa.RecordBatch) -> Totals:
         credits = pc.sum(staged[AMOUNT], min_count=0).as_py()
         return {CREDITS: credits, DEBITS: credits - credits}
+
+    def days(self, staged: pa.RecordBatch) -> pa.Array:
+        return cut(staged[BLOCK], 0, 10).cast(pa.date32())
 
     def open(self, path: Path, manifest: Manifest) -> _File:
         return _File(self._settings, self._debtors, self._request, path, manifest)

@@ -8,3 +8,7 @@ PURPOSES = {
     **dict.fromkeys((23, 28, 33, 38, 43, 48, 53), PRENOTE),
     **dict.fromkeys((24, 29, 34, 39), REMITTANCE),
 }
+
+
+REVERSING = {22: 27, 27: 22, 32: 37, 37: 32, 42: 47, 47: 42, 52: LOAN_DEBIT}
+OFFSET = "OFFSET"  # the individual id of an offset entry

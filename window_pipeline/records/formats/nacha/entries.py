@@ -85,6 +85,9 @@ class Entries:
         code = columns["transactionCode"]
         is_debit = _check_codes(code, cents, count, classes, faults)
         identity, is_reversal = self.identities.stage(columns, faults)
+        is_tel_credit = pc.and_not(classes.are(SecCode.TEL), is_debit)
+        reason = "is a credit, and TEL entries are debits"
+        faults.reject(pc.and_not(is_tel_credit, is_reversal), "transactionCode", reason)
         reason = "is 55, a debit to a loan, which needs a batch described as REVERSAL, in capitals"
         is_loan_debit = pc.equal(code, scalar(str(LOAN_DEBIT)))
         faults.reject(pc.and_not(is_loan_debit, is_reversal), "transactionCode", reason)
@@ -208,8 +211,6 @@ def _check_codes(
     reason = "is for remittance data, which needs addenda and the class CCD or CTX"
     is_remittance = pc.equal(purpose, scalar(REMITTANCE))
     faults.reject(pc.and_not(is_remittance, can_remit), "transactionCode", reason)
-    reason = "is a credit, and TEL entries are debits"
-    faults.reject(pc.and_not(classes.are(SecCode.TEL), is_debit), "transactionCode", reason)
     return is_debit
 
 

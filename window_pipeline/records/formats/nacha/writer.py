@@ -31,6 +31,7 @@ from window_pipeline.records.arrays import (
 from window_pipeline.records.contract import POSITION, Totals
 from window_pipeline.records.formats.base import Manifest, Output
 from window_pipeline.records.formats.nacha.batches import Identity
+from window_pipeline.records.formats.nacha.codes import OFFSET
 from window_pipeline.records.formats.nacha.entries import (
     ADDENDA,
     ADDENDA_WIDTH,
@@ -95,6 +96,9 @@ class NachaWriter:
             side: Decimal(pc.sum(staged[cents], min_count=0).as_py()).scaleb(-2)
             for side, cents in ((CREDITS, CREDIT), (DEBITS, DEBIT))
         }
+
+    def days(self, staged: pa.RecordBatch) -> pa.Array:
+        return staged[DAY].filter(pc.not_equal(staged[CREDIT], staged[DEBIT]))
 
     def open(self, path: Path, manifest: Manifest) -> _NachaFile:
         return _NachaFile(self, path, manifest)
@@ -289,7 +293,7 @@ class _NachaFile:
                 trace = self._take(f"{TRACE_COUNTER.prefix}{self._bank}", 1) % LAST_TRACE + 1
                 entry = (
                     f"6{code}{offset.routing_number}{offset.account_number:<17}{cents:010}"
-                    f"{'OFFSET':<15}{identity.company_name:<22}  0{self._bank}{trace:07}"
+                    f"{OFFSET:<15}{identity.company_name:<22}  0{self._bank}{trace:07}"
                 )
                 sides = (cents, 0) if balance > 0 else (0, cents)
                 sums = Sums(1, int(offset.routing_number[:8]), *sides)

@@ -17,4 +17,5 @@ SWIFT_MT = Format(
     fields=MESSAGES.fields,
     has_plain_numbers=True,
     has_control_record=True,
+    return_codes="^.RTI$",
 )

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from window_pipeline.ledger import returns
 from window_pipeline.ledger.inputs import INPUTS
-from window_pipeline.ledger.returns import MATCHED, REPEATED, UNMATCHED, Return
+from window_pipeline.ledger.returns import IS_OFFSET, MATCHED, REPEATED, UNMATCHED, Return
 
 Json = dict[str, Any]
 
@@ -54,7 +54,9 @@ def sentence(one: Json) -> str:
     head = f"{one['file']}:{one['line']}: {what} of {one['reference'] or 'nothing'}"
     if not (payment := one["payment"]):
         return f"{head} is UNMATCHED: {one['why']}."
-    if payment["sourceFile"]:
+    if payment.get(IS_OFFSET):
+        subject = f"the offset entry {payment['file']}:{payment['line']}"
+    elif payment["sourceFile"]:
         key = f" ({payment['key']})" if payment["key"] else ""
         source = f"{payment['sourceFile']}:{payment['sourceLine']}"
         subject = f"{source}{key}, sent as {payment['file']}:{payment['line']}"

@@ -3,15 +3,24 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
-from window_pipeline.actions.returns.bank_answers import answers_in, answers_of, can_answer
-from window_pipeline.actions.returns.sent_payments import Payment, SentFile, SentFiles
+from window_pipeline.actions.answers.account_rules import is_wanted_change, rules_from
+from window_pipeline.actions.answers.bank_answers import answers_in, answers_of, can_answer
+from window_pipeline.actions.answers.sent_files import SentFile, SentFiles
+from window_pipeline.actions.answers.sent_payments import (
+    Payment,
+    offsets_with,
+    origins_of,
+    payments_with,
+)
 from window_pipeline.config.spec import FileSpec
+from window_pipeline.ledger.account_rules import AccountRule
 from window_pipeline.ledger.blobs.disk import Blob
-from window_pipeline.ledger.returns import CHANGE, MATCHED, REJECTION, RETURN, Return
+from window_pipeline.ledger.returns import CHANGE, IS_OFFSET, MATCHED, REJECTION, RETURN, Return
 from window_pipeline.records.contract import MASK
 from window_pipeline.records.formats.answers import BLOCK, PAYMENT, Answer
 from window_pipeline.records.specs import record_fields
@@ -21,33 +30,66 @@ from window_pipeline.runtime.register import upkeep
 from window_pipeline.runtime.register.search import Register
 
 
-def match(pipeline: Pipeline, plan: Plan, spec: FileSpec, events: Sequence[Blob]) -> list[Return]:
+@dataclass(frozen=True)
+class Matches:
+    returns: Sequence[Return] = ()
+    rules: Sequence[AccountRule] = ()
+    unusable_changes: Sequence[Return] = ()
+    """Those that the sender would apply, if their corrected data made sense."""
+    proofs: Sequence[Return] = ()
+    """Those that show their very file to have arrived."""
+
+
+def match(
+    pipeline: Pipeline, plan: Plan, spec: FileSpec, events: Sequence[Blob], now: datetime
+) -> Matches:
     """One for each return among newly accepted events, which were read with `spec`."""
     sources = map(pipeline.store.source, events if can_answer(spec) else ())
     if not (answers := [answer for source in sources for answer in answers_in(spec, source)]):
-        return []
+        return Matches()
     hidden = {f.column for f in record_fields(spec) if f.name in plan.sensitive_fields}
     traces = {one.reference for one in answers if one.level == PAYMENT and one.reference}
     searched = Register(pipeline.store)
     with pipeline.ledger.read() as db:
-        files = SentFiles(db, pipeline, spec.format, plan.profile.client_id)
+        files = SentFiles(db, pipeline, plan.profile.client_id, spec.format)
         sent: dict[str | None, list[Payment]] = defaultdict(list)
-        for payment in files.payments(searched, traces):
+        for payment in payments_with(files, searched, traces):
             sent[payment.trace].append(payment)
+        for payment in offsets_with(files, {str(a.reference) for a in answers if a.is_of_offset}):
+            if not any(
+                one.line == payment.line and one.file is payment.file for one in sent[payment.trace]
+            ):
+                sent[payment.trace].append(payment)
         verdicts = [
             _of_payment(_unmatched(answer), answer, sent[answer.reference])
             if answer.level == PAYMENT
             else _of_many(_unmatched(answer), answer, files)
             for answer in answers
         ]
-        origins = files.origins_of([one for one in verdicts if isinstance(one, Payment)])
-        found = []
-        for answer, row in zip(answers, verdicts, strict=True):
-            if isinstance(row, Payment):
-                row = _matched(_unmatched(answer), row.file, [row.line], origins[row])
-            found.append(_masked(row, spec, hidden, [one.file for one in sent[answer.reference]]))
+        origins = origins_of(files, [one for one in verdicts if isinstance(one, Payment)])
+        found, rules, unusable, proofs = [], [], [], []
+        for answer, verdict in zip(answers, verdicts, strict=True):
+            row = (
+                verdict
+                if isinstance(verdict, Return)
+                else of_payment(_unmatched(answer), verdict, origins)
+            )
+            row = _masked(row, spec, hidden, [one.file for one in sent[answer.reference]])
+            found.append(row)
+            if isinstance(verdict, Payment):
+                rules += rules_from(row, verdict, answer.corrections, now)
+                if is_wanted_change(row, verdict) and not answer.corrections:
+                    unusable.append(row)
+                if answer.names_its_file:
+                    proofs.append(row)
     upkeep.mend(pipeline, searched)
-    return found
+    return Matches(found, rules, unusable, proofs)
+
+
+def of_payment(row: Return, payment: Payment, origins: Mapping[Payment, dict[str, Any]]) -> Return:
+    if payment.position is None:
+        return replace(_matched(row, payment.file, [payment.line], {IS_OFFSET: True}), payments=0)
+    return _matched(row, payment.file, [payment.line], origins.get(payment, {}))
 
 
 def _unmatched(answer: Answer) -> Return:
@@ -78,8 +120,7 @@ def _of_payment(row: Return, answer: Answer, sent: Sequence[Payment]) -> Payment
 
 def _of_many(row: Return, answer: Answer, files: SentFiles) -> Return:
     """A whole message or block. Our ids for those never repeat."""
-    named = (file for file in files.latest_first() if file.message_id == answer.message_id)
-    file = next(named, None) if answer.message_id else None
+    file = files.with_message_id(answer.message_id) if answer.message_id else None
     if file is None:
         return replace(row, why="no message that we sent, and can read back, has this id")
     if lines := file.lines_of((answer.reference or "") if answer.level == BLOCK else None):

@@ -1,0 +1,94 @@
+"""What receivers have said of whole files, and the rejected files that have been replaced."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection
+
+from window_pipeline.ledger.blobs.disk import Blob
+from window_pipeline.ledger.column_types import Amounts
+from window_pipeline.ledger.deliveries import Delivery
+from window_pipeline.ledger.operations import OPERATIONS
+from window_pipeline.ledger.rows import Rows
+from window_pipeline.ledger.schema import acknowledgements, rejected_files
+from window_pipeline.ledger.settlements import BOOKINGS
+
+ACCEPTED, REJECTED = "ACCEPTED", "REJECTED"
+SECOND_COPY = "SECOND_COPY"
+"""Refused, but perhaps only because the receiver had the file already. Its records may be paid."""
+
+
+@dataclass(frozen=True)
+class Acknowledgement:
+    delivery_id: str | None
+    window_id: str
+    word: str
+    code: str | None
+    at: datetime
+    source: str | None = None
+    who: str | None = None
+    reason: str | None = None
+    """The person's. For an answer that fits no file, why it does not."""
+    id: int | None = None
+
+    def __str__(self) -> str:
+        code = f" ({self.code})" if self.code else ""
+        return f"{self.source}{code}" if self.source else f"{self.who}: {self.reason or 'by hand'}"
+
+
+@dataclass(frozen=True)
+class RejectedFile:
+    id: str
+    """The delivery's."""
+    window_id: str
+    integration_key: str
+    day: str
+    name: str
+    message_id: str | None
+    records: int
+    totals: Amounts
+    blob: Blob
+    manifest: Blob | None
+
+
+ACKNOWLEDGEMENTS = Rows(acknowledgements, Acknowledgement)
+REJECTED_FILES = Rows(rejected_files, RejectedFile)
+
+
+def add(db: Connection, word: Acknowledgement) -> None:
+    ACKNOWLEDGEMENTS.add(db, **{name: value for name, value in vars(word).items() if name != "id"})
+
+
+def of_file(db: Connection, file: Delivery) -> list[Acknowledgement]:
+    return ACKNOWLEDGEMENTS.all(db, window_id=file.window_id, delivery_id=file.id)
+
+
+def keep_rejected(db: Connection, file: Delivery, message_id: str | None) -> None:
+    """Call it before the delivery is removed, so that a later answer about it is still known."""
+    kept = ("id", "window_id", "integration_key", "day", "name", "records", "totals", "blob")
+    values = {name: getattr(file, name) for name in (*kept, "manifest")}
+    REJECTED_FILES.add(db, **values, message_id=message_id)
+
+
+def was_resent(db: Connection, file: Delivery) -> bool:
+    """Whether a person had the same bytes sent again after they were delivered."""
+    resends = OPERATIONS.all(db, window_id=file.window_id, operation="resend")
+    return any(file.id in one.details["deliveries"] for one in resends)
+
+
+def was_queued_in_doubt(db: Connection, file: Delivery) -> bool:
+    """Whether a person had it sent again while an earlier try may have arrived."""
+    verdicts = OPERATIONS.all(db, window_id=file.window_id, operation="resolve")
+    return any(one.details == {"delivery": file.id, "verdict": "resend"} for one in verdicts)
+
+
+def is_booked_though_rejected(db: Connection, file: Delivery) -> bool:
+    """Unless a person has said since that it is unpaid all the same."""
+    booking = BOOKINGS.last(db, delivery_id=file.id)
+    rejections = OPERATIONS.all(db, window_id=file.window_id, operation="reject") if booking else []
+    return booking is not None and not any(
+        one.details["delivery"] == file.id and one.details.get("despite") == booking.id
+        for one in rejections
+    )

@@ -1,0 +1,112 @@
+"""A person's word in place of the bank's: on a file, and on an account that is blocked."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection
+
+from window_pipeline.actions.answers import acknowledgements, reconcile
+from window_pipeline.errors import NotFoundError, WrongStateError
+from window_pipeline.ledger import attention
+from window_pipeline.ledger.account_rules import ACCOUNT_RULES, AccountRule
+from window_pipeline.ledger.acknowledgements import (
+    ACCEPTED,
+    REJECTED,
+    REJECTED_FILES,
+    Acknowledgement,
+)
+from window_pipeline.ledger.attention import AttentionKind
+from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
+from window_pipeline.ledger.returns import RETURNS
+from window_pipeline.ledger.settlements import BOOKINGS
+from window_pipeline.ledger.states import DeliveryState
+from window_pipeline.ledger.windows import WindowRow
+from window_pipeline.operations.operator import Operator
+from window_pipeline.runtime.attention.whose import subject_of
+
+
+def confirm(operator: Operator, delivery_id: str) -> WindowRow:
+    """The receiver has taken the file. It also takes back a rejection that was a mistake."""
+    with operator.changing(_window_of(operator, delivery_id)) as (db, window, _):
+        _say(db, operator, sent_delivery(db, delivery_id), ACCEPTED)
+        operator.record(db, window.id, "confirm", delivery=delivery_id)
+        return window
+
+
+def reject(operator: Operator, delivery_id: str, *, force: bool = False) -> WindowRow:
+    """The receiver has refused all of the file, so its records are owed again."""
+    window_id = _window_of(operator, delivery_id)
+    reconcile.catch_up(operator.pipeline, operator.clock.now())
+    with operator.changing(window_id) as (db, window, _):
+        file = sent_delivery(db, delivery_id)
+        if file.retention_days is not None or (file.records and file.manifest is None):
+            raise WrongStateError(f"{file.id} is an archive, which nobody rejects.")
+        booking = BOOKINGS.last(db, delivery_id=file.id)
+        is_answered = any(one.undoes_payment for one in RETURNS.all(db, delivery_id=file.id))
+        if (booking or is_answered) and not force:
+            sign = f"{booking.source} has booked" if booking else "The bank has returned"
+            raise WrongStateError(
+                f"{sign} payments of {file.name}, so the bank seems to have taken it, and a new "
+                "file would pay twice. If it has truly paid none of it: --force"
+            )
+        if force:
+            operator.require_reason("reject a file that the bank seems to have taken")
+        operator.record(db, window.id, "reject", delivery=file.id, despite=booking and booking.id)
+        _say(db, operator, file, REJECTED)
+        return window
+
+
+def lift(operator: Operator, rule_ids: Sequence[str]) -> list[AccountRule]:
+    """End blocks or changes, all or none. A block goes with all others on the same account."""
+    operator.require_reason("lift a block or a change")
+    with operator.pipeline.ledger.write() as db:
+        lifted: dict[str, AccountRule] = {}
+        for rule_id in rule_ids:
+            if (rule := ACCOUNT_RULES.last(db, id=rule_id, lifted_at=None)) is None:
+                raise NotFoundError(
+                    f"No block or change in force has the id {rule_id!r}. `blocks` lists them."
+                )
+            same = {name: getattr(rule, name) for name in ("profile_key", "originator", "account")}
+            others = ACCOUNT_RULES.all(db, **same, lifted_at=None) if rule.is_block else []
+            lifted |= {one.id: one for one in (rule, *others) if one.is_block == rule.is_block}
+        for rule in lifted.values():
+            ACCOUNT_RULES.set(db, rule.id, lifted_at=operator.clock.now())
+            subject = subject_of(rule.originator, rule.id) if rule.originator else rule.id
+            attention.end_all(db, AttentionKind.ACCOUNT_BLOCKED, subject=subject)
+            operator.record_on_state(db, rule.profile_key, "lift", id=rule.id, payment=rule.payment)
+    return list(lifted.values())
+
+
+def sent_delivery(db: Connection, delivery_id: str) -> Delivery:
+    file = _delivery(db, delivery_id)
+    if file.state in (DeliveryState.PENDING, DeliveryState.PUBLISHING):
+        raise WrongStateError(
+            f"{file.name} has not been sent, so no receiver can have answered it. To stop it, "
+            "use `cancel` or `decline`."
+        )
+    return file
+
+
+def _delivery(db: Connection, delivery_id: str) -> Delivery:
+    if file := DELIVERIES.last(db, id=delivery_id):
+        return file
+    if REJECTED_FILES.last(db, id=delivery_id):
+        raise WrongStateError(
+            f"{delivery_id} was rejected, and has since been replaced or declined. If the bank "
+            "has paid it after all, stop or `reverse` the file that took its place."
+        )
+    raise NotFoundError(f"There is no delivery {delivery_id!r}. `status` lists their ids.")
+
+
+def _window_of(operator: Operator, delivery_id: str) -> str:
+    with operator.pipeline.ledger.read() as db:
+        return _delivery(db, delivery_id).window_id
+
+
+def _say(db: Connection, operator: Operator, file: Delivery, word: str) -> None:
+    now = operator.clock.now()
+    said = Acknowledgement(
+        file.id, file.window_id, word, None, now, who=operator.who, reason=operator.reason
+    )
+    acknowledgements.record(db, operator.pipeline, said, now)
