@@ -98,12 +98,12 @@ def test_hashes_never_change_since_the_register_stores_them():
     found = [hashes_of(keys.select([name]))[0] for name in COLUMNS] + [hashes_of(keys)[0]]
     pinned = "4c94b1536f f786c0c7af 8b5140c0fd b182b99a57 0bf3ff9462"
     pinned += " dc2ff2960c ab169eb805 64acfb6718"
-    assert (HASHING, [f"{one:016x}"[:10] for one in found]) == (1, pinned.split())
+    assert (HASHING, [f"{one:016x}"[:10] for one in found]) == (2, pinned.split())
 
 
 def test_the_placeholders_are_part_of_the_stored_hashes():
     """To change the list, raise HASHING too."""
-    assert (HASHING, len(placeholders._SPELLINGS)) == (1, 37)
+    assert (HASHING, len(placeholders._SPELLINGS)) == (2, 37)
 
 
 def test_a_number_has_one_hash_whatever_its_type():

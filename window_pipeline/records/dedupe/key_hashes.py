@@ -37,10 +37,10 @@ def hashes_of(keys: pa.RecordBatch) -> Hashes:
 
 
 def comparable(key: pa.Array) -> pa.Array:
-    """Stray spaces make no new key, and a placeholder is none at all."""
+    """Stray spaces or Excel's apostrophe make no new key, and a placeholder is none at all."""
     if not pa.types.is_string(key.type):
         return key
-    return without_placeholders(pc.utf8_trim_whitespace(key))
+    return without_placeholders(pc.ascii_ltrim(pc.utf8_trim_whitespace(key), "' "))
 
 
 def hashes_in(key: Key, source: Source) -> Iterator[tuple[Numbers, Hashes]]:

@@ -62,6 +62,14 @@ def test_a_space_after_a_key_makes_no_new_record(site):
     assert outcome(site, name, input_of(name).read_bytes(), key="id") == (2, 1)
 
 
+@pytest.mark.parametrize("marks", [("'", ""), ("", "'")])
+def test_an_apostrophe_before_a_key_makes_no_new_record(site, marks):
+    name = "dedupe-key-trailing-space"
+    header, row, *_ = input_of(name).read_text().splitlines()
+    files = (f"{header}\n{mark}{row}\n".encode() for mark in marks)
+    assert outcome(site, name, *files, key="id") == (1, 1)
+
+
 def fees(opening, count=1, marks="FF"):
     """A statement of a bank that gives each the same reference and number."""
     entries = ":61:2603030303D50,00NTRFNONREF//B1\n:86:FEE\n" * count
