@@ -12,7 +12,7 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from window_pipeline.actions.ingest import posted_events
-from window_pipeline.api import bodies, metrics
+from window_pipeline.api import answer_routes, bodies, metrics
 from window_pipeline.api.gate import MAX_BODY_BYTES, Gate
 from window_pipeline.api.service import Service
 from window_pipeline.errors import NotFoundError, PipelineError, UsageError, WrongStateError
@@ -209,6 +209,8 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
 
         return await run_in_threadpool(post, await request.body())
 
+    answer_routes.add_lists(guarded, service, clock)
+    answer_routes.add_operations(guarded, operator_for, operate)
     app.include_router(guarded)
     return app
 

@@ -16,6 +16,7 @@ from window_pipeline.records.limits import EVENTS_IN_A_POST
 MAX_DEPTH = 32
 
 Text = Annotated[str, Field(max_length=1000)]
+Line = Annotated[int, Field(ge=1, le=10**12)]
 
 
 class _Request(BaseModel):
@@ -42,6 +43,30 @@ class Cancel(Operation):
     records: Text | None = Field(None, description="FIELD=VALUE, such as paymentId=P17.")
     file: Text | None = Field(None, description="Or else the name of an inbound file.")
     all: bool = Field(False, description="Every record that fits, if several do.")
+    originator: Text | None = None
+
+
+class Confirm(Operation):
+    settled: bool = Field(default=False, description="Its outstanding payments are paid, too.")
+    lines: list[Line] = Field([], description="With `settled`: only these payments or batches.")
+
+
+class Reject(Operation):
+    force: bool = Field(default=False, description="Even if the bank has booked or returned some.")
+
+
+class Match(Operation):
+    delivery: Text | None = Field(
+        description="The file with its payments, or null if it is not ours."
+    )
+    lines: list[Line] = Field([], description="Of payments or batch headers. With none, the file.")
+    force: bool = Field(False, description="Even if the amounts differ.")
+
+
+class Reverse(Operation):
+    records: Text | None = Field(None, description="FIELD=VALUE, such as paymentId=P17.")
+    delivery: Text | None = Field(None, description="The payments of this file.")
+    all: bool = Field(False, description="Every payment that fits, if several do.")
     originator: Text | None = None
 
 
@@ -75,6 +100,19 @@ class Cancelled(_Reply):
     too_late: int
     """Those that were sent already, beside others that were cancelled."""
     messages: list[str]
+
+
+class Messages(_Reply):
+    messages: list[str]
+
+
+class Reversed(Messages):
+    reversals: list[str]
+
+
+class Listed(_Reply):
+    items: list[dict[str, Any]]
+    has_more: bool = False
 
 
 class Maintained(_Reply):

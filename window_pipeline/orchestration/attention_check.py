@@ -10,16 +10,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import dagster as dg
 
-# The UI hides a result that it takes for older than the materialization, and its times are coarse.
-from dagster._core.definitions.asset_checks.asset_check_evaluation import (
-    AssetCheckEvaluationTargetMaterializationData,
-)
-
 from window_pipeline.config.base import plain_name
 from window_pipeline.config.project import Kind
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.attention import AttentionKind, Item
 from window_pipeline.orchestration import attention_metadata, names
+from window_pipeline.orchestration.runless import report_with_check
 from window_pipeline.project.on_disk import on_disk
 from window_pipeline.reports.attention import open_items
 from window_pipeline.runtime.partial_project import PartialProject
@@ -125,11 +121,4 @@ def _report(
 ) -> None:
     """Without a materialization the asset would show as missing, and never as green."""
     headline = {"window_pipeline/needs_attention": dg.MetadataValue.md(found.description)}
-    instance.report_runless_asset_event(dg.AssetMaterialization(key, metadata=headline))
-    (made,) = instance.fetch_materializations(key, limit=1).records
-    target = AssetCheckEvaluationTargetMaterializationData(
-        storage_id=made.storage_id, run_id=made.run_id, timestamp=made.timestamp
-    )
-    instance.report_runless_asset_event(
-        dg.AssetCheckEvaluation(key, CHECK, target_materialization_data=target, **vars(found))
-    )
+    report_with_check(instance, key, headline, CHECK, vars(found))

@@ -23,7 +23,7 @@ MOST_LISTED = 200
 
 _K = AttentionKind
 _FIRST = (_K.BROKEN, _K.COPIED_STATE, _K.PAUSED, _K.SCHEDULE_STOPPED)
-_SECOND = (_K.IN_DOUBT, _K.WAITING_FOR_APPROVAL)
+_SECOND = (_K.IN_DOUBT, _K.FILE_REJECTED, _K.WAITING_FOR_APPROVAL)
 _MILD = (_K.REJECTED, _K.WARNING, _K.RETURNS, _K.OLDER_CONFIG)
 """These are common and hold nothing up. Were they red, nobody would see the check turn red."""
 
@@ -32,6 +32,7 @@ _HEADLINES = {
     _K.PAUSED: "The profile is paused.",
     _K.SCHEDULE_STOPPED: "A schedule is stopped.",
     _K.IN_DOUBT: "Deliveries in doubt: {count}.",
+    _K.FILE_REJECTED: "Rejected files: {count}.",
     _K.WAITING_FOR_APPROVAL: "Files that wait for approval: {count}.",
 }
 # Only a person's decision or a mended cause should end these, so `dismiss` is not offered.
@@ -120,6 +121,14 @@ def _choices(pipeline: Pipeline, item: Item) -> Iterator[_Choice]:
         case _K.IN_DOUBT:
             for purpose, answer in (("if they have it", True), ("if they do not", False)):
                 yield _Choice(purpose, "resolve", {"delivery": item.subject, "delivered": answer})
+        case _K.FILE_REJECTED:
+            yield _Choice("to send a new file", "reprocess", window)
+            yield _Choice("to withhold its records", "decline", {"delivery": item.subject})
+        case _K.NO_ANSWER | _K.SECOND_COPY:
+            yield _Choice("if they took it", "confirm", {"delivery": item.subject})
+            yield _Choice("if they took none of it", "reject", {"delivery": item.subject})
+        case _K.ACCOUNT_BLOCKED:
+            yield _Choice("to pay it again", "lift", {"id": item.subject.split()[-1]})
         case _K.RESTORED:
             form = {"delivery": item.window_id, "delivered": False}
             yield _Choice("if they have none", "resolve", form)

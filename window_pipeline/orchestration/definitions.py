@@ -19,6 +19,7 @@ from window_pipeline.orchestration import feed_triggers, jobs, names, ops, sched
 from window_pipeline.orchestration.attention_check import attention_definitions, attention_spec
 from window_pipeline.orchestration.broken import broken_definitions, showable
 from window_pipeline.orchestration.operator_jobs import operation_jobs
+from window_pipeline.orchestration.settlement_assets import settlement_definitions
 from window_pipeline.orchestration.startup.launcher import preload_for_runs
 from window_pipeline.orchestration.translation import SpecHook, Translation
 from window_pipeline.project.on_disk import Version, load_anew, version_of
@@ -127,6 +128,9 @@ def definitions_of(
             *schedules_sensors.sensors(project, served, all_jobs, timed),
             *(one for one in triggers if isinstance(one, SensorDefinition)),
         ],
+    )
+    definitions = Definitions.merge(
+        definitions, settlement_definitions(project, served, translation)
     )
     broken = showable(n for n in project.broken_profiles if profile_ids is None or n in profile_ids)
     specs = {name: attention_spec(name, profile.owners) for name, profile in served.items()}

@@ -18,6 +18,7 @@ from window_pipeline.config.project import Project
 from window_pipeline.orchestration import descriptions, names, ops
 from window_pipeline.orchestration.assets import ProfileAssets
 from window_pipeline.orchestration.attention_check import attention_spec
+from window_pipeline.orchestration.settlement_assets import settlement_specs
 from window_pipeline.orchestration.translation import Translation
 from window_pipeline.runtime.chain import Stage, stages
 
@@ -34,6 +35,7 @@ def own_specs(project: Project) -> Iterator[dg.AssetSpec]:
     for profile in project.profiles.values():
         assets = ProfileAssets(project, profile, Translation())
         yield from (*assets.external(written), *(product.spec for product in assets.products))
+        yield from settlement_specs(project, profile)
         yield attention_spec(profile.id, profile.owners)
 
 

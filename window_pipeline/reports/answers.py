@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
@@ -55,7 +55,7 @@ def scope_of(
 
 def payments(
     pipeline: Pipeline, standing: str, scope: Scope, *, only_twice: bool = False
-) -> Iterator[Json]:
+) -> Generator[Json]:
     with pipeline.ledger.read() as db:
         for table in payment_rows(db, pipeline, standing, scope):
             own = table.filter(pc.greater(table["timesBooked"], 1)) if only_twice else table

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,7 @@ from window_pipeline.config.originators import ORIGINATOR
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.ledger import reversals
 from window_pipeline.ledger.counters import CounterMovedError, Reservation
-from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES
+from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
 from window_pipeline.ledger.reversals import REVERSALS, Reversal
 from window_pipeline.ledger.states import DeliveryState, Origin
 from window_pipeline.ledger.windows import WINDOWS

@@ -51,7 +51,7 @@ def decline(
     reason: Reason = None,
     project: ProjectDir = None,
 ) -> None:
-    """Never send a file that waits, or was rejected. Its records count as withheld. Needs --reason."""
+    """Never send a file that waits, or was rejected. Its records are withheld. Needs --reason."""
     from window_pipeline.operations import approvals
 
     operator = operator_for(project, now, reason)
