@@ -16,7 +16,7 @@ from pathlib import Path
 
 import workloads
 from measuring import COMMAND, Figures, Goal, measure, take_turns
-from projects import SAMPLE, editing, hand_in, new_project, run_window, scratch
+from projects import SAMPLE, hand_in, new_project, read_answers, run_window, scratch
 from workloads import CACHE, Workload
 
 from window_pipeline_tests.answering import returned
@@ -53,7 +53,7 @@ def paid(rows: int) -> History:
     daily, root = workloads.payments(rows // len(DAYS), 10), CACHE / f"paid-{rows}"
     if not (root / "returns.txt").exists():
         shutil.rmtree(root, ignore_errors=True)
-        _read_answers(new_project(root))
+        _read_returns(new_project(root))
         sent = [_pay(root, daily, *one) for one in zip(DAYS, _LETTERS, strict=True)]
         entries = (entry for day in sent for entry in day)
         (root / "returns.txt").write_text(
@@ -81,16 +81,8 @@ def _pay(root: Path, daily: Workload, now: str, letter: str) -> list[str]:
     return sorted(entries)
 
 
-def _read_answers(root: Path) -> None:
-    spec = {"id": "answers", "format": "NACHA", "controlRecord": {"required": False}}
-    (root / "specs" / "answers.yaml").write_text(json.dumps(spec))
-    with editing(root / "integrations" / "folders.yaml") as folders:
-        folders.append({**folders[0], "id": "mailbox", "filePattern": "*.txt"})
-    take = {"id": "take", "condition": "ON_CLOSING", "type": "FILE_TO_EVENTS", "executionOrder": 1}
-    take["config"] = {"specId": "answers", "integrationId": "mailbox"}
-    frequency = {"startCronExpression": "0 8 * * *", "endCronExpression": "0 17 * * *"}
-    profile = {"id": "answers", "window": {"frequency": frequency}, "actions": [take]}
-    (root / "profiles" / "answers.yaml").write_text(json.dumps(profile))
+def _read_returns(root: Path) -> None:
+    read_answers(root, format="NACHA", controlRecord={"required": False})
 
 
 def tracing(runs: int) -> Iterator[Goal]:
@@ -129,7 +121,7 @@ def lookback(runs: int) -> Iterator[Goal]:
             return run_window(copy, expected, NEXT_DAY)
 
     with scratch() as root:
-        _read_answers(new_project(root))
+        _read_returns(new_project(root))
         run_window(root, {"accepted": 0}, DAYS[-1])
         all_new = {"accepted": new.totals["accepted"] + repeats}
         repeated = new.totals | {"duplicates": new.totals["duplicates"] + repeats}

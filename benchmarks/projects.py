@@ -60,6 +60,18 @@ def _read_as(spec: dict[str, Any], file_format: str) -> None:
             field["columnName"] = _IN_NACHA[name]
 
 
+def read_answers(root: Path, **spec: Any) -> None:
+    """Add the profile `answers`, which takes the inbox's .txt files."""
+    (root / "specs" / "answers.yaml").write_text(json.dumps({"id": "answers", **spec}))
+    with editing(root / "integrations" / "folders.yaml") as folders:
+        folders.append({**folders[0], "id": "mailbox", "filePattern": "*.txt"})
+    take = {"id": "take", "condition": "ON_CLOSING", "type": "FILE_TO_EVENTS", "executionOrder": 1}
+    take["config"] = {"specId": "answers", "integrationId": "mailbox"}
+    frequency = {"startCronExpression": "0 8 * * *", "endCronExpression": "0 17 * * *"}
+    profile = {"id": "answers", "window": {"frequency": frequency}, "actions": [take]}
+    (root / "profiles" / "answers.yaml").write_text(json.dumps(profile))
+
+
 def hand_in(root: Path, files: Iterable[Path]) -> None:
     for path in files:
         os.link(path, root / "data" / "inbox" / path.name)

@@ -17,6 +17,7 @@ from cutoff import cutoff
 from idle import idle
 from originators import originators
 from posting import many_posts, posting
+from statement import statement
 
 CASES = {
     case.__name__: case
@@ -26,6 +27,7 @@ CASES = {
         throughput.shapes,
         throughput.small_files,
         originators,
+        statement,
         history.tracing,
         history.lookback,
         history.returns,

@@ -18,7 +18,12 @@ from window_pipeline.garbage import collect_seldom
 from window_pipeline_tests.servers.postgres import postgres_server
 from window_pipeline_tests.simulation.kills import KILLS_IN_A_ROUND, rig
 from window_pipeline_tests.simulation.power_cuts import power_cuts, why_impossible
-from window_pipeline_tests.simulation.simulator import COMPACTION, SINGLE_PAYMENTS, simulator
+from window_pipeline_tests.simulation.simulator import (
+    ANSWERS,
+    COMPACTION,
+    SINGLE_PAYMENTS,
+    simulator,
+)
 
 RESUME_SECONDS = 60
 
@@ -126,6 +131,7 @@ def main():
     parser.add_argument(
         "--single-payments", type=int, default=1_000, help="more, which cancel and hold"
     )
+    parser.add_argument("--answers", type=int, default=500, help="more, in which the bank answers")
     parser.add_argument("--compaction", type=int, default=500, help="more, which merge segments")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--kills", type=int, default=100)
@@ -152,6 +158,11 @@ def main():
                     schedules,
                     range(SINGLE_PAYMENTS, SINGLE_PAYMENTS + options.single_payments),
                     partial(report_schedules, title="schedules that cancel and hold"),
+                ),
+                (
+                    schedules,
+                    range(ANSWERS, ANSWERS + options.answers),
+                    partial(report_schedules, title="schedules in which the bank answers"),
                 ),
                 (
                     schedules_on_postgres,

@@ -11,12 +11,13 @@ import dagster as dg
 from window_pipeline.actions.data.base import DataAction
 from window_pipeline.actions.data.settings import WINDOW_RECORDS
 from window_pipeline.config.action import Action
-from window_pipeline.config.data.data_objects import DataObject
+from window_pipeline.config.data.data_objects import DataObject, Payments
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.ledger.states import Status
 from window_pipeline.orchestration import names
 from window_pipeline.orchestration.descriptions import as_text, of_column
+from window_pipeline.orchestration.settlement_assets import payment_keys
 from window_pipeline.orchestration.window_metadata import Facts, Metadata, Verdict
 from window_pipeline.tables.schemas import declared_columns
 
@@ -62,7 +63,8 @@ def spec_of(project: Project, profile: Profile, name: str, writers: list[Action]
         description=as_text(
             next(filter(None, descriptions), _plain_description(settings, writers))
         ),
-        deps={input_key(profile, read) for config in configs for read in config.reads()},
+        deps={input_key(profile, read) for config in configs for read in config.reads()}
+        | (payment_keys(project, profile, settings) if isinstance(settings, Payments) else set()),
         group_name=re.sub(r"[^A-Za-z\d]", "_", (made and made[-1].feed) or profile.id),
         owners=profile.owners,
         kinds={settings.kind, *(e.kind for config in configs if (e := config.engine(project)))},
@@ -125,6 +127,8 @@ def _edges(loads: Iterable[dict[str, Any]]) -> Iterator[tuple[str, str, str]]:
 
 
 def _plain_description(settings: DataObject, writers: list[Action]) -> str:
+    if isinstance(settings, Payments):
+        return f"The ledger's payments: {settings.show.lower()}."
     if not writers:
         return f"{settings.type} data that arrives from outside the project."
     sources = ", ".join(dict.fromkeys(n for action in writers for n in action.config.reads()))

@@ -11,6 +11,7 @@ from typing import Any
 import dagster as dg
 
 from window_pipeline.config.base import plain_name
+from window_pipeline.config.data.data_objects import Payments
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 from window_pipeline.errors import PipelineError
@@ -20,7 +21,7 @@ from window_pipeline.orchestration.runless import report_with_check
 from window_pipeline.orchestration.translation import Translation
 from window_pipeline.project.on_disk import on_disk
 from window_pipeline.reports.profile_settlement import ProfileSettlement, settlement_of
-from window_pipeline.runtime.answering import payment_links, statement_readers
+from window_pipeline.runtime.answering import is_same_client, payment_links, statement_readers
 from window_pipeline.runtime.partial_project import PartialProject
 from window_pipeline.runtime.pipeline import Pipeline
 
@@ -55,6 +56,18 @@ def settlement_specs(project: Project, profile: Profile) -> list[dg.AssetSpec]:
         for name, description in _ABOUT.items()
         if statements
     ]
+
+
+def payment_keys(project: Project, owner: Profile, settings: Payments) -> set[dg.AssetKey]:
+    """The assets that a PAYMENTS data object shows."""
+    keys: set[dg.AssetKey] = set()
+    for profile in project.profiles.values():
+        is_in_reach = is_same_client(owner.client_id, profile.client_id)
+        if is_in_reach and settings.profile_id in (None, profile.id):
+            own = {spec.key.path[-1]: {spec.key} for spec in settlement_specs(project, profile)}
+            files = {names.delivery_key(profile, link) for link in payment_links(project, profile)}
+            keys |= own.get(settings.show.lower(), files)
+    return keys
 
 
 def settlement_definitions(

@@ -25,7 +25,7 @@ class ProfileSettlement:
 
 
 def settlement_of(db: Connection, pipeline: Pipeline, profile_id: str) -> ProfileSettlement:
-    """From the ledger's figures alone. What was delivered comes from the files as they were made."""
+    """From the ledger alone. What was delivered is counted as each file was made."""
     profile = pipeline.project.profiles[profile_id]
     key, sent, known = pipeline.key_of(profile), schema.deliveries.c, schema.settlements.c
     query = (

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, cast
 
 from window_pipeline.channels.extras import needs_extra
@@ -50,6 +51,10 @@ def open_dataset(project: Project, object_id: str) -> Dataset:
     if object_id not in project.data_objects:
         remedy = choose_from(object_id, project.data_objects, "Add it to a profile's `dataObjects`")
         raise NotFoundError(f"There is no data object {object_id!r}. {remedy}")
+    if isinstance(settings := project.data_objects[object_id], objects.Payments):
+        # It reads the ledger, which lies above the tables.
+        table = resolve_name("window_pipeline.actions.answers.payments_table:PaymentsTable")
+        return cast(Dataset, table(settings, project))
     try:
         return _opener(expanded(project.data_objects[object_id]), Resolver(project), project.root)()
     except Fault as fault:
@@ -59,6 +64,11 @@ def open_dataset(project: Project, object_id: str) -> Dataset:
 def check_data_object(project: Project, object_id: str) -> Iterator[str]:
     """Each fault that shows without connecting, as "cause. Remedy"."""
     settings = expanded(project.data_objects[object_id], keep_unset=True)
+    if isinstance(settings, objects.Payments):
+        if settings.profile_id not in (None, *project.profiles):
+            remedy = choose_from(str(settings.profile_id), project.profiles, "Remove `profileId`")
+            yield f"there is no profile {settings.profile_id!r}. {remedy}"
+        return
     try:
         _opener(settings, Resolver(project, is_checking=True), project.root)
     except Fault as fault:

@@ -18,11 +18,11 @@ class MockBank:
 
 
 @contextmanager
-def mock_bank(folder, clock):
+def mock_bank(folder, clock, *options):
     port = free_port()
     command = [program("mock-bank"), "--host", "127.0.0.1", "--port", port, "--clock", clock, "-q"]
     with (
-        running(command, port, folder / "log"),
+        running([*command, *options], port, folder / "log"),
         httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as client,
     ):
         yield MockBank(client)

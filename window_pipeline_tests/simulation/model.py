@@ -16,7 +16,8 @@ def payments_in(content):
     lines = content.decode("ascii").splitlines()
     entries = [(x[39:54].strip(), int(x[29:39]), x[79:94]) for x in lines if x.startswith("6")]
     control = next((line for line in lines if line.startswith("9")), None)
-    if control is None or int(control[43:55]) != sum(cents for _, cents, _ in entries):
+    total = sum(cents for _, cents, _ in entries)
+    if control is None or int(control[31:43]) + int(control[43:55]) != total:
         raise Violation("torn", "the bank got part of a file")
     return entries
 
@@ -88,6 +89,9 @@ class Model:
             if number in self._numbers:
                 raise Violation("renumbered", f"{number} was used before")
             self._numbers.add(number)
+
+    def has_seen(self, payment):
+        return payment in self.paid
 
     def confirm(self, content):
         """The client takes each line to mean "paid"."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import yaml
 
 from window_pipeline.project.load import load_project
+from window_pipeline_tests.bank import SPECS
 from window_pipeline_tests.harness import SAMPLE
 from window_pipeline_tests.simulation.outside import ARCHIVE, INBOX, OUTBOXES
 
@@ -29,6 +30,7 @@ class Variant:
     """Whether a renamed key field has its `renamedFrom`."""
     holds: bool = False
     polls_often: bool = False
+    reads_answers: bool = False
 
     @staticmethod
     def pick(random):
@@ -66,7 +68,7 @@ class Projects:
     def __getitem__(self, variant):
         if variant not in self._loaded:
             for folder, content in (
-                ("profiles", _profile),
+                ("profiles", _profiles),
                 ("specs", _specs),
                 ("integrations", _integrations),
             ):
@@ -82,7 +84,13 @@ def _specs(variant):
     if variant.says_former_key:
         payments["fields"][0]["renamedFrom"] = "paymentId"
     fields = [{"name": variant.key}, {"name": "amount", "type": "AMOUNT", "scale": 2}]
-    return [payments, {"id": "confirmation", "format": "CSV", "fields": fields}]
+    answers = [{"id": kind, **SPECS[kind]} for kind in _answers(variant)]
+    return [payments, {"id": "confirmation", "format": "CSV", "fields": fields}, *answers]
+
+
+def _answers(variant):
+    """The extension of each kind of file that the bank sends."""
+    return ("txt", "bai2", "ach") * variant.reads_answers
 
 
 def _integrations(variant):
@@ -93,7 +101,29 @@ def _integrations(variant):
     return [
         variant.identity("inbox") | {"type": "LOCAL", "filePattern": "*.csv", **inbox},
         *(variant.identity(o[1:]) | {"type": "LOCAL", "outboundDirectory": o} for o in OUTBOXES),
+        *(
+            {"id": one, "type": "LOCAL", "filePattern": f"*.{one}", **inbox}
+            for one in _answers(variant)
+        ),
     ]
+
+
+def _profiles(variant):
+    frequency = {"startCronExpression": "0 0 * * * *", "endCronExpression": "0 50 * * * *"}
+    actions = [
+        {
+            "id": f"{condition.lower()}-{kind}",
+            "condition": condition,
+            "type": "FILE_TO_EVENTS",
+            "executionOrder": order,
+            "config": {"specId": kind, "integrationId": kind, "rejectReport": False},
+        }
+        for condition in ("RECURRING_WHILE_OPEN", "ON_CLOSING")
+        for order, kind in enumerate(_answers(variant), 1)
+    ]
+    window = {"frequency": frequency | {"recurringInterval": "PT25M"}}
+    answers = {"id": "answers", "window": window, "actions": actions}
+    return [_profile(variant), answers] if actions else _profile(variant)
 
 
 def _profile(variant):

@@ -17,6 +17,7 @@ from window_pipeline.ledger.database import Ledger
 from window_pipeline.ledger.postgres import PostgresDatabase
 from window_pipeline.ledger.schema import metadata
 from window_pipeline_tests import shortcuts
+from window_pipeline_tests.simulation.answers import AnswersWorld
 from window_pipeline_tests.simulation.compaction import CompactionWorld
 from window_pipeline_tests.simulation.projects import Projects
 from window_pipeline_tests.simulation.scheduler import Violation
@@ -25,8 +26,8 @@ from window_pipeline_tests.simulation.single_payments import SinglePaymentsWorld
 from window_pipeline_tests.simulation.world import World
 
 # Each million of seeds has its own kind of schedule.
-WORLDS = (World, SinglePaymentsWorld, CompactionWorld)
-SINGLE_PAYMENTS, COMPACTION = 1_000_000, 2_000_000
+WORLDS = (World, SinglePaymentsWorld, CompactionWorld, AnswersWorld)
+SINGLE_PAYMENTS, COMPACTION, ANSWERS = 1_000_000, 2_000_000, 3_000_000
 
 _MEMORY = "/dev/shm"
 

@@ -100,7 +100,7 @@ class SinglePaymentsWorld(World):
 
     def _ask(self, ids, records, file, version=None):
         def run():
-            (profile,) = self.project.profiles.values()
+            profile = self.profile
             outcome = cancel(self.staff.operator(), profile, records, file)
             self.scheduler.note(" ".join([*outcome.done(), *outcome.too_late()]))
             self.figures.update(cancelled=len(outcome.cancelled), remade=len(outcome.remade))
@@ -128,7 +128,7 @@ class SinglePaymentsWorld(World):
         self._replace(sorted({one for one, cents in gone if self._is_owed(one, cents)} - busy))
 
     def _cancelled(self, payment):
-        (profile,) = self.project.profiles.values()
+        profile = self.profile
         for story in list(trace_records(self.pipeline(), profile, "paymentId", payment)):
             if (entry := story["journal"]) and entry["kind"] == "CANCELLED":
                 version = payment, int(story["record"]["amount"].replace(".", ""))

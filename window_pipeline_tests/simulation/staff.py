@@ -47,10 +47,10 @@ class Staff:
     def meddle(self):
         """Any command, at any time, whether or not it fits."""
         pick, world = self._random.choice, self._world
-        if not (stored := world.read(WINDOWS.all)):
+        if not (stored := world.read(WINDOWS.all, profile_key="payroll")):
             return
         window = pick([stored[-1], pick(stored)])
-        (profile,) = world.project.profiles.values()
+        profile = world.profile
         earlier = f"{profile.id}_20260302T07{'10' if world.variant.is_edited else '00'}00Z"
         pick(
             [
@@ -75,7 +75,7 @@ class Staff:
         self.do(self._resume)
 
     def _pause(self, operator):
-        (profile,) = self._world.project.profiles.values()
+        profile = self._world.profile
         begun, is_alone = self._resumes_begun, self._resumes_begun == self._resumes_ended
         pause.pause(operator, profile)
         if is_alone and begun == self._resumes_begun:
@@ -86,7 +86,7 @@ class Staff:
 
     def _resume(self, operator):
         try:
-            pause.resume(operator, *self._world.project.profiles.values())
+            pause.resume(operator, self._world.profile)
         finally:
             self._resumes_ended += 1
 

@@ -18,7 +18,12 @@ from window_pipeline.runtime.journal import holding
 from window_pipeline.runtime.journal.positions import positions_of
 from window_pipeline_tests.simulation.compaction import STEPS_OF_UPKEEP
 from window_pipeline_tests.simulation.scheduler import Fault, is_hot
-from window_pipeline_tests.simulation.simulator import COMPACTION, SINGLE_PAYMENTS, simulator
+from window_pipeline_tests.simulation.simulator import (
+    ANSWERS,
+    COMPACTION,
+    SINGLE_PAYMENTS,
+    simulator,
+)
 
 SCHEDULES = 120
 REPLAY = "python -m window_pipeline_tests.simulation.simulator"
@@ -64,6 +69,19 @@ def test_nothing_cancelled_is_paid_nothing_goes_early_and_nothing_waits_for_ever
         assert verdict.violation is None, f"To see it: {REPLAY} {seed}"
         figures += verdict.figures
     assert {"cancelled", "too late", "remade", "replaced", "waited"} <= figures.keys()
+
+
+def test_our_books_end_as_the_banks_and_a_rejected_file_goes_again_once(run):
+    figures = Counter()
+    for seed in range(ANSWERS, ANSWERS + SCHEDULES // 8):
+        verdict = run(seed)
+        assert verdict.violation is None, f"To see it: {REPLAY} {seed}"
+        figures += verdict.figures
+    assert {"rejected", "returned", "reversed"} <= figures.keys()
+
+
+def without_the_heed_of_a_rejection(patch):
+    patch.setattr(deliveries, "mark_rejected", lambda _db, file: file)
 
 
 def without_the_heed_of_cancellations(patch):
@@ -171,6 +189,7 @@ def without_the_wait_for_a_slow_sender(patch):
         (without_the_heed_of_cancellations, SINGLE_PAYMENTS, "overruled"),
         (without_the_wait_for_a_date, SINGLE_PAYMENTS + 1, "early"),
         (without_the_taking_on, SINGLE_PAYMENTS + 1, "quiet"),
+        (without_the_heed_of_a_rejection, ANSWERS, "quiet"),
     ],
 )
 def test_a_removed_protection_is_caught_and_the_seed_replays(run, remove, first_seed, kind):
@@ -187,6 +206,6 @@ def test_a_removed_protection_is_caught_and_the_seed_replays(run, remove, first_
 
 def test_schedules_on_a_postgresql_ledger(postgres_server):
     with simulator(postgres_server) as run:
-        verdicts = [run(seed) for seed in (0, 1, 2, SINGLE_PAYMENTS, SINGLE_PAYMENTS + 1)]
-    assert [verdict.violation for verdict in verdicts] == [None] * 5
+        verdicts = [run(seed) for seed in (0, 1, 2, SINGLE_PAYMENTS, SINGLE_PAYMENTS + 1, ANSWERS)]
+    assert [verdict.violation for verdict in verdicts] == [None] * 6
     assert sum(verdict.figures["payments"] for verdict in verdicts) > 0

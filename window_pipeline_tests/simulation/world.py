@@ -39,6 +39,8 @@ _OF_A_WINDOWS_PAYMENTS = (
     AttentionKind.UNBALANCED,
     AttentionKind.WITHHELD,
     AttentionKind.DUPLICATES_OF_WITHHELD,
+    AttentionKind.FILE_REJECTED,
+    AttentionKind.SECOND_COPY,
 )
 
 
@@ -51,7 +53,7 @@ class World:
         self.model = self.new_model(needs_approval=self.variant.delivery == "approval")
         self.figures = Counter()
         self.server = Server(self.scheduler, self.model, self.scheduler.chance(0.6))
-        self.staff = Staff(self)
+        self.staff = self.new_staff()
         self.mishaps = Mishaps(self)
         self.state = state
         self.is_restored = False
@@ -65,9 +67,16 @@ class World:
     def new_model(self, needs_approval):
         return Model(needs_approval)
 
+    def new_staff(self):
+        return Staff(self)
+
     @property
     def project(self):
         return self._projects[self.variant]
+
+    @property
+    def profile(self):
+        return self.project.profile(self.variant.named("payroll"))
 
     def pipeline(self):
         return Pipeline(self.project, self.state)
@@ -231,7 +240,7 @@ class World:
                 and delivery.integration_key != CLIENT[1:]
             ):
                 for payment, *_ in payments_in(self.content_of(delivery)):
-                    if payment not in self.model.paid:
+                    if not self.model.has_seen(payment):
                         raise Violation("lost", f"{payment} is DELIVERED, and the bank lacks it")
 
     def _run_what_is_due(self):

@@ -27,7 +27,7 @@ from window_pipeline.records.formats.answers import (
     DAY,
 )
 
-_WAYS = ([BATCH], [DAY, COMPANY], [DAY], [])
+_WAYS: tuple[list[str], ...] = ([BATCH], [DAY, COMPANY], [DAY], [])
 """What a bank may book as one: a batch, a company's day, a day, or the file."""
 _EPOCH = date(1970, 1, 1)
 

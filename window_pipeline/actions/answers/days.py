@@ -24,6 +24,6 @@ def closeness(booked: Numbers, valued: Numbers, dated: Numbers, expected: Number
     is_near = np.zeros(len(booked), np.bool_)
     at = np.flatnonzero(is_within & ~is_exact)
     for day in (dated, expected):
-        apart = np.busday_count(*(one[at].astype("datetime64[D]") for one in (day, booked)))
+        apart = np.busday_count(day[at].astype("datetime64[D]"), booked[at].astype("datetime64[D]"))
         is_near[at] |= np.abs(apart) <= NEAR_WEEKDAYS
     return np.select([~is_within, is_exact, is_near], [TOO_FAR, EXACT, NEAR], FAR)

@@ -92,8 +92,8 @@ def _record_word(
     known_as = word.delivery_id
     file = known_as and (DELIVERIES.last(db, id=known_as) or REJECTED_FILES.last(db, id=known_as))
     why = None if file else word.why or "its file has been withdrawn"
-    place = (file.id, file.window_id) if file else (None, window.id)
-    said = Acknowledgement(*place, word.word, word.code, now, source, reason=why)
+    delivery_id, window_id = (file.id, file.window_id) if file else (None, window.id)
+    said = Acknowledgement(delivery_id, window_id, word.word, word.code, now, source, reason=why)
     acknowledgements.record(db, pipeline, said, now)
     if why:
         message = (

@@ -67,7 +67,7 @@ def match(
             for answer in answers
         ]
         origins = origins_of(files, [one for one in verdicts if isinstance(one, Payment)])
-        found, rules, unusable, proofs = [], [], [], []
+        found, rules, unusable, proofs = [], list[AccountRule](), [], []
         for answer, verdict in zip(answers, verdicts, strict=True):
             row = (
                 verdict

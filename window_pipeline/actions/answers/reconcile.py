@@ -23,6 +23,7 @@ from window_pipeline.actions.answers.sent_files import SentFile, SentFiles
 from window_pipeline.actions.answers.sent_payments import origins_of, payments_at
 from window_pipeline.actions.answers.standing import ROW, Standing
 from window_pipeline.ledger import attention, inputs, segments, settlements, statements
+from window_pipeline.ledger.account_rules import AccountRule
 from window_pipeline.ledger.attention import AttentionKind, Item
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.leases import Lease, hold
@@ -136,7 +137,7 @@ def returns_among(
     """Each entry has the ROW of the payment that it returns."""
     rows = np.unique(entries[ROW].to_numpy())
     payments = dict(zip(rows.tolist(), payments_at(file, rows), strict=True))
-    origins, found, rules = origins_of(files, list(payments.values())), [], []
+    origins, found, rules = origins_of(files, list(payments.values())), [], list[AccountRule]()
     for one in entries.select([ROW, LINE, AMOUNT, entry.CODE, entry.SHOWN]).to_pylist():
         payment, amount = (
             payments[one[ROW]],

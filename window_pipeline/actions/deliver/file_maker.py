@@ -150,7 +150,8 @@ class FileMaker:
             lists += [(file.manifest, "manifest"), (file.corrected, "corrected")]
         labelled = [(path, OUTBOUND) for path in dict.fromkeys(contents)]
         labelled += [(path, f"{label}.{segments.SUFFIX}") for path, label in lists if path]
-        blobs: dict[Path | None, Blob] = {**self._pipeline.store.put_all(labelled, self._window.id)}
+        blobs: dict[Path | None, Blob] = {}
+        blobs.update(self._pipeline.store.put_all(labelled, self._window.id).items())
         files = [
             MadeFile(
                 file,

@@ -316,3 +316,28 @@ class SnowflakeTable(EngineTable):
     @property
     def primary_key(self) -> tuple[str, ...]:
         return ()
+
+
+class PaymentsShown(Choice):
+    SETTLED = auto()
+    RETURNED = auto()
+    OUTSTANDING = auto()
+    DELIVERIES = auto()
+
+
+class Payments(DataObject):
+    """What the ledger knows of payments and deliveries."""
+
+    type_names = ("PAYMENTS",)
+    kind = "ledger"
+    takes_rows: ClassVar[bool] = False
+
+    show: PaymentsShown
+    profile_id: str | None = None
+    """The profile that sent them. Without it, all but those of another client."""
+
+    @model_validator(mode="after")
+    def _is_read_whole(self) -> Self:
+        if self.partitions:
+            raise Invalid("the ledger has no partitions", "Remove them", "partitions")
+        return self

@@ -194,7 +194,7 @@ def test_a_whole_message_is_rejected_only_under_its_own_id(site):
     *others, whole = answer(site, report(sent, "RJCT"))
     assert [one["state"] for one in others] == ["UNMATCHED"] * 2
     assert (whole["state"], whole["payment"]["count"]) == ("MATCHED", 3)
-    assert audit.audit_state(site.pipeline()).findings == []
+    assert [one.kind for one in audit.audit_state(site.pipeline()).findings] == ["PENDING"]
 
 
 def test_a_template_names_them(site, monkeypatch):
