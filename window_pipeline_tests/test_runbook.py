@@ -15,6 +15,7 @@ from window_pipeline_tests.actions.data.lake import Lake, csv
 from window_pipeline_tests.actions.deliver.test_bank_risks import set_past_date
 from window_pipeline_tests.actions.ingest.test_validate_completeness import add_check
 from window_pipeline_tests.answering import ANSWERS, answer, read_answers, returned, sent_entries
+from window_pipeline_tests.bank import Bank, bai2
 from window_pipeline_tests.commands import Commands
 from window_pipeline_tests.harness import CUT_OFF, MORNING, ROOT, WINDOW, Crash, payments
 from window_pipeline_tests.runtime.test_crashes import restart
@@ -245,6 +246,60 @@ def test_an_unmatched_return(page, site):
     reference = re.search(r"of (\d+) is UNMATCHED: its amount", page.next(WINDOW=ANSWERS))[1]
     found = page.next(RETURNS_PROFILE="answers", REFERENCE=reference)
     assert f"trace {reference}" in page.next(ID=re.search(r"individualId=(\w+)", found)[1])
+
+
+@follows("The bank rejected a file", (0, 1, 2), (0, 1, 3), (0, 1, 4))
+def test_a_rejected_file(page, site):
+    close_with(site)
+    if 4 not in page.way:
+        site.files()[0].unlink()
+    page.next()
+    assert "a wrong origin number" in page.next(exits=1)
+    with site.editing("specs/payments.yaml") as spec:
+        spec["outbound"]["nacha"]["immediateOrigin"] = "5550001110"
+    page.next()
+    assert_settled(page, site, [] if 3 in page.way else BOTH)
+    assert any("5550001110" in file.read_text() for file in site.files()) == (2 in page.way)
+
+
+@follows("Stop a payment", (0, 1))
+def test_stopping_a_payment(page, site):
+    site.drop("a.csv", payments(2))
+    site.tick(MORNING)
+    page.command.now = "2026-03-02T12:00-05:00"
+    page.next(ID="P1")
+    assert "CANCELLED" in page.next()
+    site.tick(CUT_OFF)
+    assert_settled(page, site, ["P2"])
+
+
+@follows("Reverse one", (0, 1, 2))
+def test_reversing_a_payment(page, site):
+    close_with(site)
+    assert (
+        "too late"
+        in page.command("cancel", "payroll", "paymentId=P1", "--reason", "x", exits=1).lower()
+    )
+    page.next(ID="P1")
+    page.next()
+    assert "rev-1 is DELIVERED" in page.next()
+    assert_settled(page, site, [*BOTH, "P1"])
+    assert sent_entries(site)[-1].startswith("627")
+
+
+@follows("Payments are on no statement", (0, 1, 2, 3))
+def test_payments_that_no_statement_has(page, site):
+    bank = Bank(site, "bai2")
+    close_with(site)
+    bank.sends(bai2(("-9.50", "P1")))
+    page.command.now = "2026-03-06T07:00-05:00"
+    site.tick(page.command.now)
+    assert bank.kinds() == ["NOT_SETTLED", "UNMATCHED_ANSWER"]
+    line = re.search(r"paymentId=P1 .* (\d+)\s*\n", page.next())[1]
+    page.next(ENTRY=re.search(r"ent-\w+", page.next())[0], LINE=line)
+    assert bank.books() == {"settled": "P1", "outstanding": "P2"}
+    page.next()
+    assert (bank.books(), bank.kinds()) == ({"settled": "P1 P2"}, [])
 
 
 @follows("The audit fails", (0, 1, 2))

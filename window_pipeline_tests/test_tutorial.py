@@ -25,7 +25,7 @@ def save(folder, block):
 
 
 @pytest.mark.parametrize(
-    ("page", "project", "outputs"), [("tutorial.md", "acme", 4), ("bureau.md", "clients", 7)]
+    ("page", "project", "outputs"), [("tutorial.md", "acme", 4), ("bureau.md", "clients", 10)]
 )
 def test_each_command_works_and_prints_what_the_page_says(tmp_path, page, project, outputs):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"

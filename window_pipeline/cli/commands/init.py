@@ -49,6 +49,7 @@ def init(
         shutil.copyfile(source / _TABLE, folder / _TABLE)
         for client in (folder / "samples" / "monday").iterdir():
             (inbox / client.name).mkdir(parents=True)
+        (folder / "data" / "from-bank").mkdir()
         say(
             "Wrote an example project. The manual's page bureau.md takes it through a "
             f"week:\n  cd {folder}"

@@ -9,3 +9,10 @@
 - id: bank
   type: LOCAL
   outboundDirectory: data/bank
+
+- id: from-bank
+  type: LOCAL
+  inboundDirectory: data/from-bank
+  filePattern: "*.bai2"
+  archiveDirectory: data/statements
+  minAgeSeconds: 0

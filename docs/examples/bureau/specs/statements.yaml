@@ -1,0 +1,2 @@
+id: statements
+format: BAI2
