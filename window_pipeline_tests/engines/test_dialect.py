@@ -30,15 +30,15 @@ def test_a_query_gives_the_names_types_and_rows_that_spark_gives(ask, query):
     ("query", "told"),
     [
         ("select hash(name) from t", r"function hash\(\)"),
-        ("select regexp_replace('ab1', '[a-z&&[^b]]', '_')", "intersected.*Spark engine"),
-        ("select regexp_replace('ab1', '[a-z' || '&&[^b]]', '_')", "intersects"),
+        ("select regexp_replace('ab1', '[a-z&&[^b]c]', '_')", "intersected.*Spark engine"),
+        ("select regexp_replace('ab1', '[a-z' || '&&[^b]]', '_')", "computed pattern"),
         ("select split(name, '(?<=a)') from t", "look-around"),
         ("select get_json_object(name, '$.a[*]') from t", "JSON path"),
         ("select try_cast('2024-01-02 10:00:00 EST' as timestamp)", "short name"),
         ("select day - day from t", "Use datediff"),
-        ("select cast(ratio * 1e10 as string) from t", "Cast it to a decimal"),
+        ("select cast(ratio * 1e20 as string) from t", "large a float"),
         ("select date_format(day, 'YYYY') from t", "'YYYY' in a time pattern"),
-        ("select to_date('02/03/26', 'dd/MM/yy')", "full year"),
+        ("select to_date('232026', 'dMyyyy')", "fixed width"),
         ("select * from t tablesample (1 percent)", "TABLESAMPLE"),
         ("select * from t pivot (first(n) for flag in (true))", "PIVOT"),
         ("select upper(name, 1) from t", "how many"),
@@ -95,6 +95,20 @@ def test_a_failure_quotes_no_value(ask, query):
 def test_a_repeated_hour_is_the_first_of_the_two_as_in_spark(ask, local, utc):
     moment = f"to_utc_timestamp('2026-11-01 {local}:00', 'America/New_York')"
     assert ask(f"select date_format({moment}, 'HH:mm') as x")[0].to_pylist() == [utc]
+
+
+@pytest.mark.parametrize(
+    ("expression", "sparks"),
+    [
+        ("regexp_replace('ab1', '[a-z&&[^b]]', '_')", "_b1"),
+        ("cast(cast(null as string) as timestamp)", None),
+        ("get_json_object('null', '$')", "null"),
+        ("to_json(named_struct('a', -0.000000000000000005))", '{"a":-5E-18}'),
+        ("string(cast(float(0.1) as decimal(38, 10)))", "0.1000000015"),
+    ],
+)
+def test_what_once_differed_gives_spark_s_answer(ask, expression, sparks):
+    assert ask(f"select {expression} as x")[0].to_pylist() == [sparks]
 
 
 def test_without_the_columns_types_no_query_that_runs_is_refused():

@@ -21,11 +21,14 @@ from window_pipeline.engines.dialect.values import (
     TIMESTAMP,
     Value,
     bound,
+    braced,
     common,
     duckdb_name,
     failing,
+    filled,
     is_number,
     is_time,
+    stopping,
     typed,
     unsupported,
 )
@@ -47,11 +50,13 @@ NAMED_TYPES = {
 }
 
 _DAY = r"\d{4}-\d\d?-\d\d?"
+_BLANKS = "' " + "".join(map(chr, range(1, 32))) + "'"
+_TEXT = "<text>"
 _NUMBER = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?"
-_CLOCK = r"([ T]\d\d?(:\d\d?(:\d\d?(\.\d*)?( *\S+)?)?)?)?"
+_CLOCK = r"([ T]([01]?\d|2[0-3])(:\d\d?(:\d\d?(\.\d*)?( *\S+)?)?)?)?"
 _MOMENT = rf"^({_DAY})(?:[ T](\d\d?)(?::(\d\d?)(?::(\d\d?(?:\.\d*)?) *(.*))?)?)?$"
 _OFFSET = r"^(?:GMT|UTC|UT)?([+-])(\d\d?)(?::?(\d\d))?$"
-_REGION = r"[A-Z][A-Za-z]+(/[A-Z][\w+-]+)+|CET|EET|WET"
+REGION = r"[A-Z][A-Za-z]+(/[A-Z][\w+-]+)+|CET|EET|WET"
 # Of an hour that daylight saving repeats, Spark takes the first and DuckDB the second.
 _AS_YESTERDAY = "(timezone({1}, {0} - INTERVAL 1 DAY) + INTERVAL 24 HOURS)"
 IN_ZONE = (
@@ -69,6 +74,10 @@ def named_type(node: exp.DataType) -> pa.DataType:
             return pa.decimal128(precision or 10, scale)
     if name == "ARRAY" and node.expressions:
         return pa.list_(named_type(node.expressions[0]))
+    if name == "MAP" and len(node.expressions) == 2:
+        return pa.map_(*map(named_type, node.expressions))
+    if name == "STRUCT" and all(isinstance(part, exp.ColumnDef) for part in node.expressions):
+        return pa.struct([(part.name, named_type(part.kind)) for part in node.expressions])
     if name not in NAMED_TYPES:
         raise unsupported(f"a cast to {node.sql('spark')}")
     return NAMED_TYPES[name]
@@ -98,7 +107,7 @@ def cast(value: Value, kind: pa.DataType, *, lenient: bool = False) -> Value:
         code = f"trunc({value})"
     elif types.is_floating(source) and types.is_decimal(kind):
         # Spark rounds the digits that a float prints as, not its binary value.
-        code = f"CAST({value} AS VARCHAR)"
+        code = filled("CASE WHEN isfinite({0}) THEN {0}::DOUBLE::VARCHAR END", value)
     elif types.is_decimal(source) and kind == DOUBLE:
         code = f"CAST({value} AS VARCHAR)" if source.precision > 15 else code
     elif source == TIMESTAMP and types.is_integer(kind):
@@ -118,9 +127,13 @@ def _as_text(value: Value) -> str:
         # DuckDB leaves out the leading zero of a type that has no whole part.
         return f"CAST(CAST({value} AS DECIMAL({MAX_PRECISION}, {kind.scale})) AS VARCHAR)"
     if pa.types.is_floating(kind):
-        refusal = failing("Spark would print this float with an exponent. Cast it to a decimal.")
-        is_odd = f"{value} <> 0 AND (abs({value}) < 0.001 OR abs({value}) >= 1e7)"
-        return f"CASE WHEN {is_odd} THEN {refusal} ELSE CAST({value} AS VARCHAR) END"
+        is_plain = "{0} = 0 OR abs({0}) >= 0.001 AND abs({0}) < 1e7"
+        return filled(
+            f"CASE WHEN {is_plain} THEN CAST({{0}} AS VARCHAR) WHEN isnan({{0}}) THEN 'NaN' "
+            f"WHEN isinf({{0}}) THEN if({{0}} < 0, '-Infinity', 'Infinity') "
+            f"ELSE if({{0}} < 0, '-', '') || {_with_exponent(kind)} END",
+            value,
+        )
     if kind == TIMESTAMP:
         return f"CAST(CAST({value} AS TIMESTAMP) AS VARCHAR)"
     if kind == BINARY:
@@ -130,19 +143,39 @@ def _as_text(value: Value) -> str:
     return f"CAST({value} AS VARCHAR)"
 
 
+def _with_exponent(kind: pa.DataType) -> str:
+    """The size of the float {0} as Java prints it: 1.25E-5."""
+    figures = "replace(split_part(shown, 'e', 1), '.', '')"
+    kept = f"trim({figures}, '0')"
+    exponent = (
+        "coalesce(TRY_CAST(split_part(shown, 'e', 2) AS INTEGER), 0) - 1 + "
+        "length(split_part(split_part(shown, 'e', 1), '.', 1)) "
+        f"- length({figures}) + length(ltrim({figures}, '0'))"
+    )
+    code = f"{kept}[1] || '.' || coalesce(nullif({kept}[2:], ''), '0') || 'E' || ({exponent})"
+    # Before version 19, Java prints some of these with more digits than they need.
+    is_long = "abs({0}) >= " + ("2e16 AND abs({0}) < 1e30" if kind == DOUBLE else "3e7")
+    stop = stopping("so large a float as text")
+    shown = f"list_transform([abs({{0}})::VARCHAR], lambda shown: {code})[1]"
+    return f"CASE WHEN {is_long} THEN {stop} ELSE {shown} END"
+
+
 def _from_text(value: Value, kind: pa.DataType, lenient: bool) -> str:
     if kind == BINARY:
         return f"encode({value})"
-    code = read = f"trim({value}, ' ' || chr(9) || chr(10) || chr(13))"
+    trimmed = f"trim({value}, {_BLANKS})"
+    code = read = _TEXT
     if pa.types.is_integer(kind):
         pattern = r"[+-]?\d+"
     elif pa.types.is_decimal(kind):
         pattern = _NUMBER
     elif pa.types.is_floating(kind):
-        pattern = f"{_NUMBER}|(?i:nan|[+-]?inf(inity)?)"
+        pattern = f"{_NUMBER}[dDfF]?|(?i:nan|[+-]?inf(inity)?)"
+        read = f"if({code} ILIKE '%inf', {code}, rtrim({code}, 'dDfF'))"
     elif kind == BOOLEAN:
         pattern = "(?i)t|true|y|yes|1|f|false|n|no|0"
     elif is_time(kind):
+        trimmed = rf"regexp_replace({trimmed}, '^\+(\d)', '\1')"
         pattern = rf"\d{{4}}(-\d\d?)?|{_DAY}{'([ T].*)?' if kind == DATE else _CLOCK}"
         day = f"regexp_extract({code}, '^{_DAY}')" if kind == DATE else _moment(code, kind, lenient)
         # Spark reads a bare year or month as its first day.
@@ -153,8 +186,11 @@ def _from_text(value: Value, kind: pa.DataType, lenient: bool) -> str:
     else:
         raise unsupported(f"a cast from text to {kind}")
     refusal = failing(f"Text that is no {kind} was cast to one. Use try_cast, or filter it out.")
-    wrong = f"NOT regexp_full_match({code}, '{pattern}')"
-    return f"CASE WHEN {wrong} THEN {'NULL' if lenient else refusal} ELSE {read} END"
+    wrong = f"WHEN {code} IS NOT NULL THEN {refusal} "
+    whole = (
+        f"CASE WHEN regexp_full_match({code}, '{pattern}') THEN {read} {wrong * (not lenient)}END"
+    )
+    return filled(braced(whole).replace(_TEXT, "{0}"), trimmed)
 
 
 def _moment(code: str, kind: pa.DataType, lenient: bool) -> str:
@@ -164,7 +200,7 @@ def _moment(code: str, kind: pa.DataType, lenient: bool) -> str:
     wrong = (
         "NULL" if lenient else failing("A time's zone is not one. Use try_cast, or filter it out.")
     )
-    short = failing("A time's zone is a short name, such as EST. Write a region or an offset.")
+    short = stopping("a zone with a short name, such as EST")
     minutes = (
         f"CAST(regexp_extract(v.p.zone, '{_OFFSET}', 1) || '1' AS INTEGER) * "
         f"(60 * regexp_extract(v.p.zone, '{_OFFSET}', 2)::INTEGER + "
@@ -177,7 +213,7 @@ def _moment(code: str, kind: pa.DataType, lenient: bool) -> str:
     utc = (
         f"CASE WHEN v.p.zone IN ('', 'Z', 'UTC', 'GMT', 'UT') THEN {local} "
         f"WHEN regexp_matches(v.p.zone, '{_OFFSET}') THEN {shifted} "
-        f"WHEN regexp_full_match(v.p.zone, '{_REGION}') THEN {zoned} "
+        f"WHEN regexp_full_match(v.p.zone, '{REGION}') THEN {zoned} "
         f"WHEN regexp_matches(v.p.zone, '^([A-Z]{{3}}$|[+-]\\d)') THEN {short} ELSE {wrong} END"
     )
     parts = f"regexp_extract({code}, '{_MOMENT}', ['day', 'h', 'm', 's', 'zone'])"

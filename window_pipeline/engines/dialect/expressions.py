@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
@@ -13,15 +12,15 @@ from sqlglot import exp
 from window_pipeline.engines import sql
 from window_pipeline.engines.dialect import nested, times
 from window_pipeline.engines.dialect.aggregates import AGGREGATES, Over
-from window_pipeline.engines.dialect.arithmetic import calculate, number
+from window_pipeline.engines.dialect.arithmetic import bitwise, calculate, number, number_literal
 from window_pipeline.engines.dialect.casts import cast, named_type, unified
 from window_pipeline.engines.dialect.functions import call, case, checked_call, scalar_names
+from window_pipeline.engines.dialect.lambdas import WITH_LAMBDAS, Lambda
+from window_pipeline.engines.dialect.regexes import checked_like
 from window_pipeline.engines.dialect.values import (
+    BINARY,
     BOOLEAN,
     DATE,
-    DOUBLE,
-    INT,
-    LONG,
     NULL,
     STRING,
     Value,
@@ -50,15 +49,22 @@ _ARITHMETIC: dict[Any, str] = {
     exp.Mod: "%",
     exp.IntDiv: "div",
 }
+_BITWISE: dict[Any, str] = {exp.BitwiseAnd: "&", exp.BitwiseOr: "|", exp.BitwiseXor: "^"}
 # Syntax that stands for a function: its name, and the parts of the node that are its arguments.
 _CALLS: dict[Any, tuple[str, ...]] = {
     exp.DPipe: ("concat", "this", "expression"),
     exp.RegexpLike: ("rlike", "this", "expression"),
     exp.Substring: ("substring", "this", "start", "length"),
     exp.StrPosition: ("locate", "substr", "this", "position"),
+    exp.Overlay: ("overlay", "this", "expression", "from_", "for_"),
+    exp.BitwiseNot: ("~", "this"),
+    exp.BitwiseLeftShift: ("shiftleft", "this", "expression"),
+    exp.BitwiseRightShift: ("shiftright", "this", "expression"),
     exp.CurrentDate: ("current_date",),
     exp.CurrentTimestamp: ("current_timestamp",),
 }
+_OWN_CALLS = ("struct", "date_part", "datepart", "like", "ilike")
+_ORDERED = ("listagg", "string_agg")
 _NULL = Value("NULL", NULL)
 
 
@@ -77,6 +83,8 @@ class Translator:
             return self._compare(_COMPARISONS[kind], self(node.this), self(node.expression))
         if kind in _ARITHMETIC:
             return self._arithmetic(_ARITHMETIC[kind], node.this, node.expression)
+        if kind in _BITWISE:
+            return bitwise(_BITWISE[kind], self(node.this), self(node.expression))
         if kind in _CALLS:
             name, *parts = _CALLS[kind]
             return call(name, [self(node.args[part]) for part in parts if node.args.get(part)])
@@ -110,9 +118,11 @@ class Translator:
             case exp.RawString() | exp.Literal(is_string=True):
                 return text(node.name)
             case exp.Literal():
-                return _number(node.name)
+                return number_literal(node.name)
             case exp.Neg(this=exp.Literal(is_string=False)):
-                return _number(f"-{node.this.name}")
+                return number_literal(f"-{node.this.name}")
+            case exp.HexString():
+                return Value(f"unhex({sql.literal(node.name)})", BINARY)
             case exp.Star():
                 return Value("*", NULL)
             case exp.Identifier() if node.name.lower() in self.bound:
@@ -160,7 +170,11 @@ class Translator:
                 return self(node.this)
             case exp.Neg():
                 value = number(self(node.this))
-                return typed(f"-({value})", value.type)
+                negated = typed(f"-({value})", value.type)
+                is_literal = isinstance(node.this, exp.Cast) and isinstance(value.constant, int)
+                return (
+                    replace(negated, constant=-int(value.constant or 0)) if is_literal else negated
+                )
             case exp.Cast():
                 value, kind = self(node.this), named_type(node.to)
                 result = cast(value, kind, lenient=type(node) is exp.TryCast)
@@ -177,18 +191,22 @@ class Translator:
                 return nested.member(self(node.this), node.expression.name)
             case exp.Bracket(expressions=[key]):
                 return nested.item(self(node.this), self(key))
-            case exp.Extract() if node.name.lower() in times.FIELDS.keys() - {"second"}:
-                return times.field(node.name.lower(), self(node.expression))
+            case exp.Extract():
+                return times.extracted(node.name, self(node.expression))
             case exp.Trim():
                 side = {"LEADING": "ltrim", "TRAILING": "rtrim"}.get(node.text("position").upper())
                 parts = [self(part) for part in (node.this, node.expression) if part]
                 return call(side, parts[::-1]) if side else call("btrim", parts)
             case exp.Anonymous() | exp.Window() | exp.Filter() | exp.IgnoreNulls():
                 return self._call(node, Over())
+            case exp.WithinGroup(this=exp.Anonymous()) if node.this.name.lower() in _ORDERED:
+                return self._call(node, Over())
         return None
 
     def _compare(self, operator: str, left: Value, right: Value) -> Value:
         left, right = unified([left, right], lenient=self.lenient)
+        if pa.types.is_nested(left.type) and operator in ("<", "<=", ">", ">="):
+            raise unsupported(f"`{operator}` between arrays or structs", "Compare their parts")
         return Value(f"({left} {operator} {right})", BOOLEAN)
 
     def _arithmetic(self, operator: str, first: exp.Expr, second: exp.Expr) -> Value:
@@ -203,6 +221,7 @@ class Translator:
 
     def _like(self, node: exp.Expr, escape: Value) -> str:
         value, pattern = (cast(self(part), STRING) for part in (node.this, node.expression))
+        pattern = checked_like(value, pattern, escape)
         negation = "NOT " * bool(node.args.get("negate") and isinstance(node.parent, exp.Escape))
         return f"{value} {negation}{node.key} {pattern} ESCAPE {escape}"
 
@@ -226,6 +245,10 @@ class Translator:
                 return self._call(
                     node.this, replace(over, where=self.test(node.expression.this).sql)
                 )
+            case exp.WithinGroup():
+                order = node.expression.copy()
+                self.rewrite_window(exp.Window(order=order))
+                return self._call(node.this, replace(over, order=f" {order.sql('duckdb')}"))
             case exp.IgnoreNulls():
                 return self._call(node.this, replace(over, ignores_nulls=True))
         if not isinstance(node, exp.Anonymous):
@@ -237,46 +260,38 @@ class Translator:
             return checked_call(name, AGGREGATES[name], [over, *map(self, parts)])
         if over != Over():
             raise unsupported(f"the aggregate {name}()")
+        if name in WITH_LAMBDAS:
+            count, function = WITH_LAMBDAS[name]
+            given = [*map(self, parts[:count]), *map(self._lambda, parts[count:])]
+            return checked_call(name, function, given)
         match name, parts:
-            case "transform" | "filter" | "exists" | "forall", [
-                source,
-                exp.Lambda(expressions=[x]),
-            ]:
-                array, parameter = self(source), sql.identifier(f"each_{x.name.lower()}")
-                bound = {**self.bound, x.name.lower(): Value(parameter, nested.element_type(array))}
-                body = replace(self, bound=bound)(parts[1].this)
-                return nested.with_lambda(name, array, parameter, body)
             case "date_part" | "datepart", [exp.Literal() as unit, source]:
                 return self(exp.Extract(this=exp.Var(this=unit.name), expression=source.copy()))
+            case "like" | "ilike", [value, pattern]:
+                kind = exp.Like if name == "like" else exp.ILike
+                return self(kind(this=value.copy(), expression=pattern.copy()))
             case "struct", _:
-                pairs = [(text(part.alias_or_name), self(part.unalias())) for part in parts]
+                names = (_field_name(part, n) for n, part in enumerate(parts, 1))
+                pairs = zip(map(text, names), (self(p.unalias()) for p in parts), strict=True)
                 return nested.named_struct(*(value for pair in pairs for value in pair))
         return call(name, [self(part) for part in parts])
 
+    def _lambda(self, node: exp.Expr) -> Lambda:
+        if not isinstance(node, exp.Lambda):
+            raise unsupported(f"`{node.sql('spark')}` in place of a lambda", "Write x -> ...")
+        names = [parameter.name.lower() for parameter in node.expressions]
+
+        def body(values: Sequence[Value]) -> Value:
+            bound = {**self.bound, **dict(zip(names, values, strict=True))}
+            return replace(self, bound=bound)(node.this)
+
+        return Lambda(f"each_{sum(1 for _ in node.find_all(exp.Lambda))}", len(names), body)
+
 
 def function_names() -> list[str]:
-    return sorted(
-        {
-            *scalar_names(),
-            *AGGREGATES,
-            "transform",
-            "filter",
-            "exists",
-            "forall",
-            "struct",
-            "date_part",
-            "datepart",
-        }
-    )
+    return sorted({*scalar_names(), *AGGREGATES, *WITH_LAMBDAS, *_OWN_CALLS})
 
 
-def _number(digits: str) -> Value:
-    if "e" in digits.lower():
-        return typed(digits, DOUBLE)
-    if "." not in digits and abs(int(digits)) < 2**63:
-        kind = INT if -(2**31) <= int(digits) < 2**31 else LONG
-        return replace(typed(digits, kind), constant=int(digits))
-    _, figures, exponent = Decimal(digits).as_tuple()
-    if (precision := max(len(figures), -int(exponent))) > 38:
-        raise QueryError(f"The number {digits} has over 38 digits", "Shorten it.")
-    return typed(sql.literal(digits), pa.decimal128(precision, -int(exponent)))
+def _field_name(node: exp.Expr, place: int) -> str:
+    is_named = isinstance(node, exp.Alias | exp.Column | exp.Dot | exp.Identifier)
+    return node.alias_or_name if is_named else f"col{place}"

@@ -12,28 +12,31 @@ from window_pipeline.engines.dialect.casts import cast
 from window_pipeline.engines.dialect.values import (
     BOOLEAN,
     DATE,
+    DOUBLE,
     INT,
     STRING,
     TIMESTAMP,
     Value,
-    failing,
+    bound,
     is_number,
     plain,
+    stopping,
     typed,
     unsupported,
 )
 
 _STEP = re.compile(r"""\.([^.\[*"\\]+)|\['([^'?*"\\]+)'\]|(\[\d+\])""")
-_LOOSE = failing("Spark would read this JSON's single quotes. Write double ones.")
-_EXPONENT = failing(
-    "Spark would print this JSON number with an exponent. Use a Python transformer."
-)
+_FAR = r"[:,\[]-?(0\.000|\d{8,}\.|[\d.]+e)"
+_EXPONENT = stopping("an array or object with a number that Java prints with an exponent")
+_LOOSE = stopping("JSON in single quotes, or with more after its end")
 
 
-def _document(value: Value) -> str:
+def document(value: Value) -> str:
     """Null for text that is not JSON."""
     text = cast(value, STRING)
-    is_loose = f"regexp_matches({text}, '^\\s*[{{\\[][^\"]*''|[:,\\[]\\s*''')"
+    is_loose = (
+        f"regexp_matches({text}, '^\\s*[{{\\[][^\"]*''|[:,\\[]\\s*''|[}}\\]]\\s*[^\\s,}}\\]]')"
+    )
     return f"(CASE WHEN json_valid({text}) THEN {text} WHEN {is_loose} THEN {_LOOSE} END)"
 
 
@@ -42,16 +45,27 @@ def _get(value: Value, path: Value) -> Value:
     if not (isinstance(written, str) and _STEP.sub("", written) == "$"):
         raise unsupported("this JSON path", "Write a literal such as '$.a.b[0]', with no *")
     steps = (index or f'."{name or quoted}"' for name, quoted, index in _STEP.findall(written))
-    place = f"{_document(value)}, {sql.literal('$' + ''.join(steps))}"
-    found = f"json_extract_string({place})"
-    size = f"abs(TRY_CAST({found} AS DOUBLE))"
-    is_odd = f"json_type({place}) = 'DOUBLE' AND {size} > 0 AND ({size} < 0.001 OR {size} >= 1e7)"
-    return typed(f"CASE WHEN {is_odd} THEN {_EXPONENT} ELSE {found} END", STRING)
+    place = f"{document(value)}, {sql.literal('$' + ''.join(steps))}"
+    # Only a field's null is SQL's. That of an element, or of the whole, is the word.
+    is_field = written != "$" and not re.search(r"\[\d+\]$", written)
+    code = as_text("v.json") if is_field else f"coalesce({as_text('v.json')}, v.json::VARCHAR)"
+    return typed(bound(code, json=f"json_extract({place})"), STRING)
+
+
+def as_text(part: str) -> str:
+    """A part of a document, with its numbers as Java prints them."""
+    found = f"json_extract_string({part}, '$')"
+    number = cast(Value(f"CAST({found} AS DOUBLE)", DOUBLE), STRING)
+    has_far_number = f"json_type({part}) <> 'VARCHAR' AND regexp_matches({found}, '{_FAR}')"
+    return (
+        f"CASE WHEN json_type({part}) = 'DOUBLE' THEN {number} "
+        f"WHEN {has_far_number} THEN {_EXPONENT} ELSE {found} END"
+    )
 
 
 def _if_a(kind: str, code: str, result: pa.DataType, value: Value) -> Value:
-    document = _document(value)
-    return typed(f"CASE WHEN json_type({document}) = '{kind}' THEN {code}({document}) END", result)
+    text = document(value)
+    return typed(f"CASE WHEN json_type({text}) = '{kind}' THEN {code}({text}) END", result)
 
 
 def _to_json(value: Value) -> Value:
@@ -74,9 +88,22 @@ def _written(value: Value, depth: int) -> str:
         each = _written(Value(f"item{depth}", plain(kind.value_type)), depth + 1)
         items = f"list_transform({value}, lambda item{depth}: coalesce({each}, 'null'))"
         body = f"'[' || coalesce(array_to_string({items}, ','), '') || ']'"
+    elif pa.types.is_map(kind) and kind.key_type == STRING:
+        each = _written(Value(f"item{depth}.value", plain(kind.item_type)), depth + 1)
+        pair = f"to_json(item{depth}.key)::VARCHAR || ':' || coalesce({each}, 'null')"
+        items = f"list_transform(map_entries({value}), lambda item{depth}: {pair})"
+        body = f"'{{' || coalesce(array_to_string({items}, ','), '') || '}}'"
     elif pa.types.is_floating(kind):
-        refusal = failing("A float that is not finite cannot be JSON. Filter it out.")
-        body = f"CASE WHEN isfinite({value}) THEN {cast(value, STRING)} ELSE {refusal} END"
+        shown = cast(value, STRING)
+        body = f"""CASE WHEN isfinite({value}) THEN {shown} ELSE '"' || {shown} || '"' END"""
+    elif pa.types.is_decimal(kind) and kind.scale > 6:
+        figures = "coalesce(nullif(ltrim(v.shown, '-0.'), ''), '0')"
+        tiny = (
+            f"if(v.size < 0, '-', '') || rtrim({figures}[1] || '.' || {figures}[2:], '.') "
+            f"|| 'E-' || ({kind.scale + 1} - length({figures}))"
+        )
+        code = f"CASE WHEN regexp_matches(v.shown, '^-?0\\.0{{6}}') THEN {tiny} ELSE v.shown END"
+        body = bound(code, size=value, shown=cast(value, STRING))
     elif is_number(kind) or kind == BOOLEAN:
         body = cast(value, STRING).sql
     elif kind in (STRING, DATE, pa.null()):

@@ -11,6 +11,7 @@ from window_pipeline.config.problems import choose_from
 from window_pipeline.engines import sql
 from window_pipeline.engines.dialect.casts import cast, unified
 from window_pipeline.engines.dialect.values import (
+    BINARY,
     BOOLEAN,
     DATE,
     INT,
@@ -21,6 +22,9 @@ from window_pipeline.engines.dialect.values import (
     bound,
     common,
     failing,
+    filled,
+    joined,
+    map_type,
     plain,
     text,
     typed,
@@ -28,6 +32,7 @@ from window_pipeline.engines.dialect.values import (
 )
 from window_pipeline.engines.query_errors import QueryError
 
+_NO_INDEX_0 = failing("This index starts at 1, not at 0.")
 _NO_SUCH_INDEX = failing("An index is beyond the end of its array. Use get or try_element_at.")
 
 
@@ -60,24 +65,18 @@ def item(value: Value, key: Value, *, first: int = 0, lenient: bool = False) -> 
     if isinstance(key.constant, str):
         return member(value, key.constant)
     kind, index = element_type(value), f"({cast(key, LONG)} + {1 - first})"
-    is_outside = f"abs({index}) > len({value}) OR {index} {'=' if first else '<='} 0"
     outside = "NULL" if lenient else _NO_SUCH_INDEX
-    return Value(f"CASE WHEN {is_outside} THEN {outside} ELSE ({value})[{index}] END", kind)
+    if first:
+        test = f"{{1}} = 0 THEN {_NO_INDEX_0} WHEN abs({{1}}) > len({{0}})"
+    else:
+        test = "{1} <= 0 OR {1} > len({0})"
+    code = f"CASE WHEN {{0}} IS NULL THEN NULL WHEN {test} THEN {outside} ELSE ({{0}})[{{1}}] END"
+    return Value(filled(code, value, index), kind)
 
 
-def with_lambda(name: str, array: Value, parameter: str, body: Value) -> Value:
-    function = f"lambda {parameter}: {body}"
-    each = Value(f"list_transform({array}, {function})", pa.list_(body.type))
-    if name == "transform":
-        return each
-    if name == "filter":
-        return Value(f"list_filter({array}, {function})", array.type)
-    decisive = "true" if name == "exists" else "false"
-    is_known = f"list_count({each}) = len({array})"
-    found = f"list_contains({each}, {decisive})"
-    return Value(
-        f"CASE WHEN {found} THEN {decisive} WHEN {is_known} THEN NOT {decisive} END", BOOLEAN
-    )
+def entries(value: Value) -> Value:
+    keys, values = (element_type(_of_map(name, value)) for name in ("map_keys", "map_values"))
+    return Value(f"map_entries({value})", pa.list_(pa.struct([("key", keys), ("value", values)])))
 
 
 def named_struct(*pairs: Value) -> Value:
@@ -95,7 +94,10 @@ def _slice(array: Value, start: Value, length: Value) -> Value:
     wrong = failing("slice takes a start other than 0, and a length of 0 or more.")
     last = f"CASE WHEN {first} > 0 THEN {first} + {length} - 1 ELSE 0 END"
     taken = f"list_slice({array}, {first}, {last})"
-    return Value(f"CASE WHEN {start} = 0 OR {length} < 0 THEN {wrong} ELSE {taken} END", array.type)
+    is_null = f"{array} IS NULL OR {start} + {length} IS NULL"
+    is_wrong = f"{start} = 0 OR {length} < 0"
+    code = f"CASE WHEN {is_null} THEN NULL WHEN {is_wrong} THEN {wrong} ELSE {taken} END"
+    return Value(code, array.type)
 
 
 def _array(*values: Value) -> Value:
@@ -107,14 +109,16 @@ def _map(*pairs: Value) -> Value:
     keys, values = _array(*pairs[::2]), _array(*pairs[1::2])
     if not pairs:
         keys = values = cast(Value("[]", NULL), pa.list_(STRING))
-    return Value(f"map({keys}, {values})", pa.map_(element_type(keys), element_type(values)))
+    return Value(f"map({keys}, {values})", map_type(element_type(keys), element_type(values)))
 
 
 def _contains(array: Value, value: Value) -> Value:
     kind = common([element_type(array), value.type])
     found = f"list_contains({cast(array, pa.list_(kind))}, {cast(value, kind)})"
     is_known = f"list_count({array}) = len({array})"
-    return Value(f"CASE WHEN {found} OR {is_known} THEN {found} END", BOOLEAN)
+    return Value(
+        f"CASE WHEN {found} OR {is_known} AND {value} IS NOT NULL THEN {found} END", BOOLEAN
+    )
 
 
 def _size(value: Value) -> Value:
@@ -161,6 +165,8 @@ def _of_two(code: str, left: Value, right: Value) -> Value:
 def _reverse(value: Value) -> Value:
     if pa.types.is_list(value.type):
         return Value(f"({value})[:-:-1]", value.type)
+    if value.type == BINARY:
+        raise unsupported("reverse() of bytes", "Cast them to text")
     return Value(f"array_to_string(string_split({cast(value, STRING)}, '')[:-:-1], '')", STRING)
 
 
@@ -182,6 +188,64 @@ def _sequence(first: Value, last: Value, step: Value | None = None) -> Value:
     return typed(bound(code, a=cast(first, LONG), b=cast(last, LONG), s=by), pa.list_(kind))
 
 
+def _joined(array: Value, separator: Value, for_null: Value | None = None) -> Value:
+    element_type(array)
+    parts = "list_transform(v.a, lambda element: coalesce(element, v.n))" if for_null else "v.a"
+    code = _IF_GIVEN.format(joined(parts, "v.x"))
+    if for_null:
+        code = f"CASE WHEN v.n IS NOT NULL THEN {code} END"
+    texts, between = cast(array, pa.list_(STRING)), cast(separator, STRING)
+    return typed(bound(code, a=texts, x=between, n=for_null or "''"), STRING)
+
+
+def _sorted(array: Value, ascends: Value | None = None) -> Value:
+    if ascends and not isinstance(ascends.constant, bool):
+        raise unsupported("an order that is computed", "Write true or false")
+    order = "'DESC', 'NULLS LAST'" if ascends and not ascends.constant else "'ASC', 'NULLS FIRST'"
+    return Value(f"list_sort({array}, {order})", array.type)
+
+
+def _map_of(keys: Value, values: Value) -> Value:
+    return Value(f"map({keys}, {values})", map_type(element_type(keys), element_type(values)))
+
+
+def _map_of_entries(pairs: Value) -> Value:
+    kind = element_type(pairs)
+    if not (pa.types.is_struct(kind) and len(kind) == 2):
+        raise QueryError(f"The SQL needs pairs here, not {kind}.")
+    code = "CASE WHEN list_count(v.a) = len(v.a) THEN map_from_entries(v.a) END"
+    return Value(bound(code, a=pairs), map_type(kind[0].type, kind[1].type))
+
+
+def _flattened(arrays: Value) -> Value:
+    element_type(Value("", element_type(arrays)))
+    code = "CASE WHEN list_count(v.a) = len(v.a) THEN flatten(v.a) END"
+    return Value(bound(code, a=arrays), element_type(arrays))
+
+
+def _inserted(array: Value, place: Value, value: Value) -> Value:
+    """A place beyond either end is reached with nulls."""
+    kind = pa.list_(common([element_type(array), value.type]))
+    code = (
+        f"CASE WHEN v.a IS NULL THEN NULL WHEN v.n = 0 THEN {_NO_INDEX_0} "
+        "WHEN v.n > 0 THEN list_resize(v.a, v.n - 1) || [v.x] || v.a[v.n:] WHEN v.n < 0 THEN "
+        "(list_resize(v.a[:-:-1], -v.n - 1) || [v.x] || (v.a[:-:-1])[-v.n:])[:-:-1] END"
+    )
+    given = {"a": cast(array, kind), "n": cast(place, INT), "x": cast(value, kind.value_type)}
+    return Value(bound(code, **given), kind)
+
+
+def _overlap(left: Value, right: Value) -> Value:
+    element_type(left)
+    left, right = unified([left, right])
+    code = (
+        "CASE WHEN v.a IS NULL OR v.b IS NULL THEN NULL WHEN list_has_any(v.a, v.b) THEN true "
+        "WHEN least(len(v.a), len(v.b)) = 0 OR list_count(v.a || v.b) = len(v.a || v.b) "
+        "THEN false END"
+    )
+    return Value(bound(code, a=left, b=right), BOOLEAN)
+
+
 _IF_GIVEN = "CASE WHEN v.a IS NOT NULL AND v.x IS NOT NULL THEN {} END"
 _IN_BOTH = "list_filter(v.a, lambda element: list_position(v.b, element) IS {} NULL)"
 
@@ -195,21 +259,29 @@ NESTED_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "get": lambda array, index: item(array, index, lenient=True),
     "element_at": lambda value, key: item(value, key, first=1),
     "try_element_at": lambda value, key: item(value, key, first=1, lenient=True),
-    "split": lambda value, pattern: typed(
-        f"regexp_split_to_array({cast(value, STRING)}, {pattern})", pa.list_(STRING)
-    ),
-    "array_join": lambda array, separator: typed(
-        f"CASE WHEN {array} IS NOT NULL THEN "
-        f"coalesce(array_to_string({cast(array, pa.list_(STRING))}, {separator}), '') END",
-        STRING,
-    ),
+    "array_join": _joined,
     "array_compact": _without_nulls,
     "array_max": lambda array: typed(f"list_max({array})", element_type(array)),
     "array_min": lambda array: typed(f"list_min({array})", element_type(array)),
-    "sort_array": lambda array: Value(f"list_sort({array}, 'ASC', 'NULLS FIRST')", array.type),
+    "sort_array": _sorted,
     "array_sort": lambda array: Value(f"list_sort({array}, 'ASC', 'NULLS LAST')", array.type),
     "map_keys": lambda value: _of_map("map_keys", value),
     "map_values": lambda value: _of_map("map_values", value),
+    "map_entries": entries,
+    "map_from_arrays": _map_of,
+    "map_from_entries": _map_of_entries,
+    "map_concat": lambda first, *rest: _map_of_entries(
+        Value(
+            " || ".join(str(entries(one)) for one in unified([first, *rest])), entries(first).type
+        )
+    ),
+    "flatten": _flattened,
+    "array_insert": _inserted,
+    "array_repeat": lambda value, count: Value(
+        bound("list_transform(range(v.n), lambda place: v.x)", x=value, n=cast(count, INT)),
+        pa.list_(value.type),
+    ),
+    "arrays_overlap": _overlap,
     "array_distinct": _distinct,
     "array_union": partial(_of_two, "list_concat(v.a, v.b)"),
     "array_intersect": partial(_of_two, _IN_BOTH.format("NOT")),

@@ -22,7 +22,7 @@ from window_pipeline.engines.sql import spark_identifier
 
 logging.getLogger("sqlglot").setLevel(logging.ERROR)
 
-_OWN_SYNTAX = ("CAST", "TRY_CAST", "EXTRACT", "POSITION", "SUBSTRING", "TRIM")
+_OWN_SYNTAX = ("CAST", "TRY_CAST", "EXTRACT", "POSITION", "SUBSTRING", "TRIM", "OVERLAY")
 # With these a query could run any Java method, or name a table in a string.
 _WAYS_OUT = ("reflect", "try_reflect", "java_method", "identifier")
 _WITH_A_UNIT = ("datediff", "date_diff", "timestampdiff", "dateadd", "date_add", "timestampadd")
@@ -35,7 +35,7 @@ class _Parser(SparkParser):
     FUNCTIONS: ClassVar[dict[str, Any]] = {}
     FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
         name: SparkParser.FUNCTION_PARSERS[name] for name in _OWN_SYNTAX
-    }
+    } | {"SUBSTR": SparkParser.FUNCTION_PARSERS["SUBSTRING"]}
     NO_PAREN_FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
         "CASE": SparkParser.NO_PAREN_FUNCTION_PARSERS["CASE"]
     }

@@ -6,9 +6,6 @@ import re
 
 import pyarrow as pa
 
-from window_pipeline.config.base import Invalid
-from window_pipeline.config.java_syntax import date_pieces
-from window_pipeline.engines import sql
 from window_pipeline.engines.dialect.casts import cast
 from window_pipeline.engines.dialect.values import (
     DATE,
@@ -21,7 +18,6 @@ from window_pipeline.engines.dialect.values import (
     Value,
     bound,
     failing,
-    is_time,
     typed,
     unsupported,
 )
@@ -51,29 +47,6 @@ _MONTHS_APART = "date_diff('month', v.a, v.b)"
 _INTO_MONTH = "(epoch_us({0}) - epoch_us(date_trunc('month', {0})))"
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _UNIT_NAMES = {"yyyy": "year", "yy": "year", "mm": "month", "mon": "month", "dd": "day"}
-# Each of Java's letters as strftime writes it, and as the text that Spark accepts for it.
-_LETTERS = {
-    "yyyy": ("%Y", r"\d{4}"),
-    "MM": ("%m", r"\d\d"),
-    "M": ("%-m", r"\d\d?"),
-    "MMM": ("%b", r"\pL{3}"),
-    "MMMM": ("%B", r"\pL+"),
-    "dd": ("%d", r"\d\d"),
-    "d": ("%-d", r"\d\d?"),
-    "HH": ("%H", r"\d\d"),
-    "H": ("%-H", r"\d\d?"),
-    "hh": ("%I", r"\d\d"),
-    "h": ("%-I", r"\d\d?"),
-    "mm": ("%M", r"\d\d"),
-    "ss": ("%S", r"\d\d"),
-    "SSS": ("%g", r"\d{1,3}"),
-    "SSSSSS": ("%f", r"\d{1,6}"),
-    "a": ("%p", "[AaPp][Mm]"),
-    "yy": ("%y", None),
-    "E": ("%a", None),
-    "EEE": ("%a", None),
-    "EEEE": ("%A", None),
-}
 
 
 def local(value: Value) -> Value:
@@ -82,7 +55,21 @@ def local(value: Value) -> Value:
 
 
 def field(name: str, value: Value) -> Value:
+    # Where only its day counts, Spark reads text as a date, whatever time and zone follow.
+    if value.type == STRING and name not in _UNITS[5:]:
+        value = cast(value, DATE)
     return typed(FIELDS[name].format(local(value)), INT)
+
+
+def extracted(name: str, value: Value) -> Value:
+    """EXTRACT's seconds have their fraction."""
+    unit = name.lower().removesuffix("s")
+    if unit == "second":
+        micros = f"CAST(microsecond({local(value)}) AS DECIMAL(8, 0))"
+        return typed(f"{micros} * 0.000001", pa.decimal128(8, 6))
+    if unit not in FIELDS:
+        raise unsupported(f"the field {name}", f"Use one of {', '.join(FIELDS)}")
+    return field(unit, value)
 
 
 def shifted(value: Value, sign: str, amount: str, unit: str) -> Value:
@@ -158,46 +145,5 @@ def truncated(value: Value, unit: Value, *, to_date: bool) -> Value:
     name = _UNIT_NAMES.get(name, name)
     if name not in (_DAY_UNITS[:-1] if to_date else _UNITS):
         raise unsupported("this unit", "Name one as a literal, such as 'month'")
+    value = cast(value, DATE) if to_date else value
     return typed(f"date_trunc('{name}', {local(value)})", DATE if to_date else TIMESTAMP)
-
-
-def formatted(value: Value, pattern: Value) -> Value:
-    written = "".join(code for code, _ in _pieces(pattern))
-    return typed(f"strftime({local(value)}, {sql.literal(written)})", STRING)
-
-
-def parsed(value: Value, pattern: Value | None, *, lenient: bool = False) -> Value:
-    if pattern is None or is_time(value.type):
-        return cast(value, TIMESTAMP, lenient=lenient)
-    # With a pattern, 20240131 is that text, and no count of seconds.
-    value = cast(value, STRING)
-    pieces = _pieces(pattern)
-    if any(shape is None for _, shape in pieces) or ("%Y", r"\d{4}") not in pieces:
-        raise unsupported(f"reading the pattern {pattern}", "Give it a full year, and no weekday")
-    shape = sql.literal("".join(str(shape) for _, shape in pieces))
-    read = f"try_strptime({value}, {sql.literal(''.join(code for code, _ in pieces))})"
-    refusal = failing(f"A value does not fit the pattern {pattern}. Use try_to_timestamp.")
-    return typed(
-        f"CASE WHEN regexp_full_match({value}, {shape}) AND {read} IS NOT NULL THEN {read} "
-        f"WHEN {value} IS NOT NULL THEN {'NULL' if lenient else refusal} END",
-        TIMESTAMP,
-    )
-
-
-def _pieces(pattern: Value) -> list[tuple[str, str | None]]:
-    if not isinstance(pattern.constant, str):
-        raise unsupported("a pattern that is computed", "Write it as a literal")
-    try:
-        found = date_pieces(pattern.constant)
-    except Invalid:
-        raise unsupported("an open quote in a time pattern", "Close it") from None
-    pieces: list[tuple[str, str | None]] = []
-    for written, literal in found:
-        if written in _LETTERS:
-            pieces.append(_LETTERS[written])
-        # Brackets mark an optional part, which strftime does not have.
-        elif literal is None or written in ("[", "]"):
-            raise unsupported(f"{written!r} in a time pattern", f"Use {', '.join(_LETTERS)}")
-        else:
-            pieces.append((literal.replace("%", "%%"), re.escape(literal)))
-    return pieces

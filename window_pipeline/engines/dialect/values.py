@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
@@ -58,12 +59,42 @@ def unsupported(what: str, remedy: str = "Use a Python transformer") -> QueryErr
 
 def bound(code: str, **values: object) -> str:
     """`code`, in which `v.NAME` stands for each value, so that none is written out twice."""
-    fields = ", ".join(f"{name} := {value}" for name, value in values.items())
+    fields = ", ".join(f"{sql.identifier(name)} := {value}" for name, value in values.items())
     return f"list_transform([struct_pack({fields})], lambda v: {code})[1]"
 
 
 def failing(message: str) -> str:
     return f"error({sql.literal(OUR_MARK + message)})"
+
+
+def stopping(what: str) -> str:
+    """Fails the query at a value for which Spark's result cannot be promised."""
+    return failing(
+        f"The embedded engine cannot promise Spark's result for {what}. "
+        "Filter such values out, or run it on the Spark engine."
+    )
+
+
+def braced(code: str) -> str:
+    """As a part of a template, in which braces would mark places."""
+    return code.replace("{", "{{").replace("}", "}}")
+
+
+def filled(template: str, *values: object) -> str:
+    """`template.format(*values)`, but a long value is not written out again and again."""
+    codes = [str(value) for value in values]
+    if all(len(code) < 200 or template.count(f"{{{n}}}") < 2 for n, code in enumerate(codes)):
+        return template.format(*codes)
+    # A literal stays in place, since DuckDB wants some arguments to be constant.
+    named = {f"a{n}": code for n, code in enumerate(codes) if not re.fullmatch("'[^']*'", code)}
+    parts = (f"v.a{n}" if f"a{n}" in named else code for n, code in enumerate(codes))
+    return bound(template.format(*parts), **named) if named else template.format(*codes)
+
+
+def joined(texts: object, separator: object) -> str:
+    """Without the nulls. DuckDB's own function takes only a constant between them."""
+    each = f"array_to_string(list_transform({texts}, lambda piece: {separator} || piece), '')"
+    return f"substring(coalesce({each}, ''), length({separator}) + 1)"
 
 
 def text(value: str) -> Value:
@@ -81,6 +112,12 @@ def duckdb_name(kind: pa.DataType) -> str | None:
         return f"DECIMAL({kind.precision}, {kind.scale})"
     if pa.types.is_list(kind) and (element := duckdb_name(kind.value_type)):
         return f"{element}[]"
+    if pa.types.is_map(kind):
+        key, item = duckdb_name(kind.key_type), duckdb_name(kind.item_type)
+        return f"MAP({key}, {item})" if key and item else None
+    if pa.types.is_struct(kind) and all(duckdb_name(field.type) for field in kind):
+        fields = (f"{sql.identifier(field.name)} {duckdb_name(field.type)}" for field in kind)
+        return f"STRUCT({', '.join(fields)})"
     return _DUCKDB_NAMES.get(kind)
 
 
@@ -102,6 +139,12 @@ def plain(kind: pa.DataType) -> pa.DataType:
     if types.is_list(kind) or types.is_large_list(kind):
         return pa.list_(plain(kind.value_type))
     return kind
+
+
+def map_type(key: pa.DataType, item: pa.DataType) -> pa.DataType:
+    if key == NULL:
+        raise QueryError("A map's key cannot be null", "Give it a value.")
+    return pa.map_(key, item)
 
 
 def is_number(kind: pa.DataType) -> bool:
@@ -154,4 +197,6 @@ def _wider(left: pa.DataType, right: pa.DataType) -> pa.DataType:
         return TIMESTAMP if TIMESTAMP in (left, right) else LOCAL_TIMESTAMP
     if pa.types.is_list(left) and pa.types.is_list(right):
         return pa.list_(_wider(left.value_type, right.value_type))
+    if pa.types.is_nested(left) and left.id == right.id:
+        raise unsupported(f"{left} beside {right}", "Give their parts the same names and types")
     raise QueryError(f"The SQL mixes the types {left} and {right}", "Cast one to the other.")
