@@ -7,7 +7,7 @@ from hypothesis import settings
 from window_pipeline.garbage import collect_seldom
 from window_pipeline_tests import shortcuts, tiers
 from window_pipeline_tests.harness import Site
-from window_pipeline_tests.servers import azurite, gcs, minio, postgres, programs, sftp
+from window_pipeline_tests.servers import azurite, gcs, minio, mysql, postgres, programs, sftp
 from window_pipeline_tests.servers import gnupg as gpg
 from window_pipeline_tests.shared_state import Places
 
@@ -81,6 +81,18 @@ def azurite_server(tmp_path_factory):
 @pytest.fixture(scope="session")
 def postgres_server():
     with postgres.postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql_server():
+    with mysql.mysql_server("mysql") as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mariadb_server():
+    with mysql.mysql_server("mariadb") as server:
         yield server
 
 

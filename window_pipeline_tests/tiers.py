@@ -9,8 +9,10 @@ SERVER_FIXTURES = {
     "browser",
     "gcs_server",
     "gnupg",
+    "mariadb_server",
     "minio_server",
     "mock_bank",
+    "mysql_server",
     "pgbouncer_server",
     "postgres_server",
     "proftpd_server",
@@ -19,9 +21,9 @@ SERVER_FIXTURES = {
 }
 # These fixtures choose a server by their parameter, so pytest cannot see it beforehand.
 SERVER_PARAMETERS = {
-    "end": ("postgres",),
+    "end": ("postgres", "mysql", "mariadb"),
     "engine": ("standalone", "connect"),
-    "kind": ("POSTGRES",),
+    "kind": ("POSTGRES", "MYSQL", "MARIADB"),
     "place": ("sftp", "ftps", "rclone", "s3", "gcs", "adls"),
     "unbuilt": ("postgresql",),
 }

@@ -12,6 +12,7 @@ from window_pipeline.channels.extras import needs_extra
 from window_pipeline.channels.files.s3 import S3
 from window_pipeline.channels.net.urls import is_url
 from window_pipeline.channels.streams.database import Database
+from window_pipeline.channels.streams.kafka import Kafka
 from window_pipeline.channels.streams.rest_api import RestApi
 from window_pipeline.config.data import data_objects as objects
 from window_pipeline.config.data.auth_modes import BasicAuth, PublicKeyAuth
@@ -23,7 +24,14 @@ from window_pipeline.config.data.connections import (
     SnowflakeConnection,
     SparkEngine,
 )
+from window_pipeline.config.data.database_addresses import (
+    EXTRAS,
+    address_fault,
+    dialect_of,
+    other_driver,
+)
 from window_pipeline.config.data.expectations import UniqueKeyExpectation
+from window_pipeline.config.data.topics import KafkaConnection, KafkaTopic
 from window_pipeline.config.environment import expanded, has_variable
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.project import Project
@@ -44,6 +52,8 @@ _EXTRAS = {
     "SFTP": ("sftp", "paramiko"),
     "ICEBERG": ("iceberg", "pyiceberg"),
     "postgres": ("postgres", "psycopg"),
+    "mysql": ("mysql", "pymysql"),
+    "KAFKA": ("kafka", "confluent_kafka"),
 }
 
 
@@ -101,11 +111,19 @@ def _opener(settings: objects.DataObject, resolver: Resolver, root: Path) -> Cal
         connection = resolver.connection(settings, kinds, "a DATABASE connection or integration")
         _require_login(getattr(connection, "auth_mode", None), BasicAuth)
         address = connection.url or connection.jdbc_url
-        address = address.removeprefix("jdbc:")
-        if not address.startswith(("postgres", "sqlite:", "${")):
-            raise Fault("its database is not PostgreSQL or SQLite. Use one of those")
-        _require_extra(address[: len("postgres")])
+        if refusal := address_fault(address):
+            raise Fault(". ".join(refusal))
+        if driver := other_driver(address):
+            raise Fault(f"the driver {driver} cannot be used for tables. Leave out +{driver}")
+        if (dialect := dialect_of(address)) is None and not has_variable(address):
+            raise Fault("its database's address is not one. Write postgresql://user@host/name")
+        _require_extra(EXTRAS.get(dialect or "", ""))
         return lambda: _database(settings, connection, root)
+    if isinstance(settings, KafkaTopic):
+        wanted = "a KAFKA connection or integration"
+        cluster = resolver.connection(settings, (KafkaConnection, Kafka), wanted)
+        _require_extra("KAFKA")
+        return lambda: _topic(settings, cluster, root)
     if isinstance(settings, objects.Webservice):
         api = resolver.connection(settings, (RestApi,), "a REST_API integration")
         if not has_variable(settings.url) and is_url(settings.url) == bool(api):
@@ -222,6 +240,16 @@ def _database(
     from window_pipeline.tables.database.table import DatabaseTable
 
     return DatabaseTable(settings, connection, root)
+
+
+def _topic(settings: KafkaTopic, cluster: KafkaConnection | Kafka, root: Path) -> Dataset:
+    from window_pipeline.tables.topics.topic import Topic
+
+    if isinstance(cluster, KafkaConnection):
+        cluster = Kafka.model_construct(
+            id=cluster.id, type="KAFKA", bootstrap_servers=cluster.brokers
+        )
+    return Topic(settings, cluster, root)
 
 
 def _webservice(settings: objects.Webservice, api: RestApi | None, root: Path) -> Dataset:

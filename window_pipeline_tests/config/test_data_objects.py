@@ -23,7 +23,7 @@ def test_a_type_has_many_spellings_and_one_name(name):
 @pytest.mark.parametrize(
     ("model", "keys", "complaint"),
     [
-        (DataObject, CSV | {"type": "KafkaTopicDataObject"}, "cannot run here.*KAFKA"),
+        (DataObject, CSV | {"type": "ODataDataObject"}, "cannot run here.*WEBSERVICE"),
         (DataObject, CSV | {"schema": "id INTT"}, "'intt' is not a type"),
         (DataObject, CSV | {"saveMode": "Merge"}, "a merge needs a table with a key"),
         (DataObject, CSV | {"expectations": [{"type": "COUNT"}] * 2}, "two checks are named"),

@@ -1,5 +1,5 @@
 import sqlite3
-from functools import partial
+from functools import cache, partial
 
 import pytest
 
@@ -15,27 +15,31 @@ def frames(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def postgres_connection(postgres_server, tmp_path_factory):
-    password = tmp_path_factory.mktemp("secret") / "password"
-    password.write_text(postgres_server.password)
-    return {
-        "id": "db",
-        "type": "JdbcTableConnection",
-        "url": f"jdbc:postgresql://127.0.0.1:{postgres_server.port}/{postgres_server.new_database()}",
-        "authMode": {"type": "BasicAuthMode", "user": "tester", "password": f"file:{password}"},
-    }
+def connection_to(tmp_path_factory):
+    @cache
+    def connection(server):
+        password = tmp_path_factory.mktemp("secret") / "password"
+        password.write_text(server.password)
+        return {
+            "id": "db",
+            "type": "JdbcTableConnection",
+            "url": f"jdbc:{server.url(server.new_database()).replace('tester@', '')}",
+            "authMode": {"type": "BasicAuthMode", "user": "tester", "password": f"file:{password}"},
+        }
+
+    return connection
 
 
-@pytest.fixture(params=["DELTA", "ICEBERG", "POSTGRES", "SQLITE"])
+@pytest.fixture(params=["DELTA", "ICEBERG", "POSTGRES", "SQLITE", "MARIADB"])
 def kind(request):
     return request.param
 
 
 @pytest.fixture
-def new_table(kind, frames, tmp_path, request):
+def new_table(kind, frames, tmp_path, connection_to, request):
     database = None
-    if kind == "POSTGRES":
-        database = request.getfixturevalue("postgres_connection")
+    if kind in ("POSTGRES", "MYSQL", "MARIADB"):
+        database = connection_to(request.getfixturevalue(f"{kind.lower()}_server"))
     elif kind == "SQLITE":
         sqlite3.connect(tmp_path / "lake.db").close()
         database = {"id": "db", "type": "DATABASE", "url": "sqlite:///lake.db"}

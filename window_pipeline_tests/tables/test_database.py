@@ -4,9 +4,10 @@ from decimal import Decimal
 import pytest
 
 from window_pipeline.errors import PipelineError
+from window_pipeline.tables.write.widen import widen_for
 from window_pipeline_tests.tables.support import day
 
-pytestmark = pytest.mark.parametrize("kind", ["POSTGRES", "SQLITE"])
+pytestmark = pytest.mark.parametrize("kind", ["POSTGRES", "SQLITE", "MYSQL", "MARIADB"])
 
 
 def name_of(table):
@@ -81,3 +82,17 @@ def test_a_nested_column_is_refused_before_the_table_is_made(new_table):
     with pytest.raises(PipelineError, match="cannot hold column 'tags'"):
         table.save([{"id": 1, "tags": ["a"]}])
     assert "is not there yet" in table.dataset.probe()
+
+
+def test_a_column_widens_and_keeps_its_rules_and_its_rows_keys(new_table):
+    table = new_table(allowSchemaEvolution=True)
+    columns = "id decimal(3,1) NOT NULL UNIQUE, n int NOT NULL DEFAULT 7 CHECK (n > 0)"
+    table = table.having(createSql=f"CREATE TABLE {name_of(table)} ({columns})")
+    table.save([{"id": Decimal("1.5"), "n": 1}])
+    rows = [{"id": Decimal("1.5"), "n": 2**40}, {"id": Decimal("1234.125"), "n": 3}]
+    widen_for(table.frames, table.dataset, table.frame(rows), table.load())
+    table.save(rows, "Merge")
+    for row in ({"id": Decimal("1.5"), "n": 1}, {"id": 9, "n": -1}, {"id": 9, "n": None}):
+        with pytest.raises(PipelineError, match="does not fit"):
+            table.save([row], "Append")
+    assert table.values("id", "n") == [(Decimal("1.5"), 2**40), (Decimal("1234.125"), 3)]

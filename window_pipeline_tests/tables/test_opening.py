@@ -35,7 +35,7 @@ def project(root, keys):
         ({"type": "DELTA", "path": "a", "postWriteSql": "VACUUM", **TABLE}, "only a DATABASE"),
         ({"type": "DELTA", "path": "a", "schema": "tea STRING", **TABLE}, "no column 'id'"),
         ({"type": "ICEBERG", "connectionId": "s3", **TABLE}, "needs a catalog"),
-        ({"type": "DATABASE", "connectionId": "derby", **TABLE}, "not PostgreSQL or SQLite"),
+        ({"type": "DATABASE", "connectionId": "derby", **TABLE}, "derby is not supported"),
         ({"type": "WEBSERVICE", "url": "teas"}, "whole address"),
         (
             {"type": "CSV", "path": "a", "expectations": [{"type": "UNIQUE_KEY", "name": "k"}]},

@@ -170,3 +170,25 @@ def test_a_file_is_sent_through_an_integration_with_a_key_of_its_own(server, ser
     request = server.to("/v1/teas")[-1]
     assert (request.method, request.body) == ("PUT", b"2")
     assert request.headers["Authorization"] == "Bearer s3cret"
+
+
+def test_a_web_service_s_pages_make_one_file_with_exact_numbers(server, service, tmp_path):
+    first = b'{"data": [{"n": 0.10000000000000000001, "s": "7"}], "nextCursor": "b"}'
+    server.answer("/teas", Reply(body=first), Reply(body=b'{"data": [{"n": 2}]}'))
+    teas = service(paging={"paginationStrategy": "CURSOR"}, additionalHeaders={"X-Shop": "x"})
+    rows = b'[\n{"n":0.10000000000000000001,"s":"7"},\n{"n":2}\n]\n'
+    assert fetched(teas, tmp_path) == ("result.json", rows)
+    assert [request.headers["X-Shop"] for request in server.requests] == ["x", "x"]
+
+
+@pytest.mark.parametrize(
+    ("body", "told"),
+    [
+        ({"data": [{"n": 1}], "total": 2}, "web service 'teas' counts 2 records and gave 1"),
+        ({"data": [{"n": 1}], "has_more": True}, "has further pages"),
+    ],
+)
+def test_pages_that_may_not_be_all_are_refused(server, service, tmp_path, body, told):
+    server.answer("/teas", Reply(body=body))
+    with pytest.raises(PipelineError, match=told):
+        fetched(service(paging={}), tmp_path)

@@ -136,7 +136,10 @@ class Increments:
         def before(node: Node) -> list[Node]:
             return [writer for read in node.filtered for writer in self.writers(read)]
 
-        return any(map(self.part, _reachable(self.writers(name), before)))
+        return any(
+            self.part(node) or isinstance(node.config.mode, modes.FailIfNoPartitionValues)
+            for node in _reachable(self.writers(name), before)
+        )
 
     def followed(self, node: Node) -> Followed | None:
         found = self._could_follow(node)

@@ -36,14 +36,16 @@ def require_refreshable(
     nodes = [node for node in increments.nodes if (node.profile.id, node.id) in ids]
     for node in nodes:
         is_rebuilt = node.config.needs == "rows" and not is_history(node.config)
-        if is_rebuilt and (why := _why_not(increments, node, nodes)):
+        if is_rebuilt and (why := _why_not(project, increments, node, nodes)):
             raise UsageError(
                 f"{node.id} cannot be refreshed, since {why}. Nothing was changed. "
                 "Choose the actions to rebuild with --select."
             )
 
 
-def _why_not(increments: Increments, node: Node, chosen: list[Node]) -> str | None:
+def _why_not(
+    project: Project, increments: Increments, node: Node, chosen: list[Node]
+) -> str | None:
     for output in increments.outputs(node):
         if others := [one for one in increments.writers(output.id) if one not in chosen]:
             return f"{others[0].id} writes {output.id} too, and its rows would be lost"
@@ -53,6 +55,8 @@ def _why_not(increments: Increments, node: Node, chosen: list[Node]) -> str | No
         ):
             return f"{output.id} is kept by its engine, where it must be dropped instead"
     for name in node.config.reads():
+        if getattr(project.data_objects.get(name), "fail_on_data_loss", False):
+            return f"{name} may have lost its old messages, and `failOnDataLoss` is on"
         if remover := next((n for n in increments.readers(name) if removes(n.config)), None):
             return f"{remover.id} puts away the files of {name} once they are loaded"
         is_partial = increments.growth(name) == {Write.REPLACES_ALL}

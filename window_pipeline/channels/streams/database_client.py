@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -14,6 +15,7 @@ import sqlalchemy as sa
 
 from window_pipeline.channels.streams import Batch, Json, RecordSink, RecordSource, Shipment
 from window_pipeline.channels.streams.database_connection import Connector
+from window_pipeline.channels.streams.database_mysql import BACKENDS, require_transactions
 from window_pipeline.channels.streams.database_settings import (
     DatabaseSettings,
     UpsertStrategy,
@@ -21,12 +23,14 @@ from window_pipeline.channels.streams.database_settings import (
 )
 from window_pipeline.errors import PipelineError
 
+_INTO = re.compile(r"(?i)\binto\s+([^\s(]+)")
 MARKERS = sa.Table(
     "window_pipeline_deliveries",
     sa.MetaData(),
     sa.Column("token", sa.String(32), primary_key=True),
     sa.Column("window_id", sa.String(200), nullable=False),
     sa.Column("records", sa.BigInteger, nullable=False),
+    mysql_engine="InnoDB",
 )
 
 
@@ -171,6 +175,10 @@ class DatabaseChannel(RecordSource, RecordSink):
             (settings.insert_statement or "").strip().rstrip(";"),
             settings.insert_target,
         )
+        is_mysql = db.dialect.name in BACKENDS
+        if is_mysql and (named := _INTO.search(insert)):
+            *schema, name = (_unquoted(db, part) for part in named[1].split("."))
+            require_transactions(db, schema[0] if schema else None, name)
         if settings.upsert_strategy is UpsertStrategy.INSERT_ONLY or target is None:
             return insert
         table, listed = self._table(db), {_unquoted(db, column).lower() for column in target[1]}
@@ -190,19 +198,29 @@ class DatabaseChannel(RecordSource, RecordSink):
             )
         replaces = settings.upsert_strategy is UpsertStrategy.REPLACE
         quote = db.dialect.identifier_preparer.quote
-        changes = ", ".join(
-            f"{quote(column.name)} = excluded.{quote(column.name)}"
+        changed = [
+            quote(column.name)
             for column in table.columns
             if column.name not in key and not (column.primary_key or column.computed)
             if replaces or column.name.lower() in listed
-        )
-        action = f"UPDATE SET {changes}" if changes else "NOTHING"
-        return f"{insert} ON CONFLICT ({', '.join(map(quote, key))}) DO {action}"
+        ]
+        if not is_mysql:
+            changes = ", ".join(f"{name} = excluded.{name}" for name in changed)
+            action = f"UPDATE SET {changes}" if changes else "NOTHING"
+            return f"{insert} ON CONFLICT ({', '.join(map(quote, key))}) DO {action}"
+        others = (other for other in candidates if set(other) != set(key))
+        if any(name.lower() in listed for other in others for name in other):
+            raise PipelineError(
+                f"{table.name} has several unique keys, so MySQL could update the row of another "
+                "record. Remove `upsertStrategy`, and write what you mean in `insertStatement`."
+            )
+        changes = ", ".join(f"{name} = VALUES({name})" for name in changed)
+        return f"{insert} ON DUPLICATE KEY UPDATE {changes or f'{quote(key[0])} = {quote(key[0])}'}"
 
 
 def _unquoted(db: sa.Connection, name: str) -> str:
     is_folded = db.dialect.name == "postgresql" and not name.startswith('"')
-    return name.lower() if is_folded else name.strip('"')
+    return name.lower() if is_folded else name.strip('"`')
 
 
 def _plain(value: Any) -> Any:

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 from window_pipeline.channels.extras import needs_extra
 from window_pipeline.channels.net.credentials import read_secret
+from window_pipeline.channels.streams import database_mysql as mysql
 from window_pipeline.channels.streams.database_settings import DatabaseSettings
 from window_pipeline.errors import PipelineError, TransientError
 
@@ -43,21 +44,20 @@ class Connector:
                 self._begin(db)
                 yield db
         except sa.exc.DBAPIError as error:
-            cause = str(error.orig).strip().partition("\n")[0]
-            if isinstance(error, sa.exc.DataError):
-                # A value may hold a line break, so its closing quote need not be on the first line.
-                whole = getattr(getattr(error.orig, "diag", None), "message_primary", None) or cause
-                cause = re.sub('(?s)".*"', "a value", whole).partition("\n")[0]
+            is_mysql = self._engine.dialect.name in mysql.BACKENDS
+            cause, is_misfit, may_pass = mysql.explain(error) if is_mysql else _explain(error)
             remedy = "Check the statement" if is_connected else "Check its address and credential"
-            if isinstance(error, sa.exc.DataError | sa.exc.IntegrityError):
+            if is_misfit or isinstance(error, sa.exc.DataError | sa.exc.IntegrityError):
                 remedy = "A record does not fit the table, so none was written"
-            failure = TransientError if _may_pass(error, cause) else PipelineError
+            failure = TransientError if may_pass else PipelineError
             raise failure(f"Database {self._settings.id!r} answered: {cause}. {remedy}.") from None
 
     def _begin(self, db: sa.Connection) -> None:
         milliseconds = self._settings.query_timeout_ms
         if db.dialect.name == "postgresql":
             db.execute(sa.select(sa.func.set_config("statement_timeout", str(milliseconds), True)))
+        elif db.dialect.name in mysql.BACKENDS:
+            mysql.begin(db, milliseconds)
         elif db.dialect.name == "sqlite":
             driver: Any = db.connection.dbapi_connection
 
@@ -78,6 +78,10 @@ class Connector:
         try:
             url = self._url()
             options: dict[str, Any] = {"poolclass": sa.NullPool, "hide_parameters": True}
+            if url.drivername == "mysql+pymysql":
+                limits = mysql.connect_arguments(self._settings.query_timeout_ms)
+                with needs_extra("mysql"):
+                    return sa.create_engine(url, connect_args=limits, **options)
             if url.get_backend_name() != "postgresql":
                 return sa.create_engine(url, **options)
             seconds = max(2, self._settings.query_timeout_ms // 1000)
@@ -103,6 +107,9 @@ class Connector:
         url = sa.make_url(settings.url or jdbc)
         if url.drivername in ("postgres", "postgresql"):
             url = url.set(drivername="postgresql+psycopg")
+        if url.drivername.removesuffix("+pymysql") in mysql.BACKENDS:
+            # This dialect finds out by itself which of the two it has reached.
+            url = url.set(drivername="mysql+pymysql")
         if url.get_backend_name() == "sqlite":
             path = self._root / (url.database or "")
             # SQLite would create a missing file, and then report an empty database.
@@ -114,6 +121,15 @@ class Connector:
         if settings.credential_ref:
             return url.set(password=read_secret(settings.credential_ref, self._root))
         return url
+
+
+def _explain(error: sa.exc.DBAPIError) -> tuple[str, bool, bool]:
+    cause = str(error.orig).strip().partition("\n")[0]
+    if is_misfit := isinstance(error, sa.exc.DataError):
+        # A value may hold a line break, so its closing quote need not be on the first line.
+        whole = getattr(getattr(error.orig, "diag", None), "message_primary", None) or cause
+        cause = re.sub('(?s)".*"', "a value", whole).partition("\n")[0]
+    return cause, is_misfit, _may_pass(error, cause)
 
 
 def _may_pass(error: sa.exc.DBAPIError, cause: str) -> bool:

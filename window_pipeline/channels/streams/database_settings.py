@@ -12,6 +12,7 @@ from pydantic import Field, model_validator
 from window_pipeline.channels.streams import RecordIntegration
 from window_pipeline.config.action import Milliseconds
 from window_pipeline.config.base import Choice, Finding, Invalid
+from window_pipeline.config.data.database_addresses import address_fault, other_driver
 from window_pipeline.config.environment import has_variable
 
 _INSERT = re.compile(
@@ -69,18 +70,12 @@ class DatabaseSettings(RecordIntegration):
                 yield Finding(("insertStatement",), cause, f"Use one of: {', '.join(known)}")
 
     def dialect_fault(self) -> Finding | None:
-        """The SQL that we add to the user's own is written for PostgreSQL and SQLite."""
         key, address = ("url", self.url) if self.url else ("jdbcUrl", self.jdbc_url)
-        found = re.match(r"(?:jdbc:)?+(\w+)[+:]", address or "")
-        if found is None or (dialect := found[1]) in ("postgres", "postgresql", "sqlite"):
-            return None
-        if dialect not in ("mysql", "mariadb"):
-            return Finding((key,), f"{dialect} is not supported", "Use PostgreSQL or SQLite")
-        if self.upsert_strategy is not UpsertStrategy.INSERT_ONLY:
-            remedy = "Remove it, and write ON DUPLICATE KEY UPDATE in `insertStatement`"
-            return Finding(("upsertStrategy",), f"this cannot be done on {dialect}", remedy)
-        cause = f"{dialect} is untested, and `queryTimeoutMs` has no effect there"
-        return Finding((key,), cause, "Prefer PostgreSQL or SQLite", is_warning=True)
+        if driver := other_driver(address or ""):
+            remedy = f"Leave out +{driver}, to use PyMySQL"
+            return Finding((key,), f"the driver {driver} is untested", remedy, is_warning=True)
+        fault = address_fault(address or "")
+        return Finding((key,), *fault) if fault else None
 
     def check(self) -> Iterator[Finding]:
         if fault := self.dialect_fault():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -23,7 +22,7 @@ from window_pipeline.channels.streams import (
     as_item,
     read_json,
 )
-from window_pipeline.channels.streams.kafka_cluster import Cluster, Offsets, place_of
+from window_pipeline.channels.streams.kafka_cluster import Cluster, Offsets, digest_of, place_of
 from window_pipeline.channels.streams.kafka_dead_letters import send_dead_letters
 from window_pipeline.channels.streams.kafka_settings import KafkaSettings, OffsetReset
 from window_pipeline.errors import InDoubtError, PipelineError
@@ -69,7 +68,7 @@ class KafkaChannel(RecordSource, RecordSink):
                 if offsets == known:
                     return
                 newest = {place_of(message)[0]: message for message in taken}
-                last = last | {number: _digest(message) for number, message in newest.items()}
+                last = last | {number: digest_of(message) for number, message in newest.items()}
                 known, last_at = offsets, last_at | dict(places)
                 yield Batch(
                     [_item(message) for message in taken],
@@ -104,7 +103,7 @@ class KafkaChannel(RecordSource, RecordSink):
             number, offset = place_of(message)
             if offset >= offsets[number]:
                 yield message
-            elif _digest(message) != last[number]:
+            elif digest_of(message) != last[number]:
                 raise lost(number)
 
     def acknowledge(self, receipt: Json, rejected: Mapping[int, str]) -> None:
@@ -179,12 +178,6 @@ class KafkaChannel(RecordSource, RecordSink):
 
 def _by_number(stored: Mapping[str, Any]) -> dict[int, Any]:
     return {int(number): value for number, value in stored.items()}
-
-
-def _digest(message: Message) -> str:
-    return hashlib.sha256(
-        repr((message.timestamp(), message.key(), message.value())).encode()
-    ).hexdigest()
 
 
 def _item(message: Message) -> Mapping[str, Any] | Unreadable:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -71,9 +72,9 @@ class Cluster:
             own["transaction.timeout.ms"] = max(60_000, self._settings.timeout_ms)
         return Producer(self._common() | own)
 
-    def bounds(self, topic: str) -> dict[int, range]:
-        """The offsets that each partition holds, those of open transactions included."""
-        with self.consumer("read_uncommitted") as consumer:
+    def bounds(self, topic: str, isolation: str = "read_uncommitted") -> dict[int, range]:
+        """The offsets that each partition holds: by default, those of open transactions too."""
+        with self.consumer(isolation) as consumer:
             try:
                 found = consumer.list_topics(topic, self.seconds).topics[topic]
             finally:
@@ -181,6 +182,12 @@ class Cluster:
     def _note_error(self, error: KafkaError) -> None:
         if error.code() in (KafkaError._AUTHENTICATION, KafkaError._SSL):
             self._refusal = error
+
+
+def digest_of(message: Message) -> str:
+    return hashlib.sha256(
+        repr((message.timestamp(), message.key(), message.value())).encode()
+    ).hexdigest()
 
 
 def place_of(message: Message) -> tuple[int, int]:

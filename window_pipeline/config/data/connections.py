@@ -26,7 +26,6 @@ class Connection(Typed):
     refused: ClassVar[Mapping[str, str]] = {
         "HiveTableConnection": "Use a DELTA, ICEBERG or DATABASE connection",
         "BigQueryTableConnection": "Use a DELTA, ICEBERG or DATABASE connection",
-        "KafkaConnection": "Use a KAFKA integration",
         "DebeziumConnection": "Have Debezium write to Kafka, and use a KAFKA integration",
         "SplunkConnection": "Use a REST_API integration",
     }

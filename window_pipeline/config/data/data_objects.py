@@ -23,6 +23,7 @@ from window_pipeline.config.data.file_options import (
     XmlOptions,
 )
 from window_pipeline.config.data.housekeeping import HousekeepingMode
+from window_pipeline.config.data.paging import Paging
 from window_pipeline.config.data.save_modes import SaveMode as SaveMode
 from window_pipeline.config.data.save_modes import SaveModeOptions as SaveModeOptions
 from window_pipeline.config.typed import Typed
@@ -33,7 +34,6 @@ _REFUSED = {
     "RelaxedCsvFileDataObject": "Use CSV, which matches each file's columns by name",
     **dict.fromkeys(("HiveTableDataObject", "TickTockHiveTableDataObject"), _A_TABLE),
     "BigQueryTableDataObject": _A_TABLE,
-    "KafkaTopicDataObject": "Use a KAFKA integration, and read the window's `events`",
     **dict.fromkeys(("ODataDataObject", "OpenApiDataObject"), "Use a WEBSERVICE data object"),
     **dict.fromkeys(("CustomDfDataObject", "CustomFileDataObject"), _BY_A_SCRIPT),
     **dict.fromkeys(("AirbyteDataObject", "DebeziumCdcDataObject"), _BY_A_SCRIPT),
@@ -229,6 +229,7 @@ class Webservice(DataObject):
     follow_redirects: bool = False
     mime_type: str | None = None
     write_method: WriteMethod = WriteMethod.POST
+    paging: Paging | None = None
 
 
 class TableName(Model):

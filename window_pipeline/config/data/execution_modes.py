@@ -24,7 +24,6 @@ class ExecutionMode(Typed):
     suffix: ClassVar[str] = "Mode"
     refused: ClassVar[Mapping[str, str]] = {
         "SparkStreamingMode": "Use DATA_OBJECT_STATE_INCREMENTAL, in a window that recurs",
-        "KafkaStateIncrementalMode": "Take the topic in through a KAFKA integration",
         "CustomMode": _SCALA,
         "CustomPartitionMode": _SCALA,
     }
@@ -54,7 +53,7 @@ class DataFrameIncremental(ExecutionMode):
 
 
 class StateIncremental(ExecutionMode):
-    type_names = ("DATA_OBJECT_STATE_INCREMENTAL",)
+    type_names = ("DATA_OBJECT_STATE_INCREMENTAL", "KafkaStateIncrementalMode")
 
 
 class FileIncrementalMove(ExecutionMode):

@@ -1,15 +1,14 @@
-"""Where PostgreSQL and SQLite differ: their types, and how values go in and come out."""
+"""Where databases differ: their types and statements, and how values go in and come out."""
 
 from __future__ import annotations
 
 import re
-import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from hashlib import sha256
 from typing import Any, ClassVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from window_pipeline.engines.sql import identifier
@@ -33,7 +32,7 @@ _TYPE_NAMES = {
 _UNBOUNDED = pa.decimal128(38, 18)
 
 
-def _decimal(declared: str) -> pa.DataType | None:
+def decimal_type(declared: str) -> pa.DataType | None:
     found = re.fullmatch(r"(?:numeric|decimal\w*) ?(?:\((\d+)(?:, ?(\d+))?\))?", declared)
     if found and found[1]:
         return pa.decimal128(min(int(found[1]), 38), min(int(found[2] or 0), 38))
@@ -46,6 +45,7 @@ class Dialect(ABC):
     decimal: ClassVar[str]
     binary: ClassVar[str]
     null_safe_equals: ClassVar[str]
+    has_transactional_ddl: ClassVar[bool] = True
 
     def __init__(self, db: sa.Connection) -> None:
         self.db = db
@@ -67,8 +67,59 @@ class Dialect(ABC):
     @abstractmethod
     def array(self, values: Sequence[Any], kind: pa.DataType) -> pa.Array: ...
 
+    @abstractmethod
+    def widen(self, db: str | None, name: str, kinds: Mapping[str, pa.DataType]) -> None: ...
+
     def statements(self, script: str) -> Iterator[str]:
         yield script
+
+    def name(self, name: str) -> str:
+        return identifier(name)
+
+    def qualified(self, db: str | None, name: str) -> str:
+        return ".".join(map(self.name, filter(None, (db, name))))
+
+    def text(self, expression: str) -> str:
+        return f"CAST({expression} AS text)"
+
+    def exactly(self, expression: str, kind: pa.DataType) -> str:
+        """In a form that equals only the very same value."""
+        return expression
+
+    def highest(self, expression: str, rows: str) -> Any:
+        """As a JSON value that `literal` takes."""
+        return self.run(f"SELECT max({expression}) FROM {rows}").scalar()
+
+    def require_atomic(self, db: str | None, name: str, scripts: Sequence[str]) -> None:
+        """Fail if the table, or SQL that is run with a load, could keep half of that load."""
+        return
+
+    def create(self, db: str | None, name: str, schema: pa.Schema, key: Sequence[str]) -> None:
+        """The key gets an index and no constraint, since a history repeats it."""
+        self.new_name(name)
+        columns = ", ".join(map(self.definition, schema))
+        self.run(f"CREATE TABLE {self.qualified(db, name)} ({columns})")
+        if key:
+            index = self._index_on(db, name, f"wp_key_{sha256(name.encode()).hexdigest()[:16]}")
+            self.run(f"CREATE INDEX {index} ({', '.join(map(self.name, key))})")
+
+    def make_edits(self, table: str, columns: Mapping[str, str]) -> None:
+        """Make the temporary table `_wp_edits`, with each of the table's columns by an alias."""
+        listed = ", ".join(f"{self.name(c)} AS {self.name(alias)}" for alias, c in columns.items())
+        self.run(f"CREATE TEMP TABLE _wp_edits AS SELECT {listed} FROM {table} LIMIT 0")
+        self.run(f"CREATE INDEX _wp_edits_key ON _wp_edits ({next(iter(columns))})")
+
+    def apply_edits(self, table: str, same: str, updated: Sequence[str] | None) -> int:
+        """Update, or else delete, the rows `t` that are the `same` as an edit `e`. Count them."""
+        self.run("ANALYZE _wp_edits")
+        found = f"FROM _wp_edits AS e WHERE {same}"
+        if updated is None:
+            return self.run(f"DELETE FROM {table} AS t WHERE EXISTS (SELECT 1 {found})").rowcount
+        settings = ", ".join(f"{name} = e.{name}" for name in map(self.name, updated))
+        return self.run(f"UPDATE {table} AS t SET {settings} {found}").rowcount
+
+    def _index_on(self, db: str | None, table: str, index: str) -> str:
+        return f"{index} ON {self.qualified(db, table)}"
 
     def run(self, statement: str, **options: Any) -> sa.CursorResult[Any]:
         return self.db.exec_driver_sql(
@@ -91,144 +142,9 @@ class Dialect(ABC):
         return name
 
     def new_name(self, name: str) -> str:
-        return identifier(name)
+        return self.name(name)
 
     def _rows(self, rows: pa.Table) -> Iterator[list[tuple[Any, ...]]]:
         for batch in rows.to_batches(BATCH_ROWS):
             if len(batch):
                 yield list(zip(*map(self.values, batch.columns), strict=True))
-
-
-class Postgres(Dialect):
-    decimal, binary, null_safe_equals = "numeric", "bytea", "IS NOT DISTINCT FROM"
-
-    _TYPES: ClassVar = {
-        "bool": pa.bool_(),
-        "int2": pa.int16(),
-        "int4": pa.int32(),
-        "int8": pa.int64(),
-        "float4": pa.float32(),
-        "float8": pa.float64(),
-        "bytea": pa.binary(),
-        "date": pa.date32(),
-        "timestamp": pa.timestamp("us"),
-        "timestamptz": INSTANT,
-    }
-
-    def __init__(self, db: sa.Connection) -> None:
-        super().__init__(db)
-        self.run("SET LOCAL TimeZone = 'UTC'; SET LOCAL DateStyle = 'ISO'")
-
-    def columns(self, relation: str) -> pa.Schema:
-        result: Any = self.run(f"SELECT * FROM {relation} LIMIT 0")
-        declared = [(column.name, column.type_display) for column in result.cursor.description]
-        result.close()
-        return pa.schema(
-            (name, _decimal(kind) or self._TYPES.get(re.sub(r"\(\d\)", "", kind), pa.string()))
-            for name, kind in declared
-        )
-
-    def insert(self, table: str, rows: pa.Table) -> None:
-        import psycopg
-
-        driver: Any = self.db.connection.dbapi_connection
-        names = ", ".join(map(identifier, rows.schema.names))
-        try:
-            with (
-                driver.cursor() as cursor,
-                cursor.copy(f"COPY {table} ({names}) FROM STDIN") as copy,
-            ):
-                for some in self._rows(rows):
-                    for row in some:
-                        copy.write_row(row)
-        except psycopg.Error as error:
-            raise sa.exc.DBAPIError.instance(None, None, error, psycopg.Error) from None
-
-    def literal(self, value: Any) -> str:
-        from psycopg import sql
-
-        return sql.Literal(value).as_string()
-
-    def values(self, column: pa.Array) -> list[Any]:
-        return list(
-            (column if column.type == pa.binary() else column.cast(pa.string())).to_pylist()
-        )
-
-    def array(self, values: Sequence[Any], kind: pa.DataType) -> pa.Array:
-        return pa.array(values, kind)
-
-    def new_name(self, name: str) -> str:
-        if len(name.encode()) > 63:
-            raise PipelineError(f"PostgreSQL would cut the name {name!r} at 63 bytes. Shorten it.")
-        return identifier(name)
-
-
-class Sqlite(Dialect):
-    # With TEXT in its type's name, a column keeps digits that SQLite would round to a float.
-    decimal, binary, null_safe_equals = "decimal_text", "blob", "IS"
-
-    _TYPES: ClassVar = {
-        "bool": pa.bool_(),
-        "int": pa.int64(),
-        "blob": pa.binary(),
-        **dict.fromkeys(("real", "floa", "doub"), pa.float64()),
-        "timestamptz": INSTANT,
-        "timestamp": pa.timestamp("us"),
-        "datetime": pa.timestamp("us"),
-        "date": pa.date32(),
-    }
-
-    def columns(self, relation: str) -> pa.Schema:
-        self.run(f"CREATE TEMP VIEW _wp_columns AS SELECT * FROM {relation}")
-        fields = []
-        for column in self.run("PRAGMA table_info(_wp_columns)").mappings().all():
-            name, declared = column["name"], column["type"]
-            if declared.upper() in ("", "NUM", "BLOB", "ANY"):
-                # An expression has no declared type, so its values decide.
-                kinds = self.run(f"SELECT DISTINCT typeof({identifier(name)}) FROM _wp_columns")
-                found = set(kinds.scalars())
-                declared = next(
-                    (k for k in ("blob", "text", "real", "integer") if k in found), declared
-                )
-            fitting = (kind for word, kind in self._TYPES.items() if word in declared.lower())
-            fields.append((name, _decimal(declared.lower()) or next(fitting, pa.string())))
-        self.run("DROP VIEW _wp_columns")
-        return pa.schema(fields)
-
-    def insert(self, table: str, rows: pa.Table) -> None:
-        names, marks = (
-            ", ".join(map(identifier, rows.schema.names)),
-            ", ".join("?" * rows.num_columns),
-        )
-        for some in self._rows(rows):
-            self.db.exec_driver_sql(f"INSERT INTO {table} ({names}) VALUES ({marks})", some)
-
-    def literal(self, value: Any) -> str:
-        return str(self.db.exec_driver_sql("SELECT quote(?)", (value,)).scalar_one())
-
-    def values(self, column: pa.Array) -> list[Any]:
-        if pa.types.is_timestamp(column.type):
-            column = column.cast(pa.timestamp("us"))
-        if pa.types.is_temporal(column.type) or pa.types.is_decimal(column.type):
-            column = column.cast(pa.string())
-        return list(column.to_pylist())
-
-    def array(self, values: Sequence[Any], kind: pa.DataType) -> pa.Array:
-        if kind == pa.binary():
-            return pa.array(values, kind)
-        text = pa.array([None if value is None else str(value) for value in values], pa.string())
-        if not pa.types.is_timestamp(kind):
-            return text.cast(kind)
-        zoned = pc.replace_substring_regex(text, r"^(.{10}[T ][0-9:.]+)$", r"\1Z")
-        return pc.replace_substring_regex(zoned, "^(.{10})$", r"\1T00Z").cast(INSTANT).cast(kind)
-
-    def statements(self, script: str) -> Iterator[str]:
-        statement = ""
-        for piece in script.split(";"):
-            if sqlite3.complete_statement(statement := f"{statement}{piece};"):
-                yield statement
-                statement = ""
-        yield statement
-
-
-DIALECTS: dict[str, type[Postgres | Sqlite]] = {"postgresql": Postgres, "sqlite": Sqlite}

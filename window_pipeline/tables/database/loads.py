@@ -10,6 +10,7 @@ from window_pipeline.tables.base import Metrics
 from window_pipeline.tables.table import Commit
 
 NAME = "window_pipeline_loads"
+_KEY = sa.Text().with_variant(sa.String(255), "mysql", "mariadb")
 
 
 class Loads:
@@ -22,11 +23,13 @@ class Loads:
         self._loads = sa.Table(
             NAME,
             sa.MetaData(schema=schema),
-            sa.Column("table_name", sa.Text, primary_key=True),
+            sa.Column("table_name", _KEY, primary_key=True),
             sa.Column("number", sa.BigInteger, primary_key=True),
-            sa.Column("load_id", sa.Text, nullable=False),
+            sa.Column("load_id", _KEY, nullable=False),
             sa.Column("metrics", sa.Text, nullable=False),
             sa.UniqueConstraint("table_name", "load_id"),
+            mysql_engine="InnoDB",
+            mysql_charset="utf8mb4",
         )
 
     def version(self) -> int:
@@ -43,12 +46,20 @@ class Loads:
         """False if another load got there first. It waits for one that is under way."""
         row = (self._name, (commit.version or 0) + 1, commit.load_id, json.dumps(commit.metrics))
         try:
-            if not self._exists:
-                self._db.execute(sa.schema.CreateTable(self._loads, if_not_exists=True))
+            self.make_table()
             self._db.execute(self._loads.insert().values(row))
         except sa.exc.IntegrityError:
             return False
         return True
+
+    def make_table(self) -> None:
+        if not self._exists:
+            self._db.execute(sa.schema.CreateTable(self._loads, if_not_exists=True))
+
+    def forget(self) -> None:
+        """Those of a table that was dropped must not vouch for the empty one that replaces it."""
+        void = sa.func.concat("dropped ", self._loads.c.number)
+        self._db.execute(self._loads.update().where(self._is_ours).values(load_id=void))
 
     @property
     def _is_ours(self) -> sa.ColumnElement[bool]:

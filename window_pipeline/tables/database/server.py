@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +15,17 @@ from window_pipeline.config.data.auth_modes import BasicAuth
 from window_pipeline.config.data.connections import DatabaseConnection
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables.clients import Reconnecting, resolved
-from window_pipeline.tables.database.dialects import DIALECTS, Dialect
+from window_pipeline.tables.database.dialects import Dialect
+from window_pipeline.tables.database.mysql import MySql
+from window_pipeline.tables.database.postgres import Postgres
+from window_pipeline.tables.database.sqlite import Sqlite
+
+DIALECTS: dict[str, Callable[[sa.Connection], Dialect]] = {
+    "postgresql": Postgres,
+    "sqlite": Sqlite,
+    "mysql": MySql,
+    "mariadb": MySql,
+}
 
 
 class Server(Reconnecting):
@@ -48,7 +58,8 @@ class Server(Reconnecting):
             url = None
         if url is None or url.get_backend_name() not in (*DIALECTS, "postgres"):
             raise PipelineError(
-                f"The address of {self._settings.id!r} is not one of PostgreSQL or SQLite. "
+                f"The address of {self._settings.id!r} is not one of PostgreSQL, MySQL, MariaDB "
+                "or SQLite. "
                 "Write one such as postgresql://user@host/name or sqlite:///data/file.db"
             )
         return url

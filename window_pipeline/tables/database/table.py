@@ -1,4 +1,4 @@
-"""A table in a database. A load is one transaction, its `preWriteSql` and new columns included."""
+"""A table in a database. A load is one transaction, its `preWriteSql` included."""
 
 from __future__ import annotations
 
@@ -15,12 +15,11 @@ from window_pipeline.config.data import data_objects
 from window_pipeline.config.data.connections import DatabaseConnection
 from window_pipeline.disk import make_folder
 from window_pipeline.engines.frames import Source
-from window_pipeline.engines.sql import identifier
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables import partitions
 from window_pipeline.tables.base import Metrics, PartitionValues, Selection
 from window_pipeline.tables.database import writing
-from window_pipeline.tables.database.dialects import Dialect, Postgres
+from window_pipeline.tables.database.dialects import Dialect
 from window_pipeline.tables.database.loads import Loads
 from window_pipeline.tables.database.server import Server
 from window_pipeline.tables.files.partition_paths import narrowed
@@ -90,11 +89,8 @@ class DatabaseTable(Table):
             if (relation := self._relation(sql)) is None:
                 return previous
             value = enclosed(expression)
-            highest = (
-                f"CAST(max({value}) AS text)" if isinstance(sql, Postgres) else f"max({value})"
-            )
             where = "" if previous is None else f"WHERE {value} > {sql.literal(previous)}"
-            found = sql.run(f"SELECT {highest} FROM {relation} {where}").scalar()
+            found = sql.highest(value, f"{relation} {where}")
         return previous if found is None else found
 
     def snapshot(self, selection: Selection) -> Snapshot:
@@ -102,10 +98,8 @@ class DatabaseTable(Table):
 
     def widen(self, kinds: Mapping[str, pa.DataType], load_id: str) -> None:
         with self._server.transaction() as sql:
-            if isinstance(sql, Postgres):
-                for name, kind in kinds.items():
-                    change = f"{identifier(name)} TYPE {sql.type_name(pa.field(name, kind))}"
-                    sql.run(f"ALTER TABLE {self._relation(sql)} ALTER COLUMN {change}")
+            if name := self._stored_name(sql):
+                sql.widen(self._db, name, kinds)
                 sql.db.commit()
 
     def drop_partitions(self, chosen: Sequence[PartitionValues]) -> None:
@@ -145,13 +139,13 @@ class DatabaseTable(Table):
         return Snapshot(version, Source(schema, [partial(self._read, rows, schema)]))
 
     def _read(self, rows: str, schema: pa.Schema, how: str = "ALL") -> Iterator[pa.RecordBatch]:
-        listed = ", ".join(
-            f"CAST({identifier(field.name)} AS text)"
-            if field.type == pa.string()
-            else identifier(field.name)
-            for field in schema
-        )
         with self._server.transaction() as sql:
+            listed = ", ".join(
+                sql.text(sql.name(field.name))
+                if field.type == pa.string()
+                else sql.name(field.name)
+                for field in schema
+            )
             result = sql.run(f"SELECT {how} {listed} FROM {rows}", stream_results=True)
             for some in result.partitions(self.settings.jdbc_fetch_size):
                 columns = zip(schema, zip(*some, strict=True), strict=True)
@@ -176,6 +170,8 @@ class DatabaseTable(Table):
             make_folder(self._server.file.parent)
             self._server.file.touch()
         with self._server.transaction() as sql:
+            if not sql.has_transactional_ddl:
+                self._prepare_ahead(sql, commit)
             if not self._loads(sql).claim(commit):
                 raise self.overtaken()
             table, schema = self._prepared(sql, commit.schema)
@@ -191,6 +187,20 @@ class DatabaseTable(Table):
             _run(sql, settings.post_write_sql)
             sql.db.commit()
 
+    def _prepare_ahead(self, sql: Dialect, commit: Commit) -> None:
+        """Where changing a table commits, that must be over before the load's id is stored."""
+        settings, name = self.settings, self._stored_name(sql)
+        scripts = list(filter(None, (settings.pre_write_sql, settings.post_write_sql)))
+        loads = self._loads(sql)
+        if loads.version() != (commit.version or 0):
+            raise self.overtaken()
+        loads.make_table()
+        if name is None:
+            loads.forget()
+        self._prepared(sql, commit.schema)
+        sql.require_atomic(self._db, self._stored_name(sql) or "", scripts)
+        sql.db.commit()
+
     def _prepared(self, sql: Dialect, wanted: pa.Schema) -> tuple[str, pa.Schema]:
         """The table, made or widened as needed, and the wanted columns as it has them."""
         settings, is_new = self.settings, self._relation(sql) is None
@@ -200,7 +210,7 @@ class DatabaseTable(Table):
             key = [
                 field.name for name in settings.primary_key if (field := field_named(wanted, name))
             ]
-            writing.create(sql, self._db, settings.table.name.lower(), wanted, key)
+            sql.create(self._db, settings.table.name.lower(), wanted, key)
         if (table := self._relation(sql)) is None:
             raise PipelineError(f"`createSql` did not make the table {self.location}. Correct it.")
         stored = sql.columns(table)
@@ -213,13 +223,14 @@ class DatabaseTable(Table):
         return table, pa.schema(field_named(after, name) for name in wanted.names)
 
     def _relation(self, sql: Dialect) -> str | None:
-        table, inspector = self.settings.table, sa.inspect(sql.db)
-        if table.query:
-            return f"{enclosed(table.query.strip().rstrip(';'))} AS source"
-        for name in (table.name, table.name.lower()):
-            if inspector.has_table(name, self._db):
-                return ".".join(map(identifier, filter(None, (self._db, name))))
-        return None
+        if query := self.settings.table.query:
+            return f"{enclosed(query.strip().rstrip(';'))} AS source"
+        name = self._stored_name(sql)
+        return name and sql.qualified(self._db, name)
+
+    def _stored_name(self, sql: Dialect) -> str | None:
+        name, inspector = self.settings.table.name, sa.inspect(sql.db)
+        return next((n for n in (name, name.lower()) if inspector.has_table(n, self._db)), None)
 
     def _loads(self, sql: Dialect) -> Loads:
         return Loads(sql.db, self._db, self.settings.table.name)

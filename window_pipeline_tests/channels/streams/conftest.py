@@ -10,7 +10,7 @@ def pgbouncer_server(postgres_server):
         yield port
 
 
-@pytest.fixture(params=["kafka", "sqlite", "postgres", "rest"])
+@pytest.fixture(params=["kafka", "sqlite", "postgres", "mariadb", "rest"])
 def end(request, site):
     with far_end(request.param, site, request) as end:
         yield end

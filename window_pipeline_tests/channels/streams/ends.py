@@ -87,7 +87,7 @@ class DatabaseEnd:
             )
 
     def rows(self, query):
-        return self.db.execute(query).fetchall()
+        return list(self.db.execute(query).fetchall())
 
     def got(self):
         return [name for (name,) in self.rows("SELECT id FROM paid ORDER BY id")]
@@ -127,7 +127,7 @@ def far_end(kind, site, request):
             end.unreachable = {"jdbcUrl": "jdbc:sqlite:absent.db"}
             yield end
     else:
-        server = request.getfixturevalue("postgres_server")
+        server = request.getfixturevalue(f"{kind}_server")
         name = server.new_database()
         site.write("password", server.password)
         with server.connect(name) as db:

@@ -6,7 +6,7 @@ from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline_tests.channels.streams.ends import connect, payment
 from window_pipeline_tests.harness import CUT_OFF, MORNING, WINDOW
 
-both = pytest.mark.parametrize("end", ["sqlite", "postgres"], indirect=True)
+both = pytest.mark.parametrize("end", ["sqlite", "postgres", "mysql", "mariadb"], indirect=True)
 
 
 @both
@@ -20,10 +20,13 @@ both = pytest.mark.parametrize("end", ["sqlite", "postgres"], indirect=True)
 )
 def test_strategies_and_that_a_failed_write_leaves_nothing(site, end, strategy, rows):
     end.db.execute(
-        "CREATE TABLE pay (id text PRIMARY KEY, amount numeric, note text DEFAULT 'new')"
+        "CREATE TABLE pay "
+        "(id varchar(9) PRIMARY KEY, amount numeric(9, 2), note varchar(9) DEFAULT 'new')"
     )
     end.db.execute("INSERT INTO pay VALUES ('P3', 1, 'kept')")
-    insert = "insert into PAY (ID, amount)\nvalues (:paymentId, :amount);"
+    # On Linux, MySQL tells the names of tables apart by their case.
+    name = "pay" if end.keys.get("url", "").startswith("m") else "PAY"
+    insert = f"insert into {name} (ID, amount)\nvalues (:paymentId, :amount);"
     connect(site, end, insertStatement=insert, upsertStrategy=strategy)
     end.offer(*map(payment, (1, 2, 3)))
     site.tick(MORNING)
@@ -72,6 +75,34 @@ def test_postgres_errors_quote_no_value_and_a_slow_query_is_stopped(site, end):
     assert refusal.type is PipelineError
 
 
+@pytest.mark.parametrize("end", ["mysql", "mariadb"], indirect=True)
+def test_mysql_quotes_no_value_stops_a_slow_query_and_upserts_by_one_key(site, end):
+    connect(site, end, insertStatement="INSERT INTO paid (amount) VALUES (:name)")
+    end.offer(payment(1))
+    site.tick(MORNING)
+    site.tick(CUT_OFF)
+    error = site.results("ship")[0]["error"]
+    assert "does not fit" in error and "ada" not in error.lower()
+
+    def channel(**keys):
+        site.set_integration("far", **keys)
+        return site.pipeline().open("far", DatabaseChannel)
+
+    with pytest.raises(TransientError, match="interrupted"):
+        channel(queryTimeoutMs=300).count("SELECT count(*) FROM outbox WHERE sleep(60) = 0", {})
+    end.db.execute("CREATE TABLE two (id int PRIMARY KEY, name varchar(9) UNIQUE)")
+    insert = "INSERT INTO two (id, name) VALUES (:paymentId, :name)"
+    with pytest.raises(PipelineError, match="several unique keys"):
+        channel(insertStatement=insert, upsertStrategy="REPLACE", queryTimeoutMs=30000).probe()
+    end.db.execute("ALTER TABLE two ENGINE = MyISAM")
+    with pytest.raises(PipelineError, match="cannot undo"):
+        channel().probe()
+    site.write("password", "wrong")
+    with pytest.raises(PipelineError, match="Access denied") as refusal:
+        channel().probe()
+    assert refusal.type is PipelineError
+
+
 @both
 def test_validate_finds_faulty_statements_before_anything_is_sent(site, end):
     connect(site, end, markProcessedQuery="UPDATE absent SET taken = 1 WHERE id = :id")
@@ -95,7 +126,8 @@ def test_deliveries_go_on_through_a_pooler(site, end, postgres_server, pgbouncer
 @both
 def test_a_binary_key_is_marked(site, end):
     end.offer(*map(payment, (1, 2, 3)))
-    end.db.execute("ALTER TABLE outbox ADD COLUMN uid bytea")
+    kind = "bytea" if end.keys.get("url", "").startswith("postgres") else "blob"
+    end.db.execute(f"ALTER TABLE outbox ADD COLUMN uid {kind}")
     for number, uid in enumerate((b"\x00\xff", b"'a", b"\\x")):
         end.db.execute(f"UPDATE outbox SET uid = {end._mark} WHERE id = {number}", [uid])
     connect(site, end, markProcessedQuery="UPDATE outbox SET taken = 1 WHERE uid = :uid")
@@ -113,8 +145,8 @@ def test_a_binary_key_is_marked(site, end):
     [
         ({"url": "mssql+pyodbc://127.0.0.1/hr"}, "mssql is not supported", False),
         ({"jdbcUrl": "jdbc:oracle:thin:@127.0.0.1:1521/hr"}, "oracle is not supported", False),
-        ({"url": "mysql://127.0.0.1/hr", "upsertStrategy": "REPLACE"}, "cannot be done", False),
-        ({"jdbcUrl": "jdbc:mariadb://127.0.0.1/hr"}, "is untested", True),
+        ({"url": "mysql+mysqldb://127.0.0.1/hr"}, "mysqldb is untested", True),
+        ({"jdbcUrl": "jdbc:mariadb://127.0.0.1/hr?useSSL=true"}, "Java's driver", False),
     ],
 )
 def test_validate_knows_which_databases_get_sql_of_their_own(keys, complaint, is_warning):

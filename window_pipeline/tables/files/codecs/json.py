@@ -13,6 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from window_pipeline.channels.streams import read_json
 from window_pipeline.config.data.file_options import JsonOptions
 from window_pipeline.errors import FileRefusedError, PipelineError
 from window_pipeline.records.formats.json.document import records_of
@@ -50,6 +51,17 @@ class JsonCodec:
                 if not any(key.lower() in names for record in records for key in record):
                     raise FileRefusedError("no key here is in `schema`. Check it", lines[0])
             yield lines, pa.record_batch(columns, schema=schema)
+
+    def structs(self, texts: Sequence[str | None], schema: pa.Schema) -> pa.Array:
+        """One object from each text. A fault's line is the index of its text."""
+        records = [
+            None if text is None else _one_record(text, place) for place, text in enumerate(texts)
+        ]
+        names = {name.lower() for name in schema.names}
+        for place, record in enumerate(records):
+            if record and names.isdisjoint(map(str.lower, record)):
+                raise FileRefusedError("no key is in the schema", place)
+        return self._array(records, pa.field("", pa.struct(schema)), list(range(len(texts))))
 
     def write(self, rows: pa.Table, path: Path) -> None:
         encoding = self._options.encoding or self._options.charset or "utf-8"
@@ -135,7 +147,7 @@ class JsonCodec:
         found: list[Any] = []
         try:
             for value in values:
-                text = value if value is None or isinstance(value, str) else _as_text(value)
+                text = value if value is None or isinstance(value, str) else as_json(value)
                 if text is not None and not text.isascii():
                     text.encode()
                 if text is not None and field.type == pa.binary():
@@ -181,6 +193,16 @@ class JsonCodec:
         return ["null" if null else text for null, text in zip(is_null, found, strict=True)]
 
 
+def _one_record(text: str, place: int) -> dict[str, Any]:
+    try:
+        read_json(text.encode())
+    except ValueError as error:
+        raise FileRefusedError(f"the text {error}", place) from None
+    if not isinstance(record := json.loads(text, parse_float=Number, parse_int=Number), dict):
+        raise FileRefusedError("the text is not a JSON object", place)
+    return record
+
+
 def _common(one: pa.DataType, other: pa.DataType) -> pa.DataType:
     """What is neither of one kind nor of the other is read as its JSON text."""
     if pa.types.is_struct(one) and pa.types.is_struct(other):
@@ -194,9 +216,9 @@ def _common(one: pa.DataType, other: pa.DataType) -> pa.DataType:
     return pa.string() if (kind := widest(one, other)) is None else kind
 
 
-def _as_text(value: Any) -> str:
+def as_json(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_as_text(k)}:{_as_text(v)}" for k, v in value.items()) + "}"
+        return "{" + ",".join(f"{as_json(k)}:{as_json(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list):
-        return f"[{','.join(map(_as_text, value))}]"
+        return f"[{','.join(map(as_json, value))}]"
     return str(value) if isinstance(value, Number) else json.dumps(value, ensure_ascii=False)

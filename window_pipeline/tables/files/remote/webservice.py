@@ -6,7 +6,8 @@ import hashlib
 import mimetypes
 import re
 from base64 import b64encode
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -52,11 +53,18 @@ class Webservice(Files):
 
     def files(self, selection: Selection) -> list[FileRef]:
         """Its size is not known until it is fetched."""
-        name = "result" + (mimetypes.guess_extension(self.settings.mime_type or "") or "")
+        kind = "application/json" if self.settings.paging else self.settings.mime_type
+        name = "result" + (mimetypes.guess_extension(kind or "") or "")
         is_wanted = selection.files is None or name in selection.files
         return [FileRef(name, 0, None, {})] if is_wanted else []
 
     def fetch(self, file: FileRef, target: Path) -> None:
+        if paging := self.settings.paging:
+            from window_pipeline.tables.files.remote.pages import write_pages
+
+            with self._session("GET") as (url, get):
+                write_pages(self.settings.id, paging, url, get, target)
+            return
         response = self._succeeded(self._send("GET"))
         if response.is_cut:
             raise PipelineError(
@@ -97,6 +105,14 @@ class Webservice(Files):
     def _send(
         self, method: str, headers: dict[str, str] | None = None, body: bytes | None = None
     ) -> Response:
+        with self._session(method, headers, body) as (url, send):
+            return send(url)
+
+    @contextmanager
+    def _session(
+        self, method: str, headers: dict[str, str] | None = None, body: bytes | None = None
+    ) -> Iterator[tuple[str, Callable[[str], Response]]]:
+        """The service's address, and a way to send this request there, or to a later page."""
         settings = self.settings
         milliseconds = settings.timeouts.connection_timeout_ms + settings.timeouts.read_timeout_ms
         given = {
@@ -116,11 +132,16 @@ class Webservice(Files):
 
         if self._api:
             with RestClient(self._api, self._root) as api:
-                return api.retrying(
-                    lambda: api.send(request(api.url_of(settings.url)), milliseconds)
+                yield (
+                    api.url_of(settings.url),
+                    lambda url: api.retrying(lambda: api.send(request(url), milliseconds)),
                 )
-        with closing(HttpClient(tls_context(None, self._root))) as http:
-            return http.send(self._peer, request(settings.url), milliseconds / 1000)
+        else:
+            with closing(HttpClient(tls_context(None, self._root))) as http:
+                yield (
+                    settings.url,
+                    lambda url: http.send(self._peer, request(url), milliseconds / 1000),
+                )
 
     def _login(self) -> dict[str, str]:
         mode, root = self.settings.auth_mode, self._root

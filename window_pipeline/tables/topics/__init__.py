@@ -1,0 +1,1 @@
+"""Kafka topics as data objects. Start at `topic.py`."""
