@@ -8,6 +8,7 @@ from typing import Any
 
 import dagster as dg
 
+from window_pipeline.actions.data.refresh import require_refreshable
 from window_pipeline.config.action import Action, Condition, Retry
 from window_pipeline.config.base import plain_name
 from window_pipeline.config.project import Project
@@ -34,6 +35,11 @@ _PARTITIONS = dg.Field(
     default_value=[],
     description="The data objects' partitions to run, such as year=2026/month=03. "
     "With none, each action's execution mode chooses.",
+)
+_FULL_REFRESH = dg.Field(
+    bool,
+    default_value=False,
+    description="Read all of each input, and replace all of each output, as `run --full-refresh`.",
 )
 
 
@@ -88,7 +94,9 @@ def stage_op(
     @dg.op(
         name=f"{plain_name(profile.id)}__{condition.lower()}__{name}",
         description=descriptions.of_stage(assets.project, profile, stage),
-        config_schema={"partitions": _PARTITIONS} if has_form else None,
+        config_schema={"partitions": _PARTITIONS, "full_refresh": _FULL_REFRESH}
+        if has_form
+        else None,
         ins={input_name: dg.In(dg.Nothing) for input_name in inputs},
         out={
             output: dg.Out(dg.Nothing, is_required=False)
@@ -229,7 +237,15 @@ def _run_of_feed(
     days = feed_days.chosen(context, feed.daily_partitions)
     if days and partitions:
         raise PipelineError("This run is for a day already. Leave `partitions` empty.")
-    request = feeds.Request(actions, days or partitions)
+    is_refresh = bool((context.op_config or {}).get("full_refresh"))
+    if is_refresh and (days or partitions):
+        raise PipelineError(
+            "`full_refresh` rebuilds every partition, and this run is for some. "
+            f"Use: window-pipeline run {feed.id} --full-refresh"
+        )
+    if is_refresh:
+        require_refreshable(assets.project, {feed.id: actions})
+    request = feeds.Request(actions, days or partitions, is_refresh)
     return Run(run.run_id, feed, condition, None, run.root_run_id, True, request)
 
 

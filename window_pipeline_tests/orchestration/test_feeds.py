@@ -9,7 +9,7 @@ from window_pipeline import build_definitions
 from window_pipeline.operations import windows
 from window_pipeline.operations.operator import Operator
 from window_pipeline.windows.clock import Clock
-from window_pipeline_tests.actions.data.lake import Lake, csv
+from window_pipeline_tests.actions.data.lake import Lake, copy, csv
 from window_pipeline_tests.harness import CUT_OFF, ROOT, at
 
 COUNT = 'expectations = [{ type = COUNT, name = "has rows", expectation = "> 1" }]'
@@ -79,6 +79,22 @@ def test_a_broken_expectation_fails_its_check_and_fires_on_error(site, lake):
     assert instance.get_latest_asset_check_evaluation_record(check).status.value == "FAILED"
     assert (lake.rows("b"), lake.rows("alarm", "id")) == ([], ["1"])
     assert instance.get_latest_materialization_event(dg.AssetKey("alarm"))
+
+
+def test_the_launch_form_rebuilds_and_refuses_what_the_command_refuses(site, lake):
+    def launch(mode, **form):
+        lake.define(csv("a") + csv("c", "saveMode = Append"), copy(mode, "x", "a", "c"))
+        job = build_definitions(site.root).resolve_job_def("lake_feed")
+        (graph,) = job.graph.nodes
+        config = {"ops": {graph.name: {"ops": {"begin": {"config": form}}}}}
+        return job.execute_in_process(config, raise_on_error=False).success
+
+    assert launch("type = DataObjectStateIncrementalMode")
+    lake.put("a/1.csv", "id\n3\n")
+    assert not launch("type = FileIncrementalMoveMode", full_refresh=True)
+    assert lake.rows("c", "id") == ["1", "2"]
+    assert launch("type = DataObjectStateIncrementalMode", full_refresh=True)
+    assert lake.rows("c", "id") == ["3"]
 
 
 def test_select_runs_feeds_in_order_and_show_prints_the_rows(site, lake):
