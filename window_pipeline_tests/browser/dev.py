@@ -17,7 +17,20 @@ from window_pipeline_tests.servers.programs import free_port
 
 PATIENCE_SECONDS = 300
 
+SALES_DAYS = [datetime.now(UTC).date() - timedelta(days=back) for back in range(5, 0, -1)]
+
 _TOKEN = "token"
+# Once it is enabled, it runs each minute.
+_SALES = """status = DISABLED
+schedule.cron = "* * * * *"
+dailyPartitions { start = FIRST_DAY, columns.day = yyyyMMdd }
+dataObjects {
+  tills { type = CSV, path = data/tills, partitions = [day] }
+  takings { type = CSV, path = data/takings, partitions = [day] }
+}
+actions.load { type = COPY, inputId = tills, outputId = takings }
+actions.load.executionMode.type = PARTITION_DIFF
+"""
 
 
 class Example(Site):
@@ -41,6 +54,7 @@ class Example(Site):
         self.write("profiles/yearly.yaml", {"id": "yearly", "status": "DISABLED", "window": window})
         self._add_bonus(holidays)
         self._add_dues(window)
+        self.write("profiles/sales.conf", _SALES.replace("FIRST_DAY", str(SALES_DAYS[0])))
 
     def _add_bonus(self, holidays):
         """Its close makes two files, which both wait for approval."""

@@ -8,7 +8,7 @@ from urllib.parse import quote
 import pytest
 
 from window_pipeline_tests.browser import chromium
-from window_pipeline_tests.browser.dev import Example, running
+from window_pipeline_tests.browser.dev import SALES_DAYS, Example, running
 from window_pipeline_tests.harness import ROOT, at, entries, payments
 from window_pipeline_tests.servers.programs import library
 
@@ -307,3 +307,44 @@ def test_a_stopped_close_schedule_holds_back_every_send_and_says_so(site, dev, r
     (window,) = dev.windows("dues").values()
     assert (window["counts"]["accepted"], window["actionResults"]) == (1, [])
     assert site.files(site.root / "data" / "dues-out") == []
+
+
+def test_a_scheduled_feed_runs_and_three_days_are_backfilled(site, dev, page):
+    def drop(day):
+        site.write(f"data/tills/day={day:%Y%m%d}/a.csv", f"id\n{day.day}\n")
+
+    def loaded():
+        return [
+            day for day in SALES_DAYS if (site.root / f"data/takings/day={day:%Y%m%d}").exists()
+        ]
+
+    drop(SALES_DAYS[0])
+    feed = site.root / "profiles" / "sales.conf"
+    feed.write_text(feed.read_text().replace("DISABLED", "ENABLED"))
+    page.goto(f"{LOCATION}/asset-groups/sales")
+    press(page, "Reload definitions")
+    dev.wait_for(lambda: "CLOSED" in [run["state"] for run in dev.windows("sales").values()])
+    switch = switch_of(page, "sales_schedule")
+    see(page, "Every minute")
+    save(page, "feed-schedule")
+    with page.expect_response(lambda got: "StopSchedule" in (got.request.post_data or "")):
+        switch.click()
+    dev.wait_for(lambda: set(dev.runs().values()) <= {"SUCCESS", "FAILURE", "CANCELED"})
+    assert loaded() == SALES_DAYS[:1]
+
+    for day in SALES_DAYS[1:]:
+        drop(day)
+    with dev.awaiting(*["SUCCESS"] * 3):
+        page.goto("/assets/takings")
+        press(page, "Materialize")
+        dialog = page.get_by_role("dialog")
+        days = dialog.locator("input:not([type=checkbox])").first
+        days.fill(f"[{SALES_DAYS[1]}...{SALES_DAYS[3]}]")
+        days.press("Enter")
+        save(page, "feed-launch")
+        dialog.get_by_role("button", name="Launch backfill").click()
+        expect(dialog).to_have_count(0)
+    assert loaded() == SALES_DAYS[:4]
+    page.goto(f"/assets/takings?view=partitions&partition={SALES_DAYS[3]}")
+    see(page, "Materialized")
+    save(page, "feed-backfill")
