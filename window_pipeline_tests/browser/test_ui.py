@@ -346,5 +346,5 @@ def test_a_scheduled_feed_runs_and_three_days_are_backfilled(site, dev, page):
         expect(dialog).to_have_count(0)
     assert loaded() == SALES_DAYS[:4]
     page.goto(f"/assets/takings?view=partitions&partition={SALES_DAYS[3]}")
-    see(page, "Materialized")
+    see(page, "Materialized (4)")
     save(page, "feed-backfill")
