@@ -102,6 +102,7 @@ def test_a_repeated_hour_is_the_first_of_the_two_as_in_spark(ask, local, utc):
     [
         ("regexp_replace('ab1', '[a-z&&[^b]]', '_')", "_b1"),
         ("cast(cast(null as string) as timestamp)", None),
+        ("upper('ﬁß') || initcap(' ﬁx ßa')", "FISS Fix Ssa"),
         ("get_json_object('null', '$')", "null"),
         ("to_json(named_struct('a', -0.000000000000000005))", '{"a":-5E-18}'),
         ("string(cast(float(0.1) as decimal(38, 10)))", "0.1000000015"),
@@ -109,6 +110,17 @@ def test_a_repeated_hour_is_the_first_of_the_two_as_in_spark(ask, local, utc):
 )
 def test_what_once_differed_gives_spark_s_answer(ask, expression, sparks):
     assert ask(f"select {expression} as x")[0].to_pylist() == [sparks]
+
+
+@pytest.mark.parametrize("key", ["to_date(string(2020 + id), 'yyyy')", "amount / 3", "upper(name)"])
+def test_a_window_s_key_may_be_one_that_could_fail(ask, key):
+    place = f"row_number() over (partition by {key} order by {key})"
+    assert ask(f"select {place} as x from t")[0].to_pylist() == [1] * 4
+
+
+def test_a_window_s_key_still_fails_at_a_value_that_does_not_fit(ask):
+    with pytest.raises(QueryError, match="cannot be cast"):
+        ask("select rank() over (order by to_date(name, 'yyyy')) as x from t")
 
 
 def test_without_the_columns_types_no_query_that_runs_is_refused():

@@ -163,7 +163,7 @@ def _with_exponent(kind: pa.DataType) -> str:
 def _from_text(value: Value, kind: pa.DataType, lenient: bool) -> str:
     if kind == BINARY:
         return f"encode({value})"
-    trimmed = f"trim({value}, {_BLANKS})"
+    trimmed = f"trim({{0}}, {_BLANKS})"
     code = read = _TEXT
     if pa.types.is_integer(kind):
         pattern = r"[+-]?\d+"
@@ -190,7 +190,9 @@ def _from_text(value: Value, kind: pa.DataType, lenient: bool) -> str:
     whole = (
         f"CASE WHEN regexp_full_match({code}, '{pattern}') THEN {read} {wrong * (not lenient)}END"
     )
-    return filled(braced(whole).replace(_TEXT, "{0}"), trimmed)
+    # Trimming is slow, and seldom needed.
+    bare = filled(f"if(regexp_matches({{0}}, '^[\\x01- +]|[\\x01- ]$'), {trimmed}, {{0}})", value)
+    return bound(whole.replace(_TEXT, "v.text"), text=bare)
 
 
 def _moment(code: str, kind: pa.DataType, lenient: bool) -> str:

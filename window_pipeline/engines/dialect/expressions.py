@@ -25,6 +25,7 @@ from window_pipeline.engines.dialect.values import (
     STRING,
     Value,
     common,
+    steady,
     text,
     typed,
     unsupported,
@@ -104,10 +105,17 @@ class Translator:
         """The node as DuckDB text that SQLGlot writes out unchanged."""
         return exp.Var(this=self(node).sql)
 
-    def rewrite_window(self, node: exp.Expr) -> None:
-        node.set("partition_by", [self.written(key) for key in node.args.get("partition_by") or ()])
+    def rewrite_window(self, node: exp.Expr, select: exp.Expr | None) -> None:
+        group = select.args.get("group") if select else None
+        # A key that is also grouped by must stay the very same expression.
+        must_match = group and not all(isinstance(k, exp.Column) for k in group.iter_expressions())
+
+        def key(part: exp.Expr) -> exp.Expr:
+            return exp.Var(this=self(part).sql if must_match else steady(self(part).sql))
+
+        node.set("partition_by", [key(part) for part in node.args.get("partition_by") or ()])
         for ordered in node.args["order"].expressions if node.args.get("order") else ():
-            ordered.set("this", self.written(ordered.this))
+            ordered.set("this", key(ordered.this))
 
     def _leaf(self, node: exp.Expr) -> Value | None:
         match node:
@@ -239,7 +247,7 @@ class Translator:
             case exp.Window():
                 window = node.copy()
                 window.set("this", exp.Var(this=""))
-                self.rewrite_window(window)
+                self.rewrite_window(window, node.parent_select)
                 return self._call(node.this, replace(over, window=window.sql("duckdb")))
             case exp.Filter():
                 return self._call(
@@ -247,7 +255,7 @@ class Translator:
                 )
             case exp.WithinGroup():
                 order = node.expression.copy()
-                self.rewrite_window(exp.Window(order=order))
+                self.rewrite_window(exp.Window(order=order), None)
                 return self._call(node.this, replace(over, order=f" {order.sql('duckdb')}"))
             case exp.IgnoreNulls():
                 return self._call(node.this, replace(over, ignores_nulls=True))

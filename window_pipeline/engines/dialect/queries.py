@@ -142,7 +142,7 @@ class _Translation:
             if join.args.get("on"):
                 join.set("on", exp.Var(this=translate.test(join.args["on"]).sql))
         for window in node.args.get("windows") or ():
-            translate.rewrite_window(window)
+            translate.rewrite_window(window, node)
         if group := node.args.get("group"):
             _group_keys(group, translate)
         node.set("expressions", [_aliased(v, name) for name, v in zip(names, values, strict=True)])

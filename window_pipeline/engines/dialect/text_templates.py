@@ -9,19 +9,22 @@ _START = (
 )
 _PAD = "CASE WHEN {2} = '' THEN left({0}, greatest({1}, 0)) ELSE %s({0}, {1}, {2}) END"
 # DuckDB changes a letter's case to one letter, and Java to several.
-_LONG_CAPITALS = "[ŉǰΐΰևẖ-ẚὐὒὔὖᾀ-ᾯᾲ-ᾷᾼῂ-ῇῌῒ-ῗῢ-ῤῦῧῲ-ῷῼﬀ-ﬗ]"
+_LONG = "".join(c for c in map(chr, (*range(0x2000), *range(0xFB00, 0xFB18))) if c.upper()[1:])
+_CAPITALS = "string_split('" + " ".join(letter.upper() for letter in _LONG) + "', ' ')"
 _UPPER = (
-    f"CASE WHEN strlen(%s) > length(%s) AND regexp_matches(%s, '{_LONG_CAPITALS}') "
-    f"THEN {stopping('the capital of a letter such as ﬁ')} "
-    "ELSE upper(replace(%s, 'ß', 'ss')) END"
+    f"CASE WHEN strlen(%s) > length(%s) AND regexp_matches(%s, '[{_LONG}]') THEN "
+    "array_to_string(list_transform(string_split(%s, ''), lambda letter: "
+    f"coalesce({_CAPITALS}[nullif(instr('{_LONG}', letter), 0)], upper(letter))), '') "
+    "ELSE upper(%s) END"
 )
 _LOWER = (
     "lower(CASE WHEN strlen({0}) = length({0}) THEN {0} ELSE regexp_replace("
     r"replace({0}, 'İ', 'i' || chr(775)), '(\pL)Σ(\PL|$)', '\1ς\2', 'g') END)"
 )
+_TITLE = f"list_transform([{_UPPER.replace('%s', 'word[1]')}], lambda c: c[1] || lower(c[2:]))[1]"
 _INITCAP = (
     f"array_to_string(list_transform(string_split({_LOWER}, ' '), lambda word: "
-    f"CASE word[1] WHEN 'ß' THEN 'Ss' ELSE {_UPPER.replace('%s', 'word[1]')} END || word[2:]), ' ')"
+    f"{_TITLE} || word[2:]), ' ')"
 )
 _MASK = (
     "CASE WHEN {0} = '' THEN '' ELSE array_to_string(list_transform(string_split({0}, ''), "

@@ -67,6 +67,15 @@ def failing(message: str) -> str:
     return f"error({sql.literal(OUR_MARK + message)})"
 
 
+def steady(code: str) -> str:
+    """For a window's key, in which DuckDB allows no `error`. A cast that fails takes its place."""
+    return re.sub(
+        r"error\(('(?:[^']|'')*')\)|'(?:[^']|'')*'",
+        lambda found: f"([NULL][CAST({found[1]} AS INTEGER)])" if found[1] else found[0],
+        code,
+    )
+
+
 def stopping(what: str) -> str:
     """Fails the query at a value for which Spark's result cannot be promised."""
     return failing(
