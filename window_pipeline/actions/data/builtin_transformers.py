@@ -124,6 +124,8 @@ def _standard(transformer: kinds.StandardizeColNames, name: str) -> str:
         name = parts.encode("ascii", "ignore").decode()
     if transformer.camel_case_to_lower:
         name = re.sub(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name)
+    if transformer.replace_odd_characters:
+        name = re.sub(r"[^A-Za-z\d_]+", "_", name)
     if transformer.remove_odd_characters:
         name = re.sub(r"[^A-Za-z\d_]", "", name)
     return name.lower() or "_"

@@ -7,10 +7,12 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from window_pipeline.actions.data.settings import WINDOW_RECORDS, DataActionSettings
+from window_pipeline.actions.data.streaming_checks import check_streaming
 from window_pipeline.actions.data.user_code import check_expression
 from window_pipeline.config.base import Finding, Invalid
 from window_pipeline.config.data import execution_modes as modes
 from window_pipeline.config.data.data_objects import DataObject
+from window_pipeline.config.data.streaming import SparkStreaming
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
@@ -41,6 +43,8 @@ def check_action(
         own = () if profile.is_feed else WINDOW_RECORDS
         inputs = [known[name] for name in action.reads() if name not in own]
         yield from _mode(action, inputs, [known[name] for name in action.writes()], project)
+        if isinstance(action.mode, SparkStreaming):
+            yield from check_streaming(action, action.mode, profile, project)
 
 
 def _references(

@@ -23,6 +23,8 @@ from window_pipeline.config.base import Finding, Invalid, KeyPath
 from window_pipeline.config.data.connections import EngineConnection
 from window_pipeline.config.data.history_rules import HistorizeRules, UpsertRules
 from window_pipeline.config.data.save_modes import SaveModeOptions
+from window_pipeline.config.data.sdlb_keys import refuse_action_keys
+from window_pipeline.config.data.streaming import SparkStreaming
 from window_pipeline.config.data.transformers import (
     Ciphering,
     FrameKind,
@@ -56,10 +58,11 @@ class FrameAction(ModalAction):
 
     @model_validator(mode="before")
     @classmethod
-    def _has_no_former_key(cls, data: Any) -> Any:
+    def _has_no_key_of_sdlbs_alone(cls, data: Any) -> Any:
         if isinstance(data, dict) and "transformer" in data:
             remedy = "Write `transformers`, as a list such as [{type: SQL, code: ...}]"
             raise Invalid("`transformer` is an older form", remedy, "transformer")
+        refuse_action_keys(data)
         return data
 
     @property
@@ -84,6 +87,8 @@ class FrameAction(ModalAction):
         # A cipher is Python too, and so needs an engine that can run that.
         kinds += [FrameKind.PANDAS for step in steps if isinstance(step, Ciphering)]
         needs_driver = "Scala" if scalas_of(self) else None
+        if isinstance(self.mode, SparkStreaming):
+            needs_driver = self.mode.type
         return engine_for(project, self.engine_connection_id, names, kinds, needs_driver)
 
     def needs_modules(self) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Mapping
 from dataclasses import asdict, replace
+from functools import cache, partial
 from typing import Protocol, cast
 
 import pyarrow as pa
@@ -18,6 +19,7 @@ from window_pipeline.actions.data.watermarks import Watermarks
 from window_pipeline.config.data.data_objects import LakeTable
 from window_pipeline.config.data.expectations import SqlExpectation
 from window_pipeline.config.data.save_modes import SaveModeOptions
+from window_pipeline.config.data.streaming import SparkStreaming
 from window_pipeline.engines.frames import Frame, Frames, Source
 from window_pipeline.errors import PipelineError
 from window_pipeline.runtime.shown import Shown
@@ -58,13 +60,7 @@ def perform(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Wri
         Watermarks(data_step).pass_over(load)
         data_step.loads.forget(load)
         raise NothingToDoError(f"nothing is new in {load.main_input}")
-    results = action.transform(data_step, load, inputs)
-    for name, states in load.other_states.items():
-        if load.has_nothing_for(name):
-            del results[name]
-        elif not load.reads_whole:
-            own = load.model_copy(update={"states": states})
-            results[name] = action.transform(data_step, own, _inputs(data_step, action, own))[name]
+    results = _results(data_step, action, load, inputs)
     planned = {}
     for name, result in results.items():
         target = data_step.dataset(name, Rows)
@@ -103,6 +99,29 @@ def perform(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Wri
             },
         )
     return written
+
+
+def _results(
+    data_step: DataStep, action: RowAction, load: Load, inputs: Mapping[str, Traced]
+) -> dict[str, Traced]:
+    """For each output that is behind, the transformed rows that it lacks."""
+    mode, results = data_step.action.mode, {}
+    shared = cache(lambda: action.transform(data_step, load, inputs))
+    for name in data_step.action.writes():
+        if load.has_nothing_for(name):
+            continue
+        own, given = load, inputs
+        if name in load.other_states and not load.reads_whole:
+            own = load.model_copy(update={"states": load.other_states[name]})
+            given = _inputs(data_step, action, own)
+        transform = partial(action.transform, data_step, own)
+        if isinstance(mode, SparkStreaming):
+            from window_pipeline.actions.data.streaming import MicroBatch
+
+            results[name] = MicroBatch(data_step, mode, own, name).run(given, transform)
+        else:
+            results[name] = (shared() if own is load else transform(given))[name]
+    return results
 
 
 def _inputs(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Traced]:

@@ -15,6 +15,7 @@ from window_pipeline.actions.data.settings import WINDOW_RECORDS, DataActionSett
 from window_pipeline.actions.data.user_code import is_row_by_row
 from window_pipeline.config.data import execution_modes as modes
 from window_pipeline.config.data.data_objects import DataObject, SaveMode
+from window_pipeline.config.data.streaming import OutputMode, SparkStreaming
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
 
@@ -200,6 +201,8 @@ class Increments:
         mode = node.config.mode
         if isinstance(mode, modes.PartitionDiff):
             return Part.PARTITIONS
+        if isinstance(mode, SparkStreaming) and mode.output_mode is OutputMode.COMPLETE:
+            return None
         if isinstance(mode, modes.DataFrameIncremental | _OF_NEW_FILES) or removes(node.config):
             return Part.ROWS
         if isinstance(mode, modes.ProcessAll) or node.config.needs is None:

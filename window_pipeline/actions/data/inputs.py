@@ -7,6 +7,7 @@ import pyarrow as pa
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.loads import Bounds, Load
 from window_pipeline.actions.data.window_records import window_source
+from window_pipeline.config.data.streaming import SparkStreaming
 from window_pipeline.engines.frames import Frame, Source
 from window_pipeline.errors import PipelineError
 from window_pipeline.tables import segments
@@ -18,7 +19,8 @@ from window_pipeline.tables.write.fit_columns import required
 def selection(data_step: DataStep, load: Load, name: str) -> Selection:
     state = None if load.reads_whole else load.states.get(name)
     if name in data_step.action.unfiltered:
-        return Selection(state=state)
+        # Beside a stream it is a table to look things up in.
+        return Selection(state=None if isinstance(data_step.action.mode, SparkStreaming) else state)
     values = narrowed([*load.partition_values, *load.also_read], data_step.partition_columns(name))
     files = list(load.files) if load.files is not None and name == load.main_input else None
     return Selection(values, files, state)

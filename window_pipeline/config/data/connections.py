@@ -11,6 +11,7 @@ from pydantic import Field, field_validator
 from window_pipeline.config.action import Milliseconds
 from window_pipeline.config.base import Identifier, Invalid, Model
 from window_pipeline.config.data.auth_modes import AuthMode, BasicAuth, Name, PublicKeyAuth
+from window_pipeline.config.data.sdlb_keys import TakesSdlbKeys
 from window_pipeline.config.typed import Typed
 
 
@@ -20,7 +21,7 @@ class ConnectionMetadata(Model):
     tags: tuple[str, ...] = ()
 
 
-class Connection(Typed):
+class Connection(Typed, TakesSdlbKeys):
     noun: ClassVar[str] = "connection"
     suffix: ClassVar[str] = "Connection"
     refused: ClassVar[Mapping[str, str]] = {

@@ -26,6 +26,7 @@ from window_pipeline.config.data.housekeeping import HousekeepingMode
 from window_pipeline.config.data.paging import Paging
 from window_pipeline.config.data.save_modes import SaveMode as SaveMode
 from window_pipeline.config.data.save_modes import SaveModeOptions as SaveModeOptions
+from window_pipeline.config.data.sdlb_keys import TakesSdlbKeys
 from window_pipeline.config.typed import Typed
 
 _A_TABLE = "Use a DELTA, ICEBERG or DATABASE table"
@@ -64,7 +65,7 @@ class DataObjectMetadata(Model):
     tags: tuple[str, ...] = ()
 
 
-class DataObject(Typed):
+class DataObject(Typed, TakesSdlbKeys):
     noun: ClassVar[str] = "data object"
     suffix: ClassVar[str] = "DataObject"
     refused: ClassVar[Mapping[str, str]] = _REFUSED

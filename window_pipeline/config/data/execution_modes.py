@@ -23,7 +23,6 @@ class ExecutionMode(Typed):
     noun: ClassVar[str] = "execution mode"
     suffix: ClassVar[str] = "Mode"
     refused: ClassVar[Mapping[str, str]] = {
-        "SparkStreamingMode": "Use DATA_OBJECT_STATE_INCREMENTAL, in a window that recurs",
         "CustomMode": _SCALA,
         "CustomPartitionMode": _SCALA,
     }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from enum import auto
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import Field, SerializeAsAny, model_validator
 
@@ -12,7 +12,7 @@ from window_pipeline.config.base import Choice, Invalid, Model
 from window_pipeline.config.data.auth_modes import Secret
 from window_pipeline.config.data.expectations import Text
 from window_pipeline.config.data.file_options import Repartition
-from window_pipeline.config.data.sdlb_keys import renamed
+from window_pipeline.config.data.sdlb_keys import TakesSdlbKeys
 from window_pipeline.config.typed import Typed
 
 _REFUSED = {
@@ -33,7 +33,7 @@ Names = Annotated[tuple[str, ...], Field(min_length=1)]
 Texts = Annotated[dict[str, str], Field(default_factory=dict)]
 
 
-class _Described(Typed):
+class _Described(Typed, TakesSdlbKeys):
     noun: ClassVar[str] = "transformer"
     suffix: ClassVar[str] = "Transformer"
     refused: ClassVar[Mapping[str, str]] = _REFUSED
@@ -127,11 +127,6 @@ class Scala(Transformer, WithOptions, ScalaCode):
     shape = "One"
     traits = "CustomDfTransformer or CustomDsTransformer"
 
-    @model_validator(mode="before")
-    @classmethod
-    def _takes_the_key_of_datasets(cls, data: Any) -> Any:
-        return renamed(data, transformerClassName="className")
-
 
 class Filter(Transformer):
     type_names = ("FILTER",)
@@ -171,6 +166,9 @@ class StandardizeColNames(Transformer):
     camel_case_to_lower: bool = True
     normalize_to_ascii: bool = True
     remove_odd_characters: Annotated[bool, Field(alias="removeNonStandardSQLNameChars")] = True
+    replace_odd_characters: Annotated[
+        bool, Field(alias="replaceNonStandardSQLNameCharsWithUnderscores")
+    ] = False
 
 
 class ConvertNullValues(Transformer):

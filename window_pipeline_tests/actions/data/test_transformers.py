@@ -45,6 +45,7 @@ def through(lake):
         ("{type: DEDUPLICATE, rankingExpression: amount desc, primaryKeyColumns: [ID]}", "firstName", ["Ann", None]),
         ("{type: STANDARDIZE_COL_NAMES}", "groesse", [3, 4, None]),
         ("{type: STANDARDIZE_COL_NAMES}", "first_name", ["Ann", "Bo", None]),
+        ("{type: STANDARDIZE_COL_NAMES, normalizeToAscii: false, replaceNonStandardSQLNameCharsWithUnderscores: true}", "gr_e", [3, 4, None]),
         ("{type: CONVERT_NULL_VALUES}", "amount", [Decimal("-1.00"), Decimal("0.05"), Decimal("10.10")]),
         ("{type: CONVERT_NULL_VALUES, excludeColumns: [amount]}", "firstName", ["Ann", "Bo", "na"]),
         ("{type: ADDITIONAL_COLUMNS, additionalDerivedColumns: {a: id * 2, b: a + 1}}", "b", [3, 3, 5]),

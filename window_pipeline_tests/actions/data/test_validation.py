@@ -10,6 +10,11 @@ from window_pipeline_tests.actions.data.lake import csv, delta
 
 OBJECTS = csv("a") + csv("b") + delta("c", "metadata.layer = top")
 
+STREAM = (
+    "executionMode { type = SparkStreamingMode, checkpointLocation = c }, "
+    "saveModeOptions.saveMode = Append, "
+)
+
 
 def copy(name, source, target, more=""):
     return f"{name} {{ type = CopyAction, inputId = {source}, outputId = {target}\n{more} }}\n"
@@ -27,7 +32,15 @@ def copy(name, source, target, more=""):
         (copy("x", "a", "b", "transformers = [{ type = ScalaClassSparkDfTransformer }]"), 10, "one source of Scala"),
         (copy("x", "a", "b", "transformers = [{ type = SCALA, file = a.scala }]"), 10, "no file a.scala"),
         ("x { type = CustomFileAction, inputId = a, outputId = b\ntransformer.className = x.Y }", 10, "no file in src/main/scala defines x.Y"),
-        (copy("x", "a", "b", "executionMode.type = SparkStreamingMode"), 10, "cannot run here"),
+        (copy("x", "a", "b", "executionMode.type = CustomMode"), 10, "cannot run here"),
+        (copy("x", "a", "b", "executionMode.type = SparkStreamingMode"), 10, "checkpointLocation"),
+        (copy("x", "a", "b", STREAM + 'executionMode.checkpointLocation = "s3a://x"'), 10, "in a folder"),
+        (copy("x", "a", "b", STREAM + "executionMode.inputOptions.sep = x"), 10, "maxFilesPerTrigger"),
+        (copy("x", "a", "b", STREAM + "executionMode.outputOptions.sep = x"), 10, "on the data object"),
+        (copy("x", "a", "b", STREAM + "executionMode.outputMode = Complete"), 10, "again and again"),
+        (copy("x", "a", "b", STREAM + "executionMode.outputMode = Update"), 10, "warning.*once more"),
+        (copy("x", "a", "b", STREAM + "executionMode.triggerType = ProcessingTime"), 10, "warning.*continuous"),
+        (copy("x", "a", "b", STREAM + "transformers = [{ type = PYTHON, code = x }]"), 10, "all rows at once"),
         (copy("x", "a", "b", "executionMode.type = PartitionDiffMode"), 10, "partition columns"),
         (copy("x", "a", "b", 'transformers = [{ type = SQL, code = "select * from c" }]'), 10, "not among its inputs"),
         (copy("x", "a", "b", 'transformers = [{ type = SQL, code = "select %{n}" }]'), 10, "has no value"),
