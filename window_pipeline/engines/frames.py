@@ -26,7 +26,9 @@ class Native:
 
     address: str
     format: str | None = None
-    options: Mapping[str, str] = field(default_factory=dict)
+    options: Mapping[str, str] = field(default_factory=dict, repr=False)
+    as_text: Sequence[str] = ()
+    """The columns that the connector gives as text, which are then cast."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,10 @@ class Frames(ABC):
     def each(self, work: Callable[[Any], T], items: Sequence[Any], batch_size: int) -> list[T]:
         """Call `work` for each item, on executors if there are any."""
         return [work(item) for item in items]
+
+    def has_driver(self, name: str) -> bool:
+        """Whether it has this JDBC driver."""
+        return False
 
     def close(self) -> None:
         return

@@ -93,9 +93,24 @@ class SparkFrames(Frames):
         # A cluster that lacks the connector, or its credentials, says so at once.
         with suppress(PipelineError), on_the_driver():
             reader = self.session.read.format(native.format).options(**native.options)
-            frame = SparkFrame(reader.load(native.address))
+            rows, kinds = reader.load(native.address or None), spark_schema(schema)
+            casts = {n: rows[self.quoted(n)].cast(kinds[n].dataType) for n in native.as_text}
+            frame = SparkFrame(rows.withColumns(casts) if casts else rows)
             return frame if frame.schema == schema else None
         return None
+
+    def has_driver(self, name: str) -> bool:
+        # Spark loads the class first, and only then finds that the address is nobody's.
+        reader = self.session.read.format("jdbc").options(driver=name, url="none", dbtable="none")
+        try:
+            return bool(reader.load().schema)
+        except Exception as error:
+            return "ClassNotFoundException" not in f"{type(error).__name__} {error}"
+
+    def append(self, frame: Frame, connector: str, options: Mapping[str, str]) -> None:
+        """Have each task write its rows with one of Spark's connectors."""
+        with on_the_driver():
+            cast(SparkFrame, frame).rows.write.save(format=connector, mode="append", **options)
 
     def sql(self, query: str, views: Mapping[str, Frame]) -> Frame:
         read = parsing.tables_of(parsing.parse_query(query, views))
@@ -142,10 +157,13 @@ class SparkFrames(Frames):
         schema = frame.schema
 
         def call(batches: Batches) -> T:
-            rows = (batch.cast(schema) for batch in batches)
+            rows = (batch.rename_columns(schema.names).cast(schema) for batch in batches)
             return sink(pa.RecordBatchReader.from_batches(schema, rows))
 
-        answers = self._answers(cast(SparkFrame, frame).rows.repartition(1), call)
+        with on_the_driver():
+            # PySpark would take a dot in a name for a struct's field.
+            numbered = cast(SparkFrame, frame).rows.toDF(*(f"c{n}" for n in range(len(schema))))
+        answers = self._answers(numbered.repartition(1), call)
         # Spark may run no task for no rows.
         return answers[0] if answers else call(iter(()))
 

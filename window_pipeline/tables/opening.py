@@ -237,9 +237,9 @@ def _files(settings: objects.FileObject, store: FileSystem, path: str) -> Datase
 def _database(
     settings: objects.DatabaseTable, connection: DatabaseConnection | Database, root: Path
 ) -> Dataset:
-    from window_pipeline.tables.database.table import DatabaseTable
+    from window_pipeline.tables.warehouse.jdbc_table import JdbcTable
 
-    return DatabaseTable(settings, connection, root)
+    return JdbcTable(settings, connection, root)
 
 
 def _topic(settings: KafkaTopic, cluster: KafkaConnection | Kafka, root: Path) -> Dataset:

@@ -119,7 +119,8 @@ class Table(Rows):
             segment.of(self._between(segment.reached, high, wanted, source.schema))
             for segment, high, wanted in self._unread(selection, source.schema)
         ]
-        return Source(source.schema, [part for one in new for part in one.parts])
+        native = new[0].native if len(new) == 1 else None
+        return Source(source.schema, [part for one in new for part in one.parts], native)
 
     def exists(self) -> bool:
         return self.snapshot(Selection()).source is not None

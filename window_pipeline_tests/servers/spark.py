@@ -11,6 +11,9 @@ from window_pipeline_tests.servers.programs import free_port, library, program, 
 
 # Small and quick to start, since the data is small.
 _JAVA = "-XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xshare:auto"
+JDBC_JAR = Path("/usr/share/java/postgresql.jar")
+# A process starts one JVM for its drivers, with the options of whichever comes first.
+_DRIVER = {"spark.driver.extraJavaOptions": _JAVA, "spark.driver.extraClassPath": str(JDBC_JAR)}
 QUERY_OPTIONS = {
     "spark.sql.shuffle.partitions": "2",
     "spark.sql.codegen.wholeStage": "false",
@@ -34,10 +37,7 @@ def _environment(folder):
 def local_options(folder):
     """For a Spark within the test's own process."""
     program("java")
-    return QUERY_OPTIONS | {
-        "spark.driver.extraJavaOptions": _JAVA,
-        "spark.sql.warehouse.dir": str(folder / "warehouse"),
-    }
+    return QUERY_OPTIONS | _DRIVER | {"spark.sql.warehouse.dir": str(folder / "warehouse")}
 
 
 def kill_tree(process):
@@ -59,7 +59,7 @@ class Cluster:
     def connection(self):
         options = {
             "spark.driver.host": "127.0.0.1",
-            "spark.driver.extraJavaOptions": _JAVA,
+            **_DRIVER,
             "spark.executor.extraJavaOptions": _JAVA,
             "spark.executor.memory": "600m",
             "spark.locality.wait": "0",

@@ -89,15 +89,16 @@ class UserPython:
                 wanted += [alias.name for alias in node.names]
             elif isinstance(node, ast.ImportFrom) and node.module:
                 wanted.append(node.module)
-        for name in filter(self._is_in_project, wanted):
-            import_module(name)
-        for name in filter(self._is_in_project, {name.partition(".")[0] for name in sys.modules}):
-            if name in sys.modules:
-                cloudpickle.register_pickle_by_value(sys.modules[name])  # type: ignore[no-untyped-call]
+        for name in wanted:
+            path = Path(self.project_root, name.partition(".")[0])
+            if path.with_suffix(".py").is_file() or any(path.glob("*.py")):
+                import_module(name)
+        for loaded in list(sys.modules.values()):
+            if self._is_users(getattr(loaded, "__dict__", {}).get("__file__") or ""):
+                cloudpickle.register_pickle_by_value(loaded)  # type: ignore[no-untyped-call]
 
-    def _is_in_project(self, module: str) -> bool:
-        path = Path(self.project_root, module.partition(".")[0])
-        return path.with_suffix(".py").is_file() or any(path.glob("*.py"))
+    def _is_users(self, file: str) -> bool:
+        return file.startswith(f"{self.project_root}/") and "-packages" not in file
 
     def _find_project(self) -> None:
         if self.project_root not in sys.path:
@@ -127,11 +128,7 @@ class UserPython:
             theirs = [
                 f" at line {frame.lineno} of {frame.filename.removeprefix(self.project_root + '/')}"
                 for frame in traceback.extract_tb(error.__traceback__)
-                if frame.filename == self.origin
-                or (
-                    frame.filename.startswith(self.project_root)
-                    and "-packages" not in frame.filename
-                )
+                if frame.filename == self.origin or self._is_users(frame.filename)
             ]
             where = theirs[-1] if theirs else ""
             raise PipelineError(f"The Python failed{where}: {self._told(error)}") from None

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from window_pipeline.config.base import Finding, KeyPath
 from window_pipeline.config.data import transformers as kinds
+from window_pipeline.config.environment import expanded
 from window_pipeline.config.project import Project
 from window_pipeline.decoding import to_source
 from window_pipeline.engines.scala.compiler import PACKAGE, CompileError, Program, compiled
@@ -53,7 +54,9 @@ def check_scala(scala: kinds.ScalaCode, project: Project) -> Iterator[Finding]:
 
 
 def compile_errors(action: object, project: Project, files: Mapping[str, str]) -> Iterator[Finding]:
-    if not (scalas := scalas_of(action)):
+    # As a run will have them, so that it finds this jar.
+    scalas = {path: expanded(one, keep_unset=True) for path, one in scalas_of(action).items()}
+    if not scalas:
         return
     with tempfile.TemporaryDirectory() as scratch:
         # `validate` leaves no state in a project that has none.

@@ -135,8 +135,11 @@ class DatabaseTable(Table):
                     f"{value} IS NULL OR" if low is None else f"{value} > {sql.literal(low)} AND"
                 )
                 tests.append(f"({is_first} {value} <= {sql.literal(high)})")
-        rows = f"{relation} WHERE {' AND '.join(tests) or 'true'}"
-        return Snapshot(version, Source(schema, [partial(self._read, rows, schema)]))
+            rows = f"{relation} WHERE {' AND '.join(tests) or 'true'}"
+            return Snapshot(version, self._source(sql, rows, schema))
+
+    def _source(self, sql: Dialect, rows: str, schema: pa.Schema) -> Source:
+        return Source(schema, [partial(self._read, rows, schema)])
 
     def _read(self, rows: str, schema: pa.Schema, how: str = "ALL") -> Iterator[pa.RecordBatch]:
         with self._server.transaction() as sql:
@@ -183,9 +186,12 @@ class DatabaseTable(Table):
                 sql, table, commit.edits, commit.match
             ):
                 raise self.overtaken()
-            sql.insert(table, held(settings.id, commit.inserts.to_batches(), schema))
+            self._insert(sql, table, commit, schema)
             _run(sql, settings.post_write_sql)
             sql.db.commit()
+
+    def _insert(self, sql: Dialect, table: str, commit: Commit, schema: pa.Schema) -> None:
+        sql.insert(table, held(self.settings.id, commit.inserts.to_batches(), schema))
 
     def _prepare_ahead(self, sql: Dialect, commit: Commit) -> None:
         """Where changing a table commits, that must be over before the load's id is stored."""

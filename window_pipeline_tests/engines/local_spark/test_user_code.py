@@ -29,7 +29,8 @@ class Tax extends CustomDsTransformer[Pay, Net] {
 }
 
 class Join extends CustomDfsTransformer {
-  def transform(dsSrc: Dataset[Net], dfAllNames: DataFrame, from: Int, cap: Option[Long], tag: String = "t") =
+  def transform(dsSrc: Dataset[Net], dfAllNames: DataFrame, from: Int,
+                cap: Option[Long], tag: String = "t") =
     dsSrc.filter(_.id >= from).join(dfAllNames, "id").withColumn("tag", functions.lit(s"$tag $cap"))
 }
 """
@@ -61,7 +62,7 @@ def test_scala_runs_inline_from_a_file_and_as_classes_and_a_failure_has_its_line
             {wrapped("names", f"{by_file}, runtimeOptions.end = feed")}
             {{ type = ScalaCodeSparkDfsTransformer, code = """
                 import org.apache.spark.sql.{{DataFrame, SparkSession}}
-                (session: SparkSession, options: Map[String, String], dfs: Map[String, DataFrame]) =>
+                (session: SparkSession, keys: Map[String, String], dfs: Map[String, DataFrame]) =>
                   Map("all-names" -> dfs("names").selectExpr("int(id) as id", "name"))""" }}
             {{ type = ScalaClassSparkDfsTransformer, className = acme.Join, options.from = 2 }}
           ] }}''',
@@ -96,7 +97,7 @@ def test_scala_rewrites_files_and_validate_gives_the_line_of_a_compile_error(lak
             f'''load {{ type = CustomFileAction, inputId = src, outputId = tgt
               transformer.options.head = id
               transformer.scalaCode = """(options, input, output, logger) => {{
-                output.writeBytes(options("head") + "\\n")
+                val head = options("head"); output.writeBytes(s"${{head}}\\n")
                 input.{method}(output)
                 None
               }}""" }}''',
@@ -122,11 +123,11 @@ def test_pyspark_runs_from_a_file_with_udfs_of_the_projects_modules(lake, capfd)
         "from pyspark.sql.functions import udf\n"
         "from wage_rules.fees import fee\n"
         "assert sqlContext.sparkContext is sc\n"
-        "setOutputDf(inputDf.withColumn('fee', udf(fee, 'int')('id')))\n",
+        "setOutputDf(inputDf.withColumn('fee.usd', udf(fee, 'int')('id')))\n",
     )
     lake.put("src/a.csv", "id,amount\n1,5.00\n")
     assert lake.run() == {"load": "SUCCESS"}, lake.result("load")["error"]
-    assert lake.rows("tgt", "id", "fee") == [(1, 10)]
+    assert lake.rows("tgt", "id", "fee.usd") == [(1, 10)]
     lake.put("src/a.csv", "id,amount\n987654321,5.00\n")
     assert lake.run() == {"load": "FAILED"}
     error = lake.result("load")["error"]
