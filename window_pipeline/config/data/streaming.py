@@ -35,7 +35,7 @@ def _check_folder(path: str) -> str:
 class SparkStreaming(StateIncremental):
     """Each load is what is new in the inputs, and gives one micro-batch."""
 
-    type_names = ("SPARK_STREAMING",)
+    type_names = ("SPARK_STREAMING", "SparkStreamingMode")
 
     checkpoint_location: Annotated[Text, AfterValidator(_check_folder)]
     output_mode: OutputMode = OutputMode.APPEND
