@@ -21,7 +21,6 @@ from window_pipeline.engines.dialect.values import (
     TIMESTAMP,
     Value,
     bound,
-    braced,
     common,
     duckdb_name,
     failing,
