@@ -1,4 +1,4 @@
-"""Tables in PostgreSQL and SQLite.
+"""Tables in PostgreSQL, MySQL, MariaDB and SQLite.
 
-Start at `table.py`. `dialects.py` holds what differs between the two.
+Start at `table.py`. `dialects.py` says what differs, and each database has its own file.
 """
