@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from window_pipeline.records.dedupe import find
-from window_pipeline.records.dedupe.key_hashes import hashes_of
+from window_pipeline.records.dedupe.key_hashes import comparable, hashes_of
 from window_pipeline.records.dedupe.keys import HASHING
 from window_pipeline.records.dedupe.register_file import prefixes_of
 from window_pipeline.records.segments import unify
@@ -55,7 +55,7 @@ def by_a_plain_loop(old, new, keys):
     first, found = {}, []
     for row, record in enumerate([*old, *new], -len(old)):
         if "text" in keys and record["text"] is not None:
-            text = record["text"].strip()
+            text = record["text"].strip(" \0")
             record = record | {"text": None if text in ("", "N/A") else text}
         lacks_key = all(record[name] is None for name in keys)
         original = first.setdefault(
@@ -98,12 +98,12 @@ def test_hashes_never_change_since_the_register_stores_them():
     found = [hashes_of(keys.select([name]))[0] for name in COLUMNS] + [hashes_of(keys)[0]]
     pinned = "4c94b1536f f786c0c7af 8b5140c0fd b182b99a57 0bf3ff9462"
     pinned += " dc2ff2960c ab169eb805 64acfb6718"
-    assert (HASHING, [f"{one:016x}"[:10] for one in found]) == (2, pinned.split())
+    assert (HASHING, [f"{one:016x}"[:10] for one in found]) == (3, pinned.split())
 
 
 def test_the_placeholders_are_part_of_the_stored_hashes():
     """To change the list, raise HASHING too."""
-    assert (HASHING, len(placeholders._SPELLINGS)) == (2, 37)
+    assert (HASHING, len(placeholders._SPELLINGS)) == (3, 37)
 
 
 def test_a_number_has_one_hash_whatever_its_type():
@@ -116,3 +116,12 @@ def test_a_number_has_one_hash_whatever_its_type():
         tuple(hashes_of(pa.record_batch({"n": numbers.cast(kind)}))) for kind in kinds + unified
     }
     assert len(found) == 1
+
+
+@pytest.mark.parametrize(
+    "key",
+    ["K7\u200b", "\u202aK7\u202c", "K\u00ad7", "\u2019K7", "K7\x1a", "K7_x000D_", "\ufeff'K7 \x7f"],
+)
+def test_what_cannot_be_seen_makes_no_new_key(key):
+    keys = pa.array(["other", key, None, "K07", "K_7"])[1:]
+    assert comparable(keys).to_pylist() == ["K7", None, "K07", "K_7"]

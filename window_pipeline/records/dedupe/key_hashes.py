@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from window_pipeline.blocks import Numbers
 from window_pipeline.records import segments
+from window_pipeline.records.arrays import text_bytes
 from window_pipeline.records.dedupe.keys import Key
 from window_pipeline.records.rules.changes import BEFORE
 from window_pipeline.records.values.placeholders import without_placeholders
@@ -23,6 +25,10 @@ _ODD = np.uint64(0x9E3779B97F4A7C15)
 _FIRST_BYTES = np.array([2 ** (8 * size) - 1 for size in range(9)], np.uint64)
 _MOST_WORDS = 64
 _NO_BYTES = pa.scalar(b"", pa.binary())
+# Excel writes a control character as in _x000D_.
+_UNSEEN = r"[\p{Cc}\p{Cf}]|_x00[01][0-9A-Fa-f]_"
+_ESCAPE = re.compile(b"_x00")
+_APOSTROPHES = r"^[\pZ'\x{2018}\x{2019}\x{02bc}]+"
 
 
 def hashes_of(keys: pa.RecordBatch) -> Hashes:
@@ -37,10 +43,21 @@ def hashes_of(keys: pa.RecordBatch) -> Hashes:
 
 
 def comparable(key: pa.Array) -> pa.Array:
-    """Stray spaces or Excel's apostrophe make no new key, and a placeholder is none at all."""
+    """Stray spaces, invisible characters and apostrophes make no new key. A placeholder is none."""
     if not pa.types.is_string(key.type):
         return key
+    if not _is_plain(key):
+        key = pc.replace_substring_regex(key, _UNSEEN, "")
+        key = pc.replace_substring_regex(key, _APOSTROPHES, "")
     return without_placeholders(pc.ascii_ltrim(pc.utf8_trim_whitespace(key), "' "))
+
+
+def _is_plain(text: pa.Array) -> bool:
+    """Whether it is all visible ASCII. Searching its bytes at once is far quicker than by value."""
+    if text.null_count == len(text) or not (data := text_bytes(text)):
+        return True
+    codes = np.frombuffer(data, np.uint8)
+    return bool(codes.min() >= 0x20 and codes.max() < 0x7F and not _ESCAPE.search(data))
 
 
 def hashes_in(key: Key, source: Source) -> Iterator[tuple[Numbers, Hashes]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 
-HASHING = 2
+HASHING = 3
 """The version of `key_hashes.hashes_of`."""
 
 
