@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
+from window_pipeline.records.formats.bai2.blocks import Blocks
 from window_pipeline.records.formats.bai2.records import Record
 from window_pipeline.records.formats.iso20022.entries import (
     NO_SUCH_DATE,
@@ -106,7 +107,7 @@ class Account:
         }
         self._held = Entry(detail.line, detail.raw, values, error), notes
 
-    def finish(self, line: int) -> Iterator[Entry]:
+    def finish(self, line: int, blocks: Blocks) -> Iterator[Entry]:
         stated, net, notes = self._stated, self._credits - self._debits, set[str]()
         has_balances = _OPENING in stated and _CLOSING in stated and self._is_signed
         if has_balances and stated[_OPENING] + net != stated[_CLOSING]:
@@ -114,6 +115,7 @@ class Account:
             if self._reading.needs_controls and not self._group.is_interim:
                 refuse_unproven(cause, line)
             notes.add(cause)
+            has_balances = False
         # A bank may list only some kinds of entry, and still total them all.
         for code, listed in ((_ALL_CREDITS, self._credits), (_ALL_DEBITS, self._debits)):
             if stated.get(code, listed) != listed:
@@ -121,7 +123,9 @@ class Account:
         if self._held:
             yield self._reading.statement_entry(self._held[0], self._held[1] | notes)
         found = Sum(self._count, self._amount(net))
-        self._reading.end_statement(found, is_proven=True, is_later_page=False)
+        balances = (stated[_OPENING], stated[_CLOSING]) if has_balances else None
+        is_new, mark = blocks.take(f"{self._number} {self._currency}", balances)
+        self._reading.end_statement(found, is_proven=True, is_later_page=is_new, balances=mark)
         is_totalled = self._is_signed and not (self._count and self._group.status in _NOT_BOOKED)
         self._reading.add(Sum(), is_counted=True, is_totalled=is_totalled)
 

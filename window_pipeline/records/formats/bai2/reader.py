@@ -10,6 +10,7 @@ from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.contract import Control
 from window_pipeline.records.formats.bai2 import KIND, MESSAGES, records
 from window_pipeline.records.formats.bai2.account import Account, Group
+from window_pipeline.records.formats.bai2.blocks import Blocks
 from window_pipeline.records.formats.bai2.records import Record
 from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.iso20022.entries import Entry, Reading, refuse
@@ -67,6 +68,7 @@ def read(spec: FileSpec, source: Source) -> Iterator[TextBatch | Control]:
 
 
 def _entries(stream: Iterator[Record], reading: Reading) -> Iterator[Entry]:
+    blocks = Blocks()
     for header in stream:
         if header.code != records.FILE:
             refuse(f"the record {header.code} comes after the file's trailer", header.line)
@@ -74,15 +76,16 @@ def _entries(stream: Iterator[Record], reading: Reading) -> Iterator[Entry]:
         if version.lstrip("0") not in ("", "2"):
             raise FileRefusedError("the file is not of BAI version 2. Ask for BAI2", header.line)
         reading.begin(KIND, header.line)
+        blocks.begin_file()
         file = _Section("file", header, records.FILE_END, records.GROUP, "groups")
         for first in file.take(stream):
             group = _Section("group", first, records.GROUP_END, records.ACCOUNT, "accounts")
-            yield from _of_group(group, Group.of(first, file_id), stream, reading)
+            yield from _of_group(group, Group.of(first, file_id), stream, reading, blocks)
             file.add(group)
 
 
 def _of_group(
-    section: _Section, group: Group, stream: Iterator[Record], reading: Reading
+    section: _Section, group: Group, stream: Iterator[Record], reading: Reading, blocks: Blocks
 ) -> Iterator[Entry]:
     for header in section.take(stream):
         account = Account(header, group, reading)
@@ -91,5 +94,5 @@ def _of_group(
             yield from account.take(detail)
             own.total = account.total
             own.count += detail.count
-        yield from account.finish(header.line)
+        yield from account.finish(header.line, blocks)
         section.add(own)
