@@ -164,3 +164,37 @@ def test_groups_run_on_from_one_batch_into_the_next(monkeypatch, is_above):
         rows += [total, *members] if is_above else [*members, total]
     totals = [number for number, row in enumerate(rows, 1) if "Total" in row]
     assert totals_in("|".join(rows), BANKED) == totals
+
+
+WITH_ID = [{"name": "id", "required": False}, *BANKED]
+LABELS = "Total|Summe|Übertrag|Totale complessivo|Σύνολο|Ukupno|T O T A L|Tot.|Ttl|Carried forward"
+
+
+@pytest.mark.parametrize("label", LABELS.split("|"))
+@pytest.mark.parametrize("account", [2, 9])
+def test_a_label_without_an_id_needs_no_sum(label, account):
+    assert totals_in(f"A,Ann,1,1|B,Bo,2,2|,{label},77,{account}", WITH_ID) == [3]
+
+
+@pytest.mark.parametrize(
+    ("rows", "fields", "totals"),
+    [
+        (",Total,77,9|A,Ann,1,1|B,Bo,2,2", WITH_ID, [1]),
+        ("Ann,1,1|Bo,2,2|Total,77,2|Total,78,2", BANKED, [3, 4]),
+        ("A,Ann,1,1|B,Bo,2,2|C,Cy,4,3|,Acme GmbH,7,9", WITH_ID, [4]),
+        ("A,Ann,1,1|B,Bo,2,2|C,Cy,4,3|D,Acme GmbH,7,9", WITH_ID, []),
+        ("A,Ann,1,1|B,Bo,2,2|C,Total,77,9|D,Total,5,9", WITH_ID, []),
+        ("A,Ann,1,1|B,Bo,2,2|,Total Energies,77,9", WITH_ID, []),
+        ("Bo,1,1,Bonus|Bo,20,1,Net pay", [*BANKED, OPTIONAL[2]], []),
+        (",Ann,1,1|,Bo,2,2|,Total,77,9", WITH_ID, []),
+    ],
+)
+def test_rows_with_an_account(rows, fields, totals):
+    assert totals_in(rows, fields) == totals
+
+
+@pytest.mark.parametrize("chunk", [500, 50_000])
+def test_a_label_among_many_rows_of_one_account(monkeypatch, chunk):
+    monkeypatch.setattr(source, "CHUNK_BYTES", chunk)
+    rows = "".join(f"P{n},Name {n},{n}.01,1|" for n in range(300))
+    assert totals_in(f"{rows},Übertrag,5,1", WITH_ID) == [301]

@@ -28,15 +28,20 @@ TOTALS_ROW = (
 _WORDS = (
     "(?:sub|grand|sous|eind|gesamt|zwischen|end)?-?(?:totals?|totaal|totale|totalt|totaux|summe)|"
     "sum|summa|suma|soma|somme|somma|gesamt|gesamtbetrag|insgesamt|ergebnis|gesamtergebnis|razem|"
-    "celkem|toplam|yhteensä|összesen|i alt|итого|всего|合计|合計|总计|總計|小计|小計|합계"
+    "celkem|toplam|yhteensä|összesen|i alt|σύνολο|ukupno|skupaj|spolu|kokku|"
+    "итого|всего|合计|合計|总计|總計|小计|小計|합계"
 )
+# Ordinary remarks hold these too, so they count only as a whole label.
+_LABELS = "übertrag|(?:carried|brought) forward|net pay|tot|ttl|t o t a l(?: s)?|s u m m e"
 _ANY_WORD = f"(?:{_WORDS}|trailer|trl|control)"
 _HAS_WORD = rf"(?i)(?:^|[^\pL\pN]){_ANY_WORD}(?:$|[^\pL\pN])"
 _WORD = re.compile(rf"(?<![^\W_]){_ANY_WORD}(?![^\W_])", re.IGNORECASE)
 TOTALS_LABEL = re.compile(
     rf"\W*(?:(?:grand|sub|batch|file|page|report|control|net|overall) )?(?:{_WORDS})"
-    r"(?: (?:amount|due|paid|to pay|payments|payable|credits|debits|général|general|geral))?"
-    rf"(?: (?:{CURRENCY_CODES}))?(?:[\W\d]*|\s*[:(].*| (?:for|of|in|all) .*)",
+    r"(?: (?:amount|due|paid|to pay|payments|payable|credits|debits|général|general|geral|"
+    r"complessivo))?"
+    rf"(?: (?:{CURRENCY_CODES}))?(?:[\W\d]*|\s*[:(].*| (?:for|of|in|all) .*)"
+    rf"|\W*(?:{_LABELS})\W*",
     re.IGNORECASE | re.DOTALL,
 )
 _BANK_CODES = (FieldType.ACCOUNT_NUMBER, FieldType.ROUTING_NUMBER, FieldType.ABA)
@@ -73,6 +78,12 @@ class TotalsRows:
         )
         accounts = [f.name for f in self._texts if f.type in _BANK_CODES]
         names = [f.name for f in self._texts if f.name not in accounts]
+        self._accounts, self._names = accounts, names
+        # Beside a payee that is required, an optional text such as "Net pay" is only a remark.
+        required = [f.name for f in self._texts if f.name in names and not f.may_be_empty]
+        self._labelled = required or names
+        self._filled = dict.fromkeys(self._others, 0)
+        """By field, how many more rows so far fill it than leave it empty."""
         self._subtotals = {name: Subtotals(names, accounts) for name in self._amounts}
         self._sums = dict.fromkeys(self._amounts, 0)
         self._rows = 0
@@ -80,6 +91,7 @@ class TotalsRows:
         self._starts = {name: {0: 0} for name in self._amounts}
         """Where a group of records may start: how many came before, by their sum."""
         self._last: pa.RecordBatch | None = None
+        self._ends_in_total = False
         self._first: pa.RecordBatch | None = None
         """The first row, if it was taken for a record."""
 
@@ -95,7 +107,7 @@ class TotalsRows:
             at = np.flatnonzero(is_sum | _mask(records[ERROR].is_valid()))
             self._is_wary = bool(len(at) and self._are_marked(records.take(at)).any())
         suspects = is_sum | self._are_marked(records) if self._is_wary else is_sum
-        subtotals = set[int]()
+        subtotals = self._bare_labels(records)
         for name, own in units.items():
             unread = _mask(pc.and_(records[name].is_null(), records[ERROR].is_valid()))
             subtotals |= self._subtotals[name].among(records, own.view(np.int64), unread)
@@ -107,7 +119,7 @@ class TotalsRows:
         self._rows += len(records) - len(found)
         if self._last is None and 0 not in found:
             self._first = records[:1]
-        self._last = records[-1:]
+        self._last, self._ends_in_total = records[-1:], len(records) - 1 in found
         return found
 
     def verify(self) -> None:
@@ -118,6 +130,41 @@ class TotalsRows:
         is_sum = any(n and 2 * n % _WRAP == self._sums[name] for name, n in own.items())
         if is_sum and any(_has_word(first[field.name]).true_count for field in self._texts):
             raise FileRefusedError(f"the first row {TOTALS_ROW}", first[LINE][0].as_py())
+
+    def _bare_labels(self, records: pa.RecordBatch) -> set[int]:
+        """Rows with just a label and perhaps an account, which is filled down or lacks an id.
+
+        Their amounts need be no sum, since a total that was typed in goes stale.
+        """
+        is_odd = np.zeros(len(records), np.bool_)
+        for name in self._others:
+            empty = records[name].null_count
+            self._filled[name] += len(records) - 2 * empty
+            if empty and self._filled[name] >= 0:
+                is_odd |= _mask(records[name].is_null())
+        for name in (f.name for f in self._texts if f.type is FieldType.ACCOUNT_NUMBER):
+            is_odd[1:] |= _mask(pc.equal(records[name][1:], records[name][:-1]))
+            if self._last and records[name][0].is_valid:
+                is_odd[0] |= records[name][0] == self._last[name][0]
+        if not len(at := np.flatnonzero(is_odd)):
+            return set()
+        labelled = {
+            int(n) for name in self._labelled for n in at[_is_label(records[name].take(at))]
+        }
+        found = set[int]()
+        for n in sorted(labelled):
+            follows_one = n - 1 in found if n else self._ends_in_total
+            if self._has_only_a_label(records, n, follows_one=follows_one):
+                found.add(n)
+        return found
+
+    def _has_only_a_label(self, records: pa.RecordBatch, n: int, *, follows_one: bool) -> bool:
+        row, before = records[n : n + 1].to_pylist()[0], records[n - 1 : n] if n else self._last
+        above = before.to_pylist()[0] if before else {}
+        own = [row[name] for name in self._names if row[name] not in (None, above.get(name))]
+        own = [text for text in own if text not in self._commonplaces]
+        has_amount = any(row[name] is not None for name in self._amounts)
+        return has_amount and (follows_one or bool(own)) and all(map(TOTALS_LABEL.fullmatch, own))
 
     def _are_marked(self, records: pa.RecordBatch) -> Mask:
         """Those with an amount, and either a word for a total or the first without any text."""
@@ -184,7 +231,9 @@ class TotalsRows:
             return True
         if summed and _has_word(pa.array(texts)).true_count:
             return summed > 1 or is_sparse
-        return summed > 2 and is_sparse and has_gap
+        accounts = [row[name] for name in self._accounts]
+        labels = [value for value in own if value not in (*self._commonplaces, *accounts)]
+        return summed > 2 and len(labels) <= 1 and has_gap
 
 
 def _has_word(text: pa.Array) -> pa.Array:
@@ -192,6 +241,13 @@ def _has_word(text: pa.Array) -> pa.Array:
     if len(text) > _FEW:
         return pc.match_substring_regex(text, _HAS_WORD)
     return pa.array([bool(_WORD.search(value or "")) for value in text.to_pylist()], pa.bool_())
+
+
+def _is_label(text: pa.Array) -> Mask:
+    """To Arrow, a letter outside ASCII is no letter, so it may name a few too many."""
+    if len(text) > _FEW:
+        return _mask(pc.match_substring_regex(text, f"(?is)^(?:{TOTALS_LABEL.pattern})$"))
+    return np.array([bool(TOTALS_LABEL.fullmatch(one or "")) for one in text.to_pylist()], np.bool_)
 
 
 def _mask(truths: pa.Array) -> Mask:
