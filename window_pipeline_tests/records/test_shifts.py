@@ -68,3 +68,17 @@ def test_it_reaches_no_report_and_no_total(site):
     shown = report.read_text() + site.cli("status", WINDOW).stdout.replace(",", "")
     assert "P3" in shown
     assert SECRET[:7] not in shown + str(site.window())
+
+
+@pytest.mark.parametrize(
+    ("account", "amount", "kept"),
+    [("1250", "98765407", None), ("98765407", "60000", 60000), ("1250", "60000.00", 60000)],
+)
+def test_an_account_that_changed_places_with_a_whole_amount(account, amount, kept):
+    fields = [
+        {"name": "account", "type": "ACCOUNT_NUMBER", "sensitive": True},
+        {"name": "amount", "type": "AMOUNT"},
+    ]
+    rules = [{"field": "amount", "ruleType": "MAX_VALUE", "value": "50000"}]
+    [record] = read(spec_of(fields, validationRules=rules), f"account,amount\n{account},{amount}\n")
+    assert (record["_error_field"], record["amount"]) == ("amount", kept)

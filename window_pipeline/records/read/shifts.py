@@ -31,6 +31,7 @@ def shifted(
     if not any(field.sensitive for field in fields):
         return
     texts = [record[field.name].text().filter(is_rejected) for field in fields]
+    yield from _swapped(fields, texts, is_rejected)
     misfits = [
         _misfits(field, record[field.name], text, is_rejected)
         for field, text in zip(fields, texts, strict=True)
@@ -50,6 +51,25 @@ def shifted(
             signs = reduce(pc.or_, misfits if n > source else misfits[source : source + 1])
             is_alike = _may_be(sensitive, texts[n], holds_identifiers, is_first=n == 0)
             if (mask := pc.fill_null(pc.and_(signs, is_alike), False)).true_count:
+                yield field.name, pc.replace_with_mask(is_rejected, is_rejected, mask)
+
+
+def _swapped(
+    fields: Sequence[FieldSpec], texts: Sequence[pa.Array], is_rejected: pa.Array
+) -> Iterator[tuple[str, pa.Array]]:
+    """An account and a whole amount fit each other's types. The longer is likely the account."""
+    pairs = list(zip(fields, map(pc.utf8_trim_whitespace, texts), strict=True))
+    secrets = [text for field, text in pairs if field.sensitive and not field.type.is_number]
+    for field, text in pairs:
+        # With implied decimals every amount is bare digits, and often padded.
+        if field.sensitive or not field.type.is_number or field.implied_decimal:
+            continue
+        is_bare = pc.match_substring_regex(text, "^[0-9]{5,}$")
+        for secret in secrets:
+            is_longer = pc.greater_equal(pc.binary_length(text), pc.binary_length(secret))
+            may_be_number = pc.match_substring_regex(secret, r"^[^\pL]*[0-9][^\pL]*$")
+            mask = pc.fill_null(pc.and_(is_bare, pc.and_(is_longer, may_be_number)), False)
+            if mask.true_count:
                 yield field.name, pc.replace_with_mask(is_rejected, is_rejected, mask)
 
 
