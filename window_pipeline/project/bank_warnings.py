@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from window_pipeline.config.spec import FieldSpec, FileSpec
 from window_pipeline.config.spec_bank_rules import Handling
@@ -25,10 +25,40 @@ def risks_at_the_bank(spec: FileSpec, events: Collection[FieldSpec]) -> Iterator
         return
     names = {field.name for field in events}
     filled = {mapping.target_field for mapping in outbound.field_mappings} or names
+    columns = {name: field for field in events for name in (field.name, field.column)}
     if outbound.nacha:
+        yield from _of_codes(outbound, columns.get("transactionCode"))
         yield from _of_nacha(outbound, outbound.nacha, names, filled)
     if outbound.iso20022:
+        yield from _of_sources(outbound.iso20022, columns)
         yield from _of_pain001(outbound.iso20022, names, filled)
+
+
+def _of_codes(outbound: Outbound, code: FieldSpec | None) -> Iterator[Risk]:
+    for mapping in outbound.field_mappings:
+        is_constant = not (mapping.source_field or mapping.transform)
+        if code and mapping.target_field == "transactionCode" and is_constant:
+            yield (
+                f"the events have their own {code.name}, which the defaultValue would overwrite",
+                f"Add `sourceField: {code.name}` to the mapping of transactionCode",
+            )
+
+
+def _of_sources(settings: Iso20022Settings, columns: Mapping[str, FieldSpec]) -> Iterator[Risk]:
+    """What events that were read from a payment file say, and the written file would not."""
+    code = columns.get("transactionCode")
+    if code and "originalTraceNumber" in columns and not code.allowed_values:
+        yield (
+            f"{code.name} is not written, so entries that are not plain "
+            f"{'debits' if settings.collects else 'credits'} are withheld",
+            "Give that field allowedValues, to reject them as they are read",
+        )
+    own = columns.get(f"{settings.role}Account")
+    if own and "paymentInformationId" in columns and not own.allowed_values:
+        yield (
+            f"the events have their own {own.name}, which the settings would overwrite",
+            "List the accounts whose files you take in that field's allowedValues",
+        )
 
 
 def _of_nacha(

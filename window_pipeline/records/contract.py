@@ -81,6 +81,8 @@ class RenderRequest:
     max_total: Decimal | None = None
     """The most in one file, with credits and debits counted alike."""
     accounts: AccountRules | None = None
+    read_from: Mapping[str, str] = field(default_factory=dict)
+    """By an event field's name, the inbound column that it holds."""
 
 
 @dataclass(frozen=True)

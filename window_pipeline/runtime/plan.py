@@ -78,6 +78,10 @@ class Plan:
         return tuple(field.name for field in self.fields if field.type is FieldType.AMOUNT)
 
     @property
+    def read_from(self) -> dict[str, str]:
+        return {field.name: field.column for field in self.fields}
+
+    @property
     def sensitive_fields(self) -> frozenset[str]:
         return frozenset(field.name for field in self.fields if field.sensitive)
 

@@ -261,6 +261,7 @@ class FileMaker:
             originators={n: expanded(row) for n, row in plan.profile.originators_by_id.items()},
             separates_debits=output.separates_debits,
             max_total=output.max_total,
+            read_from=plan.read_from,
         )
 
     def _wrapped(self, path: Path) -> Path:

@@ -16,7 +16,9 @@ from window_pipeline.records.formats import FORMATS
 from window_pipeline.records.formats.base import Output, Writer
 from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.write.account_rules import Accounts
+from window_pipeline.records.write.directions import Directions
 from window_pipeline.records.write.mapping import Mapper
+from window_pipeline.records.write.payees import check_payees
 from window_pipeline.records.write.sides import SIGNED, in_thousandths, signed_amounts
 from window_pipeline.records.write.targets import output_format
 
@@ -32,6 +34,8 @@ class Stage:
         self.mapper = Mapper(spec, schema, request.amount_fields)
         make = resolve_name(str(self._format.writer))
         self.writer: Writer = make(Output(spec, self.mapper.fields, request, self.mapper.corrected))
+        names = {request.read_from.get(name, name): name for name in schema.names}
+        self._directions = Directions(spec, names) if Directions.apply_to(names) else None
         self._accounts = None
         if request.accounts and self._format.answers:
             self._accounts = Accounts(request.accounts, resolve_name(self._format.answers))
@@ -56,6 +60,10 @@ class Stage:
             whose = columns.get(WHOSE, pa.nulls(len(events), pa.string()))
             columns, changes = self._accounts.applied_to(columns, whose, faults)
             events = events.append_column(CORRECTED_BY, changes)
+        if self._directions:
+            self._directions.check(events, columns, faults)
+        if self._format.is_payment:
+            check_payees(columns, faults)
         staged = self.writer.stage(columns, faults)
         if self._signs:
             amounts = events[self._amount] if self._amount else None

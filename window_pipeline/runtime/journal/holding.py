@@ -151,6 +151,7 @@ def _due_days(db: Connection, step: Step, going: Going, offered: int) -> DueDays
         plan.amount_fields,
         step.placeholders(),
         originators={name: expanded(row) for name, row in originators.items()},
+        read_from=plan.read_from,
     )
     return DueDays(
         window.id,

@@ -235,7 +235,7 @@ NAMED = [FieldSpec(name="individualName")]
         (mapped("individualName", transactionCode="55"), NAMED, "outside a REVERSAL"),
         (mapped("individualName", entryDescription="X" * 11), NAMED, "are withheld"),
         (nacha(entryDescription="SALARY"), NAMED, "as PAYROLL"),
-        (spec_with(**SEPA), record_fields(spec_with()), None),
+        (spec_with(**SEPA), record_fields(spec_with()), "own debtorAccount"),
         (spec_with(debtorTown="Bonn"), [], "address is left out"),
         (spec_with(), [FieldSpec(name="creditorCountry")], "are withheld"),
         (spec_with(debtorAccount=TURKISH, **SEPA), [], "outside SEPA"),
