@@ -64,6 +64,7 @@ class FieldSpec(Place):
     default_value: str | None = None
     format: Name | None = None
     scale: Annotated[int, Field(ge=0, le=18)] | None = None
+    currency: Annotated[str, Field(pattern="^[A-Z]{3}$")] | None = None
     implied_decimal: bool = False
     sign: Sign | None = None
     validation_regex: str | None = None
@@ -96,6 +97,8 @@ class FieldSpec(Place):
         if self.format and not (self.type.is_number or self.type.is_temporal):
             remedy = "Remove it, or use validationRegex"
             raise Invalid(f"a field of type {self.type} takes no format", remedy, "format")
+        if self.currency and not self.type.is_number:
+            raise Invalid(f"a field of type {self.type} has no currency", "Remove it", "currency")
         if self.sign and not self.type.is_number:
             raise Invalid(f"a field of type {self.type} has no sign", "Remove it", "sign")
         if self.type is FieldType.ENUM and not self.allowed_values:

@@ -39,6 +39,7 @@ __all__ = [
     "name_pattern",
     "output_columns",
     "output_format",
+    "paid_currency",
     "record_fields",
     "require_sound",
 ]
@@ -83,6 +84,20 @@ def output_currency(spec: FileSpec) -> tuple[str, str] | None:
     """The code and the name of the only currency that the spec's files can pay in, if any."""
     name = output_format(spec)
     return FORMATS[name].currency if _is_usable(name) else None
+
+
+def paid_currency(spec: FileSpec, events: Collection[FieldSpec]) -> str | None:
+    """The currency of every payment that the spec writes, unless events state their own."""
+    if own := output_currency(spec):
+        return own[0]
+    if not (settings := spec.outbound and spec.outbound.iso20022):
+        return None
+    for target in plan_targets(spec, events, Findings()):
+        if target.field.name == "currency" and (target.source or target.expression):
+            return None
+        if target.field.name == "currency" and target.default:
+            return target.default.upper()
+    return settings.currency
 
 
 def is_payment_output(spec: FileSpec) -> bool:

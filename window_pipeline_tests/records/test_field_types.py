@@ -70,8 +70,9 @@ def test_what_the_file_does_not_settle_is_refused(cells, field):
 @pytest.mark.parametrize(
     ("cells", "field", "first"),
     [
-        (["1,234", "0.50"], AMOUNT, 1234),
-        (["1.234", "0,50"], AMOUNT, 1234),
+        (["1,234", "0.50", "7.25"], AMOUNT, 1234),
+        (["1.234", "0,50", "7,25"], AMOUNT, 1234),
+        (["1.085", "0.5"], {"type": "DECIMAL"}, Decimal("1.085")),
         (["1,234"], AMOUNT | {"format": "#,##0.00"}, 1234),
         (["1.234"], AMOUNT | {"format": "#.##0,00"}, 1234),
         (["1,230"], AMOUNT | {"format": "0,00"}, Decimal("1.23")),

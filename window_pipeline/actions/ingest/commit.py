@@ -30,9 +30,11 @@ from window_pipeline.ledger.segments import add as add_segment
 from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records import segments
+from window_pipeline.records.specs import may_be_statement
 from window_pipeline.runtime import window_lifecycle
 from window_pipeline.runtime.attention import of_inputs
 from window_pipeline.runtime.attention.raising import raise_items, refresh
+from window_pipeline.runtime.currencies import with_currencies
 from window_pipeline.runtime.executor_files import exchange_in
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.runtime.plan import Plan
@@ -86,11 +88,12 @@ def ingest(
         first_id = counters.advance(db, "inputs", len(arrivals)) + 1
     day = intake.plan.local_day(intake.window.closes_at)
     searched = intake.register or Register(pipeline.store)
+    read_as = with_currencies(intake.spec, intake.plan)
     with pipeline.executors() as frames:
         if frames:
             with exchange_in(pipeline.store) as exchange:
                 files = classify_on_spark.parse_all(
-                    frames, exchange, intake.spec, day, first_id, arrivals
+                    frames, exchange, read_as, day, first_id, arrivals
                 )
                 given = _classify_input(intake, files)
                 with pipeline.ledger.read() as db:
@@ -99,7 +102,7 @@ def ingest(
                 done = classify_on_spark.classify(frames, exchange, given, history)
         else:
             with pipeline.store.scratch() as folder, closing(Engine(folder).on(day)) as engine:
-                files = parse_all(intake.spec, engine, first_id, arrivals, intake.parallelism)
+                files = parse_all(read_as, engine, first_id, arrivals, intake.parallelism)
                 given = _classify_input(intake, files)
                 with pipeline.ledger.read() as db:
                     stored = intake.history_in(db, searched) if given.keys else NO_HISTORY
@@ -248,6 +251,7 @@ def _raise_attention(
             _originals(db, done, one),
             is_by_key=is_by_key and not done.counts[one.id]["keyless"],
             doubtful=done.counts[one.id]["doubtful"],
+            are_payments=not may_be_statement(intake.spec),
         )
         for one in having
         if unpaid.get(one.id, 0) + len(done.cancelled_lines.get(one.id, ())) < one.duplicates

@@ -113,6 +113,7 @@ def repeat_item(
     *,
     is_by_key: bool,
     doubtful: int = 0,
+    are_payments: bool = True,
 ) -> Item | None:
     """For records that were set aside as those of an earlier window, and may be new all the same.
 
@@ -156,6 +157,8 @@ def repeat_item(
         return None
     release = release_command(taken)
     remedy = f"A release pays them once more. If they are owed again: {release} --reason WHY"
+    if not are_payments:
+        remedy = f"A release counts them once more. If they are real: {release} --reason WHY"
     if declined:
         # Its other records may have been approved, and releasing those would pay them twice.
         remedy = (

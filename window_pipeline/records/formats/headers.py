@@ -96,8 +96,10 @@ def refuse_record_above(cells: list[str], width: int, line: int) -> None:
 
 
 def _lack(spec: FileSpec, places: dict[str, list[int]]) -> str:
-    named = filter(_is_named, spec.fields)
-    missing = [f.column for f in named if f.name not in places and not (places and f.may_be_absent)]
+    absent = [field for field in spec.fields if _is_named(field) and field.name not in places]
+    missing = [field.column for field in absent if not field.may_be_absent]
+    if not (missing or places):
+        missing = [field.column for field in absent]
     return f"no column {', '.join(missing)}" if missing else "too few columns"
 
 

@@ -15,6 +15,7 @@ from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.rules.literals import is_text
 from window_pipeline.records.rules.validation import Cells, typed_scalar
 from window_pipeline.records.values.habits import Habits
+from window_pipeline.records.values.numbers import reject_other_currencies
 from window_pipeline.records.values.parsing import PLAIN_NUMBER, parser_of
 
 
@@ -44,6 +45,9 @@ class FieldReader:
 
     def cells(self, batch: TextBatch, faults: Faults, habits: Habits) -> Cells:
         text = self.text(batch)
+        if self._corrections.steps and self.field.name in batch.columns:
+            # A correction may have removed the sign.
+            reject_other_currencies(self.field, batch.columns[self.field.name], faults)
         values = self._values(text, batch.plain.get(self.field.name), faults, habits)
         if self._default and not is_text(self.field) and text.null_count:
             is_empty = text.is_null()

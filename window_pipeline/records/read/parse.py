@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from window_pipeline.config.spec import FileSpec
+from window_pipeline.config.spec import FieldType, FileSpec
 from window_pipeline.config.spec_fields import Severity
 from window_pipeline.errors import FileRefusedError, UsageError
 from window_pipeline.records.arrays import (
@@ -47,6 +47,7 @@ from window_pipeline.records.rules.validation import Checks
 from window_pipeline.records.specs import check_reading, record_fields, require_sound
 from window_pipeline.records.totals import add
 from window_pipeline.records.values.habits import Habits
+from window_pipeline.records.values.numbers import reject_unlike
 from window_pipeline.threads import ahead
 
 if TYPE_CHECKING:
@@ -112,6 +113,11 @@ class _Plan:
         self.may_shift = "hasHeader" in file_format.reading_keys
         # A bank's format has its totals in places of their own.
         self.may_hold_totals = spec.reject_totals_rows and not file_format.has_control_record
+        amounts = [field.name for field in fields if field.type is FieldType.AMOUNT]
+        codes = [f.name for f in fields if is_text(f) and f.name.lower() in ("currency", "ccy")]
+        # With several amounts, nothing says which of them the currency is of.
+        is_paired = len(amounts) == len(codes) == 1 and not file_format.has_control_record
+        self.amount_and_currency = (amounts[0], codes[0]) if is_paired else None
         self.checks = Checks(fields, spec.validation_rules)
         own = [(LINE, pa.int64()), *((n, pa.string()) for n in (ERROR, ERROR_FIELD, RAW, WARNING))]
         corrected = {rule.field for rule in spec.correction_rules if notes_changes}
@@ -245,6 +251,8 @@ class ParsedFile:
         if batch.errors is not None:
             faults.explain(batch.errors, None)
         record = {f.field.name: f.cells(batch, faults, habits) for f in self._plan.fields}
+        if (pair := self._plan.amount_and_currency) and pair[0] in batch.columns:
+            reject_unlike(pair[0], batch.columns[pair[0]], record[pair[1]].values, faults)
         warnings = pa.nulls(len(batch.lines), pa.string()) if batch.notes is None else batch.notes
         for check, failed in self._plan.checks.failures(record, self._engine):
             if batch.errors is not None:

@@ -26,11 +26,16 @@ class Habits:
         self._fields = fields
         self.currencies: dict[str, str] = {}
         """The first currency that each field was seen in."""
+        self._beyond_doubt: set[str] = set()
 
     def decimal_mark(self, field: str) -> str | None:
         """The only mark that the column shows or, if it shows none, that the file shows."""
         marks = self._marks[field] or sum(self._marks.values(), Counter())
         return next(iter(marks)) if len(marks) == 1 else None
+
+    def is_well_shown(self, mark: str) -> bool:
+        """Whether two values show it, or one such as 1.234,56, which no slip of a finger makes."""
+        return sum(own[mark] for own in self._marks.values()) > 1 or mark in self._beyond_doubt
 
     def favours_comma(self, field: str) -> bool:
         return self._marks[field][","] >= max(self._marks[field]["."], 1)
@@ -53,6 +58,9 @@ class Habits:
             point, comma = (spellings.fits_mark(digits, mark) for mark in ".,")
             only = {".": pc.and_not(point, comma), ",": pc.and_not(comma, point)}
             marks[name] += Counter({mark: fits.true_count for mark, fits in only.items()})
+            for mark in only.keys() - self._beyond_doubt:
+                if pc.match_substring_regex(digits.filter(only[mark]), "[.,].*[.,]").true_count:
+                    self._beyond_doubt.add(mark)
         return marks
 
     @cached_property

@@ -7,7 +7,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from window_pipeline.config.spec import FieldSpec
+from window_pipeline.config.spec import FieldSpec, FieldType
 from window_pipeline.config.spec_fields import Sign
 from window_pipeline.records.arrays import arrow_type, joined, mismatches, scalar, unless, where
 from window_pipeline.records.rules.faults import Faults
@@ -20,6 +20,32 @@ from window_pipeline.records.values.overpunch import without_overpunch
 _EITHER_MARK = r"^-?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 _SCIENTIFIC = r"^-?[0-9][.,][0-9]{1,38}[Ee][-+]?[0-9]{1,2}$"
 _SET_FORMAT = "Set the field's format to #,##0.00 (decimal point) or #.##0,00 (decimal comma)"
+
+
+def reject_other_currencies(field: FieldSpec, text: pa.Array, faults: Faults) -> None:
+    if not field.currency:
+        return
+    frames = _frames(text).dictionary_encode()
+    wrong = [spellings.contradicts(one, field.currency) for one in frames.dictionary.to_pylist()]
+    is_wrong = pa.array(wrong, pa.bool_()).take(frames.indices)
+    faults.reject(is_wrong, field.name, spellings.other_currency(field.currency))
+
+
+def reject_unlike(field: str, text: pa.Array, currencies: pa.Array, faults: Faults) -> None:
+    """Amounts whose sign or code contradicts the currency that their own record states."""
+    at = where(pc.match_substring_regex(text, "[^0-9.,+ -]"))
+    if not len(at):
+        return
+    codes = pc.ascii_upper(pc.utf8_trim_whitespace(currencies.take(at)))
+    codes = unless(mismatches(codes, "^[A-Z]{3}$"), codes)
+    pairs = joined(codes, _frames(text.take(at))).dictionary_encode()
+    wrong = [spellings.contradicts(one[3:], one[:3]) for one in pairs.dictionary.to_pylist()]
+    reason = spellings.other_currency("its record states")
+    faults.within(at).reject(pa.array(wrong, pa.bool_()).take(pairs.indices), field, reason)
+
+
+def _frames(text: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(text, "[0-9.,]+", " ")
 
 
 class NumberParser:
@@ -63,6 +89,7 @@ class NumberParser:
         return unless(wrong, text).cast(pa.decimal128(self._precision, 0)).view(self._type)
 
     def _unusual(self, text: pa.Array, faults: Faults, habits: Habits) -> pa.Array:
+        reject_other_currencies(self._field, text, faults)
         text = self._without_exponents(text, faults)
         before, digits, after = spellings.number_parts(text).flatten()
         if digits.null_count == len(digits):
@@ -128,13 +155,26 @@ class NumberParser:
         either = pc.match_substring_regex(digits, _EITHER_MARK)
         if not either.true_count:
             return has_comma
-        if mark := habits.decimal_mark(name):
+        mark = habits.decimal_mark(name)
+        if mark and habits.is_well_shown(mark):
             return pc.if_else(either, mark == ",", has_comma)
         # With three decimals declared, 1.234 is just what the spec describes. With fewer, it is
         # rejected below for having too many. Only the rest could be taken for the wrong number.
         zeros = "0" * (3 - self._scale)
         risky = "," if self._scale == 3 else f",|{zeros}$"
         doubtful = pc.and_(either, pc.match_substring_regex(digits, risky))
+        if mark:
+            if mark == ",":
+                doubtful = either
+            elif self._scale > 3 and self._field.type is not FieldType.AMOUNT:
+                # A rate such as 1.085 is ordinary.
+                doubtful = pc.and_(either, pc.match_substring(digits, ","))
+            reason = (
+                "is written like 1,234 or 1.234, and only one other value, which may be a slip, "
+                f"tells thousands from decimals. {_SET_FORMAT}"
+            )
+            faults.reject(doubtful, name, reason)
+            return unless(doubtful, has_comma)
         reason = (
             "is written like 1,234 or 1.234, and the file shows no one decimal mark "
             f"that tells thousands from decimals. {_SET_FORMAT}"

@@ -14,8 +14,32 @@ from window_pipeline.records.rules.java_patterns import ZONE
 from window_pipeline.records.rules.literals import day_of
 
 GROUP_SPACES = " '\u2019\u00a0\u202f\u2009"
-_SYMBOLS = {"$": "USD", "US$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR"}
-CURRENCY_CODES = "USD|EUR|GBP|JPY|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|MXN|BRL|CNY|HKD|SGD|ZAR"
+_SYMBOLS = {
+    "$": "USD",
+    "US$": "USD",
+    "€": "EUR",
+    "£": "GBP",
+    "¥": "JPY",
+    "₹": "INR",
+    "R$": "BRL",
+    "C$": "CAD",
+    "CA$": "CAD",
+    "A$": "AUD",
+    "AU$": "AUD",
+    "NZ$": "NZD",
+    "MX$": "MXN",
+    "HK$": "HKD",
+    "S$": "SGD",
+}
+_SHARED_SYMBOLS = {
+    "$": "USD CAD AUD NZD HKD SGD TWD BBD BMD BND BSD BZD FJD GYD JMD KYD LRD NAD SBD SRD TTD XCD "
+    "MXN ARS CLP COP DOP UYU",
+    "£": "GBP EGP FKP GIP SHP",
+    "¥": "JPY CNY",
+}
+CURRENCY_CODES = (
+    "USD|EUR|GBP|JPY|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|MXN|BRL|CNY|HKD|SGD|ZAR|HUF|RON|ISK"
+)
 _CURRENCY = re.compile("|".join([*map(re.escape, _SYMBOLS), CURRENCY_CODES]))
 _SIGNS = {"n": "", "+n": "", "-n": "-", "n+": "", "n-": "-", "(n)": "-"}
 _NUMBER = (
@@ -75,6 +99,18 @@ def sign_and_currency(frame: str) -> tuple[str | None, str | None]:
     if sign is None or len(currencies) > 1:
         return None, None
     return sign, next(iter(currencies), None)
+
+
+def contradicts(text: str, currency: str) -> bool:
+    """Whether `text` holds the sign or code of another currency."""
+    return any(
+        currency not in _SHARED_SYMBOLS.get(found, _SYMBOLS.get(found, found))
+        for found in _CURRENCY.findall(text)
+    )
+
+
+def other_currency(currency: str) -> str:
+    return f"is marked as another currency than {currency}. It is never converted"
 
 
 def day_readings(text: str) -> Mapping[str, date]:

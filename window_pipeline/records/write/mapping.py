@@ -21,7 +21,13 @@ from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.rules.literals import is_text
 from window_pipeline.records.rules.rule_checks import Findings
 from window_pipeline.records.rules.validation import Cells, Checks, evaluate, typed_scalar
-from window_pipeline.records.specs import check_outbound, check_spec, record_fields, require_sound
+from window_pipeline.records.specs import (
+    check_outbound,
+    check_spec,
+    paid_currency,
+    record_fields,
+    require_sound,
+)
 from window_pipeline.records.values.habits import Habits
 from window_pipeline.records.values.parsing import PLAIN_NUMBER, parser_of
 from window_pipeline.records.values.writing import to_text
@@ -61,7 +67,7 @@ def _event_fields(spec: FileSpec, schema: pa.Schema, amounts: Sequence[str]) -> 
 
 
 class _Column:
-    def __init__(self, target: Target, spec: FileSpec) -> None:
+    def __init__(self, target: Target, spec: FileSpec, currency: str | None) -> None:
         self.target = target
         field, rules = target.field, outbound_of(spec).correction_rules
         transform = corrections_of(field, filter(None, [target.transform]), is_outbound=True)
@@ -69,7 +75,10 @@ class _Column:
         self._corrections.steps[:0] = transform.steps
         self._default = target.default or self._corrections.default
         self._type = arrow_type(field)
-        plain = field.model_copy(update={"implied_decimal": False, "sign": None})
+        currency = currency if field.name == "amount" else None
+        plain = field.model_copy(
+            update={"implied_decimal": False, "sign": None, "currency": currency}
+        )
         # Where the format fixes how a value is written, a pattern says how its source spells it.
         self._is_fixed = bool(FORMATS[output_format(spec)].targets)
         patterns = self._corrections.patterns
@@ -120,7 +129,8 @@ class Mapper:
         require_sound(spec, check_spec(spec))
         events = _event_fields(spec, schema, amount_fields)
         require_sound(spec, check_outbound(spec, events))
-        self._columns = [_Column(target, spec) for target in plan_targets(spec, events, Findings())]
+        targets, currency = plan_targets(spec, events, Findings()), paid_currency(spec, events)
+        self._columns = [_Column(target, spec, currency) for target in targets]
         self.fields = tuple(column.field for column in self._columns)
         self.corrected = frozenset(c.field.name for c in self._columns if c.is_corrected)
         self._checks = Checks(self.fields, outbound_of(spec).validation_rules)

@@ -102,3 +102,38 @@ def test_equal_entries_between_other_balances_are_no_repeated_statement(site):
     assert outcome(site, "camt-notprovided", CAMT[:end] + later + CAMT[end:]) == (2, 2)
     [item] = site.attention(AttentionKind.REPEATED_FILE)
     assert "2 entries that its balances prove" in str(item)
+
+
+def bai2(*blocks):
+    """Each block is an account and its opening balance, if it states any, with one fee."""
+    lines, total = ["01,1,2,260302,0600,3,,,2/", "02,2,1,1,260302,,USD,2/"], 0
+    for account, opening in blocks:
+        balances = f"010,{opening},,,015,{opening - 5},," if opening else ",,,"
+        own = 2 * opening or 5
+        lines += [f"03,{account},USD,{balances}/", "16,698,5,Z,,,FEE", f"49,{own},3/"]
+        total += own
+    lines += [f"98,{total},{len(blocks)},{len(lines)}/", f"99,{total},1,{len(lines) + 2}/"]
+    return "\n".join(lines) + "\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "counts", "is_doubtful"),
+    [
+        (bai2(("A", 100), ("A", 95)), (2, 0), False),
+        (bai2(("A", 100), ("B", 100), ("A", 95)), (3, 0), False),
+        (bai2(("A", 100), ("A", 95)) * 2, (2, 2), False),
+        (bai2(("A", 100), ("A", 100)), (1, 1), False),
+        (bai2(("A", 100), ("A", 70)), (1, 1), True),
+        (bai2(("A", 0), ("A", 0)), (1, 1), True),
+    ],
+)
+def test_blocks_of_one_bai2_account(site, content, counts, is_doubtful):
+    site.write("specs/case.yaml", "id: case\nformat: BAI2\n")
+    with site.editing("profiles/payroll.yaml") as profile:
+        profile["actions"] = [one for one in profile["actions"] if one["id"] == "collect"]
+    site.set_action("collect", {"specId": "case"})
+    site.set_window(deduplication={})
+    site.drop("a.csv", content)
+    site.tick(MORNING)
+    assert site.counts()[1::2] == counts
+    assert ("If they are real" in str(site.attention(AttentionKind.REPEATED_FILE))) == is_doubtful

@@ -187,7 +187,7 @@ def test_chunks_may_end_inside_a_character_or_a_line_end(monkeypatch):
 
 def test_evidence_late_in_a_file_settles_its_first_records(monkeypatch):
     monkeypatch.setattr(source, "CHUNK_BYTES", 100)
-    text = HEADER + 'P1,Al,1,"1,234",03/04/2026\n' * 20 + 'P2,Al,1,"0,5",25/04/2026\n'
+    text = HEADER + 'P1,Al,1,"1,234",03/04/2026\n' * 20 + 'P2,Al,1,"0,5",25/04/2026\n' * 2
     fields = [{"name": "amount", "type": "DECIMAL"}, {"name": "day", "type": "DATE"}]
     first = accepted(read(spec_of(fields), text))[0]
     assert first == {"amount": Decimal("1.234"), "day": date(2026, 4, 3)}

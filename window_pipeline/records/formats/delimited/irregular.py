@@ -108,7 +108,9 @@ class Irregular:
     def _fits(self, cells: list[str]) -> bool:
         layout = self._layout
         if len(cells) == layout.width:
-            return not layout.empty_tail or is_blank(cells[layout.named_width :])
+            if layout.empty_tail:
+                return is_blank(cells[layout.named_width :])
+            return not layout.has_cut_number(cells)
         return len(cells) in layout.other_widths and is_blank(cells[layout.named_width :])
 
     def _add(self, at: int, record: str, cells: list[str] | Broken) -> None:

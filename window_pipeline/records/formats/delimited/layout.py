@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from window_pipeline.config.spec import FileSpec
+from window_pipeline.config.spec import FieldType, FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.formats import headers
@@ -19,6 +20,11 @@ _DELIMITERS = (",", ";", "\t", "|")
 _SAMPLE_ROWS = 20
 _HEADER_LINES = 10
 _LONGEST_NAMES = 4_000
+_AFTER = r"(?:[ )$€£¥-]|[A-Z]{3})*"
+_CUT_THOUSANDS = r"[0-9]{1,3},[0-9]{3}(?:\.[0-9]*)?"
+_CUT_CENTS = r"[0-9]+(?:[. '][0-9]{3})*,[0-9]{1,2}"
+CUT_NUMBER = f"[^0-9,]*(?:{_CUT_THOUSANDS}|{_CUT_CENTS}){_AFTER}"
+"""Two cells that may be one number with a comma in it, as 1,250.00 or 12,50."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +46,13 @@ class Layout:
     empty_tail: int = 0
     """How many unnamed cells end a record, if most records leave them empty."""
     names: tuple[str, ...] = ()
+    may_be_cut: tuple[int, ...] = ()
+    """The columns of amounts whose comma could push a value into an unnamed last column."""
+
+    def has_cut_number(self, cells: list[str]) -> bool:
+        pairs = (",".join(cells[n : n + 2]) for n in self.may_be_cut)
+        is_cut = any(re.fullmatch(CUT_NUMBER, pair) for pair in pairs if len(pair) < 100)
+        return is_cut and not is_blank(cells[self.named_width :])
 
     @cached_property
     def header_regex(self) -> str | None:
@@ -100,10 +113,13 @@ def _with_header(spec: FileSpec, head: list[str], delimiters: Sequence[str], fir
         is_padded = _is_padded([header, *rows])
         # A value there most likely slid in from its neighbour, as the cents of 1,250.00 do.
         is_spare = 2 * sum(is_blank(row[named_width:]) for row in rows) >= len(rows)
+        amounts = (f.name for f in spec.fields if f.type in (FieldType.AMOUNT, FieldType.DECIMAL))
+        has_room = delimiter == "," and width > named_width and not is_spare
         return Layout(
             *(delimiter, columns, width, end, head[start], is_padded, named_width, others),
             empty_tail=width - named_width if is_spare else 0,
             names=tuple(cell.strip() for cell in header if cell.strip()),
+            may_be_cut=tuple(columns[name] for name in amounts if has_room and name in columns),
         )
     tried = [(first + start, cells) for start, _, _, cells in _candidates(head, delimiters)]
     raise headers.no_header(spec, tried or [(first, [])], "delimiter or hasHeader")

@@ -10,7 +10,7 @@ from enum import Enum
 from functools import lru_cache
 from itertools import accumulate
 
-from window_pipeline.config.spec import FieldSpec
+from window_pipeline.config.spec import FieldSpec, FieldType
 from window_pipeline.records import limits
 from window_pipeline.records.formats.headers import folded
 from window_pipeline.records.formats.json.paths import Path, path_of
@@ -19,6 +19,10 @@ from window_pipeline.records.read.decoding import DAMAGE, DAMAGED
 
 TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING} levels"
 _NO_FIELD = "has none of the spec's fields. If the records are inside it, set recordPath"
+_ENVELOPE = (
+    "holds a list of records with accounts of their own, so it may be only their envelope. "
+    "Set recordPath to that list"
+)
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 _STRINGS = re.compile(r'"(?:[^"\\]++|\\.)*+"')
 _EXPONENT = re.compile(r"[eE]\+?(?=[0-9])")
@@ -74,6 +78,9 @@ class Picker:
         self._claimed = {step for path in self._paths for step in path}
         is_flat = all(len(path) == 1 for path in self._paths)
         self._keys = [path[0] for path in self._paths] if is_flat else [None]
+        needed = [field for field in fields if not field.may_be_absent]
+        is_payment = any(field.type is FieldType.ACCOUNT_NUMBER for field in needed)
+        self._payment_paths = list(map(path_of, needed)) if is_payment and len(needed) > 1 else []
         self._spellings = lru_cache(maxsize=256)(self._other_spellings)
 
     def decoded_row(self, line: int, text: str) -> Row:
@@ -89,6 +96,8 @@ class Picker:
             return Row(line, text, error="is not a JSON object")
         if DAMAGE in text or _is_too_deep(text):
             return Row(line, text, error=DAMAGED if DAMAGE in text else TOO_DEEP)
+        if self._payment_paths and "[" in text and self._holds_payments(record):
+            return Row(line, text, error=_ENVELOPE)
         is_escaped = "\\u" in text
         # Most records have each field as plain text, under its own key.
         plain = list(map(record.get, self._keys))
@@ -104,6 +113,17 @@ class Picker:
                 return Row(line, text, error=f"{field.name} {cell.value}")
             values.append(cell)
         return Row(line, text, values)
+
+    def _holds_payments(self, record: dict[str, object]) -> bool:
+        for key, value in record.items():
+            if isinstance(value, dict) and self._holds_payments(value):
+                return True
+            is_list = isinstance(value, list) and key not in self._claimed
+            if is_list and all(
+                isinstance(self._at(value, (0, *p)), str) for p in self._payment_paths
+            ):
+                return True
+        return False
 
     def _at(self, value: object, path: Path) -> object:
         for step in path:

@@ -7,9 +7,10 @@ from datetime import datetime, timedelta
 
 from window_pipeline.config.spec import FieldSpec, FieldType
 from window_pipeline.records.formats.rows import Moment, Number
-from window_pipeline.records.formats.xlsx.shown import as_shown, disguise
+from window_pipeline.records.formats.xlsx.shown import as_shown, disguise, shows_other_currency
 from window_pipeline.records.formats.xlsx.workbook import Cell, Kind
 from window_pipeline.records.values.floats import Unreadable, decimal_text
+from window_pipeline.records.values.spellings import other_currency
 
 _DAY_ZERO = {False: "1899-12-30", True: "1904-01-01"}
 # Excel takes 1900 for a leap year, and this is the number of its 29 February.
@@ -30,6 +31,10 @@ def text_of(cell: Cell, field: FieldSpec, *, counts_from_1904: bool) -> str:
             how := disguise(cell.number_format, is_negative=cell.text.startswith("-"))
         ):
             raise Unreadable(f"has a format that {how}. Format it as a number")
+        case Kind.NUMBER if field.currency and shows_other_currency(
+            cell.number_format, field.currency
+        ):
+            raise Unreadable(f"has a format that {other_currency(field.currency)}")
         case Kind.TEXT:
             return cell.text
         case Kind.NUMBER:

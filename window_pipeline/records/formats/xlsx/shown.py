@@ -8,10 +8,12 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
-from window_pipeline.records.values.spellings import sign_and_currency
+from window_pipeline.records.values.spellings import contradicts, sign_and_currency
 
 _TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|General|.', re.IGNORECASE | re.DOTALL)
 _DIGIT_PLACES = ("0", "#")
+# A sign that is not known, such as kr, may be that of any currency but these.
+_ONLY_KNOWN_SIGNS = ("USD", "EUR", "GBP")
 _ARITHMETIC = frozenset(".,%/?Ee")
 
 
@@ -59,9 +61,22 @@ def as_shown(digits: str, code: str) -> str | None:
     return shown.strip()
 
 
+def _label(code: str) -> str:
+    return re.sub(r"[\s()+-]", "", "".join(p.text for p in _parts(code) if p.is_literal))
+
+
+@lru_cache(maxsize=512)
+def shows_other_currency(code: str, currency: str) -> bool:
+    label = _label(code)
+    if sign_and_currency(f"{label}n")[1] or currency not in _ONLY_KNOWN_SIGNS:
+        return contradicts(label, currency)
+    is_own = not contradicts(label, currency) and re.search(f"[$€£]|{currency}", label.upper())
+    return bool(currency_of(code)) and not is_own
+
+
 @lru_cache(maxsize=512)
 def currency_of(code: str) -> str | None:
-    label = re.sub(r"[\s()+-]", "", "".join(p.text for p in _parts(code) if p.is_literal))
+    label = _label(code)
     is_money = re.search(r"\[\$[^]-]", code) or "Sc" in map(unicodedata.category, label)
     return sign_and_currency(f"{label}n")[1] or (label if is_money else None)
 

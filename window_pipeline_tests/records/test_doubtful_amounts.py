@@ -1,0 +1,109 @@
+"""An amount is not paid if its currency, its decimal mark or its end is in doubt."""
+
+import json
+from decimal import Decimal
+
+import pytest
+
+from window_pipeline_tests.harness import CUT_OFF, MORNING, payments
+from window_pipeline_tests.records.formats.test_xlsx import one
+from window_pipeline_tests.records.support import Outbox, column, read, spec_of, withheld
+from window_pipeline_tests.records.test_directions import event, to_nacha, to_pain001
+
+AMOUNT = {"type": "AMOUNT"}
+FIELDS = [{"name": "account", "type": "ACCOUNT_NUMBER"}, {"name": "amount", **AMOUNT}]
+
+
+def amounts(text, fields=FIELDS, **keys):
+    return [None if r["_error"] else r["amount"] for r in read(spec_of(fields, **keys), text)]
+
+
+@pytest.mark.parametrize("cut", ["1,250.00", "$1,250", "12,50", "1.250,00 €", "(1,250.00)"])
+@pytest.mark.parametrize("count", [1, 3, 50])
+def test_a_comma_in_an_amount_does_not_fill_an_unnamed_column(cut, count):
+    text = "account,amount,\n" + f"11,{cut}\n" * count + "12,950.00,\n"
+    assert amounts(text) == [None] * count + [950]
+
+
+def test_an_unnamed_column_may_hold_notes():
+    text = "account,amount,\n11,1,rent\n12,2.50,250\n13,5,3 days\n14,1,250.00\n"
+    assert amounts(text) == [1, Decimal("2.5"), 5, None]
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["1,250", "12,50"], None),
+        (["12.345", "12,50", "100"], None),
+        (["1,250", "12.50"], None),
+        (["1,250", "12.50", "3.75"], 1250),
+        (["1.500", "1.234,56"], 1500),
+        (["1,500", "1,234.56"], 1500),
+    ],
+)
+def test_one_value_does_not_settle_the_decimal_mark(cells, first):
+    value, *others = column(cells, AMOUNT)
+    assert value == first if first else "only one other value" in value
+    assert all(isinstance(other, Decimal) for other in others)
+
+
+@pytest.mark.parametrize("corrected", [False, True])
+@pytest.mark.parametrize(
+    ("cell", "fitting"),
+    [("12", "USD CAD EUR"), ("$12", "USD CAD"), ("C$12", "CAD"), ("12 €", "EUR"), ("CHF 12", "")],
+)
+def test_a_sign_must_fit_the_currency(cell, fitting, corrected):
+    rules = [{"field": "v", "correctionType": "REMOVE_SPECIAL_CHARS"}] * corrected
+    for code in ("USD", "CAD", "EUR"):
+        [value] = column([cell], {**AMOUNT, "currency": code}, correctionRules=rules)
+        if code not in fitting:
+            assert f"another currency than {code}" in value
+        elif not corrected:
+            assert value == 12
+
+
+@pytest.mark.parametrize(
+    ("shown", "fits"),
+    [
+        ("0.00", True),
+        ('"$"#,##0.00', True),
+        ('0.00 "US$"', True),
+        ("#,##0.00 [$€-407]", False),
+        ("[$£-809]#,##0.00", False),
+        ("#,##0.00 [$zł-415]", False),
+    ],
+)
+def test_a_cell_format_must_fit_the_currency(shown, fits):
+    value = one(12, shown, type="AMOUNT", currency="USD")
+    assert value == 12 if fits else "another currency than USD" in value
+
+
+def test_a_sign_must_fit_the_currency_of_its_record():
+    text = "account,amount,currency\n1,€5,eur\n2,€6,USD\n3,7,USD\n"
+    assert amounts(text, [*FIELDS, {"name": "currency"}]) == [5, None, 7]
+
+
+@pytest.mark.parametrize("spec", [to_pain001(), to_nacha(defaultValue="22")])
+def test_text_that_is_mapped_to_the_amount_must_fit_too(tmp_path, spec):
+    keys = spec.model_dump(mode="json", by_alias=True, exclude_unset=True)
+    keys["outbound"]["fieldMappings"][3]["sourceField"] = "text"
+    spec, events = spec_of(**keys), [event(text="$5.00"), event(text="€5.00")]
+    assert list(withheld(Outbox(tmp_path).render(spec, events[:1]))) == []
+    assert "another currency" in withheld(Outbox(tmp_path).render(spec, events[1:]))[0][1]
+
+
+def test_the_default_is_the_currency_that_the_profile_pays_in(site):
+    site.drop("a.csv", payments(1, amount="$10.00"))
+    site.drop("b.csv", payments(1, first=2, amount="€12.50"))
+    site.tick(MORNING)
+    site.tick(CUT_OFF)
+    assert (site.counts()[1:3], len(site.paid())) == ((1, 1), 1)
+
+
+def test_an_envelope_is_not_paid_for_the_records_in_it():
+    inner = [{"account": "1", "amount": 10}, {"account": "2", "amount": 20}]
+    envelope = {"account": "9", "amount": 30, "payments": inner}
+    assert amounts(json.dumps(envelope), format="JSON") == [None]
+    assert amounts(json.dumps(envelope), format="JSON", recordPath="payments") == [10, 20]
+    itemised = envelope | {"payments": [{"amount": 30}]}
+    assert amounts(json.dumps(itemised), format="JSON") == [30]
