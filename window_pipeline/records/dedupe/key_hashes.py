@@ -57,7 +57,9 @@ def _is_plain(text: pa.Array) -> bool:
     if text.null_count == len(text) or not (data := text_bytes(text)):
         return True
     codes = np.frombuffer(data, np.uint8)
-    return bool(codes.min() >= 0x20 and codes.max() < 0x7F and not _ESCAPE.search(data))
+    if codes.min() < 0x20 or codes.max() >= 0x7F:
+        return False
+    return not ((codes == ord("x")).any() and _ESCAPE.search(data))
 
 
 def hashes_in(key: Key, source: Source) -> Iterator[tuple[Numbers, Hashes]]:
