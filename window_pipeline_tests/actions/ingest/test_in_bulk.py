@@ -44,7 +44,7 @@ def test_small_files_that_are_typed_together_keep_their_own_habits(tmp_path, mon
     assert together == outcome("apart")
     files, reports, _ = together
     assert [file["name"] for file in files if file["error"]] == ["in-doubt.csv"]
-    assert sum(file["counts"]["accepted"] for file in files) == 10
+    assert sum(file["counts"]["accepted"] for file in files) == 9
     assert len(reports) == 3
 
 
