@@ -3,8 +3,11 @@
 import json
 from decimal import Decimal
 
+import pyarrow as pa
 import pytest
 
+from window_pipeline.config.data.file_options import CsvOptions
+from window_pipeline.tables.files.codecs import texts
 from window_pipeline_tests.harness import CUT_OFF, MORNING, payments
 from window_pipeline_tests.records.formats.test_xlsx import one
 from window_pipeline_tests.records.support import Outbox, column, read, spec_of, withheld
@@ -107,3 +110,9 @@ def test_an_envelope_is_not_paid_for_the_records_in_it():
     assert amounts(json.dumps(envelope), format="JSON", recordPath="payments") == [10, 20]
     itemised = envelope | {"payments": [{"amount": 30}]}
     assert amounts(json.dumps(itemised), format="JSON") == [30]
+
+
+def test_a_table_still_takes_one_value_as_evidence():
+    field = pa.field("amount", pa.decimal128(18, 2))
+    values = texts.parsed(pa.array(["1,250", "12.50"]), field, [2, 3], CsvOptions())
+    assert values.to_pylist() == [1250, Decimal("12.5")]

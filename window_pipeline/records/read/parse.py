@@ -201,7 +201,7 @@ class ParsedFile:
             yield item
 
     def _batches(self, growth: Growth) -> Iterator[_Typed]:
-        habits = Habits(self._survey, [field.field for field in self._free])
+        habits = Habits(self._survey, [field.field for field in self._free], is_wary=True)
         for item in ahead(self._items(growth), is_worth_it=self._source.size > 2 * CHUNK_BYTES):
             if isinstance(item, Control):
                 self.control = item

@@ -21,12 +21,15 @@ class Habits:
         self,
         columns: Callable[[], Iterable[Mapping[str, pa.Array]]] = tuple,
         fields: Collection[FieldSpec] = (),
+        *,
+        is_wary: bool = False,
     ) -> None:
+        """`is_wary` is for records, where a doubtful one can be rejected alone."""
         self._columns = columns
         self._fields = fields
         self.currencies: dict[str, str] = {}
         """The first currency that each field was seen in."""
-        self._beyond_doubt: set[str] = set()
+        self._beyond_doubt = set() if is_wary else {".", ","}
 
     def decimal_mark(self, field: str) -> str | None:
         """The only mark that the column shows or, if it shows none, that the file shows."""
