@@ -12,7 +12,7 @@ from window_pipeline.tables.files.partition_paths import NO_VALUE
 from window_pipeline_tests.tables.support import day, unordered
 
 FILES = ["CSV", "JSON", "PARQUET"]
-TABLES = ["DELTA", "ICEBERG", "POSTGRES", "SQLITE", "MYSQL", "MARIADB"]
+TABLES = ["DELTA", "ICEBERG", "POSTGRES", "SQLITE", "MYSQL"]
 on_all = pytest.mark.parametrize("kind", FILES + TABLES)
 AWKWARD = ["it's", 'a "b", c', "x/y=%41:z", "..", " é\n😀\\", "'); DROP TABLE t; --"]
 

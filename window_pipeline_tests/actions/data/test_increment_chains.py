@@ -19,12 +19,15 @@ from window_pipeline_tests.runtime.test_crashes import restart
 
 COLUMNS = 'partitions = [day], schema = "id int, day string"'
 MOVE = "type = FileIncrementalMoveMode"
+NAMED = "type = FailIfNoPartitionValuesMode"
 INCREMENTAL = [
     "type = DataObjectStateIncrementalMode",
     "type = DataFrameIncrementalMode, compareCol = id",
     "type = PartitionDiffMode",
     "type = PartitionDiffMode, nbOfPartitionValuesPerRun = 1",
 ]
+# An UPSERT adds one, which the next table does not have.
+OWN_COLUMNS = "transformers = [{ type = WHITELIST, columnWhitelist = [id, day] }]"
 QUICK = 2
 SEEDS = [
     pytest.param(seed, marks=[pytest.mark.slow] * (seed >= QUICK))
@@ -32,27 +35,38 @@ SEEDS = [
 ]
 
 
+def sqlite(name, more):
+    table = f"table {{ name = {name}, primaryKey = [id] }}"
+    more = more.replace("partitions", "virtualPartitions")
+    return f"{name} {{ type = DATABASE, connectionId = db, {table}\n {more} }}\n"
+
+
 def define(lake, chance):
-    """Three steps in one feed or two. Return the feeds, and whether the input stays."""
-    first = chance.choice([*INCREMENTAL, MOVE])
+    """Three steps in one feed or two. Return the feeds, and the first step's mode."""
+    connection = {"type": "DATABASE", "url": "sqlite:///lake.db"}
+    lake.site.write("settings.yaml", {"connections": {"db": connection}})
+    first = chance.choice([*INCREMENTAL, MOVE, NAMED])
     split = chance.choice([1, 2, 3, 3])
     feeds = {"lake": [csv("t0", COLUMNS), ""], "other": ["", ""]}
     for n in (1, 2, 3):
         mode = (
             first if n == 1 else chance.choice([*INCREMENTAL, "", "", "", "", "type = PROCESS_ALL"])
         )
-        kind = chance.choice([csv, csv, delta, delta, iceberg])
-        savings = [] if "ALL" in mode else ["Append", "Append"]
-        savings += ["Merge"] * (kind is not csv)
+        kind = chance.choice([csv, csv, delta, delta, iceberg, sqlite])
+        savings = [] if "ALL" in mode or mode == NAMED else ["Append", "Append"]
+        savings += ["Merge", "UPSERT"] * (kind is not csv)
         # An Overwrite that is not spelt out is one that `validate` may warn of.
-        savings += [None] * ("Diff" in mode or "ALL" in mode or not mode)
+        savings += [None] * ("Diff" in mode or "ALL" in mode or mode in ("", NAMED))
         saving = chance.choice(savings)
         feed = feeds["lake" if n <= split else "other"]
+        step = copy(mode, f"step{n}", f"t{n - 1}", f"t{n}", OWN_COLUMNS)
+        if saving == "UPSERT":
+            step, saving = step.replace("COPY", saving), None
         feed[0] += kind(f"t{n}", COLUMNS + f", saveMode = {saving}" * bool(saving))
-        feed[1] += copy(mode, f"step{n}", f"t{n - 1}", f"t{n}")
+        feed[1] += step
     for name, (objects, actions) in feeds.items():
         lake.define(objects, actions, name)
-    return [name for name, (_, actions) in feeds.items() if actions], first != MOVE
+    return [name for name, (_, actions) in feeds.items() if actions], first
 
 
 def run_with_a_fault(lake, chance, monkeypatch, feed, **request):
@@ -76,9 +90,10 @@ def run_with_a_fault(lake, chance, monkeypatch, feed, **request):
 @pytest.mark.slow
 def test_every_table_equals_one_full_load(lake, monkeypatch, seed):
     chance = random.Random(seed)
-    feeds, can_refresh = define(lake, chance)
+    feeds, first = define(lake, chance)
     while lake.site.problems():
-        feeds, can_refresh = define(lake, chance)
+        feeds, first = define(lake, chance)
+    can_refresh = first != MOVE
     dropped, story = [], []
     for _ in range(6):
         for _ in range(chance.choice([1, 1, 2])):
@@ -97,8 +112,9 @@ def test_every_table_equals_one_full_load(lake, monkeypatch, seed):
             rows = lake.rows(f"t{n}", "id")
             assert len(rows) == len(set(rows)), (n, story)
     for feed in feeds:
+        days = [f"day={day}" for day in range(3) if (first, feed) == (NAMED, "lake")]
         for _ in range(4):
-            if set(lake.run(feed).values()) == {"SKIPPED"}:
+            if set(lake.run(feed, partitions=days).values()) == {"SKIPPED"}:
                 break
     # What is left must be an attention item, whose own advice then mends it.
     for item in lake.site.attention():

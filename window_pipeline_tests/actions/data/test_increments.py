@@ -54,14 +54,18 @@ def test_a_table_tells_what_is_new_also_by_partition(lake, kind):
     assert lake.run("other") == {"load": "SKIPPED"}
 
 
-def test_partitions_flow_into_another_feed(lake):
+@pytest.mark.parametrize("at_once", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_partitions_flow_into_another_feed(lake, at_once):
     lake.define(SOURCE + csv("mid", BY_DAY), copy(DIFF, target="mid"))
     lake.define(csv("tgt", APPEND), copy("", "next", "mid"), "other")
     for day in (1, 2):
         drop(lake, day, day)
         assert lake.site.cli("run", "--select", ".*", "--dry-run").returncode == 0
-        lake.run()
-        lake.run("other")
+        if at_once:
+            assert lake.site.cli("run", "--select", ".*").returncode == 0
+        else:
+            lake.run()
+            lake.run("other")
     assert lake.rows("tgt", "id") == ["1", "2"]
 
 
