@@ -21,6 +21,7 @@ from window_pipeline_tests.simulation.power_cuts import power_cuts, why_impossib
 from window_pipeline_tests.simulation.simulator import (
     ANSWERS,
     COMPACTION,
+    GUARDED,
     SINGLE_PAYMENTS,
     simulator,
 )
@@ -132,6 +133,7 @@ def main():
         "--single-payments", type=int, default=1_000, help="more, which cancel and hold"
     )
     parser.add_argument("--answers", type=int, default=500, help="more, in which the bank answers")
+    parser.add_argument("--guarded", type=int, default=300, help="more, with keys and approvers")
     parser.add_argument("--compaction", type=int, default=500, help="more, which merge segments")
     parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--kills", type=int, default=100)
@@ -163,6 +165,11 @@ def main():
                     schedules,
                     range(ANSWERS, ANSWERS + options.answers),
                     partial(report_schedules, title="schedules in which the bank answers"),
+                ),
+                (
+                    schedules,
+                    range(GUARDED, GUARDED + options.guarded),
+                    partial(report_schedules, title="schedules with encryption and two approvers"),
                 ),
                 (
                     schedules_on_postgres,

@@ -63,6 +63,10 @@ class WrongStateError(UsageError):
     """The request does not fit the state that its subject is in."""
 
 
+class NotAllowedError(UsageError):
+    """Whoever asks is not proven, or may not do this."""
+
+
 class HaltedError(WrongStateError):
     """Nothing may be taken or sent for now. A chain that meets this waits, and has not failed."""
 

@@ -7,15 +7,17 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, FastAPI, Header, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import JSONResponse, PlainTextResponse
+from fastapi.responses import JSONResponse, PlainTextResponse, RedirectResponse
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 
 from window_pipeline.actions.ingest import posted_events
 from window_pipeline.api import answer_routes, bodies, metrics
-from window_pipeline.api.gate import MAX_BODY_BYTES, Gate
+from window_pipeline.api.gate import MAX_BODY_BYTES, Gate, caller
+from window_pipeline.api.page.app import review_page
+from window_pipeline.api.refusals import status_of
 from window_pipeline.api.service import Service
-from window_pipeline.errors import NotFoundError, PipelineError, UsageError, WrongStateError
+from window_pipeline.errors import PipelineError, WrongStateError
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.operations import approvals, pause, windows
 from window_pipeline.operations.adopt import adopt
@@ -26,16 +28,13 @@ from window_pipeline.operations.reprocess import reprocess as reprocess_window
 from window_pipeline.records.read.objects import object_keys
 from window_pipeline.reports import attention, status
 from window_pipeline.runtime.plan import source_specs
+from window_pipeline.runtime.review_link import PAGE_PATH
 from window_pipeline.windows.clock import Clock
 
-_STATUSES: dict[type[PipelineError], int] = {
-    NotFoundError: 404,
-    WrongStateError: 409,
-    UsageError: 422,
-}
 _MEANINGS = {
     400: "The body cannot be decoded.",
     401: "The token is missing or wrong.",
+    403: "Whoever asks is not proven, or may not do this.",
     404: "There is no such window, delivery, profile or attention item.",
     409: "The window or profile is in the wrong state.",
     413: f"The body is larger than {MAX_BODY_BYTES:,} bytes.",
@@ -49,7 +48,7 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
     app = FastAPI(
         title="Window Pipeline", version=version("window-pipeline"), docs_url=None, redoc_url=None
     )
-    app.add_middleware(Gate, token=token)
+    app.add_middleware(Gate, service=service, token=token)
     app.exception_handler(PipelineError)(_refusal)
     app.exception_handler(RequestValidationError)(_invalid)
     guarded = APIRouter(
@@ -61,6 +60,8 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
     )
 
     def operator_for(body: bodies.Operation | None) -> Operator:
+        if person := caller.get():
+            return Operator.of(person, service.pipeline(), clock, body.reason if body else None)
         who = f"{body.who} (API)" if body and body.who else "API"
         return Operator(service.pipeline(), clock, who, body.reason if body else None)
 
@@ -169,6 +170,15 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
         options = body.model_dump(exclude={"reason", "who"}) if body else {}
         return operate(body, lambda operator: reprocess_window(operator, window_id, **options))
 
+    @guarded.get("/deliveries/{delivery_id}/review", response_model=bodies.Review)
+    def review(delivery_id: str) -> Any:
+        """As `review --json`."""
+        from window_pipeline.reports.review import SHOWN_FINDINGS, Review
+
+        pipeline = service.pipeline()
+        with pipeline.ledger.read() as db:
+            return Review(db, pipeline, delivery_id).as_json(SHOWN_FINDINGS)
+
     @guarded.post("/deliveries/{target}/approve", status_code=202, response_model=bodies.Window)
     def approve(target: str, body: bodies.Decision | None = None) -> Any:
         """Send a delivery that waits for approval. A window's id stands for all that wait in it."""
@@ -212,12 +222,13 @@ def create_app(service: Service, token: str, clock: Clock) -> FastAPI:
     answer_routes.add_lists(guarded, service, clock)
     answer_routes.add_operations(guarded, operator_for, operate)
     app.include_router(guarded)
+    app.get(PAGE_PATH, include_in_schema=False)(lambda: RedirectResponse(f"{PAGE_PATH}/"))
+    app.mount(PAGE_PATH, review_page(service, clock))
     return app
 
 
 def _refusal(_request: Request, error: PipelineError) -> Response:
-    code = next((code for kind, code in _STATUSES.items() if isinstance(error, kind)), 503)
-    return _problem(str(error), code)
+    return _problem(str(error), status_of(error))
 
 
 def _invalid(_request: Request, error: RequestValidationError) -> Response:

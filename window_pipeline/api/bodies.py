@@ -115,6 +115,12 @@ class Listed(_Reply):
     has_more: bool = False
 
 
+class Review(_Reply):
+    delivery_id: str
+    sha256: str
+    counts: dict[str, int] | None
+
+
 class Maintained(_Reply):
     messages: list[str]
     failed: list[str]

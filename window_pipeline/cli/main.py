@@ -23,12 +23,15 @@ from window_pipeline.cli.commands import (
     maintain,
     move_state,
     operate,
+    proof,
+    review,
     run,
     safeguards,
     schemas,
     serve,
     show,
     status,
+    users,
 )
 from window_pipeline.cli.output import warn
 from window_pipeline.errors import DEBUG_VARIABLE, UsageError, explained
@@ -60,14 +63,16 @@ _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
         operate.export,
         operate.prune,
         maintain.maintain,
+        review.review,
         *safeguards.COMMANDS,
     ),
     "Follow payments at the bank": (*bank_books.COMMANDS, *answers.COMMANDS),
-    "Look after the state": move_state.COMMANDS,
+    "Look after the state": (*move_state.COMMANDS, *proof.COMMANDS),
 }
 for panel, commands in _PANELS.items():
     for command in commands:
         app.command(rich_help_panel=panel, epilog=examples.epilog(command.__name__))(command)
+app.add_typer(users.app, name="users", rich_help_panel="Look after the state")
 
 
 @app.callback()

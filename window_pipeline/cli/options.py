@@ -26,6 +26,7 @@ _PAST_A_BROKEN_PROFILE = (
     *("approve", "decline", "cancel", "pause", "resume", "dismiss", "trace", "audit"),
     *("confirm", "reject", "match", "lift", "reverse"),
     *("outstanding", "settled", "returns", "unmatched", "blocks"),
+    *("review", "evidence", "add", "remove", "list"),
 )
 
 _command: ContextVar[typer.Context | None] = ContextVar("command", default=None)
@@ -52,6 +53,9 @@ Now = Annotated[
 Reason = Annotated[str | None, typer.Option(help="Why. It is kept in the ledger, with your name.")]
 DryRun = Annotated[
     bool, typer.Option("--dry-run", help="Show the files and messages; change and send nothing.")
+]
+OldKeyRef = Annotated[
+    str | None, typer.Option(metavar="REF", help="The state's former key, such as env:OLD_KEY.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 OriginatorId = Annotated[

@@ -17,7 +17,8 @@ from window_pipeline.cli.window_view import print_summary
 from window_pipeline.config.action import Condition
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
-from window_pipeline.errors import PipelineError
+from window_pipeline.errors import NotAllowedError, PipelineError
+from window_pipeline.ledger import people
 from window_pipeline.ledger.decisions import PAUSES
 from window_pipeline.ledger.firings import FIRINGS, RESULTS
 from window_pipeline.ledger.windows import WindowRow
@@ -25,6 +26,7 @@ from window_pipeline.operations.operator import Operator
 from window_pipeline.orchestration.instance_home import has_home
 from window_pipeline.runtime import launcher, run_until_idle, worker
 from window_pipeline.runtime.action_type import type_of
+from window_pipeline.runtime.approvers import TOKEN_VARIABLE
 from window_pipeline.runtime.dry_run import dry_run_pipeline
 from window_pipeline.runtime.halts import why_copy_is_halted
 from window_pipeline.runtime.head_start import head_start
@@ -45,6 +47,19 @@ def user_name() -> str:
         return getpass.getuser()
     except (KeyError, OSError):
         return f"uid {os.getuid()}"
+
+
+def operator_of(pipeline: Pipeline, clock: Clock, reason: str | None) -> Operator:
+    """The person whose token is set, or else the system's user, who proves nothing."""
+    if not (token := os.environ.get(TOKEN_VARIABLE, "").strip()):
+        return Operator(pipeline, clock, user_name(), reason)
+    with pipeline.ledger.read() as db:
+        person = people.with_token(db, token)
+    if person is None:
+        raise NotAllowedError(
+            f"The token in {TOKEN_VARIABLE} is that of no user, or of one who was removed."
+        )
+    return Operator.of(person, pipeline, clock, reason)
 
 
 @contextmanager

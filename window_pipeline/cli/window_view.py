@@ -13,7 +13,7 @@ from window_pipeline.cli.timeline import print_timeline
 from window_pipeline.ledger.attention import Item
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.firings import results_of_window
-from window_pipeline.ledger.journal import EntryKind, Why
+from window_pipeline.ledger.journal import EntryKind
 from window_pipeline.ledger.settlements import RETURNED, SETTLED
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
@@ -24,11 +24,6 @@ from window_pipeline.runtime.pipeline import Pipeline
 
 SHOWN_RECORDS = 20
 
-WAITS_FOR = {
-    Why.DATE: "its date",
-    Why.SAME_DAY_LIMIT: "a cut-off that is not same-day",
-    Why.DAILY_LIMIT: "room in the daily limit",
-}
 
 _NOT_DELIVERED = {
     **{name: name for name in ("filtered", "withheld", "cancelled", "waiting")},

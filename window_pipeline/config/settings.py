@@ -11,6 +11,7 @@ from urllib.parse import parse_qs, unquote, urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from window_pipeline.config.access import Auth, Encryption, HostAddress
 from window_pipeline.config.base import Identifier, Invalid, Model
 from window_pipeline.config.data.connections import Connection
 from window_pipeline.config.document import read_objects
@@ -86,6 +87,10 @@ class Settings(Model):
     engine_connection_id: str | None = None
     connections: tuple[Connection, ...] = ()
     state: SharedState | None = None
+    auth: Auth | None = None
+    review_url: HostAddress | None = None
+    """Where people reach the API's server, if that is behind a proxy."""
+    encryption: Encryption | None = None
     retention_days: Annotated[int, Field(ge=1, le=36_500)] | None = None
     code_locations: dict[Identifier, Annotated[tuple[str, ...], Field(min_length=1)]] = Field(
         default_factory=dict

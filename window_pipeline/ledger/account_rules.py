@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from sqlalchemy import Connection
 
+from window_pipeline.ledger.blobs.disk import BlobStore
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.schema import account_rules
 
@@ -41,6 +42,14 @@ def add(db: Connection, rule: AccountRule) -> bool:
     return True
 
 
-def in_force(db: Connection, profile_key: str) -> list[AccountRule]:
-    """In the order in which their payments were sent."""
-    return ACCOUNT_RULES.all(db, profile_key=profile_key, lifted_at=None)
+def in_force(db: Connection, store: BlobStore, profile_key: str) -> list[AccountRule]:
+    """In the order in which their payments were sent, with their values readable."""
+    return [
+        replace(
+            rule,
+            account=store.reveal(rule.account),
+            corrections=rule.corrections
+            and {name: store.reveal(value) for name, value in rule.corrections.items()},
+        )
+        for rule in ACCOUNT_RULES.all(db, profile_key=profile_key, lifted_at=None)
+    ]

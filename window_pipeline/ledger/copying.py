@@ -102,10 +102,11 @@ def copy_blobs(source: BlobStore, target: BlobStore, blobs: Iterable[Blob]) -> N
     """Afterwards, each has been read back from `target` and has its hash."""
     for blob in sorted(blobs, key=lambda blob: blob.key):
         with suppress(BlobMissingError, BlobChangedError):
-            target.verified_path(blob)
+            target.verify(blob)
             continue
-        target.copy_in(source.verified_path(blob), blob)
-        target.verified_path(blob)
+        with source.opened(blob) as path:
+            target.copy_in(path, blob)
+        target.verify(blob)
 
 
 def is_empty(db: Connection) -> bool:

@@ -36,6 +36,9 @@ class Database(Protocol):
     def build(self) -> AbstractContextManager[Connection]:
         """A write in which tables can be created."""
 
+    def vacuum(self) -> None:
+        """Write it anew, so that no value which was changed or deleted is left in its files."""
+
     def revision(self) -> str | None:
         """None if there is no ledger. Asking changes nothing."""
 
@@ -61,6 +64,9 @@ class Ledger:
     def kept_open(self) -> AbstractContextManager[None]:
         """This thread's transactions in the block share a connection. It must not fork."""
         return self._database.kept_open()
+
+    def vacuum(self) -> None:
+        self._database.vacuum()
 
     def revision(self) -> str | None:
         """None if there is no ledger yet. One from a newer release is refused."""

@@ -39,6 +39,10 @@ class Dispatch:
     withheld_totals: Amounts
     withheld_list: Blob | None
 
+    @property
+    def destination(self) -> tuple[str, str]:
+        return self.integration_key, self.spec_key
+
 
 @dataclass(frozen=True)
 class Delivery:

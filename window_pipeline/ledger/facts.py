@@ -10,6 +10,12 @@ from window_pipeline.ledger.schema import facts
 
 NEEDS_SURVEY = "needs survey"
 """After an upgrade or a restore: the windows' attention items have yet to be worked out."""
+NEEDS_CHAIN = "needs chain"
+"""After an upgrade: what was decided before has yet to be put in the chain."""
+SIGNING_KEY = "signing key"
+CHAIN_SIGNATURE = "chain signature"
+KEYRING = "keyring"
+"""The keys that the state is encrypted with, themselves encrypted with the project's key."""
 ENVIRONMENT = "environment"
 FINGERPRINT = "fingerprint"
 """Of the ledger's file or database when it became the original."""

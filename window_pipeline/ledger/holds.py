@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from sqlalchemy import Connection
 
@@ -12,6 +13,17 @@ from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.schema import holds
 from window_pipeline.ledger.states import DeliveryState, HoldState
+
+
+@dataclass(frozen=True)
+class Quorum:
+    """How many proven people must approve a file, and who could when it was made."""
+
+    approvers: int
+    last_person: int
+    """The highest id among those with a token."""
+    listed: list[str]
+    """The approvers that the settings named for OIDC."""
 
 
 @dataclass(frozen=True)
@@ -28,14 +40,26 @@ class Hold:
     """When it was delivered, if what waits is a second sending."""
     declined: Blob | None
     """The positions of a declined file's events."""
+    quorum: Quorum | None
+    """None if anyone's word is enough."""
 
 
-HOLDS = Rows(holds, Hold, holds.c.window_id, holds.c.number)
+def _hold(*, quorum: dict[str, Any] | None, **values: Any) -> Hold:
+    return Hold(quorum=Quorum(**quorum) if quorum else None, **values)
 
 
-def add(db: Connection, delivery: Delivery, state: HoldState, why: str | None) -> Hold:
+HOLDS = Rows(holds, _hold, holds.c.window_id, holds.c.number)
+
+
+def add(
+    db: Connection,
+    delivery: Delivery,
+    state: HoldState,
+    why: str | None,
+    quorum: Quorum | None = None,
+) -> Hold:
     place = {name: getattr(delivery, name) for name in ("id", "window_id", "number", "dispatch_id")}
-    return HOLDS.add(db, **place, state=state, why=why)
+    return HOLDS.add(db, **place, state=state, why=why, quorum=vars(quorum) if quorum else None)
 
 
 def waiting(db: Connection, window_id: str) -> list[Delivery]:

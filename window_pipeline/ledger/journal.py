@@ -13,6 +13,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from window_pipeline.config.base import Choice
 from window_pipeline.errors import TransientError
+from window_pipeline.ledger import chain
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.column_types import Amounts
 from window_pipeline.ledger.rows import Rows
@@ -88,6 +89,7 @@ def add(
         for dispatch_id, (records, totals) in (dealt_with or {}).items()
     }
     entry = ENTRIES.add(db, kind=kind.value, why=why.value, dealt_with=shares, **values)
+    chain.append(db, chain.LinkKind.JOURNAL, entry.id)
     if kind is EntryKind.WAITING:
         db.execute(waiting.insert().values(id=entry.id))
     return entry

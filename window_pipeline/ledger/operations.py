@@ -6,6 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from sqlalchemy import Connection
+
+from window_pipeline.ledger import chain
+from window_pipeline.ledger.chain import LinkKind
 from window_pipeline.ledger.rows import Rows
 from window_pipeline.ledger.schema import operations, state_operations
 
@@ -19,6 +23,7 @@ class Operation:
     operation: str
     reason: str | None
     details: dict[str, Any]
+    person_id: int | None
 
 
 OPERATIONS = Rows(operations, Operation)
@@ -35,6 +40,15 @@ class StateOperation:
     operation: str
     reason: str | None
     details: dict[str, Any]
+    person_id: int | None
 
 
 STATE_OPERATIONS = Rows(state_operations, StateOperation)
+
+
+def add(db: Connection, **values: Any) -> None:
+    chain.append(db, LinkKind.OPERATION, OPERATIONS.add(db, **values).id)
+
+
+def add_on_state(db: Connection, **values: Any) -> None:
+    chain.append(db, LinkKind.STATE_OPERATION, STATE_OPERATIONS.add(db, **values).id)

@@ -86,6 +86,16 @@ class PostgresDatabase:
                 db.exec_driver_sql(f"CREATE SCHEMA {self._schema}")
             yield db
 
+    def vacuum(self) -> None:
+        tables = ", ".join(
+            f"{self._schema}.{one}" for one in ("segments", "account_rules", "facts")
+        )
+        try:
+            with self._engine.connect().execution_options(isolation_level="AUTOCOMMIT") as db:
+                db.exec_driver_sql(f"VACUUM FULL {tables}")
+        except DBAPIError as error:
+            raise self._explained(error) from None
+
     def revision(self) -> str | None:
         with self.read() as db:
             table = f"{self._schema}.alembic_version"

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from window_pipeline.config.action import Condition
 from window_pipeline.errors import WrongStateError
-from window_pipeline.ledger import journal, restores, schema
+from window_pipeline.ledger import chain, journal, restores, schema
 from window_pipeline.ledger.acknowledgements import REJECTED_FILES
 from window_pipeline.ledger.attention import OF_THE_PROJECT
 from window_pipeline.ledger.blobs.disk import Blob
@@ -97,6 +97,7 @@ def empty(db: Connection, window_id: str, now: datetime, who: str, reason: str |
         counts={name: sum(getattr(item, name) for item in taken) for name in COUNTS},
         files=[blob.key for blob in blobs_of(db, window_id) if not blob.is_in_ledger] or None,
     )
+    chain.append(db, chain.LinkKind.PRUNED, window_id)
     # Without the input that brought it back, a stray would be awaited again.
     for stray in set(STRAYS.all(db)) - set(restores.awaited(db)):
         db.execute(schema.strays.delete().filter_by(id=stray.id))

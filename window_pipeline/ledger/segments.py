@@ -207,3 +207,12 @@ _holding_position = SEGMENTS.prepared(
 
 def holding(db: Connection, window_id: str, position: int) -> Segment:
     return _holding_position(db, window_id=window_id, at=position)[0]
+
+
+def carried_from(db: Connection, window_id: str) -> list[str]:
+    """This window, and all that events of it have waited in."""
+    found = [window_id]
+    for known in found:
+        origins = select(segments.c.carried_from).filter_by(window_id=known).distinct()
+        found += [one for one in db.scalars(origins) if one and one not in found]
+    return found

@@ -65,6 +65,12 @@ class SqliteDatabase:
         with self._engine.connect() as db:
             db.execute(text("VACUUM INTO :path"), {"path": str(path)})
 
+    def vacuum(self) -> None:
+        with self._transaction(self._engine, "VACUUM") as db:
+            is_busy = db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+        if is_busy:
+            raise TransientError(f"Another process reads {self.place}. Stop it, and try again.")
+
     def revision(self) -> str | None:
         if not self._path.exists():
             return None

@@ -8,7 +8,7 @@ from sqlalchemy import Connection
 
 from window_pipeline.actions.answers import acknowledgements, reconcile
 from window_pipeline.errors import NotFoundError, WrongStateError
-from window_pipeline.ledger import attention
+from window_pipeline.ledger import account_rules, attention
 from window_pipeline.ledger.account_rules import ACCOUNT_RULES, AccountRule
 from window_pipeline.ledger.acknowledgements import (
     ACCEPTED,
@@ -38,7 +38,8 @@ def reject(operator: Operator, delivery_id: str, *, force: bool = False) -> Wind
     """The receiver has refused all of the file, so its records are owed again."""
     window_id = _window_of(operator, delivery_id)
     reconcile.catch_up(operator.pipeline, operator.clock.now())
-    with operator.changing(window_id) as (db, window, _):
+    with operator.changing(window_id) as (db, window, profile):
+        operator.require_proof_where_approvers_are(profile, "reject a file")
         file = sent_delivery(db, delivery_id)
         if file.retention_days is not None or (file.records and file.manifest is None):
             raise WrongStateError(f"{file.id} is an archive, which nobody rejects.")
@@ -67,8 +68,13 @@ def lift(operator: Operator, rule_ids: Sequence[str]) -> list[AccountRule]:
                 raise NotFoundError(
                     f"No block or change in force has the id {rule_id!r}. `blocks` lists them."
                 )
-            same = {name: getattr(rule, name) for name in ("profile_key", "originator", "account")}
-            others = ACCOUNT_RULES.all(db, **same, lifted_at=None) if rule.is_block else []
+            store = operator.pipeline.store
+            others = [
+                one
+                for one in account_rules.in_force(db, store, rule.profile_key)
+                if rule.is_block
+                and (one.originator, one.account) == (rule.originator, store.reveal(rule.account))
+            ]
             lifted |= {one.id: one for one in (rule, *others) if one.is_block == rule.is_block}
         for rule in lifted.values():
             ACCOUNT_RULES.set(db, rule.id, lifted_at=operator.clock.now())

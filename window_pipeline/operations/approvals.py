@@ -7,7 +7,8 @@ from contextlib import closing
 
 from sqlalchemy import Connection
 
-from window_pipeline.errors import NotFoundError, WrongStateError
+from window_pipeline.config.roles import Role
+from window_pipeline.errors import NotAllowedError, NotFoundError, WrongStateError
 from window_pipeline.ledger import attention, deliveries, holds, inputs, restores, reversals
 from window_pipeline.ledger.attention import AttentionKind
 from window_pipeline.ledger.blobs.disk import Blob
@@ -22,14 +23,20 @@ from window_pipeline.operations.operator import Operator, resume
 from window_pipeline.records import totals
 from window_pipeline.records.write.risks import Risks
 from window_pipeline.runtime import window_lifecycle
+from window_pipeline.runtime.approvers import TOKEN_VARIABLE, Approvals
 from window_pipeline.runtime.chain import records_lease, window_lease
 from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.review_link import PAGE_PATH, review_link
 
 EARLIER_CORRECTIONS = 100
 
 
 def approve(operator: Operator, target: str, sha256: Sequence[str] = ()) -> WindowRow:
-    """Let a delivery go, or all that wait in a window. `sha256` must be theirs, if given."""
+    """Approve a delivery, or all that wait in a window. `sha256` must be theirs, if given.
+
+    One that needs several approvers goes with the last of them.
+    """
+    operator.require_role(Role.APPROVER, "approve")
     pipeline = operator.pipeline
     with pipeline.ledger.read() as db:
         window_id, files = _chosen(db, target, sha256)
@@ -39,11 +46,48 @@ def approve(operator: Operator, target: str, sha256: Sequence[str] = ()) -> Wind
         _require_reversible(operator, file)
     with operator.changing(window_id) as (db, window, _):
         _require_unchanged(db, target, sha256, files)
-        for file in files:
-            HOLDS.set(db, file.id, state=HoldState.APPROVED)
+        is_any_free = False
+        for file in _those_open_to(db, operator, files):
             operator.record(db, window.id, "approve", **_described(file))
-        resume(db, operator, window, window_lifecycle.closing_of(db, window.id))
+            so_far = Approvals.of(db, pipeline.project.settings, file)
+            if so_far is None or so_far.is_complete:
+                HOLDS.set(db, file.id, state=HoldState.APPROVED)
+                is_any_free = True
+        if is_any_free:
+            resume(db, operator, window, window_lifecycle.closing_of(db, window.id))
         return window
+
+
+def still_needed(operator: Operator, window: WindowRow, target: str) -> list[str]:
+    """A sentence for each file of `target` that lacks approvers."""
+    settings = operator.pipeline.project.settings
+    with operator.pipeline.ledger.read() as db:
+        return [
+            f"{file.name} has {so_far} approvals, and goes on waiting."
+            for file in holds.waiting(db, window.id)
+            if target in (file.id, window.id) and (so_far := Approvals.of(db, settings, file))
+        ]
+
+
+def _those_open_to(db: Connection, operator: Operator, files: list[Delivery]) -> list[Delivery]:
+    """Those for which this approval counts. It raises if there is none."""
+    counted, refusals, settings = [], [], operator.pipeline.project.settings
+    for file in files:
+        so_far = Approvals.of(db, settings, file)
+        if so_far and operator.person is None:
+            page = review_link(settings, file.id) or f"{PAGE_PATH} on the API's port"
+            raise NotAllowedError(
+                f"{file.name} needs proven approvers, and this request proves nobody. Approve it "
+                f"on the review page ({page}), or with the command and your own token in "
+                f"{TOKEN_VARIABLE}."
+            )
+        if so_far and operator.person and (why := so_far.why_not(operator.person)):
+            refusals.append(f"{file.name} is not approved, since {why}.")
+        else:
+            counted.append(file)
+    if not counted:
+        raise NotAllowedError(" ".join(refusals))
+    return counted
 
 
 def decline(operator: Operator, target: str, sha256: Sequence[str] = ()) -> WindowRow:

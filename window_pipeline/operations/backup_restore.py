@@ -13,11 +13,13 @@ from uuid import uuid4
 
 from sqlalchemy import Connection
 
+from window_pipeline.ciphers import Key
 from window_pipeline.config.project import Project
 from window_pipeline.disk import sync
 from window_pipeline.errors import PipelineError, TransientError, UsageError, WrongStateError
 from window_pipeline.ledger import (
     account_rules,
+    chain,
     counters,
     deliveries,
     facts,
@@ -35,11 +37,14 @@ from window_pipeline.ledger.decisions import DECLINED_INPUTS, PAUSES, DeclinedIn
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.firings import DUE_NOW, FIRINGS
 from window_pipeline.ledger.inputs import INPUTS
+from window_pipeline.ledger.keyring import Keyring
+from window_pipeline.ledger.people import PEOPLE, Person, end_sessions
 from window_pipeline.ledger.restores import NOT_YET, RESTORES, STRAYS
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
-from window_pipeline.operations import forgotten, restore_search
+from window_pipeline.operations import encrypt, forgotten, restore_search, users
 from window_pipeline.operations.operator import Operator
+from window_pipeline.runtime import encryption
 from window_pipeline.runtime.counter_skips import skipped_numbers
 from window_pipeline.runtime.identity import copies, environment
 from window_pipeline.runtime.identity.damage import require_whole
@@ -71,15 +76,20 @@ class _Carried:
     declined: Sequence[DeclinedInput] = ()
     rules: Sequence[AccountRule] = ()
     done: forgotten.Done = field(default_factory=forgotten.Done)
+    people: Sequence[Person] = ()
+    keyring: Keyring | None = None
 
     @staticmethod
-    def read(db: Connection) -> _Carried:
+    def read(db: Connection, project: Project, place: str) -> _Carried:
+        stored, key = facts.get(db, facts.KEYRING), encryption.project_key(project)
         return _Carried(
             counters.values(db),
             PAUSES.all(db),
             DECLINED_INPUTS.all(db),
             ACCOUNT_RULES.all(db),
             forgotten.Done.read(db),
+            PEOPLE.all(db),
+            encryption.keyring_in(stored, f"The state at {place}", key),
         )
 
     def write(self, db: Connection) -> None:
@@ -106,6 +116,10 @@ def backup(project: Project, folder: Path, now: datetime, who: str) -> Copied:
     with state.ledger.read() as db:
         known_as = facts.get(db, facts.ENVIRONMENT)
     environment.require_same(known_as, project.settings, state.ledger.place)
+    keyring = encryption.keyring_of(state, project)
+    source, target = (
+        encryption.under(keyring, one, project) for one in (state, State.in_folder(folder))
+    )
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         folder.mkdir(0o700)
@@ -118,7 +132,7 @@ def backup(project: Project, folder: Path, now: datetime, who: str) -> Copied:
         facts.forget(db, facts.FINGERPRINT)
 
     try:
-        copied = copy_state(state, State.in_folder(folder), before_commit=mark)
+        copied = copy_state(source, target, before_commit=mark)
     except Exception:
         shutil.rmtree(folder, ignore_errors=True)
         raise
@@ -136,21 +150,32 @@ def restore(
     *,
     replace: bool = False,
     skipped_files: int = 10,
+    old_key_ref: str | None = None,
 ) -> Restored:
     """Make the backup the project's state, with all that may have happened since in doubt."""
     if not (reason and reason.strip()):
         raise UsageError("To restore, give a reason (--reason). It is kept in the ledger.")
+    key = encryption.project_key(project)
+    old_key = encryption.read_key(old_key_ref, project.root) if key and old_key_ref else None
     with _opened(folder) as (source, entry):
         with source.ledger.read() as db:
             environment.require_same(facts.get(db, facts.ENVIRONMENT), project.settings, folder)
+            its_keys = encryption.keyring_in(facts.get(db, facts.KEYRING), folder, key, old_key)
+            source = encryption.under(its_keys, source, project)
             search = restore_search.search(db, project, entry.copied_at)
         target, carried, replaced = _make_way(project, now, replace=replace)
+        keyring = _joined(carried.keyring, its_keys) if key else None
+        target = encryption.under(keyring, target, project)
         mark = target.store.mark()
         in_doubt: list[str] = []
         lost: list[forgotten.Cancelled] = []
 
         def take_up(db: Connection) -> None:
+            if key and keyring:
+                keyring.write(db, key)
             carried.write(db)
+            chain.take_in_earlier_rows(db)
+            users.carry_over(db, carried.people, who, now)
             facts.write(db, facts.NEEDS_SURVEY, True)
             in_doubt.extend(
                 go_on_from_copy(db, project, entry, search, now, who, reason, skipped_files)
@@ -159,13 +184,22 @@ def restore(
             copies.make_original(db, target, mark)
 
         copy_state(source, target, replace=True, before_commit=take_up)
+    if key:
+        encrypt.finish(target, key)
     operator = Operator(Pipeline(project), Clock(now), who, reason)
     return Restored(entry.copied_at, in_doubt, search, replaced, forgotten.mend(operator, lost))
+
+
+def _joined(in_use: Keyring | None, of_backup: Keyring | None) -> Keyring:
+    """The state goes on under its own key, or else under a new one."""
+    known = [key for one in (in_use, of_backup) if one for key in (one.current, *one.others)]
+    return Keyring(in_use.current if in_use else Key.new(), tuple(known), is_finished=False)
 
 
 def mark_as_copy(db: Connection, copied_at: datetime, who: str) -> restores.Restore:
     """Put in doubt all that the original may send after `copied_at`."""
     leases.forget_all(db)
+    end_sessions(db)
     restores.forget_verdicts(db)
     _doubt_unsent(db)
     return RESTORES.add(
@@ -256,7 +290,7 @@ def _make_way(
             has_history, held, carried = (
                 windows.has_any(db),
                 leases.in_force(db),
-                _Carried.read(db),
+                _Carried.read(db, project, state.ledger.place),
             )
         if held:
             raise WrongStateError(

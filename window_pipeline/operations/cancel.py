@@ -24,7 +24,9 @@ from window_pipeline.operations.operator import Operator
 from window_pipeline.records.contract import LINE, MASK, POSITION
 from window_pipeline.records.segments import INPUT
 from window_pipeline.reports.find_records import find_records, hidden_fields, require_originator
+from window_pipeline.reports.review import Review
 from window_pipeline.runtime import stored_records, window_lifecycle
+from window_pipeline.runtime.declines import positions_in
 from window_pipeline.runtime.halts import require_original
 from window_pipeline.runtime.journal.positions import left_out
 
@@ -88,6 +90,25 @@ def cancel_records(
 
     details = {"records": shown, "originator": originator, "all": every}
     return _cancel(operator, Cancellation(details), search)
+
+
+def cancel_in_file(operator: Operator, delivery_id: str, position: int) -> Outcome:
+    """The one record that a person has picked from a file's list."""
+    pipeline = operator.pipeline
+    with pipeline.ledger.read() as db:
+        review = Review(db, pipeline, delivery_id)
+        listed = positions_in(pipeline.store, [review.file.manifest])
+        profile = pipeline.profile_of(review.window)
+        if profile is None or review.is_of_reversals or position not in listed.to_numpy():
+            raise NotFoundError(f"{review.file.name} has no such record that can be cancelled.")
+        (payment,) = review.payments(pa.table({POSITION: [position], LINE: [0]}))
+    _require_allowed(operator, profile)
+    place = f"{payment['sourceFile']}:{payment['sourceLine']}"
+    keys = profile.window.deduplication.fields
+    shown = f"{keys[0]}={payment['record'].get(keys[0])}" if len(keys) == 1 else place
+    details = {"records": shown, "originator": payment["originator"]}
+    targets = {review.window.id: pa.array([position], pa.int64())}
+    return _cancel(operator, Cancellation(details), lambda _: targets)
 
 
 def cancel_file(

@@ -55,7 +55,8 @@ def release(
             f"Say which duplicates, with --line or --file. `status {window_id}` lists them."
         )
     pipeline, now = operator.pipeline, operator.clock.now()
-    with operator.changing(window_id) as (db, window, _):
+    with operator.changing(window_id) as (db, window, profile):
+        operator.require_proof_where_approvers_are(profile, "release a duplicate")
         source = _source(db, window, file)
     with (
         hold(pipeline.ledger, records_lease(window.profile_key)) as lease,

@@ -22,6 +22,7 @@ from window_pipeline.ledger.copying import (
     named_blobs,
 )
 from window_pipeline.ledger.windows import has_any
+from window_pipeline.runtime import encryption
 from window_pipeline.runtime.identity import copies, environment
 from window_pipeline.runtime.identity.damage import require_whole
 from window_pipeline.runtime.state_location import shared_state
@@ -66,6 +67,11 @@ def move_state(project: Project, carry_the_rest: Callable[[], None]) -> Copied |
         carry_the_rest()
         shared.ledger.upgrade()
         return Copied(0, 0, 0)
+    if move is None:
+        require_whole(local)
+        local.ledger.upgrade()
+    keyring = encryption.keyring_of(local, project)
+    local, shared = (encryption.under(keyring, one, project) for one in (local, shared))
     return _move(local, shared, move, carry_the_rest, project.settings)
 
 
@@ -77,8 +83,6 @@ def _move(
     settings: Settings,
 ) -> Copied:
     if begun is None:
-        require_whole(local)
-        local.ledger.upgrade()
         with local.ledger.read() as db:
             known = facts.read(db)
         environment.require_same(known.get(facts.ENVIRONMENT), settings, local.ledger.place)

@@ -9,12 +9,16 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from window_pipeline.actions.deliver.approval import needs_approvers
 from window_pipeline.config.profile import Profile
-from window_pipeline.errors import UsageError
+from window_pipeline.config.roles import Role
+from window_pipeline.errors import NotAllowedError, UsageError
+from window_pipeline.ledger import operations
 from window_pipeline.ledger.firings import Firing
-from window_pipeline.ledger.operations import OPERATIONS, STATE_OPERATIONS
+from window_pipeline.ledger.people import Person
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.runtime import window_lifecycle
+from window_pipeline.runtime.approvers import TOKEN_VARIABLE
 from window_pipeline.runtime.attention.raising import refresh
 from window_pipeline.runtime.halts import require_not_halted
 from window_pipeline.runtime.pipeline import Pipeline
@@ -30,10 +34,36 @@ class Operator:
     clock: Clock
     who: str
     reason: str | None = None
+    person: Person | None = None
+    """Set if they have proved who they are."""
+
+    @staticmethod
+    def of(person: Person, pipeline: Pipeline, clock: Clock, reason: str | None) -> Operator:
+        operator = Operator(pipeline, clock, person.name, reason, person)
+        operator.require_role(Role.OPERATOR, "change anything")
+        return operator
+
+    def require_role(self, needed: Role, to_do: str) -> None:
+        """It binds only those who are proven. Others are trusted where no proof is needed."""
+        if self.person is None:
+            return
+        role = self.person.role_under(self.pipeline.project.settings)
+        if role is None or not role.covers(needed):
+            raise NotAllowedError(f"{self.who} is no {needed.value}, and so may not {to_do}.")
+
+    def require_proof_where_approvers_are(self, profile: Profile, to_do: str) -> None:
+        """Or else an approver could ask under no name, and then approve what they had asked for."""
+        if self.person is None and needs_approvers(profile):
+            raise NotAllowedError(
+                f"Files of {profile.id} need proven approvers, so whoever would {to_do} must be "
+                f"proven too. Use the command with your token in {TOKEN_VARIABLE}, or the API with "
+                "your own token."
+            )
 
     def record(self, db: Connection, window_id: str, operation: str, **details: Any) -> None:
-        OPERATIONS.add(
+        operations.add(
             db,
+            person_id=self.person.id if self.person else None,
             window_id=window_id,
             at=self.clock.now(),
             who=self.who,
@@ -47,7 +77,10 @@ class Operator:
     ) -> None:
         """For an operation on a profile, or with None on the whole state."""
         entry = {"at": self.clock.now(), "who": self.who, "reason": self.reason, "details": details}
-        STATE_OPERATIONS.add(db, profile_key=profile_key, operation=operation, **entry)
+        person_id = self.person.id if self.person else None
+        operations.add_on_state(
+            db, profile_key=profile_key, operation=operation, person_id=person_id, **entry
+        )
 
     def require_not_halted(self, db: Connection, profile: Profile) -> None:
         """For what asks to take or send now. A decision on a file is recorded even in a halt."""

@@ -49,6 +49,8 @@ def reprocess(
     if override:
         operator.require_reason("override a check")
     with operator.changing(window_id) as (db, window, profile):
+        if override:
+            operator.require_proof_where_approvers_are(profile, "override a check")
         closing = window_lifecycle.closing_of(db, window.id)
         is_open = closing is None and now < window.closes_at
         has_rejected = DELIVERIES.last(db, window_id=window.id, state=DeliveryState.REJECTED)
@@ -89,6 +91,7 @@ def _resend(operator: Operator, window_id: str) -> WindowRow:
     operator.require_reason("send again what was delivered")
     pipeline = operator.pipeline
     with operator.changing(window_id) as (db, window, profile):
+        operator.require_proof_where_approvers_are(profile, "send a file again")
         operator.require_not_halted(db, profile)
         sent = DELIVERIES.all(db, window_id=window.id, state=DeliveryState.DELIVERED)
     sent = [delivery for delivery in sent if delivery.retention_days is None]

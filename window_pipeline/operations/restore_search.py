@@ -22,6 +22,7 @@ from window_pipeline.errors import FileRefusedError, PipelineError
 from window_pipeline.ledger import schema
 from window_pipeline.ledger.identities import Identities
 from window_pipeline.ledger.inputs import INPUTS, Input
+from window_pipeline.memory_folder import for_records
 
 LOOK_BACK = timedelta(days=30)
 """A file's time is its sender's, so it may be well before the moment that it was taken."""
@@ -115,7 +116,7 @@ def _unknown(
 def _content_hash(
     root: Path, source: FileIntegration, archive: FileChannel, file: InboxFile
 ) -> str:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(dir=for_records()) as folder:
         content, plain = Path(folder, "file"), Path(folder, "plain")
         archive.fetch(file, content)
         try:

@@ -73,6 +73,7 @@ def reverse(
     if not ((name and value) or (delivery_id and not records)):
         raise UsageError("Say what to reverse: FIELD=VALUE, such as paymentId=P17, or --delivery.")
     pipeline, now, outcome = operator.pipeline, operator.clock.now(), Outcome()
+    operator.require_proof_where_approvers_are(profile, "reverse a payment")
     window_lifecycle.require_window(profile)
     window_lifecycle.require_writable(pipeline, profile)
     require_original(pipeline)

@@ -15,9 +15,11 @@ from window_pipeline.config.project import Kind
 from window_pipeline.ledger.attention import AttentionKind, Item
 from window_pipeline.ledger.decisions import DECLINED_INPUTS
 from window_pipeline.ledger.deliveries import DELIVERIES
+from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.orchestration.window_metadata import Metadata
 from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.review_link import review_link
 
 MOST_LISTED = 200
 
@@ -63,6 +65,8 @@ def listing(pipeline: Pipeline | None, items: Sequence[Item], location: str | No
         metadata |= _rows(pipeline, item, number, location)
     if rest_count := len(items[MOST_LISTED:]):
         metadata["more"] = f"{rest_count:,} more. To list them: window-pipeline status"
+    if items and pipeline and (page := review_link(pipeline.project.settings)):
+        metadata["review page"] = dg.MetadataValue.url(page)
     is_mild = all(map(_is_mild, items))
     severity = dg.AssetCheckSeverity.WARN if is_mild else dg.AssetCheckSeverity.ERROR
     return Listing(not items, _headline(items), severity, metadata)
@@ -76,6 +80,9 @@ def _rows(pipeline: Pipeline | None, item: Item, number: str, location: str | No
     rows |= {f"{number}.{n}": line for n, line in zip(_numbers(len(rest)), rest, strict=True)}
     if item.kind is _K.BROKEN:
         rows[f"{number}a once mended"] = "Press Reload definitions."
+    is_waiting = item.kind is _K.WAITING_FOR_APPROVAL
+    if pipeline and is_waiting and (page := review_link(pipeline.project.settings, item.subject)):
+        rows[f"{number}. review page"] = dg.MetadataValue.url(page)
     choices = _choices(pipeline, item) if pipeline else ()
     for letter, choice in zip(ascii_lowercase, choices, strict=False):
         job = f"operator_{choice.job}"
@@ -112,11 +119,12 @@ def _choices(pipeline: Pipeline, item: Item) -> Iterator[_Choice]:
     match item.kind:
         case _K.WAITING_FOR_APPROVAL:
             with pipeline.ledger.read() as db:
-                file = DELIVERIES.last(db, id=item.subject)
+                file, held = DELIVERIES.last(db, id=item.subject), HOLDS.last(db, id=item.subject)
             # It is gone if it was declined a moment ago.
             if file:
                 form = {"delivery": file.id, "sha256": [file.blob.sha256]}
-                yield _Choice("to send it", "approve", form)
+                if not (held and held.quorum):
+                    yield _Choice("to send it", "approve", form)
                 yield _Choice("to refuse it", "decline", form)
         case _K.IN_DOUBT:
             for purpose, answer in (("if they have it", True), ("if they do not", False)):

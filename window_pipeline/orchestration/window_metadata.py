@@ -22,6 +22,7 @@ from window_pipeline.reports.problem_preview import first_notes
 from window_pipeline.runtime import attempts
 from window_pipeline.runtime.balance import Balance, Tally, balance_of, contents
 from window_pipeline.runtime.pipeline import Pipeline
+from window_pipeline.runtime.review_link import review_link
 
 Metadata = dict[str, Any]
 
@@ -116,11 +117,13 @@ def window(facts: Facts) -> Metadata:
         notes = [note.replace(sent.blob.sha256, "SHA256") for note in notes]
     if notes:
         notes.insert(0, "See this profile's asset attention for what to press.")
+    page = review_link(pipeline.project.settings, held[0] if len(held) == 1 else None)
     tallies = ("received", "accepted", "rejected", "duplicates")
     shown = {
         "id": found.window.id,
         "state": found.window.state.value,
         **({"waits_for_approval": ", ".join(held)} if held else {}),
+        **({"review_page": dg.MetadataValue.url(page)} if held and page else {}),
         **({"needs_attention": "\n".join(notes)} if notes else {}),
         "balance": _sums(found),
         **{name: getattr(found.without_carried_in(), name).records for name in tallies},

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from datetime import datetime
+from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
 from sqlalchemy import Connection
@@ -19,7 +20,7 @@ from window_pipeline.ledger.operations import (
 )
 from window_pipeline.ledger.pruned import PRUNED
 from window_pipeline.ledger.states import DeliveryState, Origin
-from window_pipeline.records.contract import Totals
+from window_pipeline.records.contract import MASK, Totals
 from window_pipeline.reports.falling_due import Due
 from window_pipeline.runtime.balance import Balance, Tally, written_sides
 from window_pipeline.runtime.pipeline import Pipeline
@@ -35,6 +36,17 @@ _NOTED = ("cancelled", "waiting", "carried")
 def shown_state(delivery: Delivery) -> DeliveryState:
     """An upload under way is ours to settle, so people see it as PENDING."""
     return DeliveryState.PENDING if delivery.state is DeliveryState.PUBLISHING else delivery.state
+
+
+def shown_value(value: object, *, is_hidden: bool) -> object:
+    """A field of a record."""
+    if is_hidden:
+        return MASK
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, date):
+        return value.isoformat()
+    return value if isinstance(value, str | int | float | None) else str(value)
 
 
 def figures_as_json(db: Connection, pipeline: Pipeline, balance: Balance) -> Json:
@@ -104,6 +116,7 @@ def operation_as_json(entry: Operation | StateOperation) -> Json:
         "operation": entry.operation,
         "at": utc_text(entry.at),
         "who": entry.who,
+        "isProven": entry.person_id is not None,
         "reason": entry.reason,
         "details": entry.details,
     }

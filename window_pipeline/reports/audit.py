@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -12,12 +12,14 @@ from window_pipeline.errors import PipelineError, TransientError
 from window_pipeline.ledger import counters, firings, pruned, windows
 from window_pipeline.ledger.blobs import packing
 from window_pipeline.ledger.blobs.disk import Blob, BlobChangedError, BlobMissingError
+from window_pipeline.ledger.chain import LINKS, signer_of
 from window_pipeline.ledger.decisions import DECLINED_INPUTS
 from window_pipeline.ledger.inputs import INPUTS
 from window_pipeline.ledger.pruned import PRUNED
 from window_pipeline.ledger.states import Status
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.reports.audit_answers import answer_faults
+from window_pipeline.reports.audit_chain import chain_faults
 from window_pipeline.reports.audit_counts import Recount, differing
 from window_pipeline.reports.audit_register import register_faults
 from window_pipeline.runtime import declines, window_lifecycle
@@ -41,9 +43,12 @@ class Audit:
     files: int = 0
     records: int = 0
     findings: list[AuditFinding] = field(default_factory=list)
+    head: str | None = None
+    """Of the chain."""
+    public_key: str | None = None
 
 
-def audit_state(pipeline: Pipeline) -> Audit:
+def audit_state(pipeline: Pipeline, kept_heads: Sequence[str] = ()) -> Audit:
     """Each window is read as of one moment, so work may go on meanwhile."""
     survey(pipeline)
     report = Audit()
@@ -53,6 +58,13 @@ def audit_state(pipeline: Pipeline) -> Audit:
         if latest and latest.id > counters.values(db).get("inputs", 0):
             message = "The counter of inputs is behind the inputs that it has numbered."
             report.findings.append(AuditFinding(None, "ALTERED", message))
+        faults = chain_faults(db, kept_heads)
+        report.findings += [AuditFinding(window_id, "ALTERED", text) for window_id, text in faults]
+        last, signer = LINKS.last(db), signer_of(db)
+        report.head, report.public_key = (
+            last.head if last else None,
+            signer.public if signer else None,
+        )
     for window_id in window_ids:
         with pipeline.ledger.read() as db:
             found = _of_window(db, pipeline, WINDOWS.get(db, window_id), report)

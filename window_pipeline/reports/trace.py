@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator, Sequence
-from datetime import date, datetime
-from decimal import Decimal
 from typing import Any
 
 from sqlalchemy import Connection
@@ -18,9 +16,10 @@ from window_pipeline.ledger.returns import RETURNS
 from window_pipeline.ledger.segments import Segment
 from window_pipeline.ledger.states import InputState, SegmentKind
 from window_pipeline.ledger.windows import WindowRow
-from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, MASK, POSITION, WARNING
+from window_pipeline.records.contract import ERROR, ERROR_FIELD, LINE, POSITION, WARNING
 from window_pipeline.records.rules.changes import BEFORE
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
+from window_pipeline.reports.as_json import shown_value
 from window_pipeline.reports.find_records import find_records, hidden_fields
 from window_pipeline.reports.trace_destinations import DestinationTrace
 from window_pipeline.runtime import stored_records
@@ -119,10 +118,4 @@ class _Story:
         ]
 
     def _shown(self, name: str, value: object) -> object:
-        if name in self._hidden:
-            return MASK
-        if isinstance(value, Decimal):
-            return f"{value:f}"
-        if isinstance(value, date | datetime):
-            return value.isoformat()
-        return value if isinstance(value, str | int | float | None) else str(value)
+        return shown_value(value, is_hidden=name in self._hidden)

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from window_pipeline.config.action import ALARMS, Condition
 from window_pipeline.config.profile import Profile, ProfileStatus
 from window_pipeline.errors import WrongStateError
-from window_pipeline.ledger import firings
+from window_pipeline.ledger import firings, operations
 from window_pipeline.ledger.database import database_time
 from window_pipeline.ledger.firings import FIRINGS, Firing
 from window_pipeline.ledger.leases import LEASE_SECONDS, heartbeat
@@ -184,7 +184,7 @@ def join(pipeline: Pipeline, run: Run, now: datetime) -> Firing:
             )
         if run.is_by_person:
             entry = {"who": "Dagster UI", "operation": "launch", "details": {"runId": run.id}}
-            OPERATIONS.add(db, window_id=firing.window_id, at=now, **entry)
+            operations.add(db, window_id=firing.window_id, at=now, **entry)
             if attempts.has_failed(db, firing):
                 firing = attempts.revive(db, firing)
         firings.register_run(db, key, firing.id)

@@ -21,11 +21,12 @@ from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Kind, Project
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.errors import PipelineError, TransientError
-from window_pipeline.ledger import facts, windows
+from window_pipeline.ledger import chain, facts, windows
 from window_pipeline.ledger.copying import State
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.identities import Identities
 from window_pipeline.ledger.windows import WindowRow
+from window_pipeline.runtime import encryption
 from window_pipeline.runtime.engine_choice import window_engine
 from window_pipeline.runtime.identity import copies, damage, environment
 from window_pipeline.runtime.partial_project import PartialProject, names_used_by
@@ -74,11 +75,20 @@ class Pipeline:
             if self.ledger.path:
                 damage.require_whole(self.state)
             raise
+        if project.settings.encryption or facts.KEYRING in self.facts:
+            keyring = encryption.keyring_for_work(
+                self.state, project, self.facts.get(facts.KEYRING)
+            )
+            self.state = encryption.under(keyring, self.state, project)
+            self.store = self.state.store
         known_as = self.facts.get(facts.ENVIRONMENT)
         environment.check_and_remember(self.ledger, known_as, project.settings)
         if not self.is_dry_run:
             copies.check_on_opening(self.state, self.facts, has_windows=has_windows)
         self._check_identities()
+        if self.facts.pop(facts.NEEDS_CHAIN, None):
+            with self.ledger.write() as db:
+                chain.take_in_earlier_rows(db)
         if renamed := self.ids.new_names():
             with self.ledger.write() as db:
                 self.ids.remember(db, renamed)

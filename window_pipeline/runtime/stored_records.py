@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from window_pipeline.blocks import Numbers
 from window_pipeline.config.environment import expanded
 from window_pipeline.ledger import pruned
-from window_pipeline.ledger.blobs.disk import Blob, BlobStore
+from window_pipeline.ledger.blobs.disk import BlobStore
 from window_pipeline.ledger.inputs import INPUTS, Input
 from window_pipeline.ledger.segments import SEGMENTS, NewSegment, Segment, holding, segment_before
 from window_pipeline.ledger.states import InputState, SegmentKind
@@ -34,7 +34,7 @@ def store_segment(
     """With `in_ledger`, one that is small enough gets no file: its row will hold it."""
     label = f"{kind.lower()}.{segments.SUFFIX}"
     if in_ledger and written.path.stat().st_size <= MOST_BYTES_IN_LEDGER:
-        blob = Blob.in_ledger(written.path, window_id, label)
+        blob = store.for_ledger(written.path, window_id, label)
     else:
         blob = store.put(written.path, window_id, label)
     return NewSegment(kind, blob, written.records, written.totals, written.shape)

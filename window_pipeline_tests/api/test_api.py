@@ -39,7 +39,7 @@ def test_every_route_but_two_needs_the_token(site, token):
         for method in methods
     }
     assert codes.pop("/healthz") == 200
-    assert (set(codes.values()), len(codes)) == ({401}, 27)
+    assert (set(codes.values()), len(codes)) == ({401}, 28)
 
 
 @pytest.mark.parametrize(

@@ -24,10 +24,13 @@ def browser():
 
 
 @contextmanager
-def page_of(chromium, url):
+def page_of(chromium, url, *other_urls, **options):
     size = {"width": 1500, "height": 950}
-    with chromium.new_context(base_url=url, viewport=size, reduced_motion="reduce") as context:
+    with chromium.new_context(
+        base_url=url, viewport=size, reduced_motion="reduce", **options
+    ) as context:
         context.set_default_timeout(PATIENCE_SECONDS * 1000)
         # A function would be asked about every request, and so stall the page while a test waits.
-        context.route(re.compile(f"^(?!{re.escape(url)}/)"), lambda route: route.abort())
+        ours = "|".join(map(re.escape, (url, *other_urls)))
+        context.route(re.compile(f"^(?!(?:{ours})/)"), lambda route: route.abort())
         yield context.new_page()

@@ -22,6 +22,7 @@ _INSTALLED = Path(__file__).parents[2] / "build" / "servers"
 _FOLDERS = (
     _INSTALLED / "conda" / "bin",
     _INSTALLED / "mysql" / "bin",
+    _INSTALLED / "oidc-bin",
     _INSTALLED / "node_modules" / ".bin",
     Path(sys.executable).parent,
     *os.get_exec_path(),

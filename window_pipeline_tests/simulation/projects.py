@@ -31,6 +31,8 @@ class Variant:
     holds: bool = False
     polls_often: bool = False
     reads_answers: bool = False
+    is_guarded: bool = False
+    """Its state is encrypted, and its files need two approvers."""
 
     @staticmethod
     def pick(random):
@@ -74,6 +76,9 @@ class Projects:
             ):
                 (self.root / folder).mkdir(exist_ok=True)
                 (self.root / folder / "all.yaml").write_text(yaml.safe_dump(content(variant)))
+            (self.root / "key").write_text("A" * 43 + "=")
+            encryption = "encryption: {keyRef: 'file:key'}"
+            (self.root / "settings.yaml").write_text(encryption if variant.is_guarded else "")
             self._loaded[variant] = load_project(self.root)
         return self._loaded[variant]
 
@@ -131,7 +136,12 @@ def _profile(variant):
     to_bank = {"integrationId": variant.named("bank"), "batchSize": 3 if variant.is_edited else 4}
     send = (
         "EVENTS_TO_FILE",
-        to_bank | ({"approval": True} if variant.delivery == "approval" else {}),
+        to_bank
+        | (
+            {"approval": {"approvers": 2} if variant.is_guarded else True}
+            if variant.delivery == "approval"
+            else {}
+        ),
     )
     if variant.delivery == "routes":
         routes = [

@@ -19,6 +19,7 @@ from window_pipeline.ledger.schema import metadata
 from window_pipeline_tests import shortcuts
 from window_pipeline_tests.simulation.answers import AnswersWorld
 from window_pipeline_tests.simulation.compaction import CompactionWorld
+from window_pipeline_tests.simulation.guarded import GuardedWorld
 from window_pipeline_tests.simulation.projects import Projects
 from window_pipeline_tests.simulation.scheduler import Violation
 from window_pipeline_tests.simulation.seams import Seams
@@ -26,8 +27,8 @@ from window_pipeline_tests.simulation.single_payments import SinglePaymentsWorld
 from window_pipeline_tests.simulation.world import World
 
 # Each million of seeds has its own kind of schedule.
-WORLDS = (World, SinglePaymentsWorld, CompactionWorld, AnswersWorld)
-SINGLE_PAYMENTS, COMPACTION, ANSWERS = 1_000_000, 2_000_000, 3_000_000
+WORLDS = (World, SinglePaymentsWorld, CompactionWorld, AnswersWorld, GuardedWorld)
+SINGLE_PAYMENTS, COMPACTION, ANSWERS, GUARDED = range(1_000_000, 5_000_000, 1_000_000)
 
 _MEMORY = "/dev/shm"
 

@@ -181,8 +181,7 @@ class Staff:
         if was_declined or (is_new and self._scheduler.has_faults and chance(0.35)):
             self._to_decline[file] = versions
         if file not in self._to_decline:
-            model.approved.add(file[1])
-            self.do(approvals.approve, delivery.id, [file[1]])
+            self.approve(*file)
             return
         if is_new:
             own = [
@@ -195,6 +194,10 @@ class Staff:
             self._corrections[file] = own if not is_early and chance(0.7) else []
         self.do(approvals.decline, delivery.id, [file[1]])
         self.notice_declines()
+
+    def approve(self, delivery_id, sha256):
+        self._model.approved.add(sha256)
+        self.do(approvals.approve, delivery_id, [sha256])
 
     def notice_declines(self):
         """A decline counts once it is in the ledger, even if its command has not said so."""

@@ -11,6 +11,7 @@ from window_pipeline.errors import TransientError
 from window_pipeline.ledger import deliveries, restores
 from window_pipeline.ledger.leases import Lease
 from window_pipeline.runtime import chain
+from window_pipeline.runtime.approvers import Approvals
 from window_pipeline.runtime.attention import of_window
 from window_pipeline.runtime.halts import Halts
 from window_pipeline.runtime.identity import copies
@@ -21,6 +22,7 @@ from window_pipeline_tests.simulation.scheduler import Fault, is_hot
 from window_pipeline_tests.simulation.simulator import (
     ANSWERS,
     COMPACTION,
+    GUARDED,
     SINGLE_PAYMENTS,
     simulator,
 )
@@ -78,6 +80,16 @@ def test_our_books_end_as_the_banks_and_a_rejected_file_goes_again_once(run):
         assert verdict.violation is None, f"To see it: {REPLAY} {seed}"
         figures += verdict.figures
     assert {"rejected", "returned", "reversed"} <= figures.keys()
+
+
+def test_no_file_goes_on_one_approval_and_the_state_stays_encrypted_and_signed(run):
+    verdicts = [run(seed) for seed in range(GUARDED, GUARDED + SCHEDULES // 10)]
+    assert [(one.seed, one.violation) for one in verdicts if one.violation] == []
+    assert sum(one.figures["restores"] for one in verdicts) > 0
+
+
+def without_the_second_approver(patch):
+    patch.setattr(Approvals, "is_complete", True)
 
 
 def without_the_heed_of_a_rejection(patch):
@@ -190,6 +202,7 @@ def without_the_wait_for_a_slow_sender(patch):
         (without_the_wait_for_a_date, SINGLE_PAYMENTS + 1, "early"),
         (without_the_taking_on, SINGLE_PAYMENTS + 1, "quiet"),
         (without_the_heed_of_a_rejection, ANSWERS, "quiet"),
+        (without_the_second_approver, GUARDED, "unapproved"),
     ],
 )
 def test_a_removed_protection_is_caught_and_the_seed_replays(run, remove, first_seed, kind):

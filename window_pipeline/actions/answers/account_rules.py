@@ -15,6 +15,7 @@ from window_pipeline.config.spec import FileSpec
 from window_pipeline.config.window import Returns
 from window_pipeline.ledger import account_rules
 from window_pipeline.ledger.account_rules import AccountRule
+from window_pipeline.ledger.blobs.disk import BlobStore
 from window_pipeline.ledger.returns import CHANGE, Return
 from window_pipeline.records.contract import AccountRules
 from window_pipeline.records.formats import FORMATS
@@ -29,7 +30,7 @@ def rules_from(
     row: Return, payment: Payment, corrections: Mapping[str, str] | None, now: datetime
 ) -> Iterator[AccountRule]:
     """The one that its sender has asked for, if any."""
-    file = payment.file
+    file, hide = payment.file, payment.file.pipeline.store.hide
     if is_wanted_change(row, payment) and corrections:
         prefix, code, identity = "chg", str(row.code), (row.code, sorted(corrections.items()))
     elif codes := set((row.code or "").upper().split()).intersection(_asked(payment).block_on):
@@ -46,8 +47,8 @@ def rules_from(
         file.window.profile_key,
         row.payment.get(ORIGINATOR),
         code,
-        file.answers.account_on(file.lines_at([payment.line])[payment.line]),
-        None if corrections is None else dict(corrections),
+        hide(file.answers.account_on(file.lines_at([payment.line])[payment.line])),
+        None if corrections is None else {name: hide(one) for name, one in corrections.items()},
         (file.delivery.serial or 0) + payment.line,
         f"{file.delivery.name}:{payment.line}{key}",
         now,
@@ -60,13 +61,15 @@ def _asked(payment: Payment) -> Returns:
     return (file.pipeline.profile_of(file.window) or file.plan.profile).window.returns
 
 
-def for_rendering(db: Connection, profile_key: str, spec: FileSpec | None) -> AccountRules | None:
+def for_rendering(
+    db: Connection, store: BlobStore, profile_key: str, spec: FileSpec | None
+) -> AccountRules | None:
     if spec is None or FORMATS[output_format(spec)].answers is None:
         return None
     answers = answers_of(output_format(spec))
     blocks: dict[str, str] = {}
     changes: dict[str, tuple[str, Mapping[str, str]]] = {}
-    for rule in account_rules.in_force(db, profile_key):
+    for rule in account_rules.in_force(db, store, profile_key):
         whose = f"{rule.originator or ''}\n"
         account = whose + rule.account
         if rule.corrections is None:

@@ -17,12 +17,38 @@ from window_pipeline.config.project import Project
 from window_pipeline.config.spec_fields import FieldType
 from window_pipeline.runtime.action_type import ActionType
 
+Limit = Annotated[Decimal, Field(ge=0)]
+
 
 class Approval(Model):
-    above: Annotated[Decimal, Field(ge=0)] | None = None
-    """Without it, every file waits."""
+    """Without any of the four rules, every file waits."""
+
+    approvers: Annotated[int, Field(ge=1, le=9)] | None = None
+    """So many different, proven people must approve."""
+    above: Limit | None = None
+    daily_above: Limit | None = None
+    on_account_change: bool = False
+    on_new_payee_above: Limit | None = None
     field: str | None = None
     notify: Notify | None = None
+
+    @property
+    def limits(self) -> dict[str, Decimal]:
+        """By their keys."""
+        every = {
+            "above": self.above,
+            "dailyAbove": self.daily_above,
+            "onNewPayeeAbove": self.on_new_payee_above,
+        }
+        return {key: limit for key, limit in every.items() if limit is not None}
+
+    @property
+    def looks_at_payees(self) -> bool:
+        return self.on_account_change or self.on_new_payee_above is not None
+
+    @property
+    def is_always(self) -> bool:
+        return not (self.limits or self.on_account_change)
 
     @model_validator(mode="before")
     @classmethod
@@ -38,14 +64,23 @@ class Approval(Model):
 
         fields = event_fields(profile, project.specs)
         amounts = [field.name for field in fields if field.type is FieldType.AMOUNT]
-        if self.field and self.above is None:
+        if self.field and not self.limits:
             yield Finding(("field",), "'field' goes with 'above'", "Add a limit, or remove it")
         elif self.field and self.field not in amounts:
             cause = f"the events have no AMOUNT field {self.field!r}"
             yield Finding(("field",), cause, choose_from(self.field, amounts, "Use ALWAYS"))
-        elif self.above is not None and not amounts:
+        elif self.limits and not amounts:
             cause = "the events have no AMOUNT field, so no total would ever be above this"
-            yield Finding(("above",), cause, "Give one the type AMOUNT, or use ALWAYS")
+            yield Finding((min(self.limits),), cause, "Give one the type AMOUNT, or use ALWAYS")
+        payee = profile.window.payee
+        remedy = "Give the window `payee: {key: [FIELD], account: [FIELDS]}`"
+        if self.on_account_change and not (payee and payee.account):
+            yield Finding(("onAccountChange",), "no fields are named as the account", remedy)
+        elif self.on_account_change and payee and set(payee.account) <= set(payee.key):
+            cause = "the account is part of `payee.key`, so another account is another payee"
+            yield Finding(("onAccountChange",), cause, "Take it out of the key")
+        if self.on_new_payee_above is not None and not payee:
+            yield Finding(("onNewPayeeAbove",), "no fields say who the payee is", remedy)
         if self.notify:
             yield from (one.under("notify") for one in self.notify.check(action, profile, project))
 
@@ -75,3 +110,12 @@ class Approvable(ActionType):
     def check(self, action: Action, profile: Profile, project: Project) -> Iterator[Finding]:
         for path, rule in self.approvals().items():
             yield from (finding.under(*path) for finding in rule.check(action, profile, project))
+
+
+def needs_approvers(profile: Profile) -> bool:
+    return any(
+        rule.approvers
+        for action in profile.live_actions
+        if isinstance(action.config, Approvable)
+        for rule in action.config.approvals().values()
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy import Connection
@@ -12,39 +13,78 @@ from window_pipeline.config.action import Condition
 from window_pipeline.ledger import firings, holds
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery, Dispatch
 from window_pipeline.ledger.firing_models import Cause
-from window_pipeline.ledger.holds import HOLDS
-from window_pipeline.ledger.states import HoldState
+from window_pipeline.ledger.holds import HOLDS, Hold, Quorum
+from window_pipeline.ledger.states import DeliveryState, HoldState
+from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.records import totals
 from window_pipeline.records.specs import output_columns
+from window_pipeline.runtime.approvers import quorum_now
 from window_pipeline.runtime.pipeline import Pipeline, spec_by_key
 from window_pipeline.runtime.plan import Plan
 
 
-def why_held(db: Connection, pipeline: Pipeline, plan: Plan, dispatch: Dispatch) -> str | None:
-    """Why the dispatch's files must wait, if they must.
+def why_held(
+    db: Connection, pipeline: Pipeline, plan: Plan, dispatch: Dispatch, concern: str | None
+) -> str | None:
+    """Why the dispatch's files must wait, if they must. `concern` is what their review found.
 
     A rule guards the destination, whichever step sends there, and a limit is on all that the
-    window has made for it, counted without sign. So neither a flush, a small `batchSize` nor a
-    debit beside a credit gets under it.
+    window or the day has made for it, counted without sign. So neither a flush, a small
+    `batchSize` nor a debit beside a credit gets under it.
     """
-    destination = {"integration_key": dispatch.integration_key, "spec_key": dispatch.spec_key}
-    ids = {one.id for one in DISPATCHES.all(db, window_id=dispatch.window_id, **destination)}
-    for rule in _rules(pipeline, plan, dispatch):
-        if rule.above is None:
+    if concern:
+        return concern
+    for rule in rules_for(pipeline, plan, dispatch.destination):
+        if rule.is_always:
             return "every file needs approval"
-        files = DELIVERIES.all(db, window_id=dispatch.window_id)
-        own = [file for file in files if file.dispatch_id in ids]
-        for field in (rule.field,) if rule.field else plan.amount_fields:
-            if sum(totals.gross(totals.sides(file.totals, field)) for file in own) > rule.above:
-                return f"the window's total of {field} is above {rule.above:,f}"
-        # A mapping may write another amount than the event has.
-        written = sum(totals.gross(file.written) for file in own)
-        if written > rule.above and _limits_what_is_written(pipeline, plan, dispatch, rule):
-            return f"the window's credits and debits are above {rule.above:,f} together"
-    earlier = HOLDS.all(db, window_id=dispatch.window_id)
-    if any(hold.why and hold.dispatch_id in ids for hold in earlier):
+        for whose, limit in (("window", rule.above), ("day", rule.daily_above)):
+            if limit is None:
+                continue
+            own = _files(db, dispatch, of_the_day=whose == "day")
+            for field in (rule.field,) if rule.field else plan.amount_fields:
+                if sum(totals.gross(totals.sides(file.totals, field)) for file in own) > limit:
+                    return f"the {whose}'s total of {field} is above {limit:,f}"
+            # A mapping may write another amount than the event has.
+            written = sum(totals.gross(file.written) for file in own)
+            if written > limit and _limits_what_is_written(pipeline, plan, dispatch, rule):
+                return f"the {whose}'s credits and debits are above {limit:,f} together"
+    if any(hold.why for hold in _earlier_holds(db, dispatch)):
         return "an earlier file of this window needed approval"
     return None
+
+
+def _files(db: Connection, dispatch: Dispatch, *, of_the_day: bool) -> list[Delivery]:
+    """For the same destination: the window's, or those of all the profile's windows of its day."""
+    own = DELIVERIES.all(db, window_id=dispatch.window_id)
+    if of_the_day:
+        day = next(file.day for file in own if file.dispatch_id == dispatch.id)
+        profile_key = WINDOWS.get(db, dispatch.window_id).profile_key
+        own = [
+            file
+            for file in DELIVERIES.all(db, integration_key=dispatch.integration_key, day=day)
+            if file.state is not DeliveryState.REJECTED
+            if WINDOWS.get(db, file.window_id).profile_key == profile_key
+        ]
+    ids = {file.dispatch_id for file in own}
+    ids = {one for one in ids if DISPATCHES.get(db, one).destination == dispatch.destination}
+    return [file for file in own if file.dispatch_id in ids]
+
+
+def _earlier_holds(db: Connection, dispatch: Dispatch) -> list[Hold]:
+    every = DISPATCHES.all(db, window_id=dispatch.window_id)
+    ids = {one.id for one in every if one.destination == dispatch.destination}
+    return [one for one in HOLDS.all(db, window_id=dispatch.window_id) if one.dispatch_id in ids]
+
+
+def _quorum(db: Connection, pipeline: Pipeline, plan: Plan, dispatch: Dispatch) -> Quorum | None:
+    """Making a file anew, even under another plan, neither lowers it nor lets in new people."""
+    earlier = [one for one in _earlier_holds(db, dispatch) if one.quorum]
+    asked = [rule.approvers or 0 for rule in rules_for(pipeline, plan, dispatch.destination)]
+    needed = max([0, *asked, *(one.quorum.approvers for one in earlier if one.quorum)])
+    first = next((one.quorum for one in earlier if one.dispatch_id == dispatch.id), None)
+    if first:
+        return replace(first, approvers=needed)
+    return quorum_now(db, pipeline.project.settings, needed) if needed else None
 
 
 def _limits_what_is_written(
@@ -63,8 +103,9 @@ def hold(
     why: str,
     now: datetime,
 ) -> None:
+    quorum = _quorum(db, pipeline, plan, DISPATCHES.get(db, files[0].dispatch_id))
     for file in files:
-        holds.add(db, file, HoldState.WAITING, why)
+        holds.add(db, file, HoldState.WAITING, why, quorum)
     tell(db, pipeline, plan, files[0], f"approval {files[0].id}", now)
 
 
@@ -72,7 +113,7 @@ def tell(
     db: Connection, pipeline: Pipeline, plan: Plan, file: Delivery, key: str, now: datetime
 ) -> None:
     """The messages get a chain of their own, so that they are retried like any other."""
-    rules = _rules(pipeline, plan, DISPATCHES.get(db, file.dispatch_id))
+    rules = rules_for(pipeline, plan, DISPATCHES.get(db, file.dispatch_id).destination)
     notices = [
         notify.model_dump(mode="json", by_alias=True, exclude_unset=True)
         for notify in dict.fromkeys(rule.notify for rule in rules)
@@ -83,12 +124,11 @@ def tell(
         firings.fire(db, file.window_id, condition, key, now, Cause(notices=notices))
 
 
-def _rules(pipeline: Pipeline, plan: Plan, dispatch: Dispatch) -> list[Approval]:
+def rules_for(pipeline: Pipeline, plan: Plan, destination: tuple[str, str]) -> list[Approval]:
     return [
         rule
         for action in plan.profile.live_actions
         if isinstance(action.config, Approvable)
         for link in action.config.destinations()
-        if pipeline.keys_of(link) == (dispatch.integration_key, dispatch.spec_key)
-        and (rule := action.config.approval_for(link))
+        if pipeline.keys_of(link) == destination and (rule := action.config.approval_for(link))
     ]

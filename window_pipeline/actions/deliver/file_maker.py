@@ -16,6 +16,7 @@ from sqlalchemy import Connection
 from window_pipeline.actions.answers.account_rules import for_rendering
 from window_pipeline.actions.deliver import approval_holds
 from window_pipeline.actions.deliver.outputs import Output
+from window_pipeline.actions.deliver.payee_history import PayeeHistory
 from window_pipeline.actions.deliver.render import Render
 from window_pipeline.channels.files import FileIntegration, numbered, pgp
 from window_pipeline.config import patterns
@@ -70,6 +71,8 @@ class Made:
     filtered: int = 0
     filtered_totals: Totals = field(default_factory=dict)
     filtered_list: Blob | None = None
+    concern: str | None = None
+    """Why their payees make the files wait for approval, if they do."""
 
 
 class FileMaker:
@@ -102,7 +105,7 @@ class FileMaker:
         pipeline, plan, store = self._pipeline, self._plan, self._pipeline.store
         self._refuse_a_renamed_field(stored)
         with pipeline.ledger.read() as db:
-            accounts = for_rendering(db, self._window.profile_key, self._output.spec)
+            accounts = for_rendering(db, store, self._window.profile_key, self._output.spec)
         work = Render(
             store,
             stored,
@@ -125,7 +128,18 @@ class FileMaker:
             rendering, filtered = done.rendering, done.filtered
             _require_all_placed(stored, left_out, rendering, filtered.records)
             made = self._store(rendering, filtered.path if filtered.records else None)
+        made = replace(made, concern=self._concern(made))
         return replace(made, filtered=filtered.records, filtered_totals=filtered.totals)
+
+    def _concern(self, made: Made) -> str | None:
+        """It reads history, so it is worked out before the write that needs it."""
+        pipeline, destination = self._pipeline, self._pipeline.keys_of(self._link)
+        rules = approval_holds.rules_for(pipeline, self._plan, destination)
+        if not (made.files and any(rule.looks_at_payees for rule in rules)):
+            return None
+        with pipeline.ledger.read() as db:
+            history = PayeeHistory(db, pipeline, self._plan, self._window, destination)
+            return history.concern(rules, [file.manifest for file in made.files])
 
     def make_as_given(self, spec: FileSpec, records: pa.Table, reservation: Reservation) -> Made:
         """Of records that are no events, and have the very fields that the format writes."""
@@ -200,7 +214,9 @@ class FileMaker:
             )
             self._await_answers(db, dispatch, delivery, one)
             added.append(delivery)
-        why = approval_holds.why_held(db, pipeline, self._plan, dispatch) if added else None
+        why = None
+        if added:
+            why = approval_holds.why_held(db, pipeline, self._plan, dispatch, made.concern)
         if why and not pipeline.is_dry_run:
             approval_holds.hold(db, pipeline, self._plan, added, why, self._clock.now())
         return added, why

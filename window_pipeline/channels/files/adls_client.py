@@ -28,6 +28,7 @@ from window_pipeline.channels.net.credentials import read_secret
 from window_pipeline.channels.net.failures import TIMEOUT_SECONDS, Failures
 from window_pipeline.disk import sha256_of
 from window_pipeline.errors import PipelineError
+from window_pipeline.memory_folder import for_records
 
 _MOST_PARTS = 50_000
 _GONE = ("BlobNotFound", "ConditionNotMet")
@@ -87,7 +88,7 @@ class AdlsBucket(Bucket):
 
     def copy(self, stored: Stored, key: str) -> bool:
         """By way of this machine, since Azure's own copy shows its target before it is whole."""
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(dir=for_records()) as folder:
             copy = Path(folder, "copy")
             return self.download(stored, copy) and self._commit(
                 key, self._stage(copy, key, uuid4().hex)

@@ -35,6 +35,7 @@ from window_pipeline.channels.files.bucket import Bucket, BucketIntegration, Mar
 from window_pipeline.channels.net.failures import DeniedError, require_plain
 from window_pipeline.disk import sha256_of
 from window_pipeline.errors import PipelineError, TransientError
+from window_pipeline.memory_folder import for_records
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -165,7 +166,7 @@ class BucketChannel(FileChannel):
         # An object in a cold storage class cannot be read.
         if digest := self._bucket.digest(stored.key):
             return digest == sha256
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(dir=for_records()) as folder:
             copy = Path(folder, "copy")
             return self._bucket.download(stored, copy) and sha256_of(copy) == sha256
 

@@ -26,6 +26,7 @@ from window_pipeline.channels.files.folders import Folders, Kind, UploadMode, Up
 from window_pipeline.channels.net.failures import DeniedError
 from window_pipeline.disk import sha256_of
 from window_pipeline.errors import PipelineError, TransientError
+from window_pipeline.memory_folder import for_records
 
 _VOID = ".void"
 """A folder of this name, in a claim's, says that the file beside it is only a copy."""
@@ -199,7 +200,7 @@ class FolderChannel(FileChannel):
         entry = self._folders.entry(self._published(name))
         if entry is None or entry.kind is not Kind.FILE:
             return False
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(dir=for_records()) as folder:
             copy = Path(folder, "copy")
             return self._folders.download(self._published(name), copy) and sha256_of(copy) == sha256
 

@@ -46,6 +46,12 @@ def validate(
             _check_against_state(Pipeline(loaded))
     for warning in loaded.warnings:
         warn(str(warning))
+    hidden = {one.name for spec in loaded.specs.values() for one in spec.fields if one.sensitive}
+    if hidden and not loaded.settings.encryption:
+        warn(
+            f"settings.yaml:1: warning: the state holds sensitive fields unencrypted, such as "
+            f"{min(hidden)!r}. Add `encryption: {{keyRef: env:STATE_KEY}}`."
+        )
     counts: dict[str, Sized] = {kind: loaded.of_kind(kind) for kind in Kind}
     counts |= {"data object": loaded.data_objects} if loaded.data_objects else {}
     say(f"Valid: {', '.join(counted(len(found), noun) for noun, found in counts.items())}.")

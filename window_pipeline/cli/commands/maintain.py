@@ -24,11 +24,10 @@ def maintain(
     """Compact tables, expire their old versions, and drop partitions past their retention."""
     from window_pipeline.cli import runner
     from window_pipeline.operations import maintain as operation
-    from window_pipeline.operations.operator import Operator
 
     clock, results = clock_at(now, dry_run=dry_run), []
     with runner.opened(load(project), dry_run=dry_run) as pipeline:
-        operator = Operator(pipeline, clock, runner.user_name(), reason)
+        operator = runner.operator_of(pipeline, clock, reason)
         for done in operation.maintain(operator, names or ()):
             (warn if done.error else say)(str(done))
             results.append(done)

@@ -210,12 +210,11 @@ def _run_remover(project: Project) -> Callable[[Collection[str]], None]:
 def operator_for(
     project: Path | None, now: str | None, reason: str | None, *, dry_run: bool = False
 ) -> Operator:
-    from window_pipeline.cli.runner import user_name
-    from window_pipeline.operations.operator import Operator
+    from window_pipeline.cli.runner import operator_of
     from window_pipeline.runtime.pipeline import Pipeline
 
     clock = clock_at(now, dry_run=dry_run)
-    return Operator(Pipeline(load(project)), clock, user_name(), reason)
+    return operator_of(Pipeline(load(project)), clock, reason)
 
 
 def finish(operator: Operator, window: WindowRow, *, only_if_due: bool = False) -> None:

@@ -51,7 +51,6 @@ def run(
     from window_pipeline.actions.data.refresh import require_refreshable
     from window_pipeline.cli import runner
     from window_pipeline.operations import windows
-    from window_pipeline.operations.operator import Operator
     from window_pipeline.runtime import feeds
 
     clock, loaded = clock_at(now, dry_run=dry_run), load(project)
@@ -80,7 +79,7 @@ def run(
     if profile and not dry_run:
         runner.warm_up(profile)
     with runner.opened(loaded, dry_run=dry_run) as pipeline:
-        operator = Operator(pipeline, clock, runner.user_name(), reason)
+        operator = runner.operator_of(pipeline, clock, reason)
         for feed_id, actions in chosen.items():
             request = feeds.Request(actions, partitions, full_refresh)
             runner.finish(operator, [windows.run_feed(operator, loaded.profile(feed_id), request)])

@@ -10,7 +10,7 @@ import typer
 
 from window_pipeline.cli.commands.operate import finish, operator_for
 from window_pipeline.cli.commands.trace_audit import audit, trace
-from window_pipeline.cli.options import Now, ProjectDir, Reason, load
+from window_pipeline.cli.options import Now, OldKeyRef, ProjectDir, Reason, load
 from window_pipeline.cli.output import say, warn
 from window_pipeline.windows.clock import Clock, utc_text
 
@@ -37,11 +37,14 @@ def approve(
     reason: Reason = None,
     project: ProjectDir = None,
 ) -> None:
-    """Send a file that waits for approval. `export` saves it for reading first."""
+    """Approve a file that waits. `review` compares it with history, and `export` saves it."""
     from window_pipeline.operations import approvals
 
     operator = operator_for(project, now, reason)
-    finish(operator, approvals.approve(operator, delivery, sha256 or ()))
+    window = approvals.approve(operator, delivery, sha256 or ())
+    for line in approvals.still_needed(operator, window, delivery):
+        say(line)
+    finish(operator, window)
 
 
 def decline(
@@ -73,6 +76,7 @@ def restore(
         bool, typer.Option("--replace", help="Set aside a ledger that can still be read.")
     ] = False,
     skip_files: SkipFiles = 10,
+    old_key_ref: OldKeyRef = None,
     reason: Reason = None,
     project: ProjectDir = None,
 ) -> None:
@@ -80,7 +84,11 @@ def restore(
     from window_pipeline.cli.runner import user_name
     from window_pipeline.operations import backup_restore
 
-    options: dict[str, Any] = {"replace": replace, "skipped_files": skip_files}
+    options: dict[str, Any] = {
+        "replace": replace,
+        "skipped_files": skip_files,
+        "old_key_ref": old_key_ref,
+    }
     done = backup_restore.restore(
         load(project), folder, Clock().now(), user_name(), reason, **options
     )

@@ -183,7 +183,7 @@ def _print_tables(reports: list[dict[str, Any]]) -> None:
 
 
 def _print_due(due: list[Due]) -> None:
-    from window_pipeline.cli.window_view import WAITS_FOR
+    from window_pipeline.reports.trace_story import WAITS_FOR
 
     if due:
         say()

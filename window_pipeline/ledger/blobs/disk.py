@@ -19,7 +19,7 @@ from window_pipeline.disk import make_folder, sha256_of, sync
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.blobs.full_disk import naming_a_full_disk
 from window_pipeline.ledger.temporary import temporary_folder
-from window_pipeline.spans import InMemory, Source
+from window_pipeline.spans import InMemory, Source, spans_of
 from window_pipeline.threads import MOST_THREADS, map_at_once
 
 LARGE_BYTES = 2**22
@@ -151,7 +151,7 @@ class BlobStore(ABC):
         """Like `path`, but parts of it can be read without fetching the rest."""
         if not blob.is_in_ledger:
             return self._source(blob.as_stored)
-        if hashlib.sha256(content := blob.content or b"").hexdigest() != blob.sha256:
+        if hashlib.sha256(content := self._from_ledger(blob)).hexdigest() != blob.sha256:
             raise BlobChangedError.at(blob.key)
         return InMemory(blob.key, content)
 
@@ -159,20 +159,38 @@ class BlobStore(ABC):
         """Read all of it, and return the size of what is stored."""
         if not blob.is_in_ledger:
             return self.verified_path(blob).stat().st_size
-        self.source(blob)
-        return len(blob.content or b"")
+        return spans_of(self.source(blob)).size
+
+    def for_ledger(self, source: Path, window_id: str, label: str) -> Blob:
+        return Blob.in_ledger(source, window_id, label)
+
+    def _from_ledger(self, blob: Blob) -> bytes:
+        return blob.content or b""
+
+    def hide(self, value: str) -> str:
+        """A record's value, as the ledger is to hold it."""
+        return value
+
+    def reveal(self, value: str) -> str:
+        return value
+
+    @contextmanager
+    def opened(self, blob: Blob) -> Iterator[Path]:
+        """Like `verified_path`, but a copy that has to be made goes with the block."""
+        yield self.verified_path(blob)
 
     @contextmanager
     def unpacked(self, blob: Blob) -> Iterator[Path]:
         """A file with a delivery's own bytes, verified."""
-        stored = self.verified_path(blob)
         if blob.packed_size is None:
-            yield stored
+            with self.opened(blob) as stored:
+                yield stored
             return
         from window_pipeline.ledger.blobs.packing import unpack
 
         with self.scratch() as folder:
-            unpack(stored, folder / "unpacked")
+            with self.opened(blob) as stored:
+                unpack(stored, folder / "unpacked")
             yield folder / "unpacked"
 
     def content(self, blob: Blob) -> bytes:
@@ -185,6 +203,10 @@ class BlobStore(ABC):
 
     def _source(self, blob: Blob) -> Source:
         return self.path(blob)
+
+    @abstractmethod
+    def raw(self, key: str) -> Source:
+        """Whatever is stored under the key, unchecked."""
 
     @abstractmethod
     def scratch(self) -> AbstractContextManager[Path]:
@@ -240,6 +262,13 @@ class DiskBlobStore(BlobStore):
         if self._inherited:
             return self._inherited.path(blob)
         raise BlobMissingError.at(self._file(blob.key))
+
+    def raw(self, key: str) -> Source:
+        if self._file(key).is_file():
+            return self._file(key)
+        if self._inherited:
+            return self._inherited.raw(key)
+        raise BlobMissingError.at(self._file(key))
 
     def verified_path(self, blob: Blob) -> Path:
         path = self._find(blob)

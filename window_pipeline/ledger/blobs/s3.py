@@ -98,15 +98,25 @@ class S3BlobStore(BlobStore):
         return self._cache.use(blob, IN_USE_SECONDS) or _Object(self, blob)
 
     def part_of(self, blob: Blob, start: int, stop: int) -> bytes:
-        key = self._prefix + blob.key
         self._cache.requests[blob.key] += 1
-        with self._trying("read", key, "InvalidRange"):
+        content, size = self.range_of(blob.key, start, stop)
+        if size != blob.size:
+            raise BlobChangedError.at(self.url(self._prefix + blob.key))
+        return content
+
+    def raw(self, key: str) -> Source:
+        return _RawObject(self, key)
+
+    def range_of(self, key: str, start: int, stop: int) -> tuple[bytes, int]:
+        """As much of that as there is, and the whole object's size."""
+        with self._trying("read", self._prefix + key, "InvalidRange"):
             span = f"bytes={start}-{stop - 1}"
-            answer = self._client.get_object(Bucket=self._bucket, Key=key, Range=span)
+            answer = self._client.get_object(
+                Bucket=self._bucket, Key=self._prefix + key, Range=span
+            )
             with closing(answer["Body"]) as body:
-                if answer["ContentRange"].endswith(f"/{blob.size}"):
-                    return bytes(body.read())
-        raise BlobChangedError.at(self.url(key))
+                return bytes(body.read()), int(answer["ContentRange"].rpartition("/")[2])
+        return b"", 0
 
     def is_worth_fetching(self, blob: Blob, more_requests: int) -> bool:
         """Whether asking for parts would by now take longer than fetching it whole."""
@@ -245,5 +255,21 @@ class _Object(Spans):
             self._store.part_of(self._blob, start, stop)
             if start < self._tail_start
             else self._tail[start - self._tail_start : stop - self._tail_start]
+            for start, stop in spans
+        ]
+
+
+class _RawObject(Spans):
+    """A small one costs one request."""
+
+    def __init__(self, store: S3BlobStore, key: str) -> None:
+        self._store, self.name = store, key
+        self._start, self.size = store.range_of(key, 0, TAIL_BYTES)
+
+    def read(self, spans: Sequence[Span]) -> list[bytes]:
+        return [
+            self._start[start:stop]
+            if stop <= len(self._start)
+            else self._store.range_of(self.name, start, stop)[0]
             for start, stop in spans
         ]

@@ -16,6 +16,7 @@ from window_pipeline.ledger.schema.answer_tables import (
 )
 from window_pipeline.ledger.schema.columns import metadata
 from window_pipeline.ledger.schema.delivery_tables import deliveries, dispatches, holds
+from window_pipeline.ledger.schema.people_tables import chain_links, people, sessions
 from window_pipeline.ledger.schema.record_tables import (
     cursors,
     inputs,
@@ -56,6 +57,7 @@ __all__ = [
     "acknowledgements",
     "attention",
     "bookings",
+    "chain_links",
     "counters",
     "cursors",
     "declined_inputs",
@@ -73,6 +75,7 @@ __all__ = [
     "metadata",
     "operations",
     "pauses",
+    "people",
     "plans",
     "profiles",
     "pruned_windows",
@@ -85,6 +88,7 @@ __all__ = [
     "reversals",
     "runs",
     "segments",
+    "sessions",
     "settlements",
     "state_operations",
     "statements",
@@ -94,4 +98,4 @@ __all__ = [
     "windows",
 ]
 
-REVISION = "0006"
+REVISION = "0007"

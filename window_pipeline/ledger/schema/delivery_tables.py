@@ -112,5 +112,7 @@ holds = Table(
     Column("sent_before_at", Instant),
     # The positions of the events in a declined file.
     Column("declined", BlobReference),
+    # How many proven people must approve, and who could when the file was made.
+    Column("quorum", JSON(none_as_null=True)),
     Index("holds_by_window", "window_id"),
 )

@@ -51,6 +51,8 @@ operations = Table(
     required("operation", Text),
     Column("reason", Text),
     required("details", JSON),
+    # Set if `who` has proved who they are.
+    Column("person_id", Integer),
     Index("operations_by_window", "window_id"),
 )
 
@@ -65,6 +67,7 @@ state_operations = Table(
     required("operation", Text),
     Column("reason", Text),
     required("details", JSON),
+    Column("person_id", Integer),
 )
 
 # A row goes when its cause does. One that was dismissed stays until then, so it is not raised anew.

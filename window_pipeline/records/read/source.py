@@ -15,6 +15,7 @@ from typing import IO
 
 from window_pipeline.decoding import Decoding
 from window_pipeline.errors import FileRefusedError
+from window_pipeline.memory_folder import for_records
 from window_pipeline.records import limits
 from window_pipeline.records.read.repeats import Listed
 
@@ -92,7 +93,7 @@ class Source:
             if not is_packed:
                 yield file
                 return
-        with tempfile.TemporaryFile() as copy:
+        with tempfile.TemporaryFile(dir=for_records()) as copy:
             copy.writelines(self.chunks())
             copy.seek(0)
             yield copy

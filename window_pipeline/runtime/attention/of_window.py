@@ -20,6 +20,7 @@ from window_pipeline.ledger.states import DeliveryState, Status, WindowState
 from window_pipeline.ledger.windows import OPEN_STATES
 from window_pipeline.runtime import attempts, window_lifecycle
 from window_pipeline.runtime.action_type import type_of
+from window_pipeline.runtime.approvers import Approvals
 from window_pipeline.runtime.attention import of_inputs
 from window_pipeline.runtime.attention.whose import subject_of
 from window_pipeline.runtime.balance import Balance, FaultKind, Tally, contents
@@ -219,12 +220,16 @@ class _Finder:
     def of_deliveries(self) -> Iterator[Item]:
         db, window, balance = self._db, self._window, self._balance
         for file in holds.waiting(db, window.id):
+            so_far = Approvals.of(db, self._pipeline.project.settings, file)
+            proven = f" Approvals by proven people: {so_far}." if so_far else ""
             yield self._item(
                 AttentionKind.WAITING_FOR_APPROVAL,
                 file.id,
                 f"{file.name} waits for approval, since {HOLDS.get(db, file.id).why}. "
                 "Records: "
-                f"{contents(file, balance.accepted.sensitive)}.{self._forgotten_decline()}\n"
+                f"{contents(file, balance.accepted.sensitive)}.{self._forgotten_decline()}"
+                f"{proven}\n"
+                f"  To compare it with history: window-pipeline review {file.id}\n"
                 f"  To read it: window-pipeline export {file.id}\n"
                 f"  To send it: window-pipeline approve {file.id} --sha256 {file.blob.sha256}",
             )
