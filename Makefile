@@ -39,6 +39,8 @@ bench: bytecode
 torture: bytecode
 	$(BIN)/python benchmarks/torture.py $(ARGS)
 	$(BIN)/python benchmarks/race.py
+	$(BIN)/python -m window_pipeline_tests.engines.against_spark
+	$(BIN)/python -m window_pipeline_tests.engines.against_spark --examples
 	WINDOW_PIPELINE_THOROUGH=1 $(BIN)/pytest window_pipeline_tests/engines/test_engines.py
 
 # Where PYTHONDONTWRITEBYTECODE is set, each of many processes would compile the package anew.

@@ -14,6 +14,7 @@ import throughput
 from chart import as_svg
 from commands import quick_commands
 from cutoff import cutoff
+from guarded import encryption, review_page
 from idle import idle
 from originators import originators
 from posting import many_posts, posting
@@ -28,6 +29,8 @@ CASES = {
         throughput.small_files,
         originators,
         statement,
+        encryption,
+        review_page,
         history.tracing,
         history.lookback,
         history.returns,

@@ -186,14 +186,14 @@ def test_a_late_file(page, site):
     assert_settled(page, site, BOTH)
 
 
-@follows("A file waits for approval", (0, 1), (0, 2))
+@follows("A file waits for approval", (0, 1, 2), (0, 1, 3))
 def test_approval(page, site):
     site.set_action("send-to-bank", {"approval": "ALWAYS"})
     close_with(site)
-    page.next(SHA256=re.search(r"--sha256 (\w+)", page.command("status"))[1])
+    page.next(SHA256=re.search(r"SHA-256: (\w+)", page.next())[1])
     assert site.paid() == []
     page.next()
-    assert_settled(page, site, BOTH if 1 in page.way else [])
+    assert_settled(page, site, BOTH if 2 in page.way else [])
 
 
 @follows("The bank may refuse a file's payments", (0,))

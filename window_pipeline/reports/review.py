@@ -60,7 +60,7 @@ class Comparison:
 class Review:
     def __init__(self, db: Connection, pipeline: Pipeline, delivery_id: str) -> None:
         self._db, self._pipeline = db, pipeline
-        self.file = file = _find(db, delivery_id)
+        self.file = file = find_file(db, delivery_id)
         self.window = window = WINDOWS.get(db, file.window_id)
         self._dispatch, plan = DISPATCHES.get(db, file.dispatch_id), pipeline.plan_of(db, window)
         self._history = PayeeHistory(db, pipeline, plan, window, self._dispatch.destination)
@@ -214,12 +214,16 @@ class Review:
         return f"{amount:.{arrow_type(field).scale}f}"
 
 
-def _find(db: Connection, delivery_id: str) -> Delivery:
+def find_file(db: Connection, delivery_id: str) -> Delivery:
     if file := DELIVERIES.last(db, id=delivery_id):
         return file
     if held := HOLDS.last(db, id=delivery_id):
-        now = ", ".join(one.id for one in holds.waiting(db, held.window_id)) or "nothing"
+        now = (
+            ", ".join(f"{one.name} ({one.id})" for one in holds.waiting(db, held.window_id))
+            or "nothing"
+        )
         raise WrongStateError(
-            f"{delivery_id} was {held.state.value.lower()}. What waits in its window now: {now}."
+            f"The file {delivery_id} was {held.state.value.lower()} meanwhile. What waits in "
+            f"its window now: {now}."
         )
     raise NotFoundError(f"There is no delivery {delivery_id!r}. `status` lists their ids.")

@@ -131,7 +131,7 @@ def test_they_see_a_changed_account_cancel_that_payment_and_approve_the_rest(
 
             # His page still shows the file as it was.
             bob.get_by_role("button", name="Approve all 5").click()
-            expect(bob.get_by_role("alert")).to_contain_text("does not wait for approval")
+            expect(bob.get_by_role("alert")).to_contain_text("was replaced meanwhile")
             look(bob, "refusal")
             assert site.files() == []
             bob.goto(ann.url + "?show=all")

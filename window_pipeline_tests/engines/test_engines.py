@@ -85,7 +85,11 @@ def a_day_of_payments(site):
 
 
 @only("standalone", "connect")
-def test_a_window_keeps_the_same_rules_and_sends_the_same_bytes(lake, tmp_path, monkeypatch):
+def test_a_window_keeps_the_same_rules_and_sends_the_same_bytes(
+    lake, engine, tmp_path, monkeypatch
+):
+    """On the standalone cluster, with an encrypted state."""
+
     def refuse(*_):
         raise AssertionError("the driver read records")
 
@@ -93,6 +97,10 @@ def test_a_window_keeps_the_same_rules_and_sends_the_same_bytes(lake, tmp_path, 
     for site in (embedded, lake.site):
         site.set_action("final-sweep", continueOnFailure=True)
     wanted = a_day_of_payments(embedded)
+    if engine["type"] != "SPARK_CONNECT":
+        with lake.site.editing("settings.yaml") as settings:
+            settings["encryption"] = {"keyRef": "env:STATE_KEY"}
+        monkeypatch.setenv("STATE_KEY", "A" * 43 + "=")
     monkeypatch.setattr("window_pipeline.records.segments.read", refuse)
     monkeypatch.setattr("window_pipeline.actions.ingest.parse.parse_file", refuse)
     assert a_day_of_payments(lake.site) == wanted

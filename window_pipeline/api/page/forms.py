@@ -15,6 +15,8 @@ from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.operations import approvals
 from window_pipeline.operations.cancel import cancel_in_file
 from window_pipeline.operations.dismiss import dismiss
+from window_pipeline.operations.operator import Operator
+from window_pipeline.reports.review import find_file
 
 LONGEST_TEXT = 1000
 
@@ -46,9 +48,16 @@ def add_forms(router: APIRouter, sender_of: Callable[..., Visit], service: Servi
             waiting = holds.waiting(db, window.id)
         return go_to(address("files", waiting[0].id) if waiting else address())
 
+    def deciding(visit: Visit, delivery_id: str, form: Fields) -> Operator:
+        """Their page may show a file that someone has since had made anew."""
+        operator = visit.operator(form["reason"])
+        with visit.pipeline.ledger.read() as db:
+            find_file(db, delivery_id)
+        return operator
+
     @router.post("/files/{delivery_id}/approve")
     def approve(visit: Sender, delivery_id: str, form: Form) -> Response:
-        operator = visit.operator(form["reason"])
+        operator = deciding(visit, delivery_id, form)
         window = approvals.approve(operator, delivery_id, [form["sha256"]])
         lacking = approvals.still_needed(operator, window, delivery_id)
         return go_on(
@@ -57,7 +66,9 @@ def add_forms(router: APIRouter, sender_of: Callable[..., Visit], service: Servi
 
     @router.post("/files/{delivery_id}/decline")
     def decline(visit: Sender, delivery_id: str, form: Form) -> Response:
-        window = approvals.decline(visit.operator(form["reason"]), delivery_id, [form["sha256"]])
+        window = approvals.decline(
+            deciding(visit, delivery_id, form), delivery_id, [form["sha256"]]
+        )
         return go_on(visit, window, "You have declined it. Its records are withheld.")
 
     @router.post("/files/{delivery_id}/cancel")
