@@ -18,6 +18,8 @@ from window_pipeline.ledger.settlements import BOOKINGS
 ACCEPTED, REJECTED = "ACCEPTED", "REJECTED"
 SECOND_COPY = "SECOND_COPY"
 """Refused, but perhaps only because the receiver had the file already. Its records may be paid."""
+SETTLED_CODES = ("ACSC", "ACCC")
+"""They say that the money has moved, so no rejection can have come after them."""
 
 
 @dataclass(frozen=True)
@@ -84,11 +86,27 @@ def was_queued_in_doubt(db: Connection, file: Delivery) -> bool:
     return any(one.details == {"delivery": file.id, "verdict": "resend"} for one in verdicts)
 
 
-def is_booked_though_rejected(db: Connection, file: Delivery) -> bool:
-    """Unless a person has said since that it is unpaid all the same."""
-    booking = BOOKINGS.last(db, delivery_id=file.id)
-    rejections = OPERATIONS.all(db, window_id=file.window_id, operation="reject") if booking else []
-    return booking is not None and not any(
-        one.details["delivery"] == file.id and one.details.get("despite") == booking.id
-        for one in rejections
-    )
+def signs_of_payment(db: Connection, file: Delivery | RejectedFile) -> dict[str, str]:
+    """What gainsays a rejection, in words, each under a name that lasts."""
+    signs = {}
+    words = ACKNOWLEDGEMENTS.all(db, window_id=file.window_id, delivery_id=file.id)
+    is_rejected, before = False, set[str]()
+    for one in words:
+        is_rejected |= one.word == REJECTED
+        # An acceptance that came first is taken back by the rejection, even if it comes again.
+        if one.word == ACCEPTED and one.source and one.code and one.code not in before:
+            before.add(one.code)
+            if is_rejected or one.code in SETTLED_CODES:
+                signs[f"word {one.id}"] = f"{one} says that it is accepted"
+    if booking := BOOKINGS.last(db, delivery_id=file.id):
+        signs[f"booking {booking.id}"] = f"{booking.source} has booked payments of it"
+    return signs
+
+
+def why_it_may_be_paid(db: Connection, file: Delivery) -> str | None:
+    """Of a rejected file. None also if a person has said since that it is unpaid all the same."""
+    signs = signs_of_payment(db, file)
+    for one in OPERATIONS.all(db, window_id=file.window_id, operation="reject") if signs else ():
+        for name in one.details.get("despite", ()):
+            signs.pop(name, None)
+    return next(reversed(signs.values()), None)

@@ -51,6 +51,7 @@ class AttentionKind(Choice):
     NO_ANSWER = auto()
     NOT_SETTLED = auto()
     BOOKED_TWICE = auto()
+    PAID_THOUGH_REJECTED = auto()
     UNMATCHED_ANSWER = auto()
     OFFSET_RETURNED = auto()
     ACCOUNT_BLOCKED = auto()

@@ -13,7 +13,7 @@ from window_pipeline.ledger.schema import deliveries, inputs, returns
 
 RETURN, CHANGE, REJECTION = "RETURN", "CHANGE", "REJECTION"
 MATCHED, REPEATED, UNMATCHED = "MATCHED", "REPEATED", "UNMATCHED"
-WITH_ITS_FILE, IS_OFFSET = "withItsFile", "isOffset"
+WITH_ITS_FILE, IS_OFFSET, IS_REVERSAL = "withItsFile", "isOffset", "isReversal"
 """Keys of `Return.payment`."""
 
 

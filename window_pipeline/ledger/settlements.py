@@ -35,6 +35,7 @@ class Settlement:
     open_by_day: dict[str, int]
     """How many are outstanding, by their date."""
     booked_twice: int
+    booked_though_rejected: int
     uncounted: int
     has_deadlines: bool
     look_at: datetime | None
@@ -107,6 +108,7 @@ def start(
         figures=figures | {OUTSTANDING: figure(moving, **sides)} if values["has_payments"] else {},
         open_by_day={day.isoformat(): count for day, count in sorted(by_day.items())},
         booked_twice=0,
+        booked_though_rejected=0,
         uncounted=0,
         has_deadlines=True,
         **values,
@@ -118,7 +120,9 @@ def note_answer(db: Connection, delivery_id: str, window_id: str) -> None:
     more = settlements.update().filter_by(id=delivery_id)
     if not db.execute(more.values(uncounted=settlements.c.uncounted + 1)).rowcount:
         place = {"id": delivery_id, "window_id": window_id}
-        SETTLEMENTS.add(db, **place, **_NOTHING_KNOWN, booked_twice=0, uncounted=1)
+        SETTLEMENTS.add(
+            db, **place, **_NOTHING_KNOWN, booked_twice=0, booked_though_rejected=0, uncounted=1
+        )
 
 
 def forget(db: Connection, delivery_id: str) -> None:

@@ -15,11 +15,11 @@ from window_pipeline.ledger.acknowledgements import (
     REJECTED,
     REJECTED_FILES,
     Acknowledgement,
+    signs_of_payment,
 )
 from window_pipeline.ledger.attention import AttentionKind
 from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
 from window_pipeline.ledger.returns import RETURNS
-from window_pipeline.ledger.settlements import BOOKINGS
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.operations.operator import Operator
@@ -43,17 +43,17 @@ def reject(operator: Operator, delivery_id: str, *, force: bool = False) -> Wind
         file = sent_delivery(db, delivery_id)
         if file.retention_days is not None or (file.records and file.manifest is None):
             raise WrongStateError(f"{file.id} is an archive, which nobody rejects.")
-        booking = BOOKINGS.last(db, delivery_id=file.id)
+        signs = signs_of_payment(db, file)
         is_answered = any(one.undoes_payment for one in RETURNS.all(db, delivery_id=file.id))
-        if (booking or is_answered) and not force:
-            sign = f"{booking.source} has booked" if booking else "The bank has returned"
+        if (signs or is_answered) and not force:
+            sign = next(reversed(signs.values()), "the bank has returned payments of it")
             raise WrongStateError(
-                f"{sign} payments of {file.name}, so the bank seems to have taken it, and a new "
+                f"The bank seems to have taken {file.name}, since {sign}. A new "
                 "file would pay twice. If it has truly paid none of it: --force"
             )
         if force:
             operator.require_reason("reject a file that the bank seems to have taken")
-        operator.record(db, window.id, "reject", delivery=file.id, despite=booking and booking.id)
+        operator.record(db, window.id, "reject", delivery=file.id, despite=list(signs))
         _say(db, operator, file, REJECTED)
         return window
 
@@ -100,7 +100,7 @@ def _delivery(db: Connection, delivery_id: str) -> Delivery:
     if REJECTED_FILES.last(db, id=delivery_id):
         raise WrongStateError(
             f"{delivery_id} was rejected, and has since been replaced or declined. If the bank "
-            "has paid it after all, stop or `reverse` the file that took its place."
+            "has paid it after all, stop the file that took its place, or have it reversed."
         )
     raise NotFoundError(f"There is no delivery {delivery_id!r}. `status` lists their ids.")
 

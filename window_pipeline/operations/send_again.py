@@ -61,5 +61,5 @@ def _owed_again(db: Connection, window_id: str) -> list[Delivery]:
         file
         for file in DELIVERIES.all(db, window_id=window_id, state=DeliveryState.REJECTED)
         if DISPATCHES.get(db, file.dispatch_id).lane != reversals.LANE
-        and not acknowledgements.is_booked_though_rejected(db, file)
+        and not acknowledgements.why_it_may_be_paid(db, file)
     ]

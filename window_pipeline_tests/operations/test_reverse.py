@@ -10,7 +10,7 @@ from window_pipeline_tests.actions.answers.test_returns import send_pain001
 from window_pipeline_tests.answering import returned, sent_entries
 from window_pipeline_tests.bank import FILE, WEDNESDAY, Bank, bai2, pay
 from window_pipeline_tests.commands import Commands
-from window_pipeline_tests.harness import entries
+from window_pipeline_tests.harness import WINDOW, entries
 from window_pipeline_tests.single_payments import close, confirm, findings
 
 NEXT = "payroll_20260304T130000Z"
@@ -137,6 +137,18 @@ def test_a_rejected_reversal_is_declined_and_never_sent_again_by_reprocess(site)
     assert "Nothing is reversed" in site.attention("FILE_REJECTED")[0]["message"]
     site.operate(approvals.decline, f"{NEXT}-1")
     assert (reversed_ids(site), site.kinds(), findings(site)) == (["P1"], [], [])
+
+
+def test_a_reversal_still_stands_when_its_file_is_rejected_and_sent_again(site):
+    pay(site, *TWO)
+    ask(site, "paymentId=P1")
+    close(site, 4)
+    later = "2026-03-04T18:00-05:00"
+    site.operate(reject, FILE, now=later)
+    assert "never paid" in site.attention("REVERSED_AND_RETURNED")[0]["message"]
+    site.operate(reprocess, WINDOW, now=later)
+    with pytest.raises(WrongStateError, match="reversed already"):
+        site.operate(reverse, site.pipeline().project.profile("payroll"), "paymentId=P1", now=later)
 
 
 def test_one_that_is_withdrawn_never_goes_and_one_that_lapses_is_told_of(site):

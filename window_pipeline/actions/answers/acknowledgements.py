@@ -24,6 +24,7 @@ from window_pipeline.ledger.acknowledgements import (
 from window_pipeline.ledger.attention import AttentionKind, Item, end_all
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
+from window_pipeline.ledger.reversals import REVERSALS
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.records import segments, totals
@@ -115,6 +116,8 @@ def _described(
         word = replace(word, word=_rejection(f"{status} {code}", again))
     elif rule.status and status not in _first_words(rule.accepted):
         return replace(word, why="its status is in none of the spec's lists")
+    else:
+        word = replace(word, code=None if rule.status in hidden else status[:40] or None)
     name = text(rule.file)
     fitting, is_known = _named(files, name, rule, row)
     if not is_known and name and (found := _with_message_id(files, name)):
@@ -176,6 +179,8 @@ def record(db: Connection, pipeline: Pipeline, said: Acknowledgement, now: datet
         said = replace(said, word=SECOND_COPY)
     earlier = ACKNOWLEDGEMENTS.all(db, delivery_id=said.delivery_id) if file else []
     acknowledgements.add(db, said)
+    if file is None and said.delivery_id:
+        _tell_if_withdrawn_too_soon(db, pipeline, said.delivery_id, now)
     if file is None or (
         said.source
         and any(one.source and (one.word, one.code) == (said.word, said.code) for one in earlier)
@@ -189,6 +194,7 @@ def record(db: Connection, pipeline: Pipeline, said: Acknowledgement, now: datet
     if said.word == REJECTED and file.state is DeliveryState.DELIVERED:
         deliveries.mark_rejected(db, file)
         WINDOWS.set(db, window.id, unsettled=True)
+        raise_items(db, pipeline, list(_of_its_reversals(db, window.profile_key, file)), now)
     elif said.word == ACCEPTED and said.who and file.state is DeliveryState.REJECTED:
         deliveries.mark_accepted_after_all(db, file)
     if said.who:
@@ -206,6 +212,35 @@ def record(db: Connection, pipeline: Pipeline, said: Acknowledgement, now: datet
         resume_window(db, pipeline, window, window_lifecycle.closing_of(db, window.id), now)
     refresh(db, pipeline, window.id, now)
     refresh_file(db, pipeline, file.id, now)
+
+
+def _tell_if_withdrawn_too_soon(
+    db: Connection, pipeline: Pipeline, delivery_id: str, now: datetime
+) -> None:
+    file = REJECTED_FILES.last(db, id=delivery_id)
+    said = ACKNOWLEDGEMENTS.last(db, delivery_id=delivery_id)
+    sign = file and said and acknowledgements.signs_of_payment(db, file).get(f"word {said.id}")
+    if file and sign:
+        message = (
+            f"{file.name} was rejected, and has been replaced or declined. Yet {sign}, so its "
+            "records may be paid twice. Ask the bank at once to stop one of the two files."
+        )
+        place = WINDOWS.get(db, file.window_id).profile_key, file.window_id
+        item = Item(AttentionKind.PAID_THOUGH_REJECTED, *place, f"{file.id} withdrawn", message)
+        raise_items(db, pipeline, [item], now)
+
+
+def _of_its_reversals(db: Connection, profile_key: str, file: Delivery) -> Iterator[Item]:
+    for one in REVERSALS.all(db, window_id=file.window_id, delivery_id=file.id):
+        if one.dispatch_id and DELIVERIES.last(db, dispatch_id=one.dispatch_id):
+            message = (
+                f"{file.name} is rejected, and a file with its reversal {one.name} has been made, "
+                "which takes back what was never paid. Decline that file if it still waits. If it "
+                "has gone, sending the rejected records again evens it out; declining them does "
+                "not."
+            )
+            kind = AttentionKind.REVERSED_AND_RETURNED
+            yield Item(kind, profile_key, file.window_id, f"{file.id} {one.name}", message)
 
 
 def _may_have_gone_twice(db: Connection, file: Delivery) -> bool:

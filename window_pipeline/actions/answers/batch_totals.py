@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from window_pipeline.actions.answers import entries as entry
 from window_pipeline.actions.answers.days import FAR, NEAR, closeness
 from window_pipeline.actions.answers.references import UNNAMED, plain
+from window_pipeline.actions.answers.sent_files import SentFile
 from window_pipeline.actions.answers.standing import Mask, Standing
 from window_pipeline.blocks import Numbers
 from window_pipeline.records.formats.answers import (
@@ -40,6 +41,7 @@ class Group:
     rows: Numbers
     currency: str | None
     sent_on: date
+    earliest: date
     days: set[date] = field(default_factory=set)
     batch_id: str | None = None
     company_id: str | None = None
@@ -67,9 +69,9 @@ class BatchTotals:
                 keys = [CURRENCY, *way]
                 sums = own.group_by(keys).aggregate([(AMOUNT, "sum")])[f"{AMOUNT}_sum"]
                 if pc.any(pc.is_in(pc.abs(sums), self._amounts)).as_py():
-                    self._keep(number, standing.file.sent_on, own, keys)
+                    self._keep(number, standing.file, own, keys)
 
-    def _keep(self, number: int, sent_on: date, payments: pa.Table, keys: list[str]) -> None:
+    def _keep(self, number: int, file: SentFile, payments: pa.Table, keys: list[str]) -> None:
         payments = payments.append_column("days", payments[DAY])
         lists = [("row", "list"), *((name, "distinct") for name in ("days", BATCH_ID, COMPANY_ID))]
         groups = payments.group_by(keys, use_threads=False).aggregate([(AMOUNT, "sum"), *lists])
@@ -80,7 +82,15 @@ class BatchTotals:
         ):
             rows = listed.values.to_numpy()
             only = [_plain(own[0]) if len(own) == 1 else None for own in named]
-            group = Group(number, rows, one[CURRENCY], sent_on, set(one["days_distinct"]), *only)
+            group = Group(
+                number,
+                rows,
+                one[CURRENCY],
+                file.sent_on,
+                file.earliest_booking,
+                set(one["days_distinct"]),
+                *only,
+            )
             # A file of one batch is the same group in every way.
             self._by_total[one[f"{AMOUNT}_sum"]].setdefault(
                 (number, len(rows), int(rows.sum()), rows[0]), group
@@ -127,9 +137,9 @@ def _closeness(one: Mapping[str, Any], group: Group) -> int:
         np.full(len(dated), (day - _EPOCH).days)
         for day in (one[DAY], one[entry.VALUE_DAY] or one[DAY])
     )
-    return int(
-        closeness(booked, valued, dated, np.maximum(dated, (group.sent_on - _EPOCH).days)).min()
-    )
+    expected = np.maximum(dated, (group.sent_on - _EPOCH).days)
+    earliest = np.full(len(dated), (group.earliest - _EPOCH).days)
+    return int(closeness(booked, valued, dated, expected, earliest).min())
 
 
 def _plain(text: str | None) -> str | None:

@@ -17,10 +17,14 @@ def as_numbers(days: pa.Array | pa.ChunkedArray) -> Numbers:
     return np.asarray(days.cast(pa.int32()), np.int64)
 
 
-def closeness(booked: Numbers, valued: Numbers, dated: Numbers, expected: Numbers) -> Numbers:
+def closeness(
+    booked: Numbers, valued: Numbers, dated: Numbers, expected: Numbers, earliest: Numbers
+) -> Numbers:
     """`expected` is the payment's date, or the day on which it was sent if that is later."""
     is_exact = (booked == dated) | (booked == expected) | (valued == dated) | (valued == expected)
-    is_within = (booked >= dated - EARLIEST.days) & (booked <= expected + LATEST.days)
+    is_within = (booked >= np.maximum(dated - EARLIEST.days, earliest)) & (
+        booked <= expected + LATEST.days
+    )
     is_near = np.zeros(len(booked), np.bool_)
     at = np.flatnonzero(is_within & ~is_exact)
     for day in (dated, expected):

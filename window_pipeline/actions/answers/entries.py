@@ -34,6 +34,7 @@ SOURCE = "source"  # the kind of report
 IS_FINAL = "is_final"
 VALUE_DAY = "value_day"
 CODE = "code"  # why it comes back
+TYPE = "type"  # the bank's transaction code
 IS_RETURN, IS_REVERSAL = "is_return", "is_reversal"
 SHOWN = "shown"  # a reference that may be shown
 WHY = "why"  # why it needs a person. Null for one that is simply not ours
@@ -165,6 +166,7 @@ def _entries(
         VALUE_DAY: value_day,
         AMOUNT: pc.negate(in_thousandths(batch["amount"])),
         CODE: code,
+        TYPE: text("transactionCode"),
         IS_RETURN: pc.or_(code.is_valid(), pc.fill_null(has_return_code, False)),
         IS_REVERSAL: pc.fill_null(column("isReversal", pa.bool_()), False),
         SHOWN: pc.coalesce(*shown),

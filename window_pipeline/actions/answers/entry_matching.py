@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date, timedelta
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +24,8 @@ from window_pipeline.actions.answers.references import (
     Verdicts,
 )
 from window_pipeline.actions.answers.sent_files import SentFile, SentFiles
-from window_pipeline.actions.answers.standing import BOOKING, ROW, Standing
+from window_pipeline.actions.answers.standing import BOOKING, ROW, Mask, Standing
+from window_pipeline.actions.answers.withdrawn_files import WAS_WITHDRAWN, with_withdrawn_files
 from window_pipeline.blocks import Numbers
 from window_pipeline.ledger import schema
 from window_pipeline.ledger.acknowledgements import REJECTED_FILES
@@ -40,6 +42,7 @@ _WHY = {
     by_reference.FITS_SEVERAL: "it fits several payments, such as",
     by_reference.GOES_THE_OTHER_WAY: "it is not marked as a return, yet it would undo",
     by_reference.DIFFERS: "it has the reference, but not the amount, currency or file, of",
+    by_reference.OTHER_TYPE: "its type is that of a cheque, a fee or a wire, yet it fits",
 }
 
 
@@ -65,6 +68,10 @@ def match_entries(files: SentFiles, entries: pa.Table) -> Matched:
     ids |= {file.message_id: n for n, file in enumerate(found.files) if file.message_id}
     named = by_reference.files_named(entries, ids)
     verdicts = references.verdicts(named)
+    is_other_type = cache(lambda codes: _has_type(entries, codes))
+    for number, at in _by_file(verdicts, BOOKS):
+        unlike = is_other_type(_never_booked_as(found.files[number]))
+        verdicts.kinds[at[unlike[at]]] = by_reference.OTHER_TYPE
     booked: dict[int, list[pa.Table]] = defaultdict(list)
     for number, at in _by_file(verdicts, BOOKS):
         booked[number].append(bookings_of(entries, at, verdicts.rows[at]))
@@ -78,7 +85,10 @@ def match_entries(files: SentFiles, entries: pa.Table) -> Matched:
     told = {}
     for index, one in zip(at.tolist(), entries.take(at).to_pylist(), strict=True):
         groups = [] if one[entry.IS_RETURN] else totals.fitting(one, named[index])
-        if len(groups) == 1:
+        if len(groups) == 1 and is_other_type(_never_booked_as(found.files[groups[0].file]))[index]:
+            file_id = found.files[groups[0].file].delivery.id
+            told[index] = f"{_WHY[by_reference.OTHER_TYPE]} a total of {file_id}"
+        elif len(groups) == 1:
             rows, is_left[index] = groups[0].rows, False
             booked[groups[0].file].append(
                 bookings_of(entries, np.full(len(rows), index), rows, is_batch=True)
@@ -96,8 +106,18 @@ def match_entries(files: SentFiles, entries: pa.Table) -> Matched:
         whys = pc.coalesce(own, whys)
     found.bookings = {number: pa.concat_tables(parts) for number, parts in booked.items()}
     left = entries.drop_columns(entry.WHY).append_column(entry.WHY, whys).filter(pa.array(is_left))
-    found.unmatched = left if len(left) else None
+    found.unmatched = with_withdrawn_files(files, left) if len(left) else None
     return found
+
+
+def _never_booked_as(file: SentFile) -> str | None:
+    return file.answers.never_booked_as if file.answers else None
+
+
+def _has_type(entries: pa.Table, codes: str | None) -> Mask:
+    if codes is None:
+        return np.zeros(len(entries), np.bool_)
+    return np.asarray(pc.fill_null(pc.match_substring_regex(entries[entry.TYPE], codes), False))
 
 
 def bookings_of(
@@ -163,7 +183,7 @@ def _whys(
     )
     in_batch = by_reference.files_named(entries, totals.batch_ids) != UNNAMED
     others = {
-        "it names a file that the bank had rejected, and that was sent again": named == REPLACED,
+        f"it names a file {WAS_WITHDRAWN}": named == REPLACED,
         "it names a file or batch of ours, and no total there fits": in_batch | (named != UNNAMED),
         "it is a return, and fits no payment of ours": entries[entry.IS_RETURN].to_numpy(),
     }

@@ -10,7 +10,14 @@ from sqlalchemy import Connection
 
 from window_pipeline.ledger import returns
 from window_pipeline.ledger.inputs import INPUTS
-from window_pipeline.ledger.returns import IS_OFFSET, MATCHED, REPEATED, UNMATCHED, Return
+from window_pipeline.ledger.returns import (
+    IS_OFFSET,
+    IS_REVERSAL,
+    MATCHED,
+    REPEATED,
+    UNMATCHED,
+    Return,
+)
 
 Json = dict[str, Any]
 
@@ -59,6 +66,7 @@ def sentence(one: Json) -> str:
     elif payment["sourceFile"]:
         key = f" ({payment['key']})" if payment["key"] else ""
         source = f"{payment['sourceFile']}:{payment['sourceLine']}"
+        source = f"the reversal of {source}" if payment.get(IS_REVERSAL) else source
         subject = f"{source}{key}, sent as {payment['file']}:{payment['line']}"
     else:
         subject = f"{payment['count']:,} payments of {payment['file']}"

@@ -34,7 +34,7 @@ from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.records.contract import LINE, MASK
 from window_pipeline.records.formats.answers import AMOUNT, DAY
-from window_pipeline.runtime.attention.of_answers import refresh_file
+from window_pipeline.runtime.attention.of_answers import refresh_file, tell_of_late_answers
 from window_pipeline.runtime.attention.raising import raise_items, refresh
 from window_pipeline.runtime.pipeline import Pipeline
 
@@ -51,11 +51,12 @@ def catch_up(pipeline: Pipeline, now: datetime) -> None:
             with pipeline.ledger.read() as db:
                 untried, uncounted = statements.untried(db), settlements.uncounted(db)
             if not (untried or uncounted):
-                return
+                break
             for statement in untried:
                 _match(pipeline, lease, statement, now)
             for settlement in [] if untried else uncounted:
                 _count(pipeline, lease, settlement, now)
+    tell_of_late_answers(pipeline, now)
 
 
 def not_matched_by_hand(

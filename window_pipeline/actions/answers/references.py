@@ -20,7 +20,7 @@ from window_pipeline.records.contract import TRACE
 from window_pipeline.records.dedupe.key_hashes import HashSet, hashes_of
 from window_pipeline.records.formats.answers import AMOUNT, CURRENCY, DAY, REFERENCE
 
-NONE, BOOKS, RETURNS, FITS_SEVERAL, GOES_THE_OTHER_WAY, DIFFERS = range(6)
+NONE, BOOKS, RETURNS, FITS_SEVERAL, GOES_THE_OTHER_WAY, DIFFERS, OTHER_TYPE = range(7)
 UNNAMED, REPLACED = -1, -2
 """In place of a file's number: the entry names none, or one that was rejected and replaced."""
 
@@ -78,6 +78,7 @@ class References:
                 "size": pc.abs(hits[AMOUNT]),
                 "file": pa.repeat(number, len(hits)),
                 "sent_on": pa.repeat(standing.file.sent_on, len(hits)),
+                "earliest": pa.repeat(standing.file.earliest_booking, len(hits)),
             }
             self._hits.append(
                 pa.table(dict(zip(hits.schema.names, hits.columns, strict=True)) | more)
@@ -143,7 +144,10 @@ class _Pairs:
         self._booked, self._dated = as_numbers(self._own[DAY]), as_numbers(pairs[DAY])
         valued = as_numbers(pc.coalesce(self._own[entry.VALUE_DAY], self._own[DAY]))
         self._expected = np.maximum(self._dated, as_numbers(pairs["sent_on"]))
-        self.closeness = closeness(self._booked, valued, self._dated, self._expected)
+        self._earliest = as_numbers(pairs["earliest"])
+        self.closeness = closeness(
+            self._booked, valued, self._dated, self._expected, self._earliest
+        )
 
     def ranks(self, named: Numbers) -> Numbers:
         """The lower, the better the entry fits the payment."""
@@ -152,7 +156,7 @@ class _Pairs:
             own[name].to_numpy() for name in (entry.IS_RETURN, entry.IS_REVERSAL)
         )
         is_same_way = own[AMOUNT].to_numpy() == pairs[AMOUNT].to_numpy()
-        is_in_time = self._booked >= self._dated - EARLIEST.days
+        is_in_time = self._booked >= np.maximum(self._dated - EARLIEST.days, self._earliest)
         is_in_time &= self._booked <= self._expected + RETURN_TIME.days
         is_close = self.closeness <= FAR
         ranks = np.select(

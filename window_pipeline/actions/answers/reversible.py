@@ -14,9 +14,11 @@ from window_pipeline.actions.answers.standing import Standing
 from window_pipeline.blocks import Numbers
 from window_pipeline.ledger import reversals
 from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
+from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.returns import RETURNS
 from window_pipeline.ledger.reversals import REVERSALS, Reversal
 from window_pipeline.ledger.settlements import RETURNED
+from window_pipeline.ledger.states import HoldState
 from window_pipeline.records import segments
 from window_pipeline.records.contract import LINE, POSITION
 from window_pipeline.runtime.pipeline import Pipeline
@@ -39,7 +41,9 @@ def reversed_positions(
 
     One that waits for a close has no file yet. One whose file was declined no longer stands.
     """
-    for reversal in REVERSALS.all(db, window_id=delivery.window_id, delivery_id=delivery.id):
+    for reversal in REVERSALS.all(db, window_id=delivery.window_id):
+        if not _is_about(db, reversal, delivery):
+            continue
         if reversal.is_waiting:
             own = entries.load(pipeline.store, reversal.blob)[POSITION].to_numpy()
             yield reversal, None, own, np.zeros_like(own)
@@ -52,3 +56,11 @@ def reversed_positions(
                 own = batch[POSITION].to_numpy() - reversal.first_position
                 is_own = (own >= 0) & (own < reversals.POSITIONS)
                 yield reversal, file, own[is_own], batch[LINE].to_numpy()[is_own]
+
+
+def _is_about(db: Connection, reversal: Reversal, delivery: Delivery) -> bool:
+    """One that has gone also stands against the file that has replaced its own."""
+    if reversal.delivery_id == delivery.id or reversal.is_waiting:
+        return reversal.delivery_id == delivery.id
+    replaced = HOLDS.last(db, id=reversal.delivery_id, state=HoldState.REPLACED)
+    return replaced is not None and replaced.dispatch_id == delivery.dispatch_id

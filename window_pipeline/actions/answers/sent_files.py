@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import date, timedelta
 from functools import cached_property
 from itertools import islice
 
@@ -81,6 +81,14 @@ class SentFile:
     def sent_on(self) -> date:
         at = self.delivery.delivered_at
         return self.plan.local_day(at) if at else date.fromisoformat(self.delivery.day)
+
+    @property
+    def earliest_booking(self) -> date:
+        """A day before it can have left, since the bank may be in another time zone."""
+        file = self.delivery
+        is_timed = file.delivered_at and not file.by_hand
+        first = self.sent_on if is_timed else self.plan.local_day(self.window.opens_at)
+        return min(first, date.fromisoformat(file.day)) - timedelta(days=1)
 
     @property
     def key_fields(self) -> list[str]:

@@ -17,6 +17,7 @@ from window_pipeline.blocks import Numbers
 from window_pipeline.config.originators import ORIGINATOR
 from window_pipeline.ledger import inputs
 from window_pipeline.ledger.register import SENT
+from window_pipeline.ledger.returns import IS_REVERSAL
 from window_pipeline.ledger.statements import RETURN_TIME
 from window_pipeline.records.contract import LINE, POSITION, TRACE
 from window_pipeline.records.dedupe.key_hashes import hashes_of
@@ -94,6 +95,8 @@ def origins_of(files: SentFiles, payments: Sequence[Payment]) -> dict[Payment, d
             "sourceLine": event[LINE],
             "key": key or None,
         }
+        if payment.file.is_of_reversals:
+            origins[payment][IS_REVERSAL] = True
         if payment.file.plan.profile.originators:
             origins[payment][ORIGINATOR] = event[ORIGINATOR]
     return origins

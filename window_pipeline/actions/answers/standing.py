@@ -137,6 +137,15 @@ class Standing:
         settled = ((times > 0) | (self.amounts == 0)) & ~returned
         return {SETTLED: settled, RETURNED: returned, OUTSTANDING: ~(settled | returned)}
 
+    @property
+    def _booked_though_rejected(self) -> Mask:
+        """The money has left, and nothing says that it has come back."""
+        refused, is_back = (np.zeros(len(self.amounts), np.bool_) for _ in range(2))
+        for row, rows in self.returns():
+            refused[rows] |= row.kind == REJECTION and row.code not in SECOND_COPY_CODES
+            is_back[rows] |= row.kind != REJECTION
+        return refused & ~is_back & (self.times_booked > 0)
+
     def summary(self) -> dict[str, Any]:
         """The columns of its row in `settlements` that are derived."""
         days = self.payments[DAY].combine_chunks()
@@ -147,6 +156,7 @@ class Standing:
                 sorted((one["values"].isoformat(), one["counts"]) for one in still_open)
             ),
             "booked_twice": int((self.times_booked > 1).sum()),
+            "booked_though_rejected": int(self._booked_though_rejected.sum()),
         }
 
 

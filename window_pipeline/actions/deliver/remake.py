@@ -34,7 +34,7 @@ from window_pipeline.windows.clock import Clock
 def can_be_remade(db: Connection, file: Delivery) -> bool:
     """Whether no receiver can have acted on any of it, now or in an earlier sending."""
     if file.state is DeliveryState.REJECTED:
-        return not acknowledgements.is_booked_though_rejected(db, file)
+        return not acknowledgements.why_it_may_be_paid(db, file)
     was_sent = file.confirmed or acknowledgements.was_resent(db, file)
     return file.state is DeliveryState.PENDING and not (file.doubt or was_sent)
 
@@ -42,10 +42,9 @@ def can_be_remade(db: Connection, file: Delivery) -> bool:
 def withdraw(db: Connection, pipeline: Pipeline, file: Delivery) -> None:
     """Take it out of the balance. One that was rejected is still kept, as it was sent."""
     if file.state is DeliveryState.REJECTED:
-        if acknowledgements.is_booked_though_rejected(db, file):
+        if sign := acknowledgements.why_it_may_be_paid(db, file):
             raise WrongStateError(
-                f"A statement has booked payments of {file.name}, so it stays as it is. "
-                "`status` says what to do."
+                f"{file.name} stays as it is, since {sign}. `status` says what to do."
             )
         sent = SentFiles(db, pipeline, None).file(file)
         acknowledgements.keep_rejected(db, file, sent.message_id if sent else None)

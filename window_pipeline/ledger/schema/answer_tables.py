@@ -102,6 +102,7 @@ settlements = Table(
     required("figures", JSON),
     required("open_by_day", JSON),
     required("booked_twice", BigInteger),
+    Column("booked_though_rejected", BigInteger, nullable=False, server_default="0"),
     # The answers that `figures` does not hold yet.
     required("uncounted", Integer),
     # False for an earlier release's file, whose answers may have come before anything matched.

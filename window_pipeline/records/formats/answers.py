@@ -31,6 +31,10 @@ COMPANY_ID = "company_id"
 NumberedLines = Iterable[tuple[int, "pa.Array"]]
 """A file's lines in parts, each with the number of its first, from 1."""
 
+# In BAI2, SWIFT MT and ISO 20022.
+CHEQUES_AND_FEES = "^(115|17[245]|301|354|47[45]|654|661|698)$|^.(CHK|CHG|INT)$|/([IR]CHQ|CNTR)/"
+WIRES = "^([14]9[15]|[25]08)$"
+
 
 @dataclass(frozen=True)
 class Terms:
@@ -91,6 +95,8 @@ class BankAnswers(ABC):
     """What a file that we wrote does, unless it is encrypted."""
     debit_return_limits: ClassVar[tuple[ReturnLimit, ...]] = ()
     can_reverse: ClassVar[bool] = False
+    never_booked_as: ClassVar[str | None] = None
+    """Fits the transaction codes of statements that cannot be about its payments."""
 
     @abstractmethod
     def read(self, input_id: int, line: int, values: Mapping[str, Any]) -> Answer:
@@ -122,7 +128,7 @@ class BankAnswers(ABC):
     def words_on_files(
         self, records: pa.RecordBatch
     ) -> Iterator[tuple[int, str, bool, str | None]]:
-        """For each message that they answer: the row, its id, whether it is rejected, and why."""
+        """For each message that they answer: the row, its id, if it is rejected, and a code."""
         return iter(())
 
     def reversing(self, entries: pa.Array, headers: pa.Array) -> Mapping[str, pa.Array]:

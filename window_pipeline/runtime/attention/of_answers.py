@@ -21,7 +21,12 @@ from window_pipeline.runtime.attention.raising import raise_items
 from window_pipeline.runtime.pipeline import Pipeline
 from window_pipeline.windows.calendars import banking_days_after
 
-KINDS = (AttentionKind.NO_ANSWER, AttentionKind.NOT_SETTLED, AttentionKind.BOOKED_TWICE)
+KINDS = (
+    AttentionKind.NO_ANSWER,
+    AttentionKind.NOT_SETTLED,
+    AttentionKind.BOOKED_TWICE,
+    AttentionKind.PAID_THOUGH_REJECTED,
+)
 
 _DAY = timedelta(days=1)
 
@@ -81,6 +86,13 @@ class _Finder:
                 f"comes back. For each: window-pipeline settled --delivery {file.id} --twice"
             )
             yield self._item(AttentionKind.BOOKED_TWICE, message, row.booked_twice)
+        if count := row.booked_though_rejected:
+            message = (
+                f"The bank has rejected payments of {file.name}, and booked them all the same: "
+                f"{count:,}. Pay none of them again before their money is back. For each: "
+                "window-pipeline returns, and then `trace`"
+            )
+            yield self._item(AttentionKind.PAID_THOUGH_REJECTED, message, count)
         if not row.has_deadlines or file.state is DeliveryState.REJECTED:
             return
         if file.delivered_at is None:

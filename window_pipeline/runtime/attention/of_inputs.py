@@ -30,7 +30,8 @@ def items(db: Connection, window: WindowRow, taken: Sequence[Input]) -> Iterator
         unmatched = sum(one.state == returns.UNMATCHED for one in answers)
         message = (
             f"The bank has returned, rejected or corrected payments: {len(answers):,}, of which "
-            f"{unmatched:,} match none of ours. For each: window-pipeline status {window.id}"
+            f"{unmatched:,} fit no one payment of ours. For each: window-pipeline status "
+            f"{window.id}"
         )
         yield _item(AttentionKind.RETURNS, window, message, len(answers))
 

@@ -128,9 +128,9 @@ class _Finder:
         db = self._db
         word = [one for one in acknowledgements.of_file(db, file) if one.word == REJECTED][-1]
         decline = f"window-pipeline decline {file.id} --reason WHY"
-        if acknowledgements.is_booked_though_rejected(db, file):
+        if sign := acknowledgements.why_it_may_be_paid(db, file):
             remedy = (
-                "Yet a statement has booked payments of it, so nothing is sent again. Ask the "
+                f"Yet {sign}, so nothing is sent again. Ask the "
                 f"bank. If it paid: window-pipeline confirm {file.id}\n"
                 f"  If it did not: window-pipeline reject {file.id} --force --reason WHY"
             )

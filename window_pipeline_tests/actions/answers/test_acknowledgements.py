@@ -78,7 +78,7 @@ def test_a_pain002_rejects_a_file_and_its_payments_are_no_returns(site):
     bank.sends(
         ("xml", report(message_id, "RJCT", block(f"{message_id}-B1", transfer("P1", "RJCT", 10))))
     )
-    bank.sends(("xml", report(message_id, "ACCP")))
+    bank.sends(("xml", report(message_id, "RCVD")))
     assert states(site) == [("REJECTED", "REJECTED")]
     bank.do(reprocess, WINDOW)
     named = f"<MsgId>{message_id}</MsgId>"
@@ -108,7 +108,7 @@ def test_a_file_that_is_booked_is_not_sent_again_though_it_is_rejected(site, ord
     for file in [acknowledgement(NAME, "RJCT"), bai2(("-10.00", "P1"))][::order]:
         bank.sends(file)
     bank.do(reprocess, WINDOW)
-    assert "Yet a statement has booked" in site.attention("FILE_REJECTED")[0]["message"]
+    assert ".bai2 has booked" in site.attention("FILE_REJECTED")[0]["message"]
     for refused in (reject, approvals.decline):
         with pytest.raises(WrongStateError, match="has booked"):
             bank.do(refused, FILE)
@@ -270,3 +270,53 @@ def test_a_file_of_any_format_can_be_rejected_and_made_by_a_mended_spec(site):
     site.operate(reprocess, WINDOW, latest_config=True)
     assert [file.read_text().splitlines()[1][:3] for file in site.files()] == ["P1|", "P1;"]
     assert findings(site) == []
+
+
+@pytest.mark.parametrize(
+    ("statuses", "is_sent_again"),
+    [
+        (["ACCP", "RJCT", "ACCP"], True),
+        (["RJCT", "ACCP"], False),
+        (["ACCP", "RJCT", "ACSC"], False),
+        (["ACSC", "RJCT"], False),
+    ],
+)
+def test_a_file_that_the_bank_accepts_after_all_needs_force(site, statuses, is_sent_again):
+    message_id, bank = send_pain001(site), Bank(site, "xml")
+    for number, status in enumerate(statuses):
+        bank.sends(("xml", report(message_id, status) + "\n" * number))
+    bank.do(reprocess, WINDOW)
+    assert len(site.files()) == 1 + is_sent_again
+    if not is_sent_again:
+        assert "says that it is accepted" in site.attention("FILE_REJECTED")[0]["message"]
+        bank.do(reject, FILE, force=True)
+        bank.do(reprocess, WINDOW)
+        assert len(site.files()) == 2
+
+
+@pytest.mark.parametrize(
+    ("answer", "kind"),
+    [
+        (acknowledgement(NAME, "ACCP"), "PAID_THOUGH_REJECTED"),
+        (bai2(("-10.00", "011000010000001")), "UNMATCHED_ANSWER"),
+        (bai2(("-30.00",)), "UNMATCHED_ANSWER"),
+    ],
+    ids=["accepted", "by its trace number", "by its total"],
+)
+def test_a_rejected_file_that_is_paid_after_it_was_withdrawn_is_told_of(site, answer, kind):
+    bank = Bank(site, "txt", "bai2")
+    pay(site, *TWO)
+    bank.sends(acknowledgement(NAME, "RJCT FF01"))
+    bank.do(*((approvals.decline, FILE) if "3000" in answer[1] else (reprocess, WINDOW)))
+    bank.sends(answer)
+    told = [site.attention(kind)[0]["message"], *(one["why"] for one in bank.unmatched())]
+    assert "may be paid twice" in told[-1]
+
+
+def test_a_rejected_payment_that_is_booked_is_an_item_until_its_money_is_back(site):
+    message_id, bank = send_pain001(site), Bank(site, "xml")
+    refusal = block(f"{message_id}-B1", transfer("P1", "RJCT", 10))
+    bank.sends(("xml", report(message_id, "PART", refusal)), camt(53, ntry("-10.00", "P1")))
+    assert bank.kinds() == ["PAID_THOUGH_REJECTED"]
+    bank.sends(camt(54, ntry("10.00", "P1", day=4, code="AC04")))
+    assert (bank.kinds(), bank.books()["returned"]) == ([], "P1")

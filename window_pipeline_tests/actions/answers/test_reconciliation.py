@@ -16,7 +16,7 @@ from window_pipeline_tests.actions.answers.test_returns import block, report, se
 from window_pipeline_tests.answering import returned, sent_entries
 from window_pipeline_tests.bank import FILE, Bank, acknowledgement, bai2, camt, mt, ntry, pay
 from window_pipeline_tests.commands import Commands
-from window_pipeline_tests.harness import WINDOW, Crash, Site
+from window_pipeline_tests.harness import WINDOW, Crash, Site, at
 from window_pipeline_tests.runtime.test_crashes import restart
 from window_pipeline_tests.single_payments import findings
 
@@ -87,6 +87,30 @@ def test_the_same_id_and_amount_each_week_is_told_apart_by_its_date(site):
     bank.sends(bai2(("10.00", "P1", 257), day=12))
     assert "fits several" in bank.unmatched()[0]["why"]
     assert bank.rows("returned") == []
+
+
+def test_nothing_is_booked_before_its_file_was_made(site):
+    site.set_window(
+        deduplication={"strategy": "FIELD_BASED", "fields": ["paymentId"], "lookback": "P3D"}
+    )
+    bank = Bank(site, "bai2")
+    pay(site, ("P1", "10.00"))
+    pay(site, ("P1", "10.00", 10), day=9)
+    bank.now = at("2026-03-10T07:00-04:00")
+    bank.sends(bai2(("-10.00", "P1")), bai2(("-10.00", "P1"), day=6))
+    assert (bank.books(), bank.kinds()) == (
+        {"settled": "P1", "outstanding": "P1"},
+        ["BOOKED_TWICE"],
+    )
+
+
+@pytest.mark.parametrize("entry", [("-10.00", "P1", 475), ("-10.00", "INV-7", 495)])
+def test_a_cheque_or_a_wire_that_fits_an_ach_payment_is_left_to_a_person(site, entry):
+    bank = Bank(site, "bai2")
+    pay(site, ("P1", "10.00"))
+    bank.sends(bai2(entry))
+    assert bank.books() == {"outstanding": "P1"}
+    assert "a cheque, a fee or a wire" in bank.unmatched()[0]["why"]
 
 
 def test_what_two_fit_is_left_to_a_person_who_can_correct_a_mistake(site):

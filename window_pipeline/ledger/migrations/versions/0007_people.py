@@ -10,6 +10,10 @@ down_revision = "0006"
 def upgrade() -> None:
     for table in ("operations", "state_operations"):
         op.add_column(table, sa.Column("person_id", sa.Integer(), nullable=True))
+    op.add_column(
+        "settlements",
+        sa.Column("booked_though_rejected", sa.BigInteger(), nullable=False, server_default="0"),
+    )
     op.add_column("holds", sa.Column("quorum", sa.JSON(none_as_null=True), nullable=True))
     op.create_table(
         "people",

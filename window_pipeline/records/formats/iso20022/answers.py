@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from window_pipeline.records.formats.answers import (
     BLOCK,
+    CHEQUES_AND_FEES,
     MESSAGE,
     PAYMENT,
     Answer,
@@ -28,6 +29,8 @@ _MESSAGE_ID = re.compile(rb"\A<\?xml .*?<GrpHdr><MsgId>([^<]+)</MsgId>", re.DOTA
 _AMOUNT = re.compile(rb'<InstdAmt Ccy="(\w+)">([\d.]+)<')
 _ACCOUNT = re.compile(r"Acct><Id>(?:<IBAN>|<Othr><Id>)([^<]+)<")
 _BANK = re.compile(r"<MmbId>([^<]+)<")
+_TAKEN = ("ACCP", "ACWC", "ACSP", "ACSC", "ACCC")
+"""These say more than that a message has arrived, or is well formed."""
 _NO_ID = ("NOTPROVIDED", "UNKNOWN")
 
 
@@ -38,6 +41,7 @@ class _StatusReports(BankAnswers):
     file_columns = ("messageType", "originalMessageId", "statusLevel", "status", "reasonCode")
     also_about = ("ISO20022_DEBIT",)
     starts_with = b"<?xml"
+    never_booked_as = CHEQUES_AND_FEES
 
     def read(self, input_id: int, line: int, values: Mapping[str, Any]) -> Answer:
         level, message_id = values["statusLevel"], values["originalMessageId"]
@@ -70,10 +74,16 @@ class _StatusReports(BankAnswers):
         is_rejected = pc.and_(
             pc.equal(records["statusLevel"], MESSAGE), pc.equal(records["status"], "RJCT")
         )
+        is_taken = pc.and_(
+            pc.equal(records["statusLevel"], MESSAGE), pc.is_in(records["status"], pa.array(_TAKEN))
+        )
         said = {"row": pa.arange(0, len(ids)), "id": ids, "no": pc.fill_null(is_rejected, False)}
+        said["taken"] = pc.if_else(is_taken, records["status"], None)
         named = pa.table(said).filter(pc.and_(is_named, ids.is_valid()))
-        for one in named.group_by(["id", "no"]).aggregate([("row", "min")]).to_pylist():
-            code = records["reasonCode"][one["row_min"]].as_py() if one["no"] else None
+        for one in (
+            named.group_by(["id", "no"]).aggregate([("row", "min"), ("taken", "max")]).to_pylist()
+        ):
+            code = records["reasonCode"][one["row_min"]].as_py() if one["no"] else one["taken_max"]
             yield one["row_min"], one["id"], one["no"], code
 
     def payments_in(self, lines: NumberedLines) -> Iterator[pa.RecordBatch]:

@@ -9,7 +9,9 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from window_pipeline.records.formats.answers import (
+    CHEQUES_AND_FEES,
     PAYMENT,
+    WIRES,
     Answer,
     BankAnswers,
     NumberedLines,
@@ -48,6 +50,7 @@ class _NachaAnswers(BankAnswers):
         ReturnLimit("overall", Decimal(15)),
     )
     can_reverse = True
+    never_booked_as = f"{CHEQUES_AND_FEES}|{WIRES}"
 
     def read(self, input_id: int, line: int, values: Mapping[str, Any]) -> Answer:
         code, trace = str(values["returnCode"]), values["originalTraceNumber"]
