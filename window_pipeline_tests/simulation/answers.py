@@ -126,7 +126,9 @@ class AnsweringStaff(Staff):
 class AnswersWorld(World):
     def __init__(self, *arguments):
         super().__init__(*arguments)
-        self.variant = replace(self.variant, reads_answers=True)
+        # Two routes give their files the same names, and an answer by name then fits neither.
+        delivery = self.variant.delivery.replace("routes", "flush")
+        self.variant = replace(self.variant, delivery=delivery, reads_answers=True)
         self._said = []
 
     def new_model(self, needs_approval):

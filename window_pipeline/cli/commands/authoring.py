@@ -36,6 +36,7 @@ def validate(
     """Check every file of the project, and report all faults at once."""
     from window_pipeline.project.sql_support import require_supported_sql
     from window_pipeline.runtime.engine_choice import default_engine
+    from window_pipeline.runtime.plan import event_fields
 
     loaded = load(project)
     require_supported_sql(loaded)
@@ -46,7 +47,8 @@ def validate(
             _check_against_state(Pipeline(loaded))
     for warning in loaded.warnings:
         warn(str(warning))
-    hidden = {one.name for spec in loaded.specs.values() for one in spec.fields if one.sensitive}
+    fields = (event_fields(profile, loaded.specs) for profile in loaded.profiles.values())
+    hidden = {one.name for own in fields for one in own if one.sensitive}
     if hidden and not loaded.settings.encryption:
         warn(
             f"settings.yaml:1: warning: the state holds sensitive fields unencrypted, such as "

@@ -221,15 +221,16 @@ class _Finder:
         db, window, balance = self._db, self._window, self._balance
         for file in holds.waiting(db, window.id):
             so_far = Approvals.of(db, self._pipeline.project.settings, file)
-            proven = f" Approvals by proven people: {so_far}." if so_far else ""
+            more = f" Approvals by proven people: {so_far}." if so_far else ""
+            if self._pipeline.plan_of(db, window).profile.window.payee:
+                more += f"\n  To compare it with history: window-pipeline review {file.id}"
             yield self._item(
                 AttentionKind.WAITING_FOR_APPROVAL,
                 file.id,
                 f"{file.name} waits for approval, since {HOLDS.get(db, file.id).why}. "
                 "Records: "
                 f"{contents(file, balance.accepted.sensitive)}.{self._forgotten_decline()}"
-                f"{proven}\n"
-                f"  To compare it with history: window-pipeline review {file.id}\n"
+                f"{more}\n"
                 f"  To read it: window-pipeline export {file.id}\n"
                 f"  To send it: window-pipeline approve {file.id} --sha256 {file.blob.sha256}",
             )

@@ -328,7 +328,8 @@ def test_the_audit_works_the_figures_out_anew(site):
 
 class TestOrderAndRepetition:
     @pytest.fixture(scope="class")
-    def paid(self, tmp_path_factory):
+    @classmethod
+    def paid(cls, tmp_path_factory):
         site = Site(tmp_path_factory.mktemp("paid") / "project")
         site.set_window(returns={"blockOn": ["R02", "AC04"], "applyChanges": True})
         Bank(site, "bai2", "xml", "sta", "ach", "txt")
