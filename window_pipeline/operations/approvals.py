@@ -63,7 +63,7 @@ def still_needed(operator: Operator, window: WindowRow, target: str) -> list[str
     settings = operator.pipeline.project.settings
     with operator.pipeline.ledger.read() as db:
         return [
-            f"{file.name} has {so_far} approvals, and goes on waiting."
+            f"{file.name} goes on waiting. Approvals: {so_far}."
             for file in holds.waiting(db, window.id)
             if target in (file.id, window.id) and (so_far := Approvals.of(db, settings, file))
         ]

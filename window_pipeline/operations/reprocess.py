@@ -8,12 +8,13 @@ from uuid import uuid4
 from sqlalchemy import Connection
 
 from window_pipeline.actions.deliver import approval_holds
+from window_pipeline.actions.deliver.approval import approval_rules, needs_approvers
 from window_pipeline.channels.base import Channel
 from window_pipeline.channels.files import FileChannel
 from window_pipeline.config.action import Condition
 from window_pipeline.config.problems import choose_from
 from window_pipeline.config.profile import Profile
-from window_pipeline.errors import UsageError, WrongStateError
+from window_pipeline.errors import NotAllowedError, UsageError, WrongStateError
 from window_pipeline.ledger import deliveries
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery
 from window_pipeline.ledger.firing_models import Cause
@@ -66,6 +67,7 @@ def reprocess(
             raise WrongStateError(f"Window {window.id} is sealed, so it takes no more files.")
         if latest_config:
             _refuse_a_swapped_destination(db, pipeline, window, profile)
+            _refuse_other_approval_rules(window, pipeline.plan_of(db, window).profile, profile)
             window = WINDOWS.set(db, window.id, plan=pipeline.freeze_plan(db, profile))
         _require_checks(pipeline.plan_of(db, window).profile, override)
         asked = {"files": list(files), "override": list(override)}
@@ -119,13 +121,35 @@ def _resend(operator: Operator, window_id: str) -> WindowRow:
 
 def _ask_again(db: Connection, operator: Operator, window: WindowRow, sent: list[Delivery]) -> None:
     """An approval was for one sending."""
-    held = {hold.id for hold in HOLDS.all(db, window_id=window.id)}
-    again = [delivery for delivery in sent if delivery.id in held]
-    for delivery in again:
-        HOLDS.set(db, delivery.id, state=HoldState.WAITING, sent_before_at=delivery.delivered_at)
     pipeline, now = operator.pipeline, operator.clock.now()
+    held, plan = (
+        {one.id for one in HOLDS.all(db, window_id=window.id)},
+        pipeline.plan_of(db, window),
+    )
+    again = [
+        one
+        for one in sent
+        if one.id in held or approval_holds.has_approvers(db, pipeline, plan, one)
+    ]
+    for delivery in again:
+        if delivery.id not in held:
+            approval_holds.add_holds(db, pipeline, plan, [delivery], "it has been sent before")
+        HOLDS.set(db, delivery.id, state=HoldState.WAITING, sent_before_at=delivery.delivered_at)
     for delivery in {delivery.integration_key: delivery for delivery in again}.values():
-        approval_holds.tell(db, pipeline, pipeline.plan_of(db, window), delivery, uuid4().hex, now)
+        approval_holds.tell(db, pipeline, plan, delivery, uuid4().hex, now)
+
+
+def _approval_keys(profile: Profile) -> list[dict[str, object]]:
+    return [rule.model_dump(exclude={"notify"}) for rule in approval_rules(profile)]
+
+
+def _refuse_other_approval_rules(window: WindowRow, before: Profile, now: Profile) -> None:
+    if needs_approvers(before) and _approval_keys(before) != _approval_keys(now):
+        raise NotAllowedError(
+            f"Files of {window.id} need proven approvers, so it keeps the `approval` that it "
+            "opened "
+            "with. Put that back for now, and reprocess it again. Later windows take the new rule."
+        )
 
 
 def _refuse_a_swapped_destination(

@@ -74,6 +74,10 @@ def _approvals(db: Connection) -> Iterator[Fault]:
         file = DELIVERIES.last(db, id=held.id)
         if file is None or file.delivered_at is None or file.by_hand:
             continue
+        # Only a second sending can be declined and leave its file delivered.
+        declines = OPERATIONS.all(db, window_id=held.window_id, operation="decline")
+        if any(is_about(one, file) for one in declines):
+            continue
         decisions = OPERATIONS.all(db, window_id=held.window_id, operation="approve")
         own = [one for one in decisions if is_about(one, file)]
         given = len({one.person_id for one in own if one.person_id or not held.quorum})

@@ -6,7 +6,7 @@ from window_pipeline import build_definitions
 from window_pipeline.config.roles import Role
 from window_pipeline.errors import NotAllowedError, WrongStateError
 from window_pipeline.operations.answers import reject
-from window_pipeline.operations.approvals import approve
+from window_pipeline.operations.approvals import approve, decline
 from window_pipeline.operations.cancel import cancel
 from window_pipeline.operations.duplicates import release
 from window_pipeline.operations.reprocess import reprocess
@@ -116,7 +116,8 @@ def test_an_approval_of_earlier_bytes_is_worth_nothing(site, team):
     earlier = site.window()["deliveries"][0]["sha256"]
     as_person(site, team["ann"], approve, FILE)
     site.set_action("send-to-bank", {"approval": "ALWAYS"})
-    site.operate(reprocess, WINDOW, latest_config=True)
+    with pytest.raises(NotAllowedError, match="keeps the `approval`"):
+        site.operate(reprocess, WINDOW, latest_config=True)
     site.operate(cancel, site.pipeline().project.profile("payroll"), "paymentId=P1", None)
     for target, digests in ((FILE, ()), (WINDOW, [earlier])):
         with pytest.raises(WrongStateError):
@@ -163,7 +164,10 @@ def reversal(site, team, ask):
 
 def override(site, team, ask):
     site.set_action("send-to-bank", executionOrder=3)
-    check = {"expectedCountSource": {"type": "FIXED", "fixedCount": 9}, "onMismatch": "BLOCK_AND_NOTIFY"}
+    check = {
+        "expectedCountSource": {"type": "FIXED", "fixedCount": 9},
+        "onMismatch": "BLOCK_AND_NOTIFY",
+    }
     site.add_action("count", "ON_CLOSING", "VALIDATE_COMPLETENESS", 2, check)
     close_day(site, 2, payments(1))
     ask(reprocess, WINDOW, override=["count"])
@@ -185,6 +189,20 @@ def test_whoever_asked_must_be_proven_and_does_not_count(site, team, request_):
         as_person(site, team[name], approve, file, now=NEXT_CUT_OFF)
         assert len(site.paid()) == before + more
     assert findings(site) == []
+
+
+@pytest.mark.parametrize("request_", ["resend", "reject"])
+def test_a_file_that_needed_no_approval_goes_a_second_time_only_with_it(site, team, request_):
+    site.set_action("send-to-bank", {"approval": {"approvers": 2, "above": 1000}})
+    close_day(site, 2, payments(1))
+    site.files()[0].unlink()
+    if request_ == "reject":
+        as_person(site, team["ann"], reject, FILE)
+    as_person(site, team["ann"], reprocess, WINDOW, resend=request_ == "resend")
+    as_person(site, team["bob"], approve, WINDOW)
+    assert (site.paid(), site.kinds()) == ([], ["WAITING_FOR_APPROVAL"])
+    as_person(site, team["cy"], approve if request_ == "reject" else decline, WINDOW)
+    assert (len(site.paid()), findings(site)) == (request_ == "reject", [])
 
 
 def test_a_restore_brings_no_removed_user_back_and_loses_no_new_one(

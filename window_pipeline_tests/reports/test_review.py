@@ -111,6 +111,15 @@ def test_the_daily_limit_counts_every_window_of_the_day(site):
     assert (why(site), len(site.paid())) == (["the day's total of amount is above 1,000"], 6)
 
 
+def test_a_backfill_has_no_daily_limit_of_its_own(site):
+    with_rules(site, dailyAbove=1000)
+    close_day(site, 3, **USUAL)
+    site.drop("old.csv", wages(9, **USUAL), modified="2026-02-02T09:00-05:00")
+    profile, now = site.pipeline().project.profile("payroll"), "2026-03-03T18:00-05:00"
+    site.operate(windows.run, profile, "payroll_20260202T130000Z", now=now)
+    assert (len(why(site)), len(site.paid())) == (1, 3)
+
+
 def test_each_originator_has_payees_of_its_own(site, monkeypatch):
     with_clients(site)
     with_rules(site, onAccountChange=True)

@@ -58,8 +58,12 @@ def _withdrawn(files: SentFiles, entries: pa.Table) -> Iterator[SentFile]:
     for old in REJECTED_FILES.all(files.db, schema.rejected_files.c.day >= since.isoformat()):
         held = HOLDS.get(files.db, old.id)
         known = {name: value for name, value in vars(old).items() if name != "message_id"}
-        known |= {"number": held.number, "dispatch_id": held.dispatch_id}
+        known |= {
+            "number": held.number,
+            "dispatch_id": held.dispatch_id,
+            "state": DeliveryState.REJECTED,
+        }
         rest: dict[str, Any] = dict.fromkeys(one.name for one in fields(Delivery))
-        delivery = Delivery(**rest | known | {"state": DeliveryState.REJECTED})
+        delivery = Delivery(**rest | known)
         if (file := files.any_file(delivery)) and file.has_payments:
             yield file

@@ -112,10 +112,14 @@ class Approvable(ActionType):
             yield from (finding.under(*path) for finding in rule.check(action, profile, project))
 
 
-def needs_approvers(profile: Profile) -> bool:
-    return any(
-        rule.approvers
+def approval_rules(profile: Profile) -> list[Approval]:
+    return [
+        rule
         for action in profile.live_actions
         if isinstance(action.config, Approvable)
         for rule in action.config.approvals().values()
-    )
+    ]
+
+
+def needs_approvers(profile: Profile) -> bool:
+    return any(rule.approvers for rule in approval_rules(profile))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, time
 
 from sqlalchemy import Connection
 
 from window_pipeline.actions.deliver.approval import Approvable, Approval
 from window_pipeline.config.action import Condition
-from window_pipeline.ledger import firings, holds
+from window_pipeline.ledger import firings, holds, schema
 from window_pipeline.ledger.deliveries import DELIVERIES, DISPATCHES, Delivery, Dispatch
 from window_pipeline.ledger.firing_models import Cause
 from window_pipeline.ledger.holds import HOLDS, Hold, Quorum
@@ -24,7 +24,12 @@ from window_pipeline.runtime.plan import Plan
 
 
 def why_held(
-    db: Connection, pipeline: Pipeline, plan: Plan, dispatch: Dispatch, concern: str | None
+    db: Connection,
+    pipeline: Pipeline,
+    plan: Plan,
+    dispatch: Dispatch,
+    concern: str | None,
+    now: datetime,
 ) -> str | None:
     """Why the dispatch's files must wait, if they must. `concern` is what their review found.
 
@@ -40,7 +45,9 @@ def why_held(
         for whose, limit in (("window", rule.above), ("day", rule.daily_above)):
             if limit is None:
                 continue
-            own = _files(db, dispatch, of_the_day=whose == "day")
+            own = (
+                _of_the_day(db, plan, dispatch, now) if whose == "day" else _of_window(db, dispatch)
+            )
             for field in (rule.field,) if rule.field else plan.amount_fields:
                 if sum(totals.gross(totals.sides(file.totals, field)) for file in own) > limit:
                     return f"the {whose}'s total of {field} is above {limit:,f}"
@@ -53,21 +60,39 @@ def why_held(
     return None
 
 
-def _files(db: Connection, dispatch: Dispatch, *, of_the_day: bool) -> list[Delivery]:
-    """For the same destination: the window's, or those of all the profile's windows of its day."""
-    own = DELIVERIES.all(db, window_id=dispatch.window_id)
-    if of_the_day:
-        day = next(file.day for file in own if file.dispatch_id == dispatch.id)
-        profile_key = WINDOWS.get(db, dispatch.window_id).profile_key
-        own = [
-            file
-            for file in DELIVERIES.all(db, integration_key=dispatch.integration_key, day=day)
-            if file.state is not DeliveryState.REJECTED
-            if WINDOWS.get(db, file.window_id).profile_key == profile_key
-        ]
-    ids = {file.dispatch_id for file in own}
+def _of_window(db: Connection, dispatch: Dispatch) -> list[Delivery]:
+    return _to_the_same_place(db, dispatch, DELIVERIES.all(db, window_id=dispatch.window_id))
+
+
+def _of_the_day(db: Connection, plan: Plan, dispatch: Dispatch, now: datetime) -> list[Delivery]:
+    """Those of its window's day and those of today, so that a backfill gets no limit of its own."""
+    files, today = schema.deliveries.c, plan.local_day(now)
+    days = {today.isoformat(), *(one.day for one in DELIVERIES.all(db, dispatch_id=dispatch.id))}
+    midnight = datetime.combine(today, time(), plan.profile.window.zone)
+    is_sent_today = files.delivered_at.between(midnight, now)
+    found = DELIVERIES.all(
+        db, files.day.in_(days) | is_sent_today, integration_key=dispatch.integration_key
+    )
+    profile_key = WINDOWS.get(db, dispatch.window_id).profile_key
+    own = [
+        file
+        for file in found
+        if file.state is not DeliveryState.REJECTED
+        and WINDOWS.get(db, file.window_id).profile_key == profile_key
+    ]
+    return _to_the_same_place(db, dispatch, own)
+
+
+def _to_the_same_place(db: Connection, dispatch: Dispatch, files: list[Delivery]) -> list[Delivery]:
+    ids = {file.dispatch_id for file in files}
     ids = {one for one in ids if DISPATCHES.get(db, one).destination == dispatch.destination}
-    return [file for file in own if file.dispatch_id in ids]
+    return [file for file in files if file.dispatch_id in ids]
+
+
+def has_approvers(db: Connection, pipeline: Pipeline, plan: Plan, file: Delivery) -> bool:
+    """Then its records go a second time only with their word, even if they first needed none."""
+    destination = DISPATCHES.get(db, file.dispatch_id).destination
+    return any(rule.approvers for rule in rules_for(pipeline, plan, destination))
 
 
 def _earlier_holds(db: Connection, dispatch: Dispatch) -> list[Hold]:
@@ -103,10 +128,16 @@ def hold(
     why: str,
     now: datetime,
 ) -> None:
+    add_holds(db, pipeline, plan, files, why)
+    tell(db, pipeline, plan, files[0], f"approval {files[0].id}", now)
+
+
+def add_holds(
+    db: Connection, pipeline: Pipeline, plan: Plan, files: Sequence[Delivery], why: str
+) -> None:
     quorum = _quorum(db, pipeline, plan, DISPATCHES.get(db, files[0].dispatch_id))
     for file in files:
         holds.add(db, file, HoldState.WAITING, why, quorum)
-    tell(db, pipeline, plan, files[0], f"approval {files[0].id}", now)
 
 
 def tell(

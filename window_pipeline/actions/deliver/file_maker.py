@@ -216,7 +216,9 @@ class FileMaker:
             added.append(delivery)
         why = None
         if added:
-            why = approval_holds.why_held(db, pipeline, self._plan, dispatch, made.concern)
+            why = approval_holds.why_held(
+                db, pipeline, self._plan, dispatch, made.concern, self._clock.now()
+            )
         if why and not pipeline.is_dry_run:
             approval_holds.hold(db, pipeline, self._plan, added, why, self._clock.now())
         return added, why

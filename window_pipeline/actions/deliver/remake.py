@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from sqlalchemy import Connection
 
 from window_pipeline.actions.answers.sent_files import SentFiles
+from window_pipeline.actions.deliver.approval_holds import has_approvers
 from window_pipeline.actions.deliver.file_maker import FileMaker, Made
 from window_pipeline.actions.deliver.sending import Sending
 from window_pipeline.config.environment import expanded
@@ -110,6 +111,8 @@ def remake(
     with pipeline.ledger.read() as db:
         plan, dispatch = pipeline.plan_of(db, window), DISPATCHES.get(db, file.dispatch_id)
         every = stored_records.event_segments(db, window.id)
+        is_rejected = file.state is DeliveryState.REJECTED
+        is_repeat_to_approve = is_rejected and has_approvers(db, pipeline, plan, file)
     senders = [
         (action.id != dispatch.action_id, action.config, link)
         for action in plan.profile.live_actions
@@ -133,4 +136,7 @@ def remake(
     )
     stored = [one for one in every if dispatch.first <= (one.first or 0) < dispatch.stop]
     left_out = offered.filter(pc.invert(pc.is_in(offered, kept)))
-    return Remake(file, pipeline, maker, maker.make(stored, left_out, own[:0], reservation))
+    made = maker.make(stored, left_out, own[:0], reservation)
+    if is_repeat_to_approve:
+        made = replace(made, concern=made.concern or "it replaces a file that was rejected")
+    return Remake(file, pipeline, maker, made)

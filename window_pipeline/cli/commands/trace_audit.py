@@ -52,7 +52,7 @@ def trace(
 def audit(
     head: Annotated[
         list[str] | None,
-        typer.Option(metavar="N:HASH", help="The chain's head at an earlier audit. Repeatable."),
+        typer.Option(metavar="N:HASH", help="The `head` of an earlier --json. Repeatable."),
     ] = None,
     as_json: AsJson = False,
     project: ProjectDir = None,
@@ -83,9 +83,6 @@ def audit(
     else:
         for one in report.findings:
             warn(f"{one.window_id or 'The ledger'}: {one.kind}: {one.message}")
-        if report.head:
-            say(f"The chain's head, to keep elsewhere: {report.head}")
-            say(f"It is signed by {report.public_key}")
         say(
             f"Windows: {report.windows:,}, and {report.pruned_windows:,} pruned. "
             f"Stored files: {report.files:,}. Records: {report.records:,}. "
