@@ -25,6 +25,10 @@ class Cursor:
 CURSORS = Rows(cursors, Cursor)
 
 
+def cursors_named(db: Connection, prefix: str) -> list[Cursor]:
+    return CURSORS.all(db, cursors.c.id.startswith(prefix, autoescape=True))
+
+
 def set_cursor(db: Connection, cursor_id: str, **values: object) -> None:
     if CURSORS.last(db, id=cursor_id):
         CURSORS.set(db, cursor_id, **values)

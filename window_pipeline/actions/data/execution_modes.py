@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from uuid import uuid4
 
+from window_pipeline.actions.data import earlier_loads
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.increments import is_history
 from window_pipeline.actions.data.inputs import selection
@@ -52,6 +53,8 @@ def select(data_step: DataStep) -> Load:
             names = [
                 name for name in stored if data_step.dataset(name, Dataset).settings.has_watermark
             ]
+            for name in names:
+                earlier_loads.require_accounted_for(data_step, name)
             since_watermarks(data_step, load, names)
         case None if data_step.followed:
             follow(data_step, load, data_step.followed)
@@ -61,11 +64,18 @@ def select(data_step: DataStep) -> Load:
                     f"No partition of {main} was named. Pass one: run --partition COLUMN=VALUE"
                 )
     if isinstance(mode, modes.FileIncrementalMove) or data_step.action.removes_input:
-        files = data_step.dataset(main, Files).files(selection(data_step, load, main))
-        load.files = {file.path: _mark(file) for file in files}
-        if not files:
+        load.files = chosen_files(data_step, load)
+        if not load.files:
             raise NothingToDoError(f"{main} has no file", has_no_data=mode is None)
+        earlier_loads.require_accounted_for(data_step, main, load.files)
     return load
+
+
+def chosen_files(data_step: DataStep, load: Load) -> dict[str, str]:
+    """The main input's files that the load takes, each with its size and time."""
+    main = load.main_input or ""
+    files = data_step.dataset(main, Files).files(selection(data_step, load, main))
+    return {file.path: _mark(file) for file in files}
 
 
 def _rebuilt(data_step: DataStep) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Protocol, cast
 
 import pyarrow as pa
 
+from window_pipeline.actions.data import partial_loads, resent_files
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.increments import RUN_ID
 from window_pipeline.actions.data.inputs import read, selection
@@ -54,9 +55,26 @@ class RowAction(Protocol):
 
 
 def perform(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Written]:
-    inputs = _inputs(data_step, action, load)
+    done, lacking = partial_loads.written_and_lacking(data_step, load)
+    has_landed = bool(done) or load.is_redone
+    try:
+        inputs = _inputs(data_step, action, load)
+    except NothingToDoError:
+        if not has_landed:
+            data_step.loads.forget(load)
+            raise
+        if lacking:
+            raise partial_loads.input_changed(data_step, load) from None
+        # Only the ledger lacks it, and must still learn which files were loaded.
+        return {
+            name: Written(metrics=data_step.dataset(name, Rows).committed(load.id) or {})
+            for name in data_step.action.writes()
+        }
+    if not has_landed:
+        resent_files.require_all_there(data_step, load)
+    partial_loads.require_same_input(data_step, load, {n: one.frame for n, one in inputs.items()})
     taken = _count(data_step.frames, inputs[load.main_input or ""].frame)
-    if not taken and _has_only_moved(data_step, load):
+    if not (taken or has_landed) and _has_only_moved(data_step, load):
         Watermarks(data_step).pass_over(load)
         data_step.loads.forget(load)
         raise NothingToDoError(f"nothing is new in {load.main_input}")
@@ -127,10 +145,16 @@ def _results(
 def _inputs(data_step: DataStep, action: RowAction, load: Load) -> dict[str, Traced]:
     frames = {name: read(data_step, load, name) for name in action.reads()}
     if all(frame is None or _has_no_file(data_step, load, name) for name, frame in frames.items()):
-        data_step.loads.forget(load)
         places = ", ".join(f"{name} ({data_step.dataset(name, Rows).location})" for name in frames)
         chosen = " or ".join(map(as_text, load.partition_values))
-        why = f"there is no data in {places}" + f" for {chosen}" * bool(chosen)
+        unmarked = load.model_copy(update={"states": {}})
+        is_loaded = any(
+            data_step.holds_files(name) and not _has_no_file(data_step, unmarked, name)
+            for name in load.states
+        )
+        why = f"{'nothing is new' if is_loaded else 'there is no data'} in {places}"
+        if chosen:
+            why += f" for {chosen}"
         raise NothingToDoError(why, has_no_data=True)
     model = next(frames[n] for n in (load.main_input or "", *frames) if frames[n] is not None)
     for name in action.own_inputs:

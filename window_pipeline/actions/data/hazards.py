@@ -13,6 +13,7 @@ from window_pipeline.actions.data.increments import (
     Write,
     removes,
 )
+from window_pipeline.actions.data.partial_totals import partial_totals
 from window_pipeline.actions.data.settings import DataActionSettings
 from window_pipeline.config.base import Finding
 from window_pipeline.config.data import execution_modes as modes
@@ -36,6 +37,7 @@ def hazards(project: Project, increments: Increments, profile: Profile) -> Itera
         findings = [
             *(_lost_rest(config, part, outputs) if part else ()),
             *_doubled(increments, project, node),
+            *partial_totals(increments, project, node),
             *_starved(increments, node),
             *_wiped_neighbours(project, config, outputs),
         ]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.loads import Tally
+from window_pipeline.actions.data.refresh import rebuild_advice
 from window_pipeline.ledger import attention
 from window_pipeline.ledger.attention import AttentionKind, Item
 from window_pipeline.runtime.attention.raising import raise_items
@@ -28,6 +29,11 @@ DOUBLED = (
 _SHOWN = 5
 
 
+def some_of(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
+    return ", ".join(names[:_SHOWN]) + more
+
+
 def report(
     data_step: DataStep,
     source: str,
@@ -38,10 +44,8 @@ def report(
 ) -> None:
     """Raise the item, or end it if a look at all partitions has found none."""
     step, names = data_step.step, sorted({as_text(one) for one in held})
-    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
-    message = (
-        f"{source} has new data in {', '.join(names[:_SHOWN])}{more}, which {target} lacks. "
-        + why.format(feed=step.plan.profile.id, partition=next(iter(names), ""))
+    message = f"{source} has new data in {some_of(names)}, which {target} lacks. " + why.format(
+        feed=step.plan.profile.id, partition=next(iter(names), "")
     )
     subject = f"data {source} to {target}"
     item = Item(
@@ -54,6 +58,29 @@ def report(
             attention.end(db, [item])
     if names:
         step.log(logging.WARNING, message)
+
+
+def report_held_files(
+    data_step: DataStep,
+    source: str,
+    target: str,
+    causes: Sequence[str],
+    count: int,
+    *,
+    is_whole: bool,
+) -> None:
+    """Raise the item, or end it if a look at all files has found none."""
+    step, lead = data_step.step, f"{source} has files that were not appended to {target}."
+    message = " ".join([lead, *causes, rebuild_advice(data_step.node)]).rstrip()
+    subject = f"data {source} to {target} files"
+    item = Item(AttentionKind.LATE_FILE, step.window.profile_key, None, subject, message, count)
+    with step.write() as db:
+        if count:
+            raise_items(db, step.pipeline, [item], step.clock.now())
+        elif is_whole:
+            attention.end(db, [item])
+    if count:
+        step.warn(message)
 
 
 def report_late_rows(

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel
 from sqlalchemy import Connection
 
-from window_pipeline.ledger.cursors import CURSORS, set_cursor
+from window_pipeline.ledger.cursors import CURSORS, cursors_named, set_cursor
 from window_pipeline.ledger.firings import RESULTS, Result
 from window_pipeline.runtime.step import Step
 
@@ -79,6 +79,12 @@ class Load(BaseModel):
     """The outputs whose rows it replaces, whatever their mode."""
     is_tracked: bool = False
     """False for a load of an earlier release, whose readers have no watermark from before it."""
+    digests: dict[str, str] = {}
+    """Of the rows that it read, if it has several outputs: a later try must read the same."""
+    is_redone: bool = False
+    """Some outputs have it under an earlier id."""
+    replaces: int | None = None
+    """The result that has an unfinished load, which stands until this rebuild has finished."""
     parameters: dict[str, str] = {}
     outputs: dict[str, Written] | None = None
     """Set once all are written."""
@@ -120,6 +126,11 @@ class Loads:
         load = _load_in(result)
         return load if load and not load.is_finished else None
 
+    def latest_of_every_action(self) -> list[Load]:
+        with self._step.pipeline.ledger.read() as db:
+            results = [RESULTS.last(db, id=one.position) for one in cursors_named(db, "load ")]
+        return [load for result in results if result and (load := _load_in(result))]
+
     def save(self, load: Load) -> None:
         with self._step.write() as db:
             _store(db, load.result_id, load.model_dump(mode="json"))
@@ -128,9 +139,16 @@ class Loads:
     def forget(self, load: Load) -> None:
         with self._step.write() as db:
             _store(db, load.result_id, None)
+            if load.replaces and CURSORS.last(db, id=self._latest):
+                set_cursor(db, self._latest, position=load.replaces)
 
     def finish(self, db: Connection, load: Load) -> None:
         load.is_finished = True
+        replaced = load.replaces
+        while replaced and (result := RESULTS.last(db, id=replaced)):
+            earlier = _load_in(result)
+            _store(db, replaced, None)
+            replaced = earlier.replaces if earlier else None
         # The watermarks have been moved, and may be long.
         _store(db, load.result_id, load.model_dump(mode="json", exclude={"states", "other_states"}))
 

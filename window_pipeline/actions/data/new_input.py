@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from window_pipeline.actions.data import late_data
+from window_pipeline.actions.data import late_data, resent_files
 from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.increments import Followed, Part, Write
 from window_pipeline.actions.data.loads import Load, NothingToDoError
+from window_pipeline.actions.data.resent_files import Screened
 from window_pipeline.actions.data.watermarks import Watermarks
 from window_pipeline.tables.base import Dataset, PartitionValues, Rows, Selection
 from window_pipeline.tables.files.partition_paths import is_among, narrowed
@@ -16,25 +17,33 @@ from window_pipeline.tables.files.partition_paths import is_among, narrowed
 
 def since_watermarks(data_step: DataStep, load: Load, names: Sequence[str]) -> None:
     """Each output has a watermark of its own, so one that was added or moved catches up."""
-    by_output: dict[str, dict[str, tuple[Any, Any]]] = {}
-    for target in data_step.action.writes():
-        states = by_output[target] = {}
-        for name in names:
-            before = Watermarks(data_step).of(name, target)
-            same = [
-                one[name] for one in by_output.values() if name in one and one[name][0] == before
-            ]
-            within = [] if name in data_step.action.unfiltered else load.partition_values
-            states[name] = (
-                same[0]
-                if same
-                else (before, data_step.dataset(name, Dataset).watermark(before, within))
-            )
+    by_output: dict[str, dict[str, tuple[Any, Any]]] = {t: {} for t in data_step.action.writes()}
+    watermarks, held = Watermarks(data_step), 0
+    for name in names:
+        within = [] if name in data_step.action.unfiltered else load.partition_values
+        files = resent_files.screened_input(data_step, name)
+        seen: list[tuple[Any, Screened]] = []
+        for target, states in by_output.items():
+            stored = watermarks.of(name, target)
+            found = next((one for state, one in seen if state == stored), None)
+            if found is None and files:
+                found = resent_files.screen(files, stored, within)
+            elif found is None:
+                found = Screened(stored, data_step.dataset(name, Dataset).watermark(stored, within))
+            seen.append((stored, found))
+            states[name] = (found.before, found.after)
+            if found.before != stored:
+                watermarks.restate(name, target, found.before)
+            if files:
+                resent_files.report(data_step, name, target, found, is_whole=not within)
+                held += len(found.changed) + len(found.copies)
     behind = {
         target: states
         for target, states in by_output.items()
         if any(before != after for before, after in states.values())
     }
+    if held and not behind:
+        raise NothingToDoError(f"files of {', '.join(names)} are held back, as `status` tells")
     if not behind:
         raise NothingToDoError(f"nothing is new in {', '.join(names)}")
     load.states = next(iter(behind.values()))

@@ -43,6 +43,13 @@ def require_refreshable(
             )
 
 
+def rebuild_advice(node: Node, lead: str = "To rebuild") -> str:
+    """The command as a sentence. Empty where the step cannot be refreshed."""
+    if not node.profile.is_feed or removes(node.config):
+        return ""
+    return f"{lead}: window-pipeline run {node.profile.id} --full-refresh"
+
+
 def _why_not(
     project: Project, increments: Increments, node: Node, chosen: list[Node]
 ) -> str | None:

@@ -8,9 +8,9 @@ from contextlib import ExitStack
 
 import pyarrow as pa
 
-from window_pipeline.actions.data import execution_modes, late_data
+from window_pipeline.actions.data import execution_modes, late_data, partial_loads
 from window_pipeline.actions.data.data_step import DataStep
-from window_pipeline.actions.data.increments import Write
+from window_pipeline.actions.data.increments import Write, is_history
 from window_pipeline.actions.data.loads import Load, NothingToDoError, Written
 from window_pipeline.actions.data.run_expressions import PARTITIONS, TEXT_MAP
 from window_pipeline.actions.data.settings import DataActionSettings
@@ -138,31 +138,40 @@ def _skipped_input(data_step: DataStep) -> str | None:
 
 
 def _begin(data_step: DataStep, perform: Perform) -> Load:
-    step = data_step.step
-    if left := data_step.loads.left_by_another_run():
-        is_incremental = not isinstance(data_step.action.mode, ProcessAll | None)
-        if not _has_landed(data_step, left):
-            data_step.loads.forget(left)
-        elif is_incremental or left.follows or left.rebuilt or data_step.action.removes_input:
-            # Selecting anew would take the same input again, or pass over an output that lacks it.
-            step.log(logging.INFO, f"{step.action.id}: first finishing an earlier run's load.")
-            _write(data_step, left, perform)
-            _finish(data_step, left)
-    if own := data_step.loads.of(step.action.id):
-        if own.attempt == step.firing.attempt or _has_landed(data_step, own):
-            return own
+    step, action = data_step.step, data_step.action
+    own = data_step.loads.of(step.action.id)
+    if own and own.attempt != step.firing.attempt and not _has_landed(data_step, own):
         data_step.loads.forget(own)
+    left, replaces = _left_half_done(data_step), None
+    is_incremental = not isinstance(action.mode, ProcessAll | None)
+    if left and data_step.is_refresh and action.needs == "rows" and not is_history(action):
+        replaces = left.result_id
+    elif left and (is_incremental or left.follows or left.rebuilt or action.removes_input):
+        # Selecting anew would take the same input again, or pass over an output that lacks it.
+        step.log(logging.INFO, f"{step.action.id}: first finishing an earlier run's load.")
+        _write(data_step, left, perform)
+        _finish(data_step, left)
+    if own := data_step.loads.of(step.action.id):
+        return own
     load = execution_modes.select(data_step)
+    load.replaces = replaces
     if not step.pipeline.is_dry_run:
         Watermarks(data_step).begin(load)
     data_step.loads.save(load)
     return load
 
 
+def _left_half_done(data_step: DataStep) -> Load | None:
+    """Another run's unfinished load that some output has. One that none has is forgotten."""
+    while (left := data_step.loads.left_by_another_run()) and not _has_landed(data_step, left):
+        data_step.loads.forget(left)
+    return left
+
+
 def _has_landed(data_step: DataStep, load: Load) -> bool:
     if load.outputs is not None or data_step.action.needs != "rows":
         return load.outputs is not None
-    return any(
+    return load.is_redone or any(
         data_step.dataset(name, Rows).committed(load.id) is not None
         for name in data_step.action.writes()
     )
@@ -173,7 +182,11 @@ def _write(data_step: DataStep, load: Load, perform: Perform) -> dict[str, Writt
         tables = [] if data_step.step.pipeline.is_dry_run else data_step.tables_read
         for table in tables:
             table.before_read()
-        load.outputs = perform(data_step, load)
+        try:
+            load.outputs = perform(data_step, load)
+        except PipelineError as error:
+            partial_loads.tell_what_was_written(data_step, load, error)
+            raise
         data_step.loads.save(load)
         for table in tables:
             table.after_read()

@@ -124,6 +124,19 @@ def is_row_by_row(transformers: Iterable[object], project: Project) -> bool:
     return True
 
 
+def filled_queries(transformers: Iterable[object], project: Project) -> Iterator[tuple[str, str]]:
+    """Their SQL, with its options filled in, each after the id that it makes, if it names one."""
+    for one in map(unwrapped, transformers):
+        if isinstance(one, kinds.AdditionalColumns):
+            yield from (("", f"SELECT ({e}\n)") for e in one.additional_derived_columns.values())
+        if not isinstance(one, kinds.Sql | kinds.ManySql) or any(_missing_files(one, project)):
+            continue
+        for path, text in queries_of(one, files_of([one], project)).items():
+            unknown = {key: key.removeprefix("inputViewName_") for key in _OPTION.findall(text)}
+            made = str(path[1]) if isinstance(one, kinds.ManySql) else ""
+            yield made, filled(text, (), {**unknown, **one.options}, {})
+
+
 def check_transformers(
     transformers: Sequence[kinds.Transformer | kinds.ManyTransformer],
     inputs: Sequence[str],

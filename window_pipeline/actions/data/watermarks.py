@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 from sqlalchemy import Connection
@@ -11,7 +12,7 @@ from window_pipeline.actions.data.data_step import DataStep
 from window_pipeline.actions.data.increments import appends
 from window_pipeline.actions.data.loads import Load, Tally
 from window_pipeline.errors import PipelineError
-from window_pipeline.ledger.cursors import CURSORS, Cursor, drop_cursor, set_cursor
+from window_pipeline.ledger.cursors import CURSORS, Cursor, cursors_named, drop_cursor, set_cursor
 from window_pipeline.tables.base import Dataset, Rows
 
 
@@ -25,6 +26,30 @@ class Receipt(BaseModel):
     is_followed: bool = False
     is_assumed: bool = False
     """Nothing was read: this is where the input stood when it began to be followed."""
+
+
+class Rule(StrEnum):
+    """What kept a load's input from being taken again."""
+
+    WATERMARK = "watermark"
+    PUT_AWAY = "put away"
+    OTHER = "other"
+
+
+class Feeding(NamedTuple):
+    """That one data object was loaded into another, by the ids that they had then."""
+
+    source: str
+    target: str
+    rule: Rule
+    state: Any = None
+    """With WATERMARK, how far."""
+
+
+def rule_of(load: Load, source: str) -> Rule:
+    if load.files and source == load.main_input:
+        return Rule.PUT_AWAY
+    return Rule.WATERMARK if source in load.states else Rule.OTHER
 
 
 def pair(source: str, target: str) -> str:
@@ -59,6 +84,43 @@ class Watermarks:
                 f"its rows twice. {remedy if profile.is_feed else 'Give it a new `path`.'}"
             )
         return None
+
+    def last_rule(self, source: str, target: str) -> Rule | None:
+        """That of the latest append. None if there was none, or only by an earlier release."""
+        cursor = self._cursor(_fed(source, target))
+        return Rule(cursor.position) if cursor else None
+
+    def feedings(self, target: str) -> list[Feeding]:
+        """What the ledger knows to have been loaded into this table, under any id."""
+        output, place = self._data_step.dataset(target, Rows), self._place(target)
+        with self._step.pipeline.ledger.read() as db:
+            marks, rules = cursors_named(db, "data "), cursors_named(db, "fed ")
+        found: dict[tuple[str, str], Feeding] = {}
+        # The later a kind of note comes here, the more it tells.
+        for load in self._data_step.loads.latest_of_every_action():
+            if load.main_input and load.outputs and output.committed(load.id) is not None:
+                ids = (load.main_input, target if target in load.outputs else min(load.outputs))
+                found[ids] = Feeding(*ids, rule_of(load, load.main_input))
+        for cursor in (*marks, *rules):
+            kind, _, names = cursor.id.partition(" ")
+            source, _, name = names.partition(" to ")
+            if not name:
+                continue  # A stream of a profile whose id is such a word.
+            receipt, known = Receipt(**cursor.receipt or {}), found.get((source, name))
+            is_here = receipt.place == place if receipt.place else name == target
+            if not (is_here or (receipt.load and output.committed(receipt.load) is not None)):
+                continue
+            if kind == "fed":
+                state = known.state if known else None
+                found[source, name] = Feeding(source, name, Rule(cursor.position), state)
+            elif not (known and known.rule is Rule.PUT_AWAY):
+                found[source, name] = Feeding(source, name, Rule.WATERMARK, cursor.position)
+        return list(found.values())
+
+    def restate(self, source: str, target: str, state: Any) -> None:
+        """Store a watermark that stands for the same rows as the one before."""
+        with self._step.write() as db:
+            set_cursor(db, pair(source, target), position=state)
 
     def floors(self, source: str, target: str) -> Any:
         """DATA_FRAME_INCREMENTAL's note of partitions that are ahead of the others."""
@@ -107,6 +169,7 @@ class Watermarks:
 
     def finish(self, load: Load) -> None:
         """Mark the load finished, and move its watermarks, in one transaction."""
+        data_step = self._data_step
         moves: dict[str, tuple[Any, Receipt]] = {}
         targets = [
             name for name in self._data_step.action.writes() if not load.has_nothing_for(name)
@@ -116,6 +179,10 @@ class Watermarks:
             for source, (_, reached) in load.states_for(target).items():
                 built = receipt.model_copy(update={"build": self._build_of(source)})
                 moves[pair(source, target)] = (reached, built)
+            if appends(data_step.action, data_step.project.data_objects[target]):
+                for source in data_step.action.reads():
+                    if not data_step.is_window_input(source):
+                        moves[_fed(source, target)] = (rule_of(load, source).value, receipt)
             if load.main_input and load.tallies:
                 noted = load.model_dump(mode="json", include={"floors", "tallies"})
                 moves[_floors(load.main_input, target)] = (noted, receipt)
@@ -174,6 +241,10 @@ class Watermarks:
 
 def _floors(source: str, target: str) -> str:
     return f"floors {source} to {target}"
+
+
+def _fed(source: str, target: str) -> str:
+    return f"fed {source} to {target}"
 
 
 def _build(name: str) -> str:

@@ -48,7 +48,7 @@ class Connector:
             cause, is_misfit, may_pass = mysql.explain(error) if is_mysql else _explain(error)
             remedy = "Check the statement" if is_connected else "Check its address and credential"
             if is_misfit or isinstance(error, sa.exc.DataError | sa.exc.IntegrityError):
-                remedy = "A record does not fit the table, so none was written"
+                remedy = "A record does not fit the table, so none was written to it"
             failure = TransientError if may_pass else PipelineError
             raise failure(f"Database {self._settings.id!r} answered: {cause}. {remedy}.") from None
 

@@ -11,7 +11,7 @@ from window_pipeline.cli import completion
 from window_pipeline.cli.options import DryRun, Now, ProjectDir, Reason, clock_at, load
 from window_pipeline.cli.output import warn
 from window_pipeline.config.project import Kind
-from window_pipeline.errors import UsageError
+from window_pipeline.errors import PipelineError, UsageError
 
 
 def tick(now: Now = None, dry_run: DryRun = False, project: ProjectDir = None) -> None:
@@ -48,6 +48,7 @@ def run(
 ) -> None:
     """Close a profile's open window now, or run an extra one if none is open. Or run a feed."""
     from window_pipeline.actions.data import select_option
+    from window_pipeline.actions.data.graph import profiles_before
     from window_pipeline.actions.data.refresh import require_refreshable
     from window_pipeline.cli import runner
     from window_pipeline.operations import windows
@@ -80,8 +81,23 @@ def run(
         runner.warm_up(profile)
     with runner.opened(loaded, dry_run=dry_run) as pipeline:
         operator = runner.operator_of(pipeline, clock, reason)
+        before, failed = profiles_before(loaded), set[str]()
         for feed_id, actions in chosen.items():
+            if needed := sorted(before[feed_id] & failed):
+                warn(f"{feed_id} was not run, since it reads from {', '.join(needed)}.")
+                failed.add(feed_id)
+                continue
+            feed = loaded.profile(feed_id)
             request = feeds.Request(actions, partitions, full_refresh)
-            runner.finish(operator, [windows.run_feed(operator, loaded.profile(feed_id), request)])
+            try:
+                runner.finish(operator, [windows.run_feed(operator, feed, request)])
+            except typer.Exit:
+                failed.add(feed_id)
+            except PipelineError:
+                if rest := list(chosen)[list(chosen).index(feed_id) + 1 :]:
+                    warn(f"Not run: {', '.join(rest)}.")
+                raise
+        if failed:
+            raise typer.Exit(1)
         if profile and not chosen:
             runner.finish(operator, windows.run(operator, profile, window))

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Sequence
 from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
 from posixpath import basename, dirname, join, normpath
-from typing import Any, NamedTuple
+from typing import Any
 
 from window_pipeline.channels.files import numbered
 from window_pipeline.config.data.data_objects import FileObject
@@ -18,6 +17,7 @@ from window_pipeline.tables.base import ChangedPartition, FileRef, Files, Partit
 from window_pipeline.tables.clients import Reconnecting
 from window_pipeline.tables.files.filesystem import FileSystem, StoredFile
 from window_pipeline.tables.files.journal import Journal
+from window_pipeline.tables.files.marks import Mark, outside, states_in
 from window_pipeline.tables.files.partition_paths import Layout, narrowed
 
 
@@ -46,22 +46,22 @@ class FileSet(Reconnecting, Files):
 
     def watermark(self, previous: Any, within: Sequence[PartitionValues] = ()) -> Any:
         """A mark for each file. A time alone would miss one that arrives with an older date."""
-        marks = [_Mark.of(file) for file in self.files(Selection(within))]
-        if _states(previous) >= {mark.state for mark in marks}:
+        marks = [Mark.of(file) for file in self.files(Selection(within))]
+        if states_in(previous) >= {mark.state for mark in marks}:
             return previous
         is_part = narrowed(within, self.settings.partitions)
-        kept = _outside(previous, marks) if is_part else []
+        kept = outside(previous, marks) if is_part else []
         return sorted({*kept, *map("".join, marks)})
 
     def rewound(self, state: Any, within: Sequence[PartitionValues]) -> Any:
-        return _outside(state, [_Mark.of(file) for file in self.files(Selection(within))])
+        return outside(state, [Mark.of(file) for file in self.files(Selection(within))])
 
     def changes(self, selection: Selection) -> list[ChangedPartition]:
         listed = {
-            file.path: _Mark.of(file) for file in self.files(Selection(selection.partition_values))
+            file.path: Mark.of(file) for file in self.files(Selection(selection.partition_values))
         }
         states, paths = ({mark[n] for mark in listed.values()} for n in (0, 1))
-        read = [_Mark.parsed(text) for text in (selection.state or [None])[0] or ()]
+        read = [Mark.parsed(text) for text in (selection.state or [None])[0] or ()]
         rewritten = {mark.partition for mark in read if mark.state not in states}
         thinned = {mark.partition for mark in read if mark.path not in paths}
         new = {listed[f.path].partition: f for f in self.files(selection) if f.path in listed}
@@ -80,10 +80,14 @@ class FileSet(Reconnecting, Files):
             paths = set(selection.files)
             found = [file for file in found if file.path in paths]
         if selection.state is not None:
-            before, after = map(_states, selection.state)
+            before, after = map(states_in, selection.state)
             new = after - before
-            found = [file for file in found if _Mark.of(file).state in new]
+            found = [file for file in found if Mark.of(file).state in new]
         return found
+
+    def sha256(self, file: FileRef) -> str:
+        with self._store.local_copy(self._whole(file.path)) as copy:
+            return sha256_of(copy)
 
     def fetch(self, file: FileRef, target: Path) -> None:
         if not self._store.download(self._whole(file.path), target):
@@ -181,39 +185,3 @@ class FileSet(Reconnecting, Files):
 
     def _whole(self, path: str) -> str:
         return join(self._folder, path)
-
-
-class _Mark(NamedTuple):
-    """Three hashes, stored as one text. Earlier releases stored the first alone."""
-
-    state: str
-    path: str
-    partition: str
-
-    @staticmethod
-    def of(file: FileRef) -> _Mark:
-        state = _hash(f"{file.path}\0{file.size}\0{file.modified_at}")
-        partition = _hash("\0".join(file.partition_values.values()))
-        return _Mark(state[:16], _hash(file.path)[:12], partition[:12])
-
-    @staticmethod
-    def parsed(text: str) -> _Mark:
-        return _Mark(text[:16], text[16:28], text[28:])
-
-
-def _hash(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogateescape")).hexdigest()
-
-
-def _states(watermark: Any) -> set[str]:
-    # One that is no list is from the time when the data object was a table.
-    return (
-        {_Mark.parsed(text).state for text in watermark} if isinstance(watermark, list) else set()
-    )
-
-
-def _outside(watermark: Any, marks: Sequence[_Mark]) -> list[str]:
-    """What the watermark has of other partitions than those of these files."""
-    states, partitions = {mark.state for mark in marks}, {mark.partition for mark in marks}
-    known = map(_Mark.parsed, watermark or ())
-    return ["".join(m) for m in known if m.partition not in partitions and m.state not in states]

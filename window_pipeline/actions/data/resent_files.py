@@ -1,0 +1,143 @@
+"""Keeps a file that was touched, renamed, copied or rewritten from being appended again."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from window_pipeline.actions.data import late_data
+from window_pipeline.actions.data.data_step import DataStep
+from window_pipeline.actions.data.loads import Load
+from window_pipeline.errors import TransientError
+from window_pipeline.tables.base import Dataset, FileRef, PartitionValues, Selection, has_rows
+from window_pipeline.tables.files.marks import Mark, states_in
+from window_pipeline.tables.files.row_files import RowFiles
+
+GONE_REMEMBERED = 1000
+"""How many files that have left the folder are still known by their content."""
+
+
+@dataclass
+class Screened:
+    before: Any = None
+    """The stored watermark, with the files that were only touched or renamed as they are now."""
+    after: Any = None
+    renamed: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
+    copies: list[str] = field(default_factory=list)
+
+
+def screened_input(data_step: DataStep, name: str) -> RowFiles | None:
+    """The input, if it is others' files that are appended. Our own may well be alike."""
+    source, increments = data_step.dataset(name, Dataset), data_step.increments
+    is_own = any(node.config.needs == "rows" for node in increments.writers(name))
+    if is_own or name in data_step.action.unfiltered or not increments.appends(data_step.node):
+        return None
+    return source if isinstance(source, RowFiles) else None
+
+
+def screen(source: RowFiles, stored: Any, within: Sequence[PartitionValues]) -> Screened:
+    """Move a watermark over the files that are really new, and name those that are held back."""
+    known = [Mark.parsed(text) for text in stored] if isinstance(stored, list) else []
+    files = _with_content(source, known, within)
+    listed = [Mark.of(file) for file in source.files(Selection())]
+    states, paths = {mark.state for mark in listed}, {mark.path for mark in listed}
+    read = {mark.state: mark for mark in known if not mark.is_gone}
+    gone = [mark for mark in known if mark.is_gone]
+    contents = {mark.content for mark in known}
+    present = {mark.content for mark in read.values() if mark.state in states}
+    present |= {mark.content for mark in files if mark.state in read}
+    by_path = {mark.path: mark for mark in read.values()}
+    result, new = Screened(), []
+    for mark, file in files.items():
+        earlier = by_path.get(mark.path)
+        if mark.state not in states:
+            continue  # It changed while it was hashed, so the next run looks again.
+        if mark.state in read:
+            read[mark.state] = mark
+        elif earlier and earlier.content == mark.content:
+            del read[earlier.state]
+            read[mark.state] = mark
+        elif earlier:
+            result.changed.append(file.path)
+        elif mark.content not in contents and mark.content not in present:
+            new.append(mark)
+        elif (old := _moved_from(read, paths, mark)) is not None:
+            result.renamed.append(file.path)
+            del read[old.state]
+            read[mark.state] = mark
+        elif _is_told_apart(source, file):
+            new.append(mark)
+        else:
+            result.copies.append(file.path)
+    result.before = result.after = _texts([*read.values()], gone) if known else stored
+    if new:
+        kept = [mark for mark in read.values() if mark.state in states or mark.path in paths]
+        left = set(read.values()).difference(kept)
+        gone += sorted(mark.as_gone() for mark in left if mark.content)
+        result.after = _texts([*kept, *new], list(dict.fromkeys(gone))[-GONE_REMEMBERED:])
+    return result
+
+
+def report(data_step: DataStep, source: str, target: str, found: Screened, is_whole: bool) -> None:
+    if found.renamed:
+        names = late_data.some_of(found.renamed)
+        data_step.step.warn(f"Not appended, since {target} has them under other names: {names}.")
+    causes = []
+    if found.changed:
+        causes.append(
+            f"Changed since it was loaded: {late_data.some_of(found.changed)}. "
+            "If such a file has only new rows, give it a new name."
+        )
+    if found.copies:
+        causes.append(
+            f"The same content was loaded before: {late_data.some_of(found.copies)}. "
+            "If such a file was sent twice, remove it."
+        )
+    count = len(found.changed) + len(found.copies)
+    late_data.report_held_files(data_step, source, target, causes, count, is_whole=is_whole)
+
+
+def require_all_there(data_step: DataStep, load: Load) -> None:
+    """A file that was touched since it was chosen is not read, yet would count as loaded."""
+    for states in (load.states, *load.other_states.values()):
+        for name, (before, after) in states.items():
+            if load.reads_whole or (source := screened_input(data_step, name)) is None:
+                continue
+            chosen = {state for state in states_in(after) - states_in(before) if state[0] != "-"}
+            if len(source.files(Selection(state=(before, after)))) < len(chosen):
+                data_step.loads.forget(load)
+                raise TransientError(
+                    f"A file of {name} changed while it was being loaded. Nothing was written. "
+                    "Run again."
+                )
+
+
+def _with_content(
+    source: RowFiles, known: Sequence[Mark], within: Sequence[PartitionValues]
+) -> dict[Mark, FileRef]:
+    """Only a file whose content is not yet known is read."""
+    hashed = {mark.state: mark for mark in known if mark.content}
+    marks = {Mark.of(file): file for file in source.files(Selection(within))}
+    return {
+        hashed.get(mark.state) or mark.holding(source.sha256(file)): file
+        for mark, file in marks.items()
+    }
+
+
+def _moved_from(read: dict[str, Mark], paths: set[str], mark: Mark) -> Mark | None:
+    alike = (one for one in read.values() if one.content == mark.content)
+    return next((one for one in alike if one.path not in paths), None)
+
+
+def _is_told_apart(source: RowFiles, file: FileRef) -> bool:
+    """Whether a copy doubles no row: it has none, or each gets the file's name."""
+    return bool(source.settings.filename_column) or not has_rows(
+        source.source(Selection(files=[file.path]))
+    )
+
+
+def _texts(marks: Sequence[Mark], gone: Sequence[Mark]) -> list[str]:
+    """Those that have gone stay in the order of their going, so that the oldest are dropped."""
+    return ["".join(mark) for mark in (*sorted(marks), *gone)]
