@@ -26,7 +26,8 @@ def partial_totals(increments: Increments, project: Project, node: Node) -> Iter
     is_told = action.mode or followed or increments.handed(node) or removes(action)
     part = followed.part if followed else increments.part(node)
     # A stream keeps its totals, and a step that reads its own output can add to them.
-    remembers = isinstance(action.mode, SparkStreaming) or getattr(action, "own_inputs", ())
+    own_inputs = getattr(action, "own_inputs", ())
+    remembers = isinstance(action.mode, SparkStreaming) or bool(own_inputs)
     if not (is_told and part) or remembers or is_history(action):
         return
     in_part = [followed.name] if followed else node.filtered
@@ -64,7 +65,8 @@ def _across_increments(
         if partitions and ("*" in columns or partitions <= columns):
             continue
         # A merge keeps one row for each key anyway.
-        if key is not None and (kind is Kind.DISTINCT or (kind, columns) == (Kind.ROW_NUMBER, key)):
+        picks_one = kind is Kind.ROW_NUMBER and set(columns) == key
+        if key is not None and (kind is Kind.DISTINCT or picks_one):
             continue
         return kind
     return None
