@@ -26,6 +26,11 @@ _folders: dict[str, Path] = {}
 _making = threading.Lock()
 _wanted_in: list[str] = []
 
+# A fork in the middle of making one would inherit the lock, and nobody to release it.
+os.register_at_fork(
+    before=_making.acquire, after_in_parent=_making.release, after_in_child=_making.release
+)
+
 
 def use_memory(parent: str) -> None:
     """From now on, `for_records` is in this folder."""
