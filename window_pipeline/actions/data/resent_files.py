@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ from window_pipeline.tables.files.row_files import RowFiles
 
 GONE_REMEMBERED = 1000
 """How many files that have left the folder are still known by their content."""
+ROWS_AT_ONCE = 256
 
 
 @dataclass
@@ -59,7 +60,7 @@ def screen(source: RowFiles, stored: Any, within: Sequence[PartitionValues]) -> 
         elif earlier and earlier.content == mark.content:
             del read[earlier.state]
             read[mark.state] = mark
-        elif earlier:
+        elif earlier and earlier.shares_a_row_with(_rows(source, file)):
             result.changed.append(file.path)
         elif mark.content not in contents and mark.content not in present:
             new.append(mark)
@@ -73,6 +74,7 @@ def screen(source: RowFiles, stored: Any, within: Sequence[PartitionValues]) -> 
             result.copies.append(file.path)
     result.before = result.after = _texts([*read.values()], gone) if known else stored
     if new:
+        paths -= {mark.path for mark in new}
         kept = [mark for mark in read.values() if mark.state in states or mark.path in paths]
         left = set(read.values()).difference(kept)
         gone += sorted(mark.as_gone() for mark in left if mark.content)
@@ -88,7 +90,7 @@ def report(data_step: DataStep, source: str, target: str, found: Screened, is_wh
     if found.changed:
         causes.append(
             f"Changed since it was loaded: {late_data.some_of(found.changed)}. "
-            "If such a file has only new rows, give it a new name."
+            "It repeats a row that it had then. If that row is new too, give the file a new name."
         )
     if found.copies:
         causes.append(
@@ -121,9 +123,18 @@ def _with_content(
     hashed = {mark.state: mark for mark in known if mark.content}
     marks = {Mark.of(file): file for file in source.files(Selection(within))}
     return {
-        hashed.get(mark.state) or mark.holding(source.sha256(file)): file
+        hashed.get(mark.state) or mark.holding(source.sha256(file), _rows(source, file)): file
         for mark, file in marks.items()
     }
+
+
+def _rows(source: RowFiles, file: FileRef) -> Iterator[str]:
+    found = source.source(Selection(files=[file.path]))
+    for part in found.parts if found else ():
+        for batch in part():
+            for start in range(0, len(batch), ROWS_AT_ONCE):
+                for row in batch.slice(start, ROWS_AT_ONCE).to_pylist():
+                    yield "\0".join(str(value) for value in row.values() if value is not None)
 
 
 def _moved_from(read: dict[str, Mark], paths: set[str], mark: Mark) -> Mark | None:

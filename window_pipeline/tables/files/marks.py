@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 from window_pipeline.tables.base import FileRef
+
+SAMPLED_ROWS = 3
+ROW_HASH = 12
 
 
 class Mark(NamedTuple):
@@ -17,6 +21,8 @@ class Mark(NamedTuple):
     partition: str
     content: str = ""
     """Of its bytes and its partition. Only the watermark of an Append has it."""
+    sample: str = ""
+    """Of each of its first rows, to tell a file that grew from another under the same name."""
 
     @staticmethod
     def of(file: FileRef) -> Mark:
@@ -26,10 +32,15 @@ class Mark(NamedTuple):
 
     @staticmethod
     def parsed(text: str) -> Mark:
-        return Mark(text[:16], text[16:28], text[28:40], text[40:])
+        return Mark(text[:16], text[16:28], text[28:40], text[40:56], text[56:])
 
-    def holding(self, sha256: str) -> Mark:
-        return self._replace(content=_hash(self.partition + sha256)[:16])
+    def holding(self, sha256: str, rows: Iterable[str]) -> Mark:
+        sample = "".join(_hash(row)[:ROW_HASH] for row in islice(rows, SAMPLED_ROWS))
+        return self._replace(content=_hash(self.partition + sha256)[:16], sample=sample)
+
+    def shares_a_row_with(self, rows: Iterable[str]) -> bool:
+        sampled = {self.sample[n : n + ROW_HASH] for n in range(0, len(self.sample), ROW_HASH)}
+        return any(_hash(row)[:ROW_HASH] in sampled for row in rows)
 
     def as_gone(self) -> Mark:
         """It keeps the content known, and leaves the name free for another file."""

@@ -129,6 +129,19 @@ def test_a_file_that_comes_again_is_not_appended_again(lake):
     assert (lake.rows("tgt", "id"), late_items(lake)) == ([1, 1, 2, 3, 4, 5, 6], [])
 
 
+def test_a_sender_that_always_uses_one_name_has_each_file_appended_once(lake):
+    lake.define(SOURCE + TARGET, copy(STATE))
+    for ids in ("1\n2", "30\n40", "500"):
+        lake.put("src/day=1/export.csv", f"id\n{ids}\n")
+        lake.run()
+    assert (lake.run(), late_items(lake)) == (SKIPPED, [])
+    for ids, cause in (("6\n500", "Changed since"), ("1\n2", "same content")):
+        lake.put("src/day=1/export.csv", f"id\n{ids}\n")
+        assert lake.run() == SKIPPED
+        assert cause in late_items(lake)[0]
+    assert lake.rows("tgt", "id") == [1, 2, 30, 40, 500]
+
+
 @SLOW
 def test_a_file_that_is_touched_before_it_is_read_is_not_lost(lake, monkeypatch):
     lake.define(SOURCE + TARGET, copy(STATE))
