@@ -1,6 +1,7 @@
 from window_pipeline_tests.answering import returned, sent_entries
 from window_pipeline_tests.api.test_api import client
 from window_pipeline_tests.bank import FILE, Bank, bai2, pay
+from window_pipeline_tests.harness import WINDOW
 
 NOW = "2026-03-04T07:30-05:00"
 WHY = {"reason": "the bank rang"}
@@ -52,3 +53,13 @@ def test_a_file_is_rejected_and_confirmed_after_all(site):
     assert not api.post(f"/deliveries/{FILE}/confirm", json=WHY).json()["problems"]
     api.post(f"/deliveries/{FILE}/confirm", json=WHY | {"settled": True}).raise_for_status()
     assert bank.books() == {"settled": "P1"}
+
+
+def test_a_file_that_cannot_be_made_anew_is_a_conflict_and_stays_rejected(site, monkeypatch):
+    pay(site, ("P1", "10.00"))
+    api = client(site, NOW)
+    api.post(f"/deliveries/{FILE}/reject", json=WHY).raise_for_status()
+    monkeypatch.setattr("window_pipeline.records.formats.nacha.writer._MODIFIERS", "")
+    reply = api.post(f"/windows/{WINDOW}/reprocess", json=WHY)
+    assert (reply.status_code, "reprocess tomorrow" in reply.json()["detail"]) == (409, True)
+    assert [file["state"] for file in site.windows()[0]["deliveries"]] == ["REJECTED"]

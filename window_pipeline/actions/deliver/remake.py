@@ -14,7 +14,7 @@ from window_pipeline.actions.deliver.approval_holds import has_approvers
 from window_pipeline.actions.deliver.file_maker import FileMaker, Made
 from window_pipeline.actions.deliver.sending import Sending
 from window_pipeline.config.environment import expanded
-from window_pipeline.errors import WrongStateError
+from window_pipeline.errors import PipelineError, TransientError, UsageError, WrongStateError
 from window_pipeline.ledger import acknowledgements, attention, deliveries, holds
 from window_pipeline.ledger.attention import AttentionKind
 from window_pipeline.ledger.blobs.disk import Blob
@@ -136,7 +136,12 @@ def remake(
     )
     stored = [one for one in every if dispatch.first <= (one.first or 0) < dispatch.stop]
     left_out = offered.filter(pc.invert(pc.is_in(offered, kept)))
-    made = maker.make(stored, left_out, own[:0], reservation)
+    try:
+        made = maker.make(stored, left_out, own[:0], reservation)
+    except (TransientError, UsageError):
+        raise
+    except PipelineError as error:
+        raise WrongStateError(f"{file.name} stays as it is. {error}") from error
     if is_repeat_to_approve:
         made = replace(made, concern=made.concern or "it replaces a file that was rejected")
     return Remake(file, pipeline, maker, made)
