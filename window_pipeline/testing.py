@@ -100,7 +100,9 @@ def _on_folders(
             marker_suffix=real.marker_suffix,
             min_age_seconds=0,
         )
-    return replace(project, integrations=integrations)
+    # A trial holds only the files that it is given, so it runs where the state's key is not known.
+    settings = project.settings.model_copy(update={"encryption": None})
+    return replace(project, integrations=integrations, settings=settings)
 
 
 def _outcome(pipeline: Pipeline, window_id: str, messages: list[str]) -> Trial:

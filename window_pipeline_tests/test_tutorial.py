@@ -11,7 +11,7 @@ import pytest
 
 from window_pipeline.errors import UsageError
 from window_pipeline.testing import trial
-from window_pipeline_tests.harness import ROOT
+from window_pipeline_tests.harness import ROOT, payments
 
 
 def blocks(page):
@@ -71,3 +71,9 @@ def test_a_trial_shows_the_alert_for_a_refused_file_and_names_a_wrong_integratio
     assert "PAY1.txt was refused" in result.messages[0]
     with pytest.raises(UsageError, match="Use: nordic-sftp"):
         trial(partner, "nordic", {"nordic": {}})
+
+
+def test_a_trial_needs_no_key_of_the_state(site):
+    site.write("settings.yaml", {"encryption": {"keyRef": "env:NOT_SET"}})
+    result = trial(site.root, "payroll", {"inbox": {"a.csv": payments(2)}})
+    assert (result.window["state"], len(result.sent)) == ("CLOSED", 1)
