@@ -111,7 +111,7 @@ def test_a_window_keeps_the_same_rules_and_sends_the_same_bytes(
 # Each takes Spark ten seconds, so only `make torture` runs them all there.
 @pytest.mark.parametrize(
     "case",
-    CASES if os.environ.get("WINDOW_PIPELINE_THOROUGH") else CASES[::4],
+    CASES if os.environ.get("WINDOW_PIPELINE_THOROUGH") else CASES[::8],
     ids=lambda c: c["id"],
 )
 def test_the_history_cases(case, frames, tmp_path):

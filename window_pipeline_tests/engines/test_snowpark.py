@@ -87,7 +87,7 @@ PYTHON = 'transformers = [{ type = PYTHON, code = "pass", frames = %s }]'
     [
         ("file", "tgt", "", "as 'tgt' lives in 'sf', but 'file' is not a SNOWFLAKE table"),
         ("src", "tgt", PYTHON % "PANDAS", "takes PANDAS frames. Write it for `frames: SNOWPARK`"),
-        ("file", "other", PYTHON % "SPARK", "runs on duckdb, as that is the project's engine"),
+        ("file", "other", PYTHON % "SNOWPARK", "runs on duckdb, as that is the project's engine"),
         ("file", "other", "engineConnectionId = sff", "no engine connection 'sff'. Did you mean"),
     ],
 )
