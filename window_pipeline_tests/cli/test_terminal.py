@@ -49,10 +49,11 @@ def on_a_terminal(site, *arguments):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_each_command_has_examples_whose_options_exist(name):
-    options = {option for parameter in COMMANDS[name].params for option in parameter.opts}
-    for line in examples.EXAMPLES[name]:
-        assert {word for word in shlex.split(line) if word.startswith("--")} <= options
-        assert line in COMMANDS[name].epilog
+    for word, command in getattr(COMMANDS[name], "commands", {"": COMMANDS[name]}).items():
+        options = {option for parameter in command.params for option in parameter.opts}
+        for line in examples.EXAMPLES[f"{name} {word}".strip()]:
+            assert {word for word in shlex.split(line) if word.startswith("--")} <= options
+            assert line in command.epilog
 
 
 def test_progress_and_colour_show_on_a_terminal_and_nowhere_else(site):

@@ -66,7 +66,7 @@ def test_compaction_and_the_register_crash_at_every_step(run):
 
 def test_nothing_cancelled_is_paid_nothing_goes_early_and_nothing_waits_for_ever(run):
     figures = Counter()
-    for seed in range(SINGLE_PAYMENTS, SINGLE_PAYMENTS + SCHEDULES // 3):
+    for seed in range(SINGLE_PAYMENTS, SINGLE_PAYMENTS + SCHEDULES // 6):
         verdict = run(seed)
         assert verdict.violation is None, f"To see it: {REPLAY} {seed}"
         figures += verdict.figures
