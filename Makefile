@@ -21,9 +21,9 @@ dev: .venv/installed
 test: bytecode
 	$(PYTEST) -m 'not slow' --dist worksteal $(ARGS)
 
-# All the rest. The tests that share a Spark cluster, or a browser, go to one worker.
+# The slow ones. The tests that share a Spark cluster, or a browser, go to one worker.
 test-all: bytecode
-	$(PYTEST) -m slow --dist loadgroup $(ARGS)
+	$(PYTEST) -m 'slow and not torture' --dist loadgroup $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -39,6 +39,7 @@ bench: bytecode
 torture: bytecode
 	$(BIN)/python benchmarks/torture.py $(ARGS)
 	$(BIN)/python benchmarks/race.py
+	$(PYTEST) -m torture
 	$(BIN)/python -m window_pipeline_tests.engines.against_spark
 	$(BIN)/python -m window_pipeline_tests.engines.against_spark --examples
 	WINDOW_PIPELINE_THOROUGH=1 $(BIN)/pytest window_pipeline_tests/engines/test_engines.py

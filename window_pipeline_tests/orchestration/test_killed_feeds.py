@@ -34,6 +34,7 @@ def kill_all(process):
 
 
 @pytest.mark.slow
+@pytest.mark.torture
 def test_a_continuous_feed_that_is_killed_ten_times_has_each_row_once(site, tmp_path):
     lake, kafka, chance, mark = Lake(site), MockKafka("orders"), random.Random(1), tmp_path / "mark"
     (site.root / "profiles/payroll.yaml").unlink()

@@ -207,6 +207,7 @@ def month(site, sftp_server, tmp_path, monkeypatch):
         yield Month(site, bank.client)
 
 
+@pytest.mark.torture
 def test_our_books_are_the_banks_and_each_trouble_is_told_of(month):
     site = month.site
     behaviours = {5: "reject-file", 10: "silent", 24: "statement-gap"}

@@ -28,9 +28,9 @@ INCREMENTAL = [
 ]
 # An UPSERT adds one, which the next table does not have.
 OWN_COLUMNS = "transformers = [{ type = WHITELIST, columnWhitelist = [id, day] }]"
-QUICK = 2
+IN_CI = 10
 SEEDS = [
-    pytest.param(seed, marks=[pytest.mark.slow] * (seed >= QUICK))
+    pytest.param(seed, marks=[pytest.mark.torture] * (seed >= IN_CI))
     for seed in range(int(os.environ.get("CHAIN_SEEDS", "25")))
 ]
 
