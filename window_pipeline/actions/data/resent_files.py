@@ -129,7 +129,7 @@ def _with_content(
 
 
 def _rows(source: RowFiles, file: FileRef) -> Iterator[str]:
-    found = source.source(Selection(files=[file.path]))
+    found = source.source_of([file])
     for part in found.parts if found else ():
         for batch in part():
             for start in range(0, len(batch), ROWS_AT_ONCE):
@@ -144,9 +144,7 @@ def _moved_from(read: dict[str, Mark], paths: set[str], mark: Mark) -> Mark | No
 
 def _is_told_apart(source: RowFiles, file: FileRef) -> bool:
     """Whether a copy doubles no row: it has none, or each gets the file's name."""
-    return bool(source.settings.filename_column) or not has_rows(
-        source.source(Selection(files=[file.path]))
-    )
+    return bool(source.settings.filename_column) or not has_rows(source.source_of([file]))
 
 
 def _texts(marks: Sequence[Mark], gone: Sequence[Mark]) -> list[str]:

@@ -44,7 +44,11 @@ class RowFiles(FileSet, Rows):
         self._outside = (*settings.partitions, settings.filename_column)
 
     def source(self, selection: Selection) -> Source | None:
-        settings, files = self.settings, self.files(selection)
+        return self.source_of(self.files(selection))
+
+    def source_of(self, files: list[FileRef]) -> Source | None:
+        """The rows of files that are listed already."""
+        settings = self.settings
         # An empty selection has the columns of the newest file, so that queries on it still run.
         schema = self._declared or self._found_columns(files or self._newest())
         if schema is None:
