@@ -61,6 +61,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 OriginatorId = Annotated[
     str | None, typer.Option("--originator", metavar="ID", help="Only this client's records.")
 ]
+Records = Annotated[
+    str | None, typer.Argument(metavar="[FIELD=VALUE]", help="Such as paymentId=P17.")
+]
 ProfileId = Annotated[str, typer.Argument(metavar="PROFILE", autocompletion=completion.profiles)]
 WindowId = Annotated[
     str,

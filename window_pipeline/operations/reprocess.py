@@ -122,10 +122,8 @@ def _resend(operator: Operator, window_id: str) -> WindowRow:
 def _ask_again(db: Connection, operator: Operator, window: WindowRow, sent: list[Delivery]) -> None:
     """An approval was for one sending."""
     pipeline, now = operator.pipeline, operator.clock.now()
-    held, plan = (
-        {one.id for one in HOLDS.all(db, window_id=window.id)},
-        pipeline.plan_of(db, window),
-    )
+    held = {one.id for one in HOLDS.all(db, window_id=window.id)}
+    plan = pipeline.plan_of(db, window)
     again = [
         one
         for one in sent
@@ -147,8 +145,8 @@ def _refuse_other_approval_rules(window: WindowRow, before: Profile, now: Profil
     if needs_approvers(before) and _approval_keys(before) != _approval_keys(now):
         raise NotAllowedError(
             f"Files of {window.id} need proven approvers, so it keeps the `approval` that it "
-            "opened "
-            "with. Put that back for now, and reprocess it again. Later windows take the new rule."
+            "opened with. Put that back for now, and reprocess it again. Later windows take the "
+            "new rule."
         )
 
 

@@ -32,10 +32,8 @@ def send_again(operator: Operator, window_id: str) -> None:
                 window, rejected = WINDOWS.get(db, window_id), _owed_again(db, window_id)
             if not rejected:
                 return
-            reservation, nothing = (
-                Reservation(pipeline.ledger, skipped_numbers),
-                pa.array([], pa.int64()),
-            )
+            reservation = Reservation(pipeline.ledger, skipped_numbers)
+            nothing = pa.array([], pa.int64())
             remade = [
                 remake(pipeline, window, operator.clock, one, nothing, reservation)
                 for one in rejected

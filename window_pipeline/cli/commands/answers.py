@@ -7,7 +7,15 @@ from typing import Annotated
 import typer
 
 from window_pipeline.cli.commands.operate import finish, operator_for
-from window_pipeline.cli.options import DeliveryId, Now, OriginatorId, ProfileId, ProjectDir, Reason
+from window_pipeline.cli.options import (
+    DeliveryId,
+    Now,
+    OriginatorId,
+    ProfileId,
+    ProjectDir,
+    Reason,
+    Records,
+)
 from window_pipeline.cli.output import say, warn
 from window_pipeline.errors import UsageError
 
@@ -101,9 +109,7 @@ def lift(
 
 def reverse(
     profile: ProfileId,
-    records: Annotated[
-        str | None, typer.Argument(metavar="[FIELD=VALUE]", help="Such as paymentId=P17.")
-    ] = None,
+    records: Records = None,
     delivery: Annotated[
         str | None, typer.Option(metavar="ID", help="The payments of this file.")
     ] = None,

@@ -7,15 +7,13 @@ from typing import Annotated
 import typer
 
 from window_pipeline.cli.commands.operate import operator_for
-from window_pipeline.cli.options import Now, OriginatorId, ProfileId, ProjectDir, Reason
+from window_pipeline.cli.options import Now, OriginatorId, ProfileId, ProjectDir, Reason, Records
 from window_pipeline.cli.output import say, warn
 
 
 def cancel(
     profile: ProfileId,
-    records: Annotated[
-        str | None, typer.Argument(metavar="[FIELD=VALUE]", help="Such as paymentId=P17.")
-    ] = None,
+    records: Records = None,
     file: Annotated[
         str | None, typer.Option(metavar="NAME", help="All records of this inbound file.")
     ] = None,
