@@ -16,11 +16,17 @@ class WebHdfs:
         self.port = None
         self.data_node_port = None
         """Where the NameNode sends its clients."""
+        self._namespace = threading.Lock()
 
     def path_of(self, name):
         return self.root / name.lstrip("/")
 
     def name_node(self, method, path, query, handler):
+        # A real one changes its namespace under one lock too.
+        with self._namespace:
+            return self._in_namespace(method, path, query, handler)
+
+    def _in_namespace(self, method, path, query, handler):
         match method, query["op"]:
             case "GET", "GETFILESTATUS":
                 return 200, {"FileStatus": _status(path, "")}

@@ -91,8 +91,9 @@ class HdfsFolders(Folders):
         return False
 
     def remove(self, path: str) -> bool:
-        with self._trying(f"remove {path}") as failures:
+        with self._trying(f"remove {path}") as failures, suppress(_AbsentError):
             return bool(self._ask(failures, "DELETE", path, "DELETE", recursive="false")["boolean"])
+        return False
 
     def remove_folder(self, path: str) -> None:
         self.remove(path)

@@ -35,6 +35,13 @@ def test_a_403_is_sorted_by_its_exception(on_hdfs, exception, is_transient):
     assert on_hdfs.secret not in str(raised.value)
 
 
+def test_an_upload_that_the_server_no_longer_finds_was_not_withdrawn(on_hdfs):
+    body = {"RemoteException": {"exception": "FileNotFoundException"}}
+    on_hdfs.proxy.answer("op=DELETE", 404, json.dumps(body))
+    assert on_hdfs.open().withdraw("pay.ach", "token") is False
+    assert any("op=DELETE" in request for request in on_hdfs.proxy.requests)
+
+
 @pytest.mark.parametrize(("status", "body"), [(200, "<html>"), (200, "{}"), (404, "<html>")])
 def test_another_kind_of_server_is_not_an_empty_inbox(on_hdfs, status, body):
     on_hdfs.proxy.answer("LISTSTATUS", status, body)
