@@ -10,12 +10,16 @@ from window_pipeline.config.action import Action, Condition, Link
 from window_pipeline.config.base import Finding
 from window_pipeline.config.profile import Profile
 from window_pipeline.config.project import Project
+from window_pipeline.config.spec import FieldType
+from window_pipeline.config.window import Strategy
 from window_pipeline.project.bank_warnings import risks_at_the_bank
 from window_pipeline.records.specs import is_payment_output, output_currency, output_format
 from window_pipeline.runtime.plan import event_fields
 
 
 def risks_of(project: Project, profile: Profile) -> Iterator[Finding]:
+    if risk := _compared_time(project, profile):
+        yield Finding(("window",), *risk, is_warning=True)
     for index, action in enumerate(profile.actions):
         for link in action.config.destinations():
             path = ("actions", index, "config", *link.integration_path)
@@ -51,6 +55,26 @@ def _risk(project: Project, profile: Profile, action: Action, link: Link) -> tup
         )
     if action.sends_all and (payments[1:] or action.condition is not Condition.ON_CLOSING):
         return "this sends payments that may have been sent", "Remove `scope: ALL`"
+    return None
+
+
+def _compared_time(project: Project, profile: Profile) -> tuple[str, str] | None:
+    """A time in a record is mostly that of its export."""
+    rule = profile.window and profile.window.deduplication
+    if not (rule and rule.is_on and rule.strategy is Strategy.PAYLOAD_HASH):
+        return None
+    links = (link for action in profile.live_actions for link in action.config.destinations())
+    specs = (project.specs.get(link.spec_id or "") for link in links)
+    if not any(spec and is_payment_output(spec) for spec in specs):
+        return None
+    for field in event_fields(profile, project.specs):
+        if field.type is FieldType.DATETIME:
+            return (
+                f"duplicates are found by all fields, so a payment that comes again with another "
+                f"{field.name!r} is paid again",
+                "Under `deduplication`, set `strategy: FIELD_BASED` and the payment's id as "
+                "`fields`",
+            )
     return None
 
 

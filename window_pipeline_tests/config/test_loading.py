@@ -158,6 +158,15 @@ def test_a_variable_is_read_at_use_and_never_stored(site, monkeypatch):
     assert b"HUSH" not in (site.root / ".state" / "ledger.sqlite").read_bytes()
 
 
+def test_validate_warns_where_a_time_would_make_a_repeat_new(site):
+    with site.editing("specs/payments.yaml") as spec:
+        spec["fields"].append({"name": "exportedAt", "type": "DATETIME", "required": False})
+    assert site.problems() == []
+    site.set_window(deduplication={"lookback": "P30D"})
+    (warning,) = site.problems()
+    assert "another 'exportedAt' is paid again" in warning
+
+
 def test_a_plan_reads_back_as_it_was(site):
     project = load_project(site.root)
     plan = Plan.of(project, project.profiles["payroll"])

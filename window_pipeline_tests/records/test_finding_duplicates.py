@@ -98,12 +98,12 @@ def test_hashes_never_change_since_the_register_stores_them():
     found = [hashes_of(keys.select([name]))[0] for name in COLUMNS] + [hashes_of(keys)[0]]
     pinned = "4c94b1536f f786c0c7af 8b5140c0fd b182b99a57 0bf3ff9462"
     pinned += " dc2ff2960c ab169eb805 64acfb6718"
-    assert (HASHING, [f"{one:016x}"[:10] for one in found]) == (3, pinned.split())
+    assert (HASHING, [f"{one:016x}"[:10] for one in found]) == (4, pinned.split())
 
 
 def test_the_placeholders_are_part_of_the_stored_hashes():
     """To change the list, raise HASHING too."""
-    assert (HASHING, len(placeholders._SPELLINGS)) == (3, 37)
+    assert (HASHING, len(placeholders._SPELLINGS)) == (4, 37)
 
 
 def test_a_number_has_one_hash_whatever_its_type():
@@ -125,3 +125,12 @@ def test_a_number_has_one_hash_whatever_its_type():
 def test_what_cannot_be_seen_makes_no_new_key(key):
     keys = pa.array(["other", key, None, "K07", "K_7"])[1:]
     assert comparable(keys).to_pylist() == ["K7", None, "K07", "K_7"]
+
+
+def test_an_id_that_was_saved_as_a_float_is_the_same_key():
+    keys = pa.array(["9001.0", " 9001,00 ", "9001.10", "1.000", "v1.0", "9001.0.0", None])
+    same = ["9001", "9001", "9001.10", "1.000", "v1.0", "9001.0.0", None]
+    assert comparable(keys).to_pylist() == same
+    assert list(hashes_of(pa.record_batch({"k": keys}))) == [
+        hashes_of(pa.record_batch({"k": pa.array([key], pa.string())}))[0] for key in same
+    ]

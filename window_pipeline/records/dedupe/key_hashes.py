@@ -28,6 +28,8 @@ _NO_BYTES = pa.scalar(b"", pa.binary())
 # Excel writes a control character as in _x000D_.
 _UNSEEN = r"[\p{Cc}\p{Cf}]|_x00[01][0-9A-Fa-f]_"
 _ESCAPE = re.compile(b"_x00")
+# A program that took a column of ids for floats writes 9001 as 9001.0.
+_WHOLE_NUMBER = r"^([0-9]+)[.,]00?$"
 _APOSTROPHES = r"^[\pZ'\x{2018}\x{2019}\x{02bc}]+"
 
 
@@ -43,13 +45,21 @@ def hashes_of(keys: pa.RecordBatch) -> Hashes:
 
 
 def comparable(key: pa.Array) -> pa.Array:
-    """Stray spaces, invisible characters and apostrophes make no new key. A placeholder is none."""
+    """Spaces, invisible characters, apostrophes and `.0` make no new key. A placeholder is none."""
     if not pa.types.is_string(key.type):
         return key
     if not _is_plain(key):
         key = pc.replace_substring_regex(key, _UNSEEN, "")
         key = pc.replace_substring_regex(key, _APOSTROPHES, "")
-    return without_placeholders(pc.ascii_ltrim(pc.utf8_trim_whitespace(key), "' "))
+    key = pc.ascii_ltrim(pc.utf8_trim_whitespace(key), "' ")
+    if _may_have_decimals(key):
+        key = pc.replace_substring_regex(key, _WHOLE_NUMBER, r"\1")
+    return without_placeholders(key)
+
+
+def _may_have_decimals(text: pa.Array) -> bool:
+    data = b"" if text.null_count == len(text) else text_bytes(text).to_pybytes()
+    return any(mark in data and mark + b"0" in data for mark in (b".", b","))
 
 
 def _is_plain(text: pa.Array) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass
 
-HASHING = 3
+HASHING = 4
 """The version of `key_hashes.hashes_of`."""
 
 
