@@ -74,6 +74,16 @@ class Iso20022Settings(DateSettings):
     charge_bearer: ChargeBearer | None = None
     batch_booking: bool | None = None
     partial_address: Handling = Handling.WITHHOLD
+    repeated_end_to_end_id: Handling = Handling.WARN
+    """WARN or SEND."""
+
+    @field_validator("repeated_end_to_end_id")
+    @classmethod
+    def _withholds_none(cls, handling: Handling) -> Handling:
+        if handling is Handling.WITHHOLD:
+            remedy = "Use WARN, or make that field the key of `deduplication`"
+            raise Invalid("of payments with one id, none can be picked to be withheld", remedy)
+        return handling
 
     @field_validator("version", mode="before")
     @classmethod

@@ -9,17 +9,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from window_pipeline.config.spec_bank_rules import DateSettings, Handling
 from window_pipeline.records.arrays import unless
+from window_pipeline.records.dedupe.key_hashes import Hashes, comparable, hashes_of, repeated_among
 from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.write.risks import Lapse, Risks
 from window_pipeline.windows.calendars import banking_day_after
 
 Columns = dict[str, pa.Array]
-_BROKEN, _LAST_DAY = "_broken ", "_last day "
+_PREFIXES = _BROKEN, _LAST_DAY, _UNIQUE = "_broken ", "_last day ", "_unique "
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,10 @@ class BankRule:
     def holds_until(self, last_days: pa.Array) -> Columns:
         """For records that would break the rule if their file left after that day."""
         return {} if self.handling is Handling.SEND else {_LAST_DAY + self.setting: last_days}
+
+    def unique(self, ids: pa.Array) -> Columns:
+        """For records that break the rule if an earlier one in their file has their id."""
+        return {_UNIQUE + self.setting: ids} if self.handling is Handling.WARN else {}
 
 
 class DateRules:
@@ -76,6 +82,7 @@ class RiskTally:
         self._zone = zone
         self._broken: dict[str, int] = {}
         self._last_days: dict[BankRule, date] = {}
+        self._ids: dict[BankRule, list[Hashes]] = {}
 
     def take_from(self, staged: pa.RecordBatch) -> pa.RecordBatch:
         """Return the records without the rules' columns."""
@@ -87,7 +94,10 @@ class RiskTally:
                 day := pc.min(staged[name]).as_py()
             ):
                 self._last_days[rule] = min(day, self._last_days.get(rule, day))
-        return staged.select([name for name in names if not name.startswith((_BROKEN, _LAST_DAY))])
+            if (name := _UNIQUE + rule.setting) in names:
+                ids = pa.record_batch({name: comparable(staged[name]).drop_null()})
+                self._ids.setdefault(rule, []).append(hashes_of(ids))
+        return staged.select([name for name in names if not name.startswith(_PREFIXES)])
 
     def risks(self) -> Risks:
         lapses = [
@@ -99,4 +109,9 @@ class RiskTally:
             for rule, day in self._last_days.items()
             if day < date.max
         ]
-        return Risks(broken=self._broken, lapses=lapses)
+        repeats = {
+            rule.text: count
+            for rule, hashes in self._ids.items()
+            if (count := len(repeated_among(np.concatenate(hashes))))
+        }
+        return Risks(broken=self._broken | repeats, lapses=lapses)

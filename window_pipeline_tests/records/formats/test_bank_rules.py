@@ -212,6 +212,25 @@ def test_a_reference_keeps_its_type(tmp_path, version):
         assert texts(root, "Ref")[0] == QR_REFERENCE
 
 
+@pytest.mark.parametrize(
+    ("ids", "settings", "expected"),
+    [
+        (["A", "B", "A"], {}, ["repeatedEndToEndId"]),
+        (["A", "B", "A"], {"repeatedEndToEndId": "SEND"}, []),
+        (["A", "B", None, None, "NOTPROVIDED", "NOTPROVIDED"], {}, []),
+    ],
+)
+def test_an_end_to_end_id_that_comes_twice_is_noted(tmp_path, ids, settings, expected):
+    events = events_of(*({"endToEndId": one} for one in ids))
+    rendering = Outbox(tmp_path).render(spec_with(**settings), events)
+    assert (fate(rendering), rendering.files[0].records) == (expected, len(ids))
+
+
+def test_it_cannot_be_withheld():
+    with pytest.raises(ValueError, match="none can be picked"):
+        spec_with(repeatedEndToEndId="WITHHOLD")
+
+
 def test_half_of_the_payers_address_is_left_out(tmp_path):
     (file,) = Outbox(tmp_path).render(spec_with(debtorCountry="DE"), events_of({})).files
     assert texts(valid(file), "PstlAdr") == []

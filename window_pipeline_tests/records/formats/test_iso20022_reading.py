@@ -230,3 +230,9 @@ def test_direct_debits_are_refused_by_their_name():
     content = PAIN_001.replace("CstmrCdtTrfInitn", "CstmrDrctDbtInitn")
     with pytest.raises(FileRefusedError, match=r"but pain\.008"):
         read(SPEC, content.replace("pain.001.001.03", "pain.008.001.02"))
+
+
+def test_a_cheque_is_not_paid_as_a_transfer():
+    assert filled(PAIN_001.replace(">TRF<", ">TRA<")) == filled(PAIN_001)
+    records = read(SPEC, PAIN_001.replace(">TRF<", ">CHK<"))
+    assert ["is a cheque" in record["_error"] for record in records] == [True, True]

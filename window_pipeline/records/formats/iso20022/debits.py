@@ -13,7 +13,6 @@ from window_pipeline.records.arrays import blank_to_null, joined, mismatches, sc
 from window_pipeline.records.formats.iso20022.transfers import (
     AMOUNT,
     BLOCK,
-    END_TO_END,
     OPENING,
     REST,
     Transfers,
@@ -46,7 +45,7 @@ class Debits(Transfers):
         )
         return {
             OPENING: self._opening("DrctDbtTxInf"),
-            END_TO_END: self._reference("endToEndId"),
+            **self._end_to_end(),
             REST: joined(rest, "</DrctDbtTxInf>\n"),
             AMOUNT: self._columns["amount"],
             BLOCK: joined(days.cast(pa.string()), " ", currency, " ", self._sequence_types()),

@@ -98,6 +98,8 @@ class Payments(Message):
             "creditorReferenceType": own.joined("RmtInf/Strd/CdtrRefInf/Tp/CdOrPrtry/Cd")
             or own.joined("RmtInf/Strd/CdtrRefInf/Tp/CdOrPrtry/Prtry"),
         }
+        if block.text("PmtMtd") == "CHK":
+            own.fault("is a cheque, which would go out as a transfer")
         for name in ("currency", date_field, f"{theirs}Account"):
             if not values[name]:
                 own.fault(f"has no {name}")

@@ -76,7 +76,11 @@ class Rules:
         self.address = BankRule(
             "partialAddress", settings.partial_address, f"{kind.party}Town", reason
         )
-        self.all = (*self.dates.rules, self.address)
+        reason = "is that of an earlier payment in the file"
+        self.repeated_id = BankRule(
+            "repeatedEndToEndId", settings.repeated_end_to_end_id, "endToEndId", reason
+        )
+        self.all = (*self.dates.rules, self.address, self.repeated_id)
 
 
 class Transfers:
@@ -114,7 +118,7 @@ class Transfers:
         days, date_notes = self._days(currency, closing_day)
         return {
             OPENING: opening,
-            END_TO_END: self._reference("endToEndId"),
+            **self._end_to_end(),
             REST: joined(rest, "</CdtTrfTxInf>\n"),
             AMOUNT: self._columns["amount"],
             BLOCK: joined(days.cast(pa.string()), " ", currency),
@@ -128,6 +132,10 @@ class Transfers:
     def _opening(self, tag: str) -> pa.Array:
         instruction = leaf("InstrId", self._reference("instructionId"))
         return joined(f"<{tag}><PmtId>", pc.coalesce(instruction, scalar("")), "<EndToEndId>")
+
+    def _end_to_end(self) -> Columns:
+        ids = self._reference("endToEndId")
+        return {END_TO_END: ids, **self._rules.repeated_id.unique(ids)}
 
     def _days(self, currency: pa.Array, closing_day: date) -> tuple[pa.Array, Columns]:
         days, in_dollars = self._columns[self.date_field], pc.equal(currency, scalar("USD"))
