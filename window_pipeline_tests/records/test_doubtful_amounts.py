@@ -28,6 +28,28 @@ def test_a_comma_in_an_amount_does_not_fill_an_unnamed_column(cut, count):
     assert amounts(text) == [None] * count + [950]
 
 
+MEMO = {"name": "memo", "required": False}
+
+
+@pytest.mark.parametrize("fields", [FIELDS, [*FIELDS, MEMO]])
+@pytest.mark.parametrize("count", [1, 50])
+def test_a_comma_in_an_amount_does_not_fill_an_optional_column(fields, count):
+    text = "account,amount,memo\n" + "11,1,250.00\n" * count + '12,9,rent\n13,"1","250.00"\n'
+    assert amounts(text, fields) == [None] * count + [9, 1]
+    assert "Put quotes around the amount" in read(spec_of(fields), text)[0]["_error"]
+
+
+def test_nor_does_it_shift_the_columns_before_an_optional_one():
+    fields = [*FIELDS, {"name": "name"}, MEMO]
+    text = "11,$1,250.00,Ann\n12,9.00,Bo,rent\n"
+    assert amounts(text, fields, hasHeader=False) == [None, 9]
+
+
+@pytest.mark.parametrize("fields", [FIELDS, [*FIELDS, MEMO | AMOUNT]])
+def test_a_column_of_numbers_may_follow_an_amount(fields):
+    assert amounts("account,amount,memo\n11,1,250.00\n12,2.50,7.25\n", fields) == [1, 2.5]
+
+
 def test_an_unnamed_column_may_hold_notes():
     text = "account,amount,\n11,1,rent\n12,2.50,250\n13,5,3 days\n14,1,250.00\n"
     assert amounts(text) == [1, Decimal("2.5"), 5, None]

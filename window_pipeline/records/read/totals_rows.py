@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from fractions import Fraction
 from functools import reduce
 from typing import Any
 
@@ -44,6 +46,8 @@ TOTALS_LABEL = re.compile(
     rf"|\W*(?:{_LABELS})\W*",
     re.IGNORECASE | re.DOTALL,
 )
+_SIDE = re.compile(r"(?i)[cd]r?|crdt|dbit|credit|debit|.*offset.*|[2-5][27]")
+"""What tells a debit from a credit, NACHA's transaction codes among it."""
 _BANK_CODES = (FieldType.ACCOUNT_NUMBER, FieldType.ROUTING_NUMBER, FieldType.ABA)
 _SUMMED = ((FieldType.AMOUNT,), (FieldType.DECIMAL,), (FieldType.INTEGER, FieldType.LONG))
 # Sums are only compared, so they may wrap around.
@@ -59,7 +63,8 @@ class TotalsRows:
     """Judges one file's batches, in order.
 
     A name may be "Total" and an amount may happen to be a sum, so it takes two signs: a label, an
-    amount that sums the rows above, or a row that says nothing of its own.
+    amount that sums the rows above, or a row that says nothing of its own. Only a sum that is right
+    to the cent needs no second sign.
     """
 
     def __init__(self, fields: Sequence[FieldSpec]) -> None:
@@ -203,7 +208,8 @@ class TotalsRows:
             summed = max(
                 self._summed(name, int(units[name][n]), before[name], count) for name in units
             )
-            if n in subtotals or self._is_total(row, previous, summed):
+            is_total = n in subtotals or self._is_total(row, previous, summed)
+            if is_total or self._is_no_chance(row, previous, summed):
                 found.append(n)
                 for name, own in units.items():
                     left_out[name] += int(own[n])
@@ -234,6 +240,21 @@ class TotalsRows:
         accounts = [row[name] for name in self._accounts]
         labels = [value for value in own if value not in (*self._commonplaces, *accounts)]
         return summed > 2 and len(labels) <= 1 and has_gap
+
+    def _is_no_chance(self, row: Mapping[str, Any], above: Mapping[str, Any], summed: int) -> bool:
+        """Round or equal amounts add up to the next by chance, and an offset entry on purpose."""
+        if summed < 3 or not any(_is_uneven(row[name], above[name]) for name in self._amounts):
+            return False
+        own = (str(row[name]) for name in self._others if row[name] != above[name])
+        return not any(map(_SIDE.fullmatch, own))
+
+
+def _is_uneven(amount: Decimal | None, above: Decimal | None) -> bool:
+    """Whether it has cents and the sign of the amount above, and is no multiple of that."""
+    if not (amount and above):
+        return False
+    times = Fraction(amount) / Fraction(above)
+    return amount != int(amount) and times > 0 and times.denominator > 1
 
 
 def _has_word(text: pa.Array) -> pa.Array:

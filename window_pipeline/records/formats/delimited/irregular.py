@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.formats.delimited.cells import Broken, is_blank, split
-from window_pipeline.records.formats.delimited.layout import Layout
+from window_pipeline.records.formats.delimited.layout import CUT_AMOUNT, Layout
 from window_pipeline.records.formats.headers import folded
 from window_pipeline.records.read.decoding import DAMAGE, DAMAGED
 from window_pipeline.records.read.lines import Lines
@@ -18,6 +19,10 @@ from window_pipeline.records.read.lines import Lines
 _IN_DOUBT = (
     "is one of {count} lines that stand between two quotes, but look like separate records. "
     "Remove the stray quotes, or the line breaks between them"
+)
+_SPILLED = (
+    "seems to have an amount whose comma has pushed its end into the next column. Put quotes "
+    "around the amount. If they are two values, write the amount with its decimals"
 )
 
 
@@ -121,7 +126,11 @@ class Irregular:
         elif is_blank(cells) or self._is_header(at, cells):
             return
         elif self._fits(cells):
-            self._note(at, record, cells, None)
+            has_spilled = self._layout.has_spilled_amount(cells) and re.search(CUT_AMOUNT, record)
+            if has_spilled:
+                self._note(at, record, None, _SPILLED)
+            else:
+                self._note(at, record, cells, None)
         elif len(cells) == self._layout.width:
             cause = "has a value in a column without a name"
             self._note(
