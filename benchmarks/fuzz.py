@@ -64,6 +64,26 @@ def expressions(work: Path) -> Target:
     return feed
 
 
+def storing(work: Path, part: str | None) -> Callable[[bytes], Path]:
+    """How an input becomes a file. With a part, the sample in the corpus is cut down to that."""
+    path, sample, parts = work / "input", work / "corpus" / "sample", {}
+    if part:
+        with zipfile.ZipFile(sample) as archive:
+            parts = {name: archive.read(name) for name in archive.namelist()}
+        sample.write_bytes(parts[part])
+
+    def store(data: bytes) -> Path:
+        if part:
+            with zipfile.ZipFile(path, "w") as archive:
+                for name, content in (parts | {part: data}).items():
+                    archive.writestr(name, content)
+        else:
+            path.write_bytes(data)
+        return path
+
+    return store
+
+
 def files(work: Path, arguments: argparse.Namespace) -> Target:
     """Records must be valid Arrow, and in the order of their lines."""
     import samples
@@ -81,24 +101,14 @@ def files(work: Path, arguments: argparse.Namespace) -> Target:
     else:
         spec = samples.spec_of(arguments.target)
         samples.write_sample(arguments.target, 3, work / "corpus" / "sample")
-    parts = {}
-    if arguments.part:
-        sample = work / "corpus" / "sample"
-        with zipfile.ZipFile(sample) as archive:
-            parts = {name: archive.read(name) for name in archive.namelist()}
-        sample.write_bytes(parts[arguments.part])
+    store = storing(work, arguments.part)
     resolve_name(str(FORMATS[spec.format].reader))
     # Inputs are small, and must reach the path for large files too.
     json_reader.WORTH_A_SHAPE = 2
-    engine, path = Engine(work), work / "input"
+    engine = Engine(work)
 
     def feed(data: bytes) -> None:
-        if parts:
-            with zipfile.ZipFile(path, "w") as archive:
-                for name, content in (parts | {arguments.part: data}).items():
-                    archive.writestr(name, content)
-        else:
-            path.write_bytes(data)
+        path = store(data)
         lines = []
         with suppress(FileRefusedError):
             for batch in parse_file(spec, path, engine):
@@ -110,15 +120,21 @@ def files(work: Path, arguments: argparse.Namespace) -> Target:
     return feed
 
 
-def tables(work: Path, name: str) -> Target:
+def tables(work: Path, name: str, part: str | None) -> Target:
     """Rows must be valid Arrow, with the columns inferred and with them declared."""
     import pyarrow as pa
     import samples
 
-    from window_pipeline.config.data.file_options import CsvOptions, JsonOptions, ParquetOptions
+    from window_pipeline.config.data.file_options import (
+        CsvOptions,
+        ExcelOptions,
+        JsonOptions,
+        ParquetOptions,
+    )
     from window_pipeline.errors import FileRefusedError
     from window_pipeline.tables.files.codecs import Codec
     from window_pipeline.tables.files.codecs.csv import CsvCodec
+    from window_pipeline.tables.files.codecs.excel import ExcelCodec
     from window_pipeline.tables.files.codecs.json import JsonCodec
     from window_pipeline.tables.files.codecs.parquet import ParquetCodec
 
@@ -127,12 +143,13 @@ def tables(work: Path, name: str) -> Target:
         "csv": CsvCodec(CsvOptions.model_validate({"inferSchema": True})),
         "json": JsonCodec(JsonOptions()),
         "parquet": ParquetCodec(ParquetOptions()),
+        "xlsx": ExcelCodec(ExcelOptions()),
     }
-    codec, path = codecs[name], work / "input"
+    codec, store = codecs[name], storing(work, part)
     declared = pa.schema({"id": pa.string(), "amount": pa.decimal128(18, 2), "day": pa.date32()})
 
     def feed(data: bytes) -> None:
-        path.write_bytes(data)
+        path = store(data)
         for is_declared in (False, True):
             with suppress(FileRefusedError):
                 schema = declared if is_declared else codec.columns(path)
@@ -150,7 +167,7 @@ def main() -> None:
     parser.add_argument("--spec", type=Path, help="a YAML file with one FileSpec")
     parser.add_argument("--seed", type=Path, nargs="+", default=[], help="files to start from")
     parser.add_argument("--part", help="the file in the sample's zip that an input replaces")
-    parser.add_argument("--table", action="store_true", help="for csv, json and parquet")
+    parser.add_argument("--table", action="store_true", help="for csv, json, parquet and xlsx")
     parser.add_argument("--seconds", type=int, default=600)
     parser.add_argument("--work", type=Path, default=Path(tempfile.gettempdir(), "fuzz"))
     parser.add_argument("--replay", type=Path, help="run this input alone")
@@ -162,8 +179,10 @@ def main() -> None:
     with atheris.instrument_imports(include=["window_pipeline"]):
         if arguments.target == "expressions":
             feed = expressions(work)
+        elif arguments.table:
+            feed = tables(work, arguments.target, arguments.part)
         else:
-            feed = tables(work, arguments.target) if arguments.table else files(work, arguments)
+            feed = files(work, arguments)
     options = [f"-max_total_time={arguments.seconds}", f"-artifact_prefix={work}/", "-timeout=60"]
     inputs = arguments.replay or work / "corpus"
     atheris.Setup([sys.argv[0], *options, "-max_len=8192", str(inputs)], feed)
