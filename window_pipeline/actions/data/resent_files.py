@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -42,44 +42,67 @@ def screen(source: RowFiles, stored: Any, within: Sequence[PartitionValues]) -> 
     """Move a watermark over the files that are really new, and name those that are held back."""
     known = [Mark.parsed(text) for text in stored] if isinstance(stored, list) else []
     files = _with_content(source, known, within)
-    listed = [Mark.of(file) for file in source.files(Selection())]
-    states, paths = {mark.state for mark in listed}, {mark.path for mark in listed}
-    read = {mark.state: mark for mark in known if not mark.is_gone}
-    gone = [mark for mark in known if mark.is_gone]
-    contents = {mark.content for mark in known}
-    present = {mark.content for mark in read.values() if mark.state in states}
-    present |= {mark.content for mark in files if mark.state in read}
-    by_path = {mark.path: mark for mark in read.values()}
+    # Listed again, since hashing takes long enough for a file to change meanwhile.
+    watermark = _Watermark(known, [Mark.of(file) for file in source.files(Selection())])
     result, new = Screened(), []
+    loaded = watermark.contents_among(files)
     for mark, file in files.items():
-        earlier = by_path.get(mark.path)
-        if mark.state not in states:
-            continue  # It changed while it was hashed, so the next run looks again.
-        if mark.state in read:
-            read[mark.state] = mark
+        earlier = watermark.earlier.get(mark.path)
+        if mark.state not in watermark.states:
+            continue  # It has changed, so the next run looks again.
+        if mark.state in watermark.read:
+            watermark.replace(mark, mark)
         elif earlier and earlier.content == mark.content:
-            del read[earlier.state]
-            read[mark.state] = mark
+            watermark.replace(earlier, mark)
         elif earlier and earlier.shares_a_row_with(_rows(source, file)):
             result.changed.append(file.path)
-        elif mark.content not in contents and mark.content not in present:
+        elif mark.content not in loaded:
             new.append(mark)
-        elif (old := _moved_from(read, paths, mark)) is not None:
+        elif (old := watermark.moved_to(mark)) is not None:
             result.renamed.append(file.path)
-            del read[old.state]
-            read[mark.state] = mark
+            watermark.replace(old, mark)
         elif _is_told_apart(source, file):
             new.append(mark)
         else:
             result.copies.append(file.path)
-    result.before = result.after = _texts([*read.values()], gone) if known else stored
-    if new:
-        paths -= {mark.path for mark in new}
-        kept = [mark for mark in read.values() if mark.state in states or mark.path in paths]
-        left = set(read.values()).difference(kept)
-        gone += sorted(mark.as_gone() for mark in left if mark.content)
-        result.after = _texts([*kept, *new], list(dict.fromkeys(gone))[-GONE_REMEMBERED:])
+    result.before = watermark.as_it_is() if known else stored
+    result.after = watermark.moved_over(new) if new else result.before
     return result
+
+
+class _Watermark:
+    """The files that were loaded, beside those that the folder has now."""
+
+    def __init__(self, known: Sequence[Mark], listed: Sequence[Mark]) -> None:
+        self.read = {mark.state: mark for mark in known if not mark.is_gone}
+        self.earlier = {mark.path: mark for mark in self.read.values()}
+        self.states = {mark.state for mark in listed}
+        self._paths = {mark.path for mark in listed}
+        self._gone = [mark for mark in known if mark.is_gone]
+
+    def contents_among(self, files: Iterable[Mark]) -> set[str]:
+        """What was loaded. An older watermark has no contents, so those come from its files."""
+        unchanged = (mark for mark in files if mark.state in self.read)
+        return {mark.content for mark in (*self.read.values(), *self._gone, *unchanged)}
+
+    def replace(self, old: Mark, mark: Mark) -> None:
+        del self.read[old.state]
+        self.read[mark.state] = mark
+
+    def moved_to(self, mark: Mark) -> Mark | None:
+        """The loaded file with that content, if its path is no longer there."""
+        alike = (one for one in self.read.values() if one.content == mark.content)
+        return next((one for one in alike if one.path not in self._paths), None)
+
+    def as_it_is(self) -> list[str]:
+        return _texts([*self.read.values()], self._gone)
+
+    def moved_over(self, new: Sequence[Mark]) -> list[str]:
+        paths = self._paths - {mark.path for mark in new}
+        kept = [m for m in self.read.values() if m.state in self.states or m.path in paths]
+        left = set(self.read.values()).difference(kept)
+        gone = [*self._gone, *sorted(mark.as_gone() for mark in left if mark.content)]
+        return _texts([*kept, *new], list(dict.fromkeys(gone))[-GONE_REMEMBERED:])
 
 
 def report(data_step: DataStep, source: str, target: str, found: Screened, is_whole: bool) -> None:
@@ -135,11 +158,6 @@ def _rows(source: RowFiles, file: FileRef) -> Iterator[str]:
             for start in range(0, len(batch), ROWS_AT_ONCE):
                 for row in batch.slice(start, ROWS_AT_ONCE).to_pylist():
                     yield "\0".join(str(value) for value in row.values() if value is not None)
-
-
-def _moved_from(read: dict[str, Mark], paths: set[str], mark: Mark) -> Mark | None:
-    alike = (one for one in read.values() if one.content == mark.content)
-    return next((one for one in alike if one.path not in paths), None)
 
 
 def _is_told_apart(source: RowFiles, file: FileRef) -> bool:
