@@ -18,7 +18,7 @@ from window_pipeline.runtime.plan import event_fields
 
 
 def risks_of(project: Project, profile: Profile) -> Iterator[Finding]:
-    if risk := _compared_time(project, profile):
+    if risk := _differing_by_export(project, profile):
         yield Finding(("window",), *risk, is_warning=True)
     for index, action in enumerate(profile.actions):
         for link in action.config.destinations():
@@ -58,8 +58,8 @@ def _risk(project: Project, profile: Profile, action: Action, link: Link) -> tup
     return None
 
 
-def _compared_time(project: Project, profile: Profile) -> tuple[str, str] | None:
-    """A time in a record is mostly that of its export."""
+def _differing_by_export(project: Project, profile: Profile) -> tuple[str, str] | None:
+    """A time in a record is mostly that of its export, and a bank's formats number each anew."""
     rule = profile.window and profile.window.deduplication
     if not (rule and rule.is_on and rule.strategy is Strategy.PAYLOAD_HASH):
         return None
@@ -68,7 +68,7 @@ def _compared_time(project: Project, profile: Profile) -> tuple[str, str] | None
     if not any(spec and is_payment_output(spec) for spec in specs):
         return None
     for field in event_fields(profile, project.specs):
-        if field.type is FieldType.DATETIME:
+        if field.type is FieldType.DATETIME or field.name in ("traceNumber", "messageId"):
             return (
                 f"duplicates are found by all fields, so a payment that comes again with another "
                 f"{field.name!r} is paid again",

@@ -24,7 +24,7 @@ from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records import segments
 from window_pipeline.records.contract import POSITION
-from window_pipeline.records.dedupe.key_hashes import hashes_of
+from window_pipeline.records.dedupe.key_hashes import key_hashes_of
 from window_pipeline.records.dedupe.keys import Key
 from window_pipeline.records.rules.changes import BEFORE
 from window_pipeline.runtime.pipeline import Pipeline
@@ -93,7 +93,10 @@ def _suspects(
     """The rows that may have the value, as whatever type. The latest window comes first."""
     typed = (_as(value, kind) for kind in _TYPES)
     keys = [pa.record_batch({"key": one}) for one in typed if one is not None]
-    wanted, searched = Wanted(np.concatenate(list(map(hashes_of, keys)))), Register(pipeline.store)
+    wanted, searched = (
+        Wanted(np.concatenate(list(map(key_hashes_of, keys)))),
+        Register(pipeline.store),
+    )
     found: dict[int, tuple[Segment, Numbers]] = {}
     for kind, name in product(SegmentKind, names):
         series = register.records_of(profile_key, kind)

@@ -76,6 +76,9 @@ def a_day_of_payments(site):
     site.drop("b.csv", payments(3) + "P4,Nil,011000015,1234,0.00,\n")
     site.tick(MORNING)
     site.drop("c.csv", payments(3, first=2, amount="11.00") + "P4,Twice,011000015,1234,5.00,\n")
+    site.drop(
+        "c2.csv", HEADER + "".join(f"{n},Zoe,011000015,7777,7.00,2026-03-03\n" for n in ("07", "7"))
+    )
     site.drop("d.csv", (SAMPLE / "data/inbox/payments-1.csv").read_bytes())
     site.drop("e.csv", HEADER.replace("amount", "sum"))
     site.tick(CUT_OFF)
@@ -104,7 +107,7 @@ def test_a_window_keeps_the_same_rules_and_sends_the_same_bytes(
     monkeypatch.setattr("window_pipeline.records.segments.read", refuse)
     monkeypatch.setattr("window_pipeline.actions.ingest.parse.parse_file", refuse)
     assert a_day_of_payments(lake.site) == wanted
-    assert len(wanted[2]) == 1 and sum(counts["conflicts"] for *_, counts in wanted[0]) == 2
+    assert len(wanted[2]) == 1 and sum(counts["conflicts"] for *_, counts in wanted[0]) == 3
     assert lake.site.files(lake.site.root / ".state/segments/_exchange") == []
 
 

@@ -125,6 +125,14 @@ def test_with_other_values_it_is_the_correction_and_is_paid_once(site):
     assert (amounts(site), site.kinds()) == ([("P1", 1100)], ["CONFLICTS"])
 
 
+def test_an_account_that_has_got_its_zeros_back_is_a_correction(site):
+    take(site, "a.csv", payments(1))
+    cancel(site, "paymentId=P1")
+    take(site, "b.csv", payments(1).replace(",100001,", ",00100001,"), LATER)
+    site.tick(CUT_OFF)
+    assert (amounts(site), site.kinds()) == ([("P1", 1000)], [])
+
+
 def test_a_correction_that_came_before_the_cancellation_is_not_forgotten(site):
     take(site, "a.csv", rows(("P1", 10, 3)))
     take(site, "b.csv", rows(("P1", 11, 3)), "2026-03-02T09:00-05:00")

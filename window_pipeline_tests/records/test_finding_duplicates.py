@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 
 from window_pipeline.records.dedupe import find
-from window_pipeline.records.dedupe.key_hashes import comparable, hashes_of
+from window_pipeline.records.dedupe.key_hashes import comparable, key_hashes_of
 from window_pipeline.records.dedupe.keys import HASHING
 from window_pipeline.records.dedupe.register_file import prefixes_of
 from window_pipeline.records.segments import unify
@@ -73,7 +73,7 @@ def test_it_finds_what_a_plain_loop_finds(how, tmp_path, monkeypatch):
     if how == "in heaps":
         monkeypatch.setattr(find, "COMPARED_AT_ONCE", 20)
     if how == "with every hash alike":
-        monkeypatch.setattr(find, "hashes_of", lambda keys: np.ones(len(keys), np.uint64))
+        monkeypatch.setattr(find, "key_hashes_of", lambda keys: np.ones(len(keys), np.uint64))
     for seed in range(25):
         choices = random.Random(seed)
         keys = choices.sample(list(COLUMNS), choices.randint(1, 3))
@@ -88,14 +88,14 @@ def test_it_finds_what_a_plain_loop_finds(how, tmp_path, monkeypatch):
 
 def test_keys_that_count_up_do_not_share_hashes():
     keys = pa.record_batch({"id": [f"P{number:010}" for number in range(100_000)]})
-    assert len(np.unique(hashes_of(keys))) == len(keys)
+    assert len(np.unique(key_hashes_of(keys))) == len(keys)
 
 
 def test_hashes_never_change_since_the_register_stores_them():
     keys = pa.RecordBatch.from_pylist(
         [{name: values[-1] for name, (_, values) in COLUMNS.items()}], FIELDS
     )
-    found = [hashes_of(keys.select([name]))[0] for name in COLUMNS] + [hashes_of(keys)[0]]
+    found = [key_hashes_of(keys.select([name]))[0] for name in COLUMNS] + [key_hashes_of(keys)[0]]
     pinned = "4c94b1536f f786c0c7af 8b5140c0fd b182b99a57 0bf3ff9462"
     pinned += " dc2ff2960c ab169eb805 64acfb6718"
     assert (HASHING, [f"{one:016x}"[:10] for one in found]) == (4, pinned.split())
@@ -113,7 +113,7 @@ def test_a_number_has_one_hash_whatever_its_type():
     ]
     numbers = pa.array([0, -7, 1200]).cast(pa.decimal128(38, 0))
     found = {
-        tuple(hashes_of(pa.record_batch({"n": numbers.cast(kind)}))) for kind in kinds + unified
+        tuple(key_hashes_of(pa.record_batch({"n": numbers.cast(kind)}))) for kind in kinds + unified
     }
     assert len(found) == 1
 
@@ -131,6 +131,28 @@ def test_an_id_that_was_saved_as_a_float_is_the_same_key():
     keys = pa.array(["9001.0", " 9001,00 ", "9001.10", "1.000", "v1.0", "9001.0.0", None])
     same = ["9001", "9001", "9001.10", "1.000", "v1.0", "9001.0.0", None]
     assert comparable(keys).to_pylist() == same
-    assert list(hashes_of(pa.record_batch({"k": keys}))) == [
-        hashes_of(pa.record_batch({"k": pa.array([key], pa.string())}))[0] for key in same
+    assert list(key_hashes_of(pa.record_batch({"k": keys}))) == [
+        key_hashes_of(pa.record_batch({"k": pa.array([key], pa.string())}))[0] for key in same
     ]
+
+
+def found_among(tmp_path, keys, *rows):
+    """Each row is of an input of its own. Returns whether each repeat conflicts, by its row."""
+    fields = pa.schema(dict.fromkeys(rows[0], pa.string()))
+    stored = pa.schema([*fields, ("_input", pa.int64()), ("_line", pa.int64())])
+    numbered = [row | {"_input": n, "_line": 1} for n, row in enumerate(rows)]
+    batch = pa.RecordBatch.from_pylist(numbered, stored)
+    found = find.find_duplicates(fields, keys, lambda _: [batch], None, tmp_path)
+    return dict(zip(found[find.ROW].to_pylist(), found[find.CONFLICT].to_pylist(), strict=True))
+
+
+@pytest.mark.parametrize("keys", [["id"], ["id", "name"]])
+def test_a_key_that_has_lost_its_zeros_conflicts(tmp_path, keys):
+    rows = ({"id": one, "name": "Ann"} for one in ("009001", "9001.0", "90010", "009001"))
+    assert found_among(tmp_path, keys, *rows) == {1: True, 3: False}
+
+
+def test_a_record_without_a_key_conflicts_with_itself_in_another_message(tmp_path):
+    first = {"endToEndId": "NOTPROVIDED", "messageId": "M1", "name": "Ann"}
+    rows = first, first | {"messageId": "M2"}, first | {"messageId": "M2", "name": "Bo"}
+    assert found_among(tmp_path, ["endToEndId"], *rows) == {1: True}

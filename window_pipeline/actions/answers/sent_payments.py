@@ -20,7 +20,7 @@ from window_pipeline.ledger.register import SENT
 from window_pipeline.ledger.returns import IS_REVERSAL
 from window_pipeline.ledger.statements import RETURN_TIME
 from window_pipeline.records.contract import LINE, POSITION, TRACE
-from window_pipeline.records.dedupe.key_hashes import hashes_of
+from window_pipeline.records.dedupe.key_hashes import key_hashes_of
 from window_pipeline.records.formats.answers import Terms
 from window_pipeline.records.segments import INPUT
 from window_pipeline.runtime.register.search import Register, Wanted
@@ -40,7 +40,7 @@ class Payment:
 def payments_with(files: SentFiles, searched: Register, traces: Collection[str]) -> list[Payment]:
     if not traces:
         return []
-    wanted = Wanted(hashes_of(pa.record_batch({TRACE: pa.array(traces, pa.string())})))
+    wanted = Wanted(key_hashes_of(pa.record_batch({TRACE: pa.array(traces, pa.string())})))
     hits = searched.find(files.db, SENT, REFERENCE, wanted).hits
     having = [(file, rows) for delivery, rows in hits if (file := files.file(delivery))]
     found = [one for file, rows in having for one in payments_at(file, rows) if one.trace in traces]

@@ -23,7 +23,7 @@ from window_pipeline.records.contract import LINE
 from window_pipeline.records.dedupe.find import FOUND, ROW, Suspects, find_duplicates
 from window_pipeline.records.dedupe.key_hashes import comparable
 from window_pipeline.records.dedupe.register_file import prefixes_of
-from window_pipeline.records.segments import INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
+from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 
 MOST_LINES_NAMED = 20
 
@@ -118,6 +118,8 @@ def _equal(
         lambda hashes: Suspects(prefixes_of(hashes), sum(map(len, old)), lambda _: old),
         scratch,
     )
+    # One that has got back the zeros of its account is a correction.
+    found = found.filter(pc.invert(found[CONFLICT]))
     # Those that only repeat each other are not meant.
     found = found.filter(pc.invert(pc.is_in(found[ORIGINAL_INPUT], places[INPUT].unique())))
     own = places.take(found[ROW])

@@ -25,7 +25,7 @@ from window_pipeline.errors import FileRefusedError
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.records import segments
 from window_pipeline.records.contract import LINE
-from window_pipeline.records.dedupe.find import FOUND, ROW, identifying, with_comparable
+from window_pipeline.records.dedupe.find import FOUND, ROW, identifying, own_fields, with_comparable
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 from window_pipeline.runtime.executor_files import Exchange
 
@@ -118,9 +118,15 @@ def _duplicates(frames: Frames, given: ClassifyInput, history: ListedHistory) ->
         *(partial(new, number, file) for number, file in enumerate(given.fresh)),
         *(partial(earlier, part) for part in history.parts),
     ]
-    key = ", ".join(map(frames.quoted, given.keys))
+    key = ", ".join(
+        f"regexp_replace({frames.quoted(name)}, '^0+', '')"
+        if pa.types.is_string(fields.field(name).type)
+        else frames.quoted(name)
+        for name in given.keys
+    )
     has_key = " OR ".join(f"{frames.quoted(name)} IS NOT NULL" for name in identifying(given.keys))
     values = f"struct({', '.join(map(frames.quoted, fields.names))})"
+    own = f"struct({', '.join(map(frames.quoted, own_fields(fields.names)))})"
     query = f"""
         SELECT {_FILE}, {ROW}, {ORIGINAL_INPUT}, {ORIGINAL_LINE}, {CONFLICT} FROM (
             SELECT {_FILE}, {ROW}, row_number() OVER same AS _place, {INPUT},
@@ -130,7 +136,7 @@ def _duplicates(frames: Frames, given: ClassifyInput, history: ListedHistory) ->
                 NOT (first({values}) OVER same <=> {values}) AS {CONFLICT}
             FROM records
             WINDOW same AS (
-                PARTITION BY {key}, CASE WHEN NOT ({has_key}) THEN {values} END
+                PARTITION BY {key}, CASE WHEN NOT ({has_key}) THEN {own} END
                 ORDER BY {_FILE} NULLS FIRST, {ROW}, {INPUT}, {LINE}
             )
         ) AS ranked WHERE _place > 1 AND {ROW} IS NOT NULL

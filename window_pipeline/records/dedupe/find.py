@@ -24,8 +24,9 @@ from window_pipeline.records.dedupe.key_hashes import (
     Hashes,
     HashSet,
     comparable,
-    hashes_of,
+    key_hashes_of,
     repeated_among,
+    unpadded,
 )
 from window_pipeline.records.dedupe.register_file import prefixes_of
 from window_pipeline.records.segment_files import rows_of
@@ -69,11 +70,11 @@ def find_duplicates(
 ) -> pa.Table:
     """Return a FOUND row for each new record, counted from 0, that repeats one before it.
 
-    One whose other fields differ from its original's is a conflict. A record with no key at all
-    repeats only one from another input that is equal in every field.
+    One whose fields differ from its original's is a conflict, if only by a key's leading zeros. A
+    record with no key at all repeats only one from another input that is equal in its `own_fields`.
     """
     key_schema, none = pa.schema([fields.field(name) for name in keys]), np.empty(0, np.uint64)
-    hashes = np.concatenate([none, *(hashes_of(conform(b, key_schema)) for b in new(keys))])
+    hashes = np.concatenate([none, *(key_hashes_of(conform(b, key_schema)) for b in new(keys))])
     old = search(hashes) if search else Suspects(none, 0, lambda _: ())
     is_suspect = np.zeros(len(hashes), np.bool_)
     is_suspect[HashSet(repeated_among(hashes)).find(hashes)] = True
@@ -112,13 +113,18 @@ def identifying(keys: Sequence[str]) -> Sequence[str]:
     return [name for name in keys if name != ORIGINATOR] or keys
 
 
+def own_fields(fields: Sequence[str]) -> list[str]:
+    """Without the ids of an ISO 20022 message and its blocks, which each export makes anew."""
+    return [name for name in fields if name not in ("messageId", "paymentInformationId")]
+
+
 def _identity(
     records: pa.RecordBatch, keys: Sequence[str], fields: Sequence[str]
 ) -> pa.RecordBatch:
     """The key, and all other fields of those records that have none."""
     has_key = pc.invert(lacks_key(records, keys))
-    others = {name: unless(has_key, records[name]) for name in fields if name not in keys}
-    return pa.record_batch({name: records[name] for name in keys} | others)
+    others = {n: unless(has_key, records[n]) for n in own_fields(fields) if n not in keys}
+    return pa.record_batch({name: unpadded(records[name]) for name in keys} | others)
 
 
 def _in_heaps(
@@ -139,7 +145,7 @@ def _in_heaps(
             writers = writers or [
                 stack.enter_context(pa.ipc.new_stream(path, batch.schema)) for path in paths
             ]
-            hashes = hashes_of(_identity(batch, keys, fields))
+            hashes = key_hashes_of(_identity(batch, keys, fields))
             heaps = (hashes >> np.uint64(32)) % np.uint64(count)
             for number, writer in enumerate(writers):
                 writer.write_batch(batch.take(np.flatnonzero(heaps == number)))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -33,15 +33,29 @@ _WHOLE_NUMBER = r"^([0-9]+)[.,]00?$"
 _APOSTROPHES = r"^[\pZ'\x{2018}\x{2019}\x{02bc}]+"
 
 
-def hashes_of(keys: pa.RecordBatch) -> Hashes:
-    """Keys that `comparable` makes equal have one hash, and so has a number of any type.
+def key_hashes_of(keys: pa.RecordBatch) -> Hashes:
+    """Keys that `comparable` and `unpadded` make equal have one hash.
 
-    The register stores these. A change to them, or to `comparable`, needs a new `HASHING`.
+    The register stores these. A change to them, or to either function, needs a new `HASHING`.
     """
-    hashes = np.zeros(len(keys), np.uint64)
-    for column in keys.columns if len(keys) else ():
-        _mix_in(hashes, _as_bytes(comparable(column)))
+    return _hashes(len(keys), (unpadded(comparable(column)) for column in keys.columns))
+
+
+def hashes_of(values: pa.RecordBatch) -> Hashes:
+    """Values that `comparable` makes equal have one hash, and so has a number of any type."""
+    return _hashes(len(values), map(comparable, values.columns))
+
+
+def _hashes(count: int, columns: Iterable[pa.Array]) -> Hashes:
+    hashes = np.zeros(count, np.uint64)
+    for column in columns if count else ():
+        _mix_in(hashes, _as_bytes(column))
     return hashes
+
+
+def unpadded(key: pa.Array) -> pa.Array:
+    """Without the leading zeros, which a spreadsheet drops when it saves a file again."""
+    return pc.ascii_ltrim(key, "0") if pa.types.is_string(key.type) else key
 
 
 def comparable(key: pa.Array) -> pa.Array:
@@ -83,10 +97,10 @@ def hashes_in(key: Key, source: Source) -> Iterator[tuple[Numbers, Hashes]]:
     first = 0
     for batch in segments.read(source, [*key.columns, *former]):
         rows = np.arange(first, first := first + len(batch))
-        yield rows, hashes_of(loosened(batch.select(key.columns), key.loose))
+        yield rows, key_hashes_of(loosened(batch.select(key.columns), key.loose))
         for name in set(former).intersection(batch.schema.names):
             at = np.flatnonzero(batch[name].is_valid())
-            yield rows[at], hashes_of(batch.select([name]).take(at))
+            yield rows[at], key_hashes_of(batch.select([name]).take(at))
 
 
 def loosened(batch: pa.RecordBatch, names: Collection[str]) -> pa.RecordBatch:

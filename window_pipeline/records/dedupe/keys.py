@@ -6,7 +6,7 @@ import json
 from dataclasses import dataclass
 
 HASHING = 4
-"""The version of `key_hashes.hashes_of`."""
+"""The version of `key_hashes.key_hashes_of`."""
 
 
 @dataclass(frozen=True)

@@ -29,9 +29,9 @@ DAYS = 4
 
 
 def with_few_hashes(monkeypatch):
-    whole = key_hashes.hashes_of
+    whole = key_hashes.key_hashes_of
     for module in (key_hashes, find, find_records):
-        monkeypatch.setattr(module, "hashes_of", lambda keys: whole(keys) & np.uint64(3 << 62))
+        monkeypatch.setattr(module, "key_hashes_of", lambda keys: whole(keys) & np.uint64(3 << 62))
 
 
 def duplicates_in(site):
