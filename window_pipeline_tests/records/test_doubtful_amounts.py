@@ -45,9 +45,49 @@ def test_nor_does_it_shift_the_columns_before_an_optional_one():
     assert amounts(text, fields, hasHeader=False) == [None, 9]
 
 
-@pytest.mark.parametrize("fields", [FIELDS, [*FIELDS, MEMO | AMOUNT]])
-def test_a_column_of_numbers_may_follow_an_amount(fields):
-    assert amounts("account,amount,memo\n11,1,250.00\n12,2.50,7.25\n", fields) == [1, 2.5]
+@pytest.mark.parametrize("memo", [[], [MEMO], [MEMO | AMOUNT]])
+@pytest.mark.parametrize("cut", ["1,250.00", "12,500", "1.250,50", "1250,50"])
+def test_where_amounts_are_padded_any_cut_is_seen(memo, cut):
+    text = f"account,amount,memo\n11,{cut}\n12,2.50,7.25\n"
+    assert amounts(text, [*FIELDS, *memo]) == [None, 2.5]
+
+
+def test_a_cut_into_three_is_seen_and_a_quoted_amount_is_whole():
+    text = 'account,amount,memo,dept\n11,1,250,000.00\n12,"1,250,000.00",,\n'
+    assert amounts(text) == [None, 1_250_000]
+
+
+@pytest.mark.parametrize("memo", [[], [MEMO], [MEMO | AMOUNT]])
+def test_a_column_of_numbers_may_follow_a_whole_amount(memo):
+    text = "account,amount,memo\n11,100,40\n12,1,250.25\n13,2.5,40\n"
+    assert amounts(text, [*FIELDS, *memo]) == [100, 1, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [
+        ("CSV", "account,CCY,amount\n11,usd,1\n12,JPY,2\n13,,3\n14,€,4\n"),
+        (
+            "JSON",
+            json.dumps(
+                [
+                    {"account": "11", "amount": n, "Currency": code}
+                    for n, code in enumerate(["USD", "GBP", None, "€"], 1)
+                ]
+            ),
+        ),
+    ],
+)
+def test_a_currency_column_counts_though_the_spec_has_no_field_for_it(kind, text):
+    in_dollars = [FIELDS[0], FIELDS[1] | {"currency": "USD"}]
+    assert amounts(text, in_dollars, format=kind) == [1, None, 3, None]
+    assert amounts(text, format=kind) == [1, 2, 3, 4]
+
+
+def test_an_id_that_a_spreadsheet_has_rounded_is_rejected():
+    fields = [{"name": "paymentId"}, FIELDS[1], {"name": "mass"}]
+    text = "paymentId,amount,mass\n2.02612E+11,1,a\nA+1,2,1.5E+11\n"
+    assert amounts(text, fields) == [None, 2]
 
 
 def test_an_unnamed_column_may_hold_notes():
@@ -96,6 +136,7 @@ def test_a_sign_must_fit_the_currency(cell, fitting, corrected):
         ("#,##0.00 [$€-407]", False),
         ("[$£-809]#,##0.00", False),
         ("#,##0.00 [$zł-415]", False),
+        ('#,##0.00 "kr"', False),
     ],
 )
 def test_a_cell_format_must_fit_the_currency(shown, fits):

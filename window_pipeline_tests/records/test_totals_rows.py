@@ -50,7 +50,11 @@ def totals_in(rows, fields=FIELDS, **keys):
         ("Ann,10.25,1|Bo,20,2|Cy,30.25,3", BANKED, []),
         ("Ann,33.33,1|Bo,33.33,2|Cy,33.33,3|Di,99.99,4", BANKED, []),
         ("Ann,10.25,1|Bo,20,2|Cy,30.10,3|Acme,-60.35,4", BANKED, []),
-        ("Ann,10.25,22|Bo,20,32|Cy,30.10,22|Acme,60.35,27", OPTIONAL, []),
+        ("Ann,10.25,22|Bo,20.00,32|Cy,30.10,22|Acme,60.35,27", OPTIONAL, [4]),
+        ("Ann,5,1|Bo,5,2|ACME OFFSET,10,3|Cy,1,4|Di,2,5|ACME OFFSET,3,3", BANKED, [3, 6]),
+        ("Ann,5,1|Bo,5,2|ACME OFFSET,-10,3", BANKED, []),
+        ("Ann,5,1,P1|Bo,7,2,P2|TOTAL,99,3,TOTAL", [*BANKED, {"name": "id"}], [3]),
+        ("Ann,500,Total pay|Bo,500,Total pay|Cy,1000,Total pay", OPTIONAL, []),
         ("Ann,10|Total Wine & More,25|Sumner,35", FIELDS, []),
         ("Ann,10,a|Bo,20,b|Cy,30,", OPTIONAL, []),
         ("Ann,10,a|Bo,15,Total", OPTIONAL, []),
@@ -73,6 +77,27 @@ def totals_in(rows, fields=FIELDS, **keys):
 )
 def test_it_takes_two_signs(rows, fields, totals):
     assert totals_in(rows, fields) == totals
+
+
+@pytest.mark.parametrize(
+    ("code", "totals"),
+    [
+        ({"sourceField": "side", "transform": "value == 'DEBIT' ? '27' : '22'"}, []),
+        ({"defaultValue": "22"}, [4]),
+    ],
+)
+@pytest.mark.parametrize("name", ["Acme", "Acme offset"])
+def test_an_offset_is_a_record_only_if_it_goes_out_as_a_debit(code, totals, name):
+    rows = f"Ann,10.25,1,CREDIT|Bo,20,2,CREDIT|Cy,30.10,3,CREDIT|{name},60.35,4,DEBIT"
+    outbound = {"fieldMappings": [{"targetField": "transactionCode", **code}]}
+    assert totals_in(rows, [*BANKED, {"name": "side"}], outbound=outbound) == totals
+
+
+def test_an_offset_may_stand_first_unless_it_would_be_paid():
+    fields = [*BANKED, {"name": "transactionCode"}]
+    assert totals_in("Offset,3,9,27|Ann,1,1,22|Bo,2,2,32", fields) == []
+    with pytest.raises(FileRefusedError, match="row of totals"):
+        totals_in("Offset,3,9,22|Ann,1,1,22|Bo,2,2,32", fields)
 
 
 def test_a_first_row_that_turns_out_to_sum_the_rest_refuses_the_file():

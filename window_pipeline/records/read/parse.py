@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from window_pipeline.config.spec import FieldType, FileSpec
+from window_pipeline.config.spec import FileSpec
 from window_pipeline.config.spec_fields import Severity
 from window_pipeline.errors import FileRefusedError, UsageError
 from window_pipeline.records.arrays import (
@@ -33,8 +33,10 @@ from window_pipeline.records.contract import (
 from window_pipeline.records.formats import FORMATS
 from window_pipeline.records.formats.base import Reader, TextBatch, Unproven
 from window_pipeline.records.formats.rows import end_to_end
+from window_pipeline.records.read.cross_checks import CrossChecks
 from window_pipeline.records.read.decoding import with_decoding_told
 from window_pipeline.records.read.fields import FieldReader
+from window_pipeline.records.read.offsets import sides_of
 from window_pipeline.records.read.repeats import Listed, repeats_among
 from window_pipeline.records.read.shifts import shifted
 from window_pipeline.records.read.source import CHUNK_BYTES, Source
@@ -47,7 +49,6 @@ from window_pipeline.records.rules.validation import Checks
 from window_pipeline.records.specs import check_reading, record_fields, require_sound
 from window_pipeline.records.totals import add
 from window_pipeline.records.values.habits import Habits
-from window_pipeline.records.values.numbers import reject_unlike
 from window_pipeline.threads import ahead
 
 if TYPE_CHECKING:
@@ -113,11 +114,8 @@ class _Plan:
         self.may_shift = "hasHeader" in file_format.reading_keys
         # A bank's format has its totals in places of their own.
         self.may_hold_totals = spec.reject_totals_rows and not file_format.has_control_record
-        amounts = [field.name for field in fields if field.type is FieldType.AMOUNT]
-        codes = [f.name for f in fields if is_text(f) and f.name.lower() in ("currency", "ccy")]
-        # With several amounts, nothing says which of them the currency is of.
-        is_paired = len(amounts) == len(codes) == 1 and not file_format.has_control_record
-        self.amount_and_currency = (amounts[0], codes[0]) if is_paired else None
+        self.sides = sides_of(spec)
+        self.cross_checks = CrossChecks(spec, fields)
         self.checks = Checks(fields, spec.validation_rules)
         own = [(LINE, pa.int64()), *((n, pa.string()) for n in (ERROR, ERROR_FIELD, RAW, WARNING))]
         corrected = {rule.field for rule in spec.correction_rules if notes_changes}
@@ -179,7 +177,7 @@ class ParsedFile:
     def _judged(self, batches: Iterable[_Typed]) -> Iterator[pa.RecordBatch]:
         """By what only the file's other records show."""
         plan = self._plan
-        tally, totals_rows = Tally(plan.spec), TotalsRows(list(plan.by_name.values()))
+        tally, totals_rows = Tally(plan.spec), TotalsRows(list(plan.by_name.values()), plan.sides)
         for records, raw in batches:
             if plan.may_hold_totals and (at := totals_rows.among(records)):
                 is_total = pc.is_in(pa.arange(0, len(records)), pa.array(at))
@@ -194,7 +192,7 @@ class ParsedFile:
         tally.verify(self.control)
 
     def _items(self, growth: Growth) -> Iterator[TextBatch | Control | Unproven]:
-        for item in self._plan.read(self._plan.spec, self._source):
+        for item in self._plan.read(self._plan.cross_checks.spec, self._source):
             if isinstance(item, TextBatch):
                 growth.add(item)
                 item = with_decoding_told(item, self._source.decoding)
@@ -251,8 +249,7 @@ class ParsedFile:
         if batch.errors is not None:
             faults.explain(batch.errors, None)
         record = {f.field.name: f.cells(batch, faults, habits) for f in self._plan.fields}
-        if (pair := self._plan.amount_and_currency) and pair[0] in batch.columns:
-            reject_unlike(pair[0], batch.columns[pair[0]], record[pair[1]].values, faults)
+        self._plan.cross_checks.check(batch.columns, record, faults)
         warnings = pa.nulls(len(batch.lines), pa.string()) if batch.notes is None else batch.notes
         for check, failed in self._plan.checks.failures(record, self._engine):
             if batch.errors is not None:
@@ -273,7 +270,7 @@ class ParsedFile:
         own += [field.before(batch, record[field.field.name]) for field in self._plan.noted]
         records = pa.RecordBatch.from_arrays([*values, *own], schema=self.schema)
         if self._plan.may_shift and not is_clean:
-            in_order = [self._plan.by_name[name] for name in batch.columns]
+            in_order = [self._plan.by_name[name] for name in batch.columns if name in record]
             for name, mask in shifted(in_order, record, errors.is_valid()):
                 names = {name, BEFORE + name}.intersection(self.schema.names)
                 records = _replaced(records, {n: unless(mask, records[n]) for n in names})

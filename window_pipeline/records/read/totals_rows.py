@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +17,8 @@ from window_pipeline.config.spec import FieldSpec, FieldType
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.arrays import scalar
 from window_pipeline.records.contract import ERROR, LINE
-from window_pipeline.records.read.subtotals import Subtotals
+from window_pipeline.records.read.offsets import is_debit
+from window_pipeline.records.read.subtotals import Row, Subtotals
 from window_pipeline.records.rules.literals import is_text
 from window_pipeline.records.values.spellings import CURRENCY_CODES
 
@@ -35,9 +35,11 @@ _WORDS = (
 )
 # Ordinary remarks hold these too, so they count only as a whole label.
 _LABELS = "übertrag|(?:carried|brought) forward|net pay|tot|ttl|t o t a l(?: s)?|s u m m e"
-_ANY_WORD = f"(?:{_WORDS}|trailer|trl|control)"
+_TOTALS_WORDS = f"(?:{_WORDS}|trailer|trl|control)"
+_ANY_WORD = f"(?:{_TOTALS_WORDS}|offset)"
 _HAS_WORD = rf"(?i)(?:^|[^\pL\pN]){_ANY_WORD}(?:$|[^\pL\pN])"
 _WORD = re.compile(rf"(?<![^\W_]){_ANY_WORD}(?![^\W_])", re.IGNORECASE)
+_TOTALS_WORD = re.compile(rf"(?<![^\W_]){_TOTALS_WORDS}(?![^\W_])", re.IGNORECASE)
 TOTALS_LABEL = re.compile(
     rf"\W*(?:(?:grand|sub|batch|file|page|report|control|net|overall) )?(?:{_WORDS})"
     r"(?: (?:amount|due|paid|to pay|payments|payable|credits|debits|général|general|geral|"
@@ -46,8 +48,6 @@ TOTALS_LABEL = re.compile(
     rf"|\W*(?:{_LABELS})\W*",
     re.IGNORECASE | re.DOTALL,
 )
-_SIDE = re.compile(r"(?i)[cd]r?|crdt|dbit|credit|debit|.*offset.*|[2-5][27]")
-"""What tells a debit from a credit, NACHA's transaction codes among it."""
 _BANK_CODES = (FieldType.ACCOUNT_NUMBER, FieldType.ROUTING_NUMBER, FieldType.ABA)
 _SUMMED = ((FieldType.AMOUNT,), (FieldType.DECIMAL,), (FieldType.INTEGER, FieldType.LONG))
 # Sums are only compared, so they may wrap around.
@@ -67,7 +67,9 @@ class TotalsRows:
     to the cent needs no second sign.
     """
 
-    def __init__(self, fields: Sequence[FieldSpec]) -> None:
+    def __init__(self, fields: Sequence[FieldSpec], sides: Sequence[str] = ()) -> None:
+        """`sides` are the fields that decide whether a record goes out as a credit or a debit."""
+        self._sides = sides
         by_kind = ([f.name for f in fields if f.type in kinds] for kinds in _SUMMED)
         self._amounts = next(filter(None, by_kind), [])
         self._texts = [field for field in fields if is_text(field)]
@@ -117,6 +119,8 @@ class TotalsRows:
             unread = _mask(pc.and_(records[name].is_null(), records[ERROR].is_valid()))
             subtotals |= self._subtotals[name].among(records, own.view(np.int64), unread)
         suspects[list(subtotals)] = True
+        # A total that was typed in is no sum any more, but it still stands last.
+        suspects[-1] |= self._are_marked(records[-1:])[0]
         found = self._judged(records, np.flatnonzero(suspects), units, sums, subtotals)
         for name, own in units.items():
             kept = int(own.sum()) - int(own[found].sum())
@@ -129,11 +133,13 @@ class TotalsRows:
 
     def verify(self) -> None:
         """That the first row sums the rest shows only at the end, too late to reject it alone."""
-        if (first := self._first) is None or self._rows < 3 or not first[ERROR].null_count:
+        first, last = self._first, self._last
+        if first is None or last is None or self._rows < 3 or not first[ERROR].null_count:
             return
         own = {name: int(_units(first[name])[0]) for name in self._amounts}
         is_sum = any(n and 2 * n % _WRAP == self._sums[name] for name, n in own.items())
-        if is_sum and any(_has_word(first[field.name]).true_count for field in self._texts):
+        has_word = any(_has_word(first[field.name]).true_count for field in self._texts)
+        if is_sum and has_word and not self._is_offset(first.to_pylist()[0], last.to_pylist()[0]):
             raise FileRefusedError(f"the first row {TOTALS_ROW}", first[LINE][0].as_py())
 
     def _bare_labels(self, records: pa.RecordBatch) -> set[int]:
@@ -208,8 +214,10 @@ class TotalsRows:
             summed = max(
                 self._summed(name, int(units[name][n]), before[name], count) for name in units
             )
-            is_total = n in subtotals or self._is_total(row, previous, summed)
-            if is_total or self._is_no_chance(row, previous, summed):
+            follows_one = n - 1 in found if n else self._ends_in_total
+            is_total = self._is_total(row, previous, summed, follows_one=follows_one)
+            is_sum = is_total or self._is_no_chance(row, previous, summed)
+            if n in subtotals or (is_sum and not self._is_offset(row, previous)):
                 found.append(n)
                 for name, own in units.items():
                     left_out[name] += int(own[n])
@@ -224,29 +232,38 @@ class TotalsRows:
         )
         return max(sizes) if amount else 0
 
-    def _is_total(self, row: Mapping[str, Any], above: Mapping[str, Any], summed: int) -> bool:
+    def _is_total(self, row: Row, above: Row, summed: int, *, follows_one: bool) -> bool:
         texts = [row[f.name] for f in self._texts if row[f.name] not in (None, f.default_value)]
         if not texts:
             return summed > 1 and any(above.get(f.name) != row[f.name] for f in self._texts)
         own = [row[name] for name in self._others if row[name] not in (None, above.get(name))]
         is_sparse = sum(value not in self._commonplaces for value in own) <= 1
         has_gap = any(row[name] is None and above.get(name) is not None for name in self._others)
-        is_labelled = any(TOTALS_LABEL.fullmatch(text) for text in texts if text in own)
+        labels = [text for text in texts if text in own and TOTALS_LABEL.fullmatch(text)]
         has_account = any(row[f.name] for f in self._texts if f.type in _BANK_CODES)
-        if is_labelled and (is_sparse or (has_gap and not has_account)):
+        if labels and (is_sparse or labels[1:] or (has_gap and not has_account)):
             return True
-        if summed and _has_word(pa.array(texts)).true_count:
+        # A remark that the record above has too sets this one no more apart than that.
+        if summed and any(_WORD.search(text) for text in texts if follows_one or text in own):
             return summed > 1 or is_sparse
         accounts = [row[name] for name in self._accounts]
-        labels = [value for value in own if value not in (*self._commonplaces, *accounts)]
-        return summed > 2 and len(labels) <= 1 and has_gap
+        others = [value for value in own if value not in (*self._commonplaces, *accounts)]
+        return summed > 2 and len(others) <= 1 and has_gap
 
-    def _is_no_chance(self, row: Mapping[str, Any], above: Mapping[str, Any], summed: int) -> bool:
-        """Round or equal amounts add up to the next by chance, and an offset entry on purpose."""
-        if summed < 3 or not any(_is_uneven(row[name], above[name]) for name in self._amounts):
+    def _is_no_chance(self, row: Row, above: Row, summed: int) -> bool:
+        """Round or equal amounts add up to the next by chance."""
+        return summed > 2 and any(_is_uneven(row[name], above[name]) for name in self._amounts)
+
+    def _is_offset(self, row: Row, neighbour: Row) -> bool:
+        """Whether it sums the others on purpose, as the entry that balances them."""
+        if any(_TOTALS_WORD.search(row[field.name] or "") for field in self._texts):
             return False
-        own = (str(row[name]) for name in self._others if row[name] != above[name])
-        return not any(map(_SIDE.fullmatch, own))
+        has_other_sign = any((row[n] or 0) * (neighbour.get(n) or 0) < 0 for n in self._amounts)
+        has_other_side = any(
+            is_debit(row[name]) != is_debit(neighbour.get(name, row[name])) for name in self._sides
+        )
+        has_account = any(row[name] for name in self._accounts)
+        return has_other_side or (has_other_sign and has_account)
 
 
 def _is_uneven(amount: Decimal | None, above: Decimal | None) -> bool:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.formats.delimited.cells import Broken, is_blank, split
-from window_pipeline.records.formats.delimited.layout import CUT_AMOUNT, Layout
+from window_pipeline.records.formats.delimited.layout import Layout
 from window_pipeline.records.formats.headers import folded
 from window_pipeline.records.read.decoding import DAMAGE, DAMAGED
 from window_pipeline.records.read.lines import Lines
@@ -126,8 +126,7 @@ class Irregular:
         elif is_blank(cells) or self._is_header(at, cells):
             return
         elif self._fits(cells):
-            has_spilled = self._layout.has_spilled_amount(cells) and re.search(CUT_AMOUNT, record)
-            if has_spilled:
+            if self._layout.spill_regex and re.match(self._layout.spill_regex, record):
                 self._note(at, record, None, _SPILLED)
             else:
                 self._note(at, record, cells, None)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +12,7 @@ from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.formats import headers
 from window_pipeline.records.formats.delimited.cells import Broken, is_blank, split
+from window_pipeline.records.formats.delimited.cut_numbers import is_cut_number, spill_regex
 from window_pipeline.records.read.lines import Lines
 from window_pipeline.records.rules.java_patterns import escape
 
@@ -20,15 +20,6 @@ _DELIMITERS = (",", ";", "\t", "|")
 _SAMPLE_ROWS = 20
 _HEADER_LINES = 10
 _LONGEST_NAMES = 4_000
-_NUMBERS = (FieldType.AMOUNT, FieldType.DECIMAL)
-_NUMBER = re.compile(r" *-?[0-9]+\.[0-9]+ *")
-_AFTER = r"(?:[ )$€£¥-]|[A-Z]{3})*"
-_CUT_THOUSANDS = r"[0-9]{1,3},[0-9]{3}(?:\.[0-9]*)?"
-_CUT_CENTS = r"[0-9]+(?:[. '][0-9]{3})*,[0-9]{1,2}"
-CUT_NUMBER = f"[^0-9,]*(?:{_CUT_THOUSANDS}|{_CUT_CENTS}){_AFTER}"
-"""Two cells that may be one number with a comma in it, as 1,250.00 or 12,50."""
-CUT_AMOUNT = rf"[^0-9,]*[0-9]{{1,3}},[0-9]{{3}}\.[0-9]{{1,2}}{_AFTER}"
-"""Those of them that can hardly be anything else."""
 
 
 @dataclass(frozen=True)
@@ -52,14 +43,11 @@ class Layout:
     names: tuple[str, ...] = ()
     may_be_cut: tuple[int, ...] = ()
     """The columns of amounts whose comma could push a value into an unnamed last column."""
-    may_spill: tuple[int, ...] = ()
-    """The same, into a named one: the line would have left out its last, optional cell."""
-
-    def has_spilled_amount(self, cells: list[str]) -> bool:
-        return _is_one_number(CUT_AMOUNT, cells, self.may_spill)
+    spill_regex: str | None = None
+    """Matches a line in which such a comma seems to have pushed a value into a named column."""
 
     def has_cut_number(self, cells: list[str]) -> bool:
-        is_cut = _is_one_number(CUT_NUMBER, cells, self.may_be_cut)
+        is_cut = any(is_cut_number(cells, column) for column in self.may_be_cut)
         return is_cut and not is_blank(cells[self.named_width :])
 
     @cached_property
@@ -69,12 +57,6 @@ class Layout:
             return None
         name = f' *"?(?:{"|".join(map(escape, self.names))})"? *'
         return f"(?i)^{name}{escape(self.delimiter)}{name}"
-
-
-def _is_one_number(pattern: str, cells: list[str], columns: Iterable[int]) -> bool:
-    """Whether the cell in any of these columns is, together with the next."""
-    pairs = (",".join(cells[n : n + 2]) for n in columns)
-    return any(re.fullmatch(pattern, pair) for pair in pairs if len(pair) < 100)
 
 
 def find_layout(spec: FileSpec, lines: Lines, announced: str | None) -> Layout | None:
@@ -127,36 +109,17 @@ def _with_header(spec: FileSpec, head: list[str], delimiters: Sequence[str], fir
         is_padded = _is_padded([header, *rows])
         # A value there most likely slid in from its neighbour, as the cents of 1,250.00 do.
         is_spare = 2 * sum(is_blank(row[named_width:]) for row in rows) >= len(rows)
-        amounts = (f.name for f in spec.fields if f.type in _NUMBERS)
+        amounts = (f.name for f in spec.fields if f.type in (FieldType.AMOUNT, FieldType.DECIMAL))
         has_room = delimiter == "," and width > named_width and not is_spare
         return Layout(
             *(delimiter, columns, width, end, head[start], is_padded, named_width, others),
             empty_tail=width - named_width if is_spare else 0,
             names=tuple(cell.strip() for cell in header if cell.strip()),
             may_be_cut=tuple(columns[name] for name in amounts if has_room and name in columns),
-            may_spill=_spilling(spec, delimiter, columns, named_width, rows),
+            spill_regex=spill_regex(spec, delimiter, columns, named_width, rows),
         )
     tried = [(first + start, cells) for start, _, _, cells in _candidates(head, delimiters)]
     raise headers.no_header(spec, tried or [(first, [])], "delimiter or hasHeader")
-
-
-def _spilling(
-    spec: FileSpec, delimiter: str, columns: Mapping[str, int], width: int, rows: list[list[str]]
-) -> tuple[int, ...]:
-    """The columns of amounts that a text follows, if a line could do without its last cell."""
-    fields = {columns[field.name]: field for field in spec.fields if field.name in columns}
-    if delimiter != "," or (width - 1 in fields and not fields[width - 1].may_be_empty):
-        return ()
-
-    def holds_text(column: int) -> bool:
-        if column in fields:
-            return fields[column].type not in _NUMBERS
-        # A cell that may itself have spilled says nothing about its column.
-        others = (row for row in rows if not _is_one_number(CUT_AMOUNT, row, [column - 1]))
-        return not any(_NUMBER.fullmatch("".join(row[column : column + 1])) for row in others)
-
-    amounts = (n for n, field in fields.items() if field.type is FieldType.AMOUNT)
-    return tuple(n for n in amounts if n + 1 < width and holds_text(n + 1))
 
 
 def _widths(
@@ -211,5 +174,5 @@ def _without_header(
         raise FileRefusedError("more than one delimiter fits. Set delimiter in the spec", first)
     _, _, negated, delimiter, rows = best
     present = {name: n for name, n in columns.items() if n < -negated}
-    may_spill = _spilling(spec, delimiter, present, -negated, rows)
-    return Layout(delimiter, present, -negated, is_padded=_is_padded(rows), may_spill=may_spill)
+    spill = spill_regex(spec, delimiter, present, -negated, rows)
+    return Layout(delimiter, present, -negated, is_padded=_is_padded(rows), spill_regex=spill)

@@ -19,13 +19,9 @@ from window_pipeline.records.arrays import scalar, split_columns, where
 from window_pipeline.records.contract import Control
 from window_pipeline.records.formats.base import TextBatch, Unproven
 from window_pipeline.records.formats.delimited.cells import Broken, split
+from window_pipeline.records.formats.delimited.cut_numbers import CUT_NUMBER
 from window_pipeline.records.formats.delimited.irregular import Irregular
-from window_pipeline.records.formats.delimited.layout import (
-    CUT_AMOUNT,
-    CUT_NUMBER,
-    Layout,
-    find_layout,
-)
+from window_pipeline.records.formats.delimited.layout import Layout, find_layout
 from window_pipeline.records.read.controls import ControlLines
 from window_pipeline.records.read.decoding import DAMAGE, utf8_chunks
 from window_pipeline.records.read.lines import Lines, line_end, read_lines, without_first
@@ -101,8 +97,8 @@ def _batch(lines: Lines, layout: Layout, end: str, *, is_last: bool) -> tuple[Te
         is_odd = pc.or_(is_odd, pc.invert(pc.match_substring_regex(text, tail)))
     if layout.may_be_cut:
         is_odd = pc.or_(is_odd, pc.match_substring_regex(text, f"(?:^|,){CUT_NUMBER}(?:,|$)"))
-    if layout.may_spill:
-        is_odd = pc.or_(is_odd, pc.match_substring_regex(text, f"(?:^|,){CUT_AMOUNT}(?:,|$)"))
+    if layout.spill_regex:
+        is_odd = pc.or_(is_odd, pc.match_substring_regex(text, layout.spill_regex))
     if lines.may_hold(DAMAGE):
         is_odd = pc.or_(is_odd, pc.match_substring(text, DAMAGE))
     is_regular = pc.and_not(is_regular, is_odd)

@@ -14,6 +14,7 @@ _TOKEN = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]|General|.', re.IGNORECASE | re.
 _DIGIT_PLACES = ("0", "#")
 # A sign that is not known, such as kr, may be that of any currency but these.
 _ONLY_KNOWN_SIGNS = ("USD", "EUR", "GBP")
+_LETTERED_SIGN = re.compile(r"(?:kr|zł|Kč|Ft|lei|Fr|лв|R|Rs)\.?")
 _ARITHMETIC = frozenset(".,%/?Ee")
 
 
@@ -77,7 +78,8 @@ def shows_other_currency(code: str, currency: str) -> bool:
 @lru_cache(maxsize=512)
 def currency_of(code: str) -> str | None:
     label = _label(code)
-    is_money = re.search(r"\[\$[^]-]", code) or "Sc" in map(unicodedata.category, label)
+    has_sign = "Sc" in map(unicodedata.category, label) or _LETTERED_SIGN.fullmatch(label.strip())
+    is_money = has_sign or re.search(r"\[\$[^]-]", code)
     return sign_and_currency(f"{label}n")[1] or (label if is_money else None)
 
 
