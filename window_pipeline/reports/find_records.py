@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
 from itertools import product
 from typing import Any
 
@@ -24,7 +24,7 @@ from window_pipeline.ledger.states import SegmentKind
 from window_pipeline.ledger.windows import WINDOWS, WindowRow
 from window_pipeline.records import segments
 from window_pipeline.records.contract import POSITION
-from window_pipeline.records.dedupe.key_hashes import key_hashes_of
+from window_pipeline.records.dedupe.key_hashes import comparable, key_hashes_of, unpadded
 from window_pipeline.records.dedupe.keys import Key
 from window_pipeline.records.rules.changes import BEFORE
 from window_pipeline.runtime.pipeline import Pipeline
@@ -44,6 +44,8 @@ def find_records(
     field: str,
     value: str,
     originator: str | None = None,
+    *,
+    ignores_zeros: bool = False,
 ) -> Iterator[tuple[WindowRow, Segment, list[Json]]]:
     """Those that have the value, or had it before a correction. The latest window comes first."""
     plans = _plans(db, pipeline, profile)
@@ -53,10 +55,11 @@ def find_records(
         raise UsageError(f"Profile {profile.id!r} has no field {field!r}. {remedy}")
     require_originator(db, pipeline, profile, originator)
     names = former_and_present_names(plans, field)
+    is_equal = partial(_is_equal, value=value, ignores_zeros=ignores_zeros)
     for window, segment, suspects in _suspects(
         db, pipeline, pipeline.key_of(profile), names, value
     ):
-        for rows in _matching(pipeline, segment, suspects, names, value):
+        for rows in _matching(pipeline, segment, suspects, names, is_equal):
             if own := [row for row in rows if originator in (None, row.get(ORIGINATOR))]:
                 yield window, segment, own
 
@@ -109,13 +112,17 @@ def _suspects(
 
 
 def _matching(
-    pipeline: Pipeline, segment: Segment, suspects: Numbers, names: Sequence[str], value: str
+    pipeline: Pipeline,
+    segment: Segment,
+    suspects: Numbers,
+    names: Sequence[str],
+    is_equal: Callable[[pa.RecordBatch], pa.Array],
 ) -> Iterator[list[Json]]:
     columns = [*names, *(BEFORE + name for name in names)]
     batches = segments.read(pipeline.store.source(segment.blob), rows=suspects)
     for batch in segments.with_numbers(batches, POSITION, suspects + (segment.first or 0)):
         own = batch.select([name for name in columns if name in batch.schema.names])
-        found = batch.filter(_is_equal(own, value))
+        found = batch.filter(is_equal(own))
         for start in range(0, len(found), 1_000):
             yield found.slice(start, 1_000).to_pylist()
 
@@ -127,11 +134,19 @@ def _as(value: str, kind: pa.DataType) -> pa.Array | None:
         return None
 
 
-def _is_equal(batch: pa.RecordBatch, value: str) -> pa.Array:
+def _is_equal(batch: pa.RecordBatch, value: str, ignores_zeros: bool) -> pa.Array:
     """By value, so that 10 finds 10.00. Text that is not of a column's type is in no row of it."""
     found = pa.repeat(False, len(batch))
     for column in batch.columns:
         if (wanted := _as(value, column.type)) is not None:
-            held = pc.utf8_trim_whitespace(column) if column.type == pa.string() else column
-            found = pc.or_(found, pc.fill_null(pc.equal(held, wanted[0]), False))
+            held, sought = (_as_key(one, ignores_zeros) for one in (column, wanted))
+            found = pc.or_(found, pc.fill_null(pc.equal(held, sought[0]), False))
     return found
+
+
+def _as_key(values: pa.Array, ignores_zeros: bool) -> pa.Array:
+    """As deduplication compares them, except that a placeholder can be looked for too."""
+    if values.type != pa.string():
+        return values
+    keys = pc.coalesce(comparable(values), pc.utf8_trim_whitespace(values))
+    return unpadded(keys) if ignores_zeros else keys

@@ -34,7 +34,8 @@ def trace_records(
     """Each record whose field has that value, or had it before a correction. Newest first."""
     with pipeline.ledger.read() as db:
         hidden = hidden_fields(db, pipeline, profile)
-        for window, segment, rows in find_records(db, pipeline, profile, field, value, originator):
+        found = find_records(db, pipeline, profile, field, value, originator, ignores_zeros=True)
+        for window, segment, rows in found:
             yield from _Story(db, pipeline, window, hidden).of(segment, rows)
 
 

@@ -79,6 +79,9 @@ def a_day_of_payments(site):
     site.drop(
         "c2.csv", HEADER + "".join(f"{n},Zoe,011000015,7777,7.00,2026-03-03\n" for n in ("07", "7"))
     )
+    keyless = "N/A,Kim,011000015,8888,8.00,2026-03-03\n"
+    site.drop("c3.csv", HEADER + keyless)
+    site.drop("c4.csv", HEADER + keyless * 2)
     site.drop("d.csv", (SAMPLE / "data/inbox/payments-1.csv").read_bytes())
     site.drop("e.csv", HEADER.replace("amount", "sum"))
     site.tick(CUT_OFF)
@@ -107,7 +110,7 @@ def test_a_window_keeps_the_same_rules_and_sends_the_same_bytes(
     monkeypatch.setattr("window_pipeline.records.segments.read", refuse)
     monkeypatch.setattr("window_pipeline.actions.ingest.parse.parse_file", refuse)
     assert a_day_of_payments(lake.site) == wanted
-    assert len(wanted[2]) == 1 and sum(counts["conflicts"] for *_, counts in wanted[0]) == 3
+    assert len(wanted[2]) == 1 and sum(counts["conflicts"] for *_, counts in wanted[0]) == 4
     assert lake.site.files(lake.site.root / ".state/segments/_exchange") == []
 
 

@@ -133,6 +133,32 @@ def test_an_account_that_has_got_its_zeros_back_is_a_correction(site):
     assert (amounts(site), site.kinds()) == ([("P1", 1000)], [])
 
 
+@pytest.mark.parametrize("asked", ["0042", "0042.0"])
+def test_it_stays_cancelled_when_a_spreadsheet_has_dropped_the_zeros_of_its_key(site, asked):
+    take(site, "a.csv", rows(("0042", 10, 3), ("P2", 5, 3)))
+    cancel(site, f"paymentId={asked}")
+    take(site, "b.csv", rows(("42", 10, 3)), LATER)
+    site.tick(CUT_OFF)
+    assert (amounts(site), site.kinds()) == ([("P2", 500)], ["CANCELLED_AGAIN"])
+    traced = site.cli("trace", "payroll", "paymentId=42").stdout
+    assert "a.csv" in traced and "b.csv" in traced
+
+
+def test_it_stays_cancelled_when_it_comes_in_another_message(site):
+    with site.editing("specs/payments.yaml") as spec:
+        spec["fields"].append({"name": "messageId"})
+
+    def message(name):
+        header, line = payments(1).splitlines()
+        return f"{header},messageId\n{line},{name}\n"
+
+    take(site, "a.csv", message("M1"))
+    cancel(site, "paymentId=P1")
+    take(site, "b.csv", message("M2"), LATER)
+    site.tick(CUT_OFF)
+    assert (amounts(site), site.kinds()) == ([], ["CANCELLED_AGAIN"])
+
+
 def test_a_correction_that_came_before_the_cancellation_is_not_forgotten(site):
     take(site, "a.csv", rows(("P1", 10, 3)))
     take(site, "b.csv", rows(("P1", 11, 3)), "2026-03-02T09:00-05:00")

@@ -1,4 +1,5 @@
 import random
+from collections import Counter
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -52,18 +53,20 @@ def records(choices, input_id, count):
 
 
 def by_a_plain_loop(old, new, keys):
-    first, found = {}, []
+    first, found, seen = {}, [], Counter()
     for row, record in enumerate([*old, *new], -len(old)):
         if "text" in keys and record["text"] is not None:
             text = record["text"].strip(" \0")
             record = record | {"text": None if text in ("", "N/A") else text}
         lacks_key = all(record[name] is None for name in keys)
-        original = first.setdefault(
-            tuple(record[n] for n in (COLUMNS if lacks_key else keys)), record
-        )
+        identity = tuple(record[n] for n in (COLUMNS if lacks_key else keys))
+        original = first.setdefault(identity, record)
+        seen[identity, record["_input"]] += 1
         is_twin = lacks_key and original["_input"] == record["_input"]
         if original is not record and row >= 0 and not is_twin:
             differs = any(original[name] != record[name] for name in COLUMNS)
+            is_extra = seen[identity, record["_input"]] > seen[identity, original["_input"]]
+            differs |= lacks_key and is_extra
             found.append((row, original["_input"], original["_line"], differs))
     return found
 

@@ -20,8 +20,8 @@ from window_pipeline.ledger.inputs import Input
 from window_pipeline.ledger.journal import Why
 from window_pipeline.records import segments
 from window_pipeline.records.contract import LINE
-from window_pipeline.records.dedupe.find import FOUND, ROW, Suspects, find_duplicates
-from window_pipeline.records.dedupe.key_hashes import comparable
+from window_pipeline.records.dedupe.find import FOUND, ROW, Suspects, find_duplicates, own_fields
+from window_pipeline.records.dedupe.key_hashes import comparable, unpadded
 from window_pipeline.records.dedupe.register_file import prefixes_of
 from window_pipeline.records.segments import CONFLICT, INPUT, ORIGINAL_INPUT, ORIGINAL_LINE
 
@@ -46,9 +46,10 @@ class Cancelled:
         """A FOUND row for each new record that equals a cancelled one, with its INPUT and LINE."""
         sources = map(self.store.source, self.copies)
         old = [batch for one in sources for batch in segments.read(one, None, self.renames)]
+        compared = dict.fromkeys([*keys, *own_fields(fields.names)])
         by_names: dict[tuple[str, ...], list[pa.RecordBatch]] = {}
         for batch in old:
-            shared = tuple(name for name in fields.names if name in batch.schema.names)
+            shared = tuple(name for name in compared if name in batch.schema.names)
             if shared and set(keys) <= set(shared):
                 by_names.setdefault(shared, []).append(batch)
         found = [pa.schema([*FOUND, (INPUT, pa.int64()), (LINE, pa.int64())]).empty_table()]
@@ -58,7 +59,7 @@ class Cancelled:
                 _likely(new, old, types.field(keys[-1] if keys else next(iter(by_names))[0]))
             )
             found += [
-                _equal(pa.schema(map(types.field, shared)), batches, likely, scratch)
+                _equal(pa.schema(map(types.field, shared)), keys, batches, likely, scratch)
                 for shared, batches in by_names.items()
                 if likely
             ]
@@ -96,7 +97,7 @@ def _likely(
     """One column rules nearly all of them out. Each comes with its ROW."""
 
     def values(batch: pa.RecordBatch) -> pa.Array:
-        return comparable(segments.conform(batch, pa.schema([column]))[0])
+        return unpadded(comparable(segments.conform(batch, pa.schema([column]))[0]))
 
     known = pa.concat_arrays(list(map(values, old)))
     for batch in segments.numbered(new, ROW, 0):
@@ -106,20 +107,30 @@ def _likely(
 
 def _equal(
     fields: pa.Schema,
+    keys: Sequence[str],
     old: Sequence[pa.RecordBatch],
     likely: Sequence[pa.RecordBatch],
     scratch: Path,
 ) -> pa.Table:
+    def alike(batch: pa.RecordBatch) -> pa.RecordBatch:
+        own = segments.conform(batch, pa.schema([*fields, (INPUT, pa.int64()), (LINE, pa.int64())]))
+        for name in keys:
+            own = own.set_column(
+                fields.get_field_index(name), name, unpadded(comparable(own[name]))
+            )
+        return own
+
     places = pa.Table.from_batches([batch.select([ROW, INPUT, LINE]) for batch in likely])
     found = find_duplicates(
         fields,
         fields.names,
-        lambda _: (batch.drop_columns(ROW) for batch in likely),
-        lambda hashes: Suspects(prefixes_of(hashes), sum(map(len, old)), lambda _: old),
+        lambda _: map(alike, likely),
+        lambda hashes: Suspects(prefixes_of(hashes), sum(map(len, old)), lambda _: map(alike, old)),
         scratch,
     )
-    # One that has got back the zeros of its account is a correction.
-    found = found.filter(pc.invert(found[CONFLICT]))
+    if keys:
+        # Zeros that are gained outside the key, as by an account, make a correction.
+        found = found.filter(pc.invert(found[CONFLICT]))
     # Those that only repeat each other are not meant.
     found = found.filter(pc.invert(pc.is_in(found[ORIGINAL_INPUT], places[INPUT].unique())))
     own = places.take(found[ROW])

@@ -127,16 +127,22 @@ def _duplicates(frames: Frames, given: ClassifyInput, history: ListedHistory) ->
     has_key = " OR ".join(f"{frames.quoted(name)} IS NOT NULL" for name in identifying(given.keys))
     values = f"struct({', '.join(map(frames.quoted, fields.names))})"
     own = f"struct({', '.join(map(frames.quoted, own_fields(fields.names)))})"
+    identity = f"{key}, CASE WHEN NOT ({has_key}) THEN {own} END"
     query = f"""
         SELECT {_FILE}, {ROW}, {ORIGINAL_INPUT}, {ORIGINAL_LINE}, {CONFLICT} FROM (
             SELECT {_FILE}, {ROW}, row_number() OVER same AS _place, {INPUT},
                 {has_key} AS _has_key,
                 first({INPUT}) OVER same AS {ORIGINAL_INPUT},
                 first({LINE}) OVER same AS {ORIGINAL_LINE},
-                NOT (first({values}) OVER same <=> {values}) AS {CONFLICT}
-            FROM records
+                NOT (first({values}) OVER same <=> {values})
+                    OR _twin > first(_twins) OVER same AND NOT ({has_key}) AS {CONFLICT}
+            FROM (
+                SELECT *, count(*) OVER (PARTITION BY {identity}, {INPUT}) AS _twins,
+                    row_number() OVER (PARTITION BY {identity}, {INPUT} ORDER BY {ROW}) AS _twin
+                FROM records
+            ) AS counted
             WINDOW same AS (
-                PARTITION BY {key}, CASE WHEN NOT ({has_key}) THEN {own} END
+                PARTITION BY {identity}
                 ORDER BY {_FILE} NULLS FIRST, {ROW}, {INPUT}, {LINE}
             )
         ) AS ranked WHERE _place > 1 AND {ROW} IS NOT NULL

@@ -42,6 +42,7 @@ from window_pipeline.records.segments import (
 
 ROW = "_row"
 COMPARED_AT_ONCE = 500_000
+_OF_AN_EXPORT = ("messageId", "paymentInformationId", "instructionId", "traceNumber")
 
 Scan = Callable[[Sequence[str]], Iterable[pa.RecordBatch]]
 """Reads records afresh, with at least the columns named, as far as they have them."""
@@ -114,8 +115,8 @@ def identifying(keys: Sequence[str]) -> Sequence[str]:
 
 
 def own_fields(fields: Sequence[str]) -> list[str]:
-    """Without the ids of an ISO 20022 message and its blocks, which each export makes anew."""
-    return [name for name in fields if name not in ("messageId", "paymentInformationId")]
+    """Without the ids that each export of a bank's format makes anew."""
+    return [name for name in fields if name not in _OF_AN_EXPORT]
 
 
 def _identity(
@@ -182,8 +183,22 @@ def _compare(
     at = np.flatnonzero(~is_original & ~is_twin & (rows >= 0))
     later, earlier = records.take(at), records.take(originals[at])
     is_conflict = reduce(pc.or_, (_differ(later[name], earlier[name]) for name in fields))
+    if is_keyless.any():
+        is_extra = is_keyless & _outnumber(groups, inputs, originals)
+        is_conflict = pc.or_(is_conflict, pa.array(is_extra[at]))
     found = pa.record_batch([later[ROW], earlier[INPUT], earlier[LINE], is_conflict], schema=FOUND)
     return found, records.take(np.flatnonzero(is_original))
+
+
+def _outnumber(
+    groups: NDArray[np.int64], inputs: NDArray[np.int64], originals: NDArray[np.intp]
+) -> NDArray[np.bool_]:
+    """Where an input has a record more often than its original's has, the last may be new."""
+    twins = _groups(pa.record_batch({"group": groups, "input": inputs}))
+    order = np.argsort(twins, kind="stable")
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order)) - twins[order].searchsorted(twins[order])
+    return np.asarray(places >= np.bincount(twins)[twins[originals]])
 
 
 def _groups(keys: pa.RecordBatch) -> NDArray[np.int64]:
