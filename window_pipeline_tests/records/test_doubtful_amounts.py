@@ -1,15 +1,17 @@
 """An amount is not paid if its currency, its decimal mark or its end is in doubt."""
 
+import io
 import json
 from decimal import Decimal
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from window_pipeline.config.data.file_options import CsvOptions
 from window_pipeline.tables.files.codecs import texts
 from window_pipeline_tests.harness import CUT_OFF, MORNING, payments
-from window_pipeline_tests.records.formats.test_xlsx import one
+from window_pipeline_tests.records.formats.test_xlsx import book, one
 from window_pipeline_tests.records.support import Outbox, column, read, spec_of, withheld
 from window_pipeline_tests.records.test_directions import event, to_nacha, to_pain001
 
@@ -59,35 +61,61 @@ def test_a_cut_into_three_is_seen_and_a_quoted_amount_is_whole():
 
 @pytest.mark.parametrize("memo", [[], [MEMO], [MEMO | AMOUNT]])
 def test_a_column_of_numbers_may_follow_a_whole_amount(memo):
-    text = "account,amount,memo\n11,100,40\n12,1,250.25\n13,2.5,40\n"
+    text = "account,amount,memo\n11,100,40\n12,1,250.25\n13,2.5,40.25\n"
     assert amounts(text, [*FIELDS, *memo]) == [100, 1, 2.5]
 
 
+IN_DOLLARS = [FIELDS[0], FIELDS[1] | {"currency": "USD"}]
+
+
+def saved_as(kind, rows):
+    if kind == "JSONL":
+        return "".join(f"{json.dumps(row)}\n" for row in rows)
+    if kind == "PARQUET":
+        pq.write_table(pa.Table.from_pylist(rows), buffer := io.BytesIO())
+        return buffer.getvalue()
+    table = [list(rows[0]), *(list(row.values()) for row in rows)]
+    if kind == "XLSX":
+        return book(Data=table)
+    return "".join(",".join(cell or "" for cell in row) + "\n" for row in table)
+
+
+@pytest.mark.parametrize("kind", ["CSV", "XLSX", "JSONL", "PARQUET"])
+@pytest.mark.parametrize("name", ["CCY", "currency_code", "Payment Currency", "Währung"])
+def test_a_currency_column_counts_though_the_spec_has_no_field_for_it(kind, name):
+    ours, others = ["usd", None, "$", "840", "n/a"], ["JPY", "€", "978", "Canadian Dollar"]
+    # Enough lines for JSON to be read by their shape.
+    times = 30 if kind == "JSONL" else 1
+    rows = [{"account": "11", name: code, "amount": "1.5"} for code in ours + others] * times
+    assert (
+        amounts(saved_as(kind, rows), IN_DOLLARS, format=kind) == ([1.5] * 5 + [None] * 4) * times
+    )
+    assert amounts(saved_as(kind, rows), format=kind) == [1.5] * len(rows)
+
+
 @pytest.mark.parametrize(
-    ("kind", "text"),
+    ("kind", "more"),
     [
-        ("CSV", "account,CCY,amount\n11,usd,1\n12,JPY,2\n13,,3\n14,€,4\n"),
-        (
-            "JSON",
-            json.dumps(
-                [
-                    {"account": "11", "amount": n, "Currency": code}
-                    for n, code in enumerate(["USD", "GBP", None, "€"], 1)
-                ]
-            ),
-        ),
+        ("JSONL", {"currency": {"code": "USD"}}),
+        ("PARQUET", {"currency": {"code": "USD"}}),
+        ("XLSX", {"currency": "=A1"}),
+        ("CSV", {"currency": "USD", "Currency": "EUR"}),
     ],
 )
-def test_a_currency_column_counts_though_the_spec_has_no_field_for_it(kind, text):
-    in_dollars = [FIELDS[0], FIELDS[1] | {"currency": "USD"}]
-    assert amounts(text, in_dollars, format=kind) == [1, None, 3, None]
-    assert amounts(text, format=kind) == [1, 2, 3, 4]
+def test_what_cannot_be_read_in_such_a_column_is_no_fault(kind, more):
+    content = saved_as(kind, [{"account": "11", "amount": "1", **more}])
+    assert amounts(content, IN_DOLLARS, format=kind) == [1]
+
+
+def test_a_cut_is_seen_beside_a_column_of_whole_numbers():
+    text = "account,amount,hours\n11,812.55,40\n12,1,250.00\n13,100,37.5\n"
+    assert amounts(text) == [Decimal("812.55"), None, 100]
 
 
 def test_an_id_that_a_spreadsheet_has_rounded_is_rejected():
     fields = [{"name": "paymentId"}, FIELDS[1], {"name": "mass"}]
-    text = "paymentId,amount,mass\n2.02612E+11,1,a\nA+1,2,1.5E+11\n"
-    assert amounts(text, fields) == [None, 2]
+    text = "paymentId,amount,mass\n2.02612E+11,1,a\nA+1,2,1.5E+11\n1.2e11,3,a\n1E11,4,a\n"
+    assert amounts(text, fields) == [None, 2, None, 4]
 
 
 def test_an_unnamed_column_may_hold_notes():

@@ -52,6 +52,8 @@ def totals_in(rows, fields=FIELDS, **keys):
         ("Ann,10.25,1|Bo,20,2|Cy,30.10,3|Acme,-60.35,4", BANKED, []),
         ("Ann,10.25,22|Bo,20.00,32|Cy,30.10,22|Acme,60.35,27", OPTIONAL, [4]),
         ("Ann,5,1|Bo,5,2|ACME OFFSET,10,3|Cy,1,4|Di,2,5|ACME OFFSET,3,3", BANKED, [3, 6]),
+        ("Ann,5,1|Bo,2OO,2|ACME OFFSET,205,3", BANKED, [3]),
+        ("Ann,5,1|Bo,2OO,2|Offset Printing,205,3", BANKED, []),
         ("Ann,5,1|Bo,5,2|ACME OFFSET,-10,3", BANKED, []),
         ("Ann,5,1,P1|Bo,7,2,P2|TOTAL,99,3,TOTAL", [*BANKED, {"name": "id"}], [3]),
         ("Ann,500,Total pay|Bo,500,Total pay|Cy,1000,Total pay", OPTIONAL, []),

@@ -12,6 +12,7 @@ from window_pipeline.config.spec import FieldSpec, FileSpec
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records import limits
 from window_pipeline.records.formats.base import Output
+from window_pipeline.records.formats.unread_currency import UNREAD_CURRENCY, currency_column
 from window_pipeline.records.write.targets import keeps_own_layout, outbound_of
 
 _FILLER = re.compile(r"[\s_.\-\u200b\ufeff]+")
@@ -60,6 +61,8 @@ def columns_of(spec: FileSpec, header: list[str], line: int | None) -> dict[str,
     columns = {name: n for name, n in indexed.items() if n < len(header)}
     is_complete = all(f.name in places or f.name in columns or f.may_be_absent for f in spec.fields)
     if is_complete and (places or len(indexed) == len(spec.fields)):
+        if spec.fields[-1] is UNREAD_CURRENCY and (name := currency_column(header)):
+            columns[UNREAD_CURRENCY.name] = header.index(name)
         return _left_to_right(columns | _single_places(spec, places, line))
     return None
 
@@ -97,6 +100,7 @@ def refuse_record_above(cells: list[str], width: int, line: int) -> None:
 
 def _lack(spec: FileSpec, places: dict[str, list[int]]) -> str:
     absent = [field for field in spec.fields if _is_named(field) and field.name not in places]
+    absent = [field for field in absent if field is not UNREAD_CURRENCY]
     missing = [field.column for field in absent if not field.may_be_absent]
     if not (missing or places):
         missing = [field.column for field in absent]
@@ -114,6 +118,8 @@ def _places(fields: Sequence[FieldSpec], header: list[str]) -> dict[str, list[in
     claimed = {folded(field.column) for field in fields}
     places = {}
     for field in filter(_is_named, fields):
+        if field is UNREAD_CURRENCY:
+            continue
         found = columns.get(folded(field.column), [])
         exact = [n for n in found if header[n].strip() == field.column]
         # "Amount" beside "amount" is a doubt, unless the spec has a field for each.

@@ -12,16 +12,19 @@ from window_pipeline.config.spec import FieldSpec, FieldType, FileSpec
 from window_pipeline.records.arrays import text_bytes
 from window_pipeline.records.formats import FORMATS
 from window_pipeline.records.formats.headers import folded
+from window_pipeline.records.formats.unread_currency import (
+    UNREAD_CURRENCY,
+    currency_column,
+    currency_named,
+)
 from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.rules.literals import is_text
 from window_pipeline.records.rules.validation import Cells
 from window_pipeline.records.values.numbers import reject_unlike
 from window_pipeline.records.values.spellings import contradicts
 
-UNREAD_CURRENCY = FieldSpec(name="currency", displayName="ccy", required=False)
-"""Read beside a spec's fields, only to be compared."""
 _ID = re.compile("(?:^id|Id|ID|_id|[Rr]ef|[Rr]eference|[Nn]umber|[Kk]ey)$")
-_ROUNDED = r"^\s*[0-9](?:[.,][0-9]+)?E\+[0-9]{2}\s*$"
+_ROUNDED = r"(?i)^\s*[0-9](?:[.,][0-9]+E\+?|E\+)[0-9]{2}\s*$"
 
 
 class CrossChecks:
@@ -61,7 +64,7 @@ def _may_miss_currency(spec: FileSpec) -> bool:
     names = (
         folded(n) for field in spec.fields for n in (field.name, field.column, field.path) if n
     )
-    if any(re.search("currency|ccy", name) for name in names):
+    if any(re.search("currency|ccy", name) or currency_column([name]) for name in names):
         return False
     if spec.format in ("CSV", "DELIMITED", "XLSX"):
         return spec.has_header is not False and all(f.column_index is None for f in spec.fields)
@@ -70,9 +73,9 @@ def _may_miss_currency(spec: FileSpec) -> bool:
 
 def _reject_other_currency(field: str, currency: str, stated: pa.Array, faults: Faults) -> None:
     codes = stated.cast(pa.string()).dictionary_encode()
-    texts = (text.strip().upper() for text in codes.dictionary.to_pylist())
+    texts = (text.strip()[:50] for text in codes.dictionary.to_pylist())
     wrong = [
-        text != currency if re.fullmatch("[A-Z]{3}", text) else contradicts(text, currency)
+        currency_named(text) not in (None, currency) or contradicts(text, currency)
         for text in texts
     ]
     reason = f"is in another currency than {currency}, by the file's own currency column"
@@ -82,6 +85,7 @@ def _reject_other_currency(field: str, currency: str, stated: pa.Array, faults: 
 
 def _reject_rounded(field: str, ids: pa.Array, faults: Faults) -> None:
     """Such an id is no longer the one that was paid, so its repeat would pass for new."""
-    if ids.null_count < len(ids) and b"+" in text_bytes(ids).to_pybytes():
+    data = text_bytes(ids).to_pybytes() if ids.null_count < len(ids) else b""
+    if any(mark in data for mark in (b"+", b".", b",")):
         reason = "has lost digits in a spreadsheet, as 1.23E+11 has. Export the column as text"
         faults.reject(pc.match_substring_regex(ids, _ROUNDED), field, reason)

@@ -26,3 +26,8 @@ def sides_of(spec: FileSpec) -> list[str]:
 
 def is_debit(side: object) -> bool:
     return bool(re.fullmatch("(?i)dr?|dbit|debit|offset|true|[2-5]7", str(side).strip()))
+
+
+def is_called_offset(text: str | None) -> bool:
+    """Printers have the word too, but mostly at the start of their name."""
+    return bool(re.search(r"(?i)\boffset(?: entry| account)?\W*$", text or ""))

@@ -17,7 +17,7 @@ from window_pipeline.config.spec import FieldSpec, FieldType
 from window_pipeline.errors import FileRefusedError
 from window_pipeline.records.arrays import scalar
 from window_pipeline.records.contract import ERROR, LINE
-from window_pipeline.records.read.offsets import is_debit
+from window_pipeline.records.read.offsets import is_called_offset, is_debit
 from window_pipeline.records.read.subtotals import Row, Subtotals
 from window_pipeline.records.rules.literals import is_text
 from window_pipeline.records.values.spellings import CURRENCY_CODES
@@ -99,6 +99,7 @@ class TotalsRows:
         """Where a group of records may start: how many came before, by their sum."""
         self._last: pa.RecordBatch | None = None
         self._ends_in_total = False
+        self._has_unread = False
         self._first: pa.RecordBatch | None = None
         """The first row, if it was taken for a record."""
 
@@ -117,6 +118,7 @@ class TotalsRows:
         subtotals = self._bare_labels(records)
         for name, own in units.items():
             unread = _mask(pc.and_(records[name].is_null(), records[ERROR].is_valid()))
+            self._has_unread |= bool(unread.any())
             subtotals |= self._subtotals[name].among(records, own.view(np.int64), unread)
         suspects[list(subtotals)] = True
         # A total that was typed in is no sum any more, but it still stands last.
@@ -216,7 +218,7 @@ class TotalsRows:
             )
             follows_one = n - 1 in found if n else self._ends_in_total
             is_total = self._is_total(row, previous, summed, follows_one=follows_one)
-            is_sum = is_total or self._is_no_chance(row, previous, summed)
+            is_sum = is_total or self._is_no_chance(row, previous, summed) or self._may_offset(row)
             if n in subtotals or (is_sum and not self._is_offset(row, previous)):
                 found.append(n)
                 for name, own in units.items():
@@ -253,6 +255,10 @@ class TotalsRows:
     def _is_no_chance(self, row: Row, above: Row, summed: int) -> bool:
         """Round or equal amounts add up to the next by chance."""
         return summed > 2 and any(_is_uneven(row[name], above[name]) for name in self._amounts)
+
+    def _may_offset(self, row: Row) -> bool:
+        """An amount that cannot be read hides whether a row that is called an offset is the sum."""
+        return self._has_unread and any(is_called_offset(row[name]) for name in self._names)
 
     def _is_offset(self, row: Row, neighbour: Row) -> bool:
         """Whether it sums the others on purpose, as the entry that balances them."""

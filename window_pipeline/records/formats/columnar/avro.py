@@ -19,6 +19,7 @@ from window_pipeline.records.formats.base import TextBatch
 from window_pipeline.records.formats.columnar.avro_blocks import require_within_limits
 from window_pipeline.records.formats.headers import require_columns
 from window_pipeline.records.formats.rows import Moment, Number, Row, batches_of
+from window_pipeline.records.formats.unread_currency import UNREAD_CURRENCY
 from window_pipeline.records.read.source import Source, too_long_record
 from window_pipeline.records.values.floats import SINGLE_DIGITS, Unreadable, decimal_text
 from window_pipeline.records.write.archive import avro_names
@@ -87,6 +88,8 @@ def _is_single(kind: object) -> bool:
 
 
 def _text(value: object, field: FieldSpec, is_single: bool) -> str | None:
+    if field is UNREAD_CURRENCY:
+        return value if isinstance(value, str) else None
     match value:
         case None:
             return None

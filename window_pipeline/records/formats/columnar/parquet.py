@@ -22,6 +22,7 @@ from window_pipeline.records.formats.columnar.parquet_sizes import (
 )
 from window_pipeline.records.formats.headers import require_columns
 from window_pipeline.records.formats.rows import without_exponent
+from window_pipeline.records.formats.unread_currency import UNREAD_CURRENCY
 from window_pipeline.records.read.source import Source, too_large, too_long_record
 from window_pipeline.records.rules.faults import Faults
 from window_pipeline.records.values import floats
@@ -52,6 +53,9 @@ def _batches(spec: FileSpec, file: IO[bytes], file_bytes: int) -> Iterator[TextB
     outline = pq.ParquetFile(file)
     schema, metadata = outline.schema_arrow, outline.metadata
     names = {field: schema.names[n] for field, n in require_columns(spec, schema.names).items()}
+    currency = names.get(UNREAD_CURRENCY.name) if spec.fields[-1] is UNREAD_CURRENCY else None
+    if currency and not _is_text(schema.field(currency).type):
+        del names[UNREAD_CURRENCY.name]
     for name in names.values():
         if len(schema.get_all_field_indices(name)) > 1 or pa.types.is_nested(
             schema.field(name).type
@@ -88,6 +92,11 @@ def _batches(spec: FileSpec, file: IO[bytes], file_bytes: int) -> Iterator[TextB
             part = batch.slice(start, step)
             yield _batch(spec, {field: part[name] for field, name in names.items()}, line)
             line += len(part)
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string())
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -51,7 +51,9 @@ def _suspicious(column: int, following: FieldSpec | None, rows: list[list[str]])
     # A program that writes 12.50 would not write 100.
     if any(re.search(r"\.[0-9]0$", amount) for amount in amounts):
         return CUT_NUMBER
-    is_typed_number = following is not None and following.type.is_number
-    if is_typed_number or any(re.fullmatch("[0-9. -]+", row[column + 1]) for row in sound):
+    numbers = [row[column + 1] for row in sound if re.fullmatch("[0-9. -]+", row[column + 1])]
+    if numbers:
+        return None if any(re.search(r"\.[0-9]{2}", one) for one in numbers) else _CUT_AMOUNT
+    if following is not None and following.type.is_number:
         return None
     return CUT_NUMBER if any("." in amount for amount in amounts) else _CUT_AMOUNT

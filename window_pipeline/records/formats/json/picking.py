@@ -15,6 +15,7 @@ from window_pipeline.records import limits
 from window_pipeline.records.formats.headers import folded
 from window_pipeline.records.formats.json.paths import Path, path_of
 from window_pipeline.records.formats.rows import Number, Row, without_exponent
+from window_pipeline.records.formats.unread_currency import UNREAD_CURRENCY, currency_column
 from window_pipeline.records.read.decoding import DAMAGE, DAMAGED
 
 TOO_DEEP = f"is nested deeper than the limit of {limits.NESTING} levels"
@@ -74,6 +75,9 @@ def _alike(key: str) -> str:
 class Picker:
     def __init__(self, fields: Sequence[FieldSpec]) -> None:
         self.fields = fields
+        self._seeks_currency = UNREAD_CURRENCY is fields[-1]
+        self._own = fields = fields[:-1] if self._seeks_currency else fields
+        self._currency_key = lru_cache(maxsize=256)(currency_column)
         self._paths = [path_of(field) for field in fields]
         self._claimed = {step for path in self._paths for step in path}
         is_flat = all(len(path) == 1 for path in self._paths)
@@ -102,17 +106,23 @@ class Picker:
         # Most records have each field as plain text, under its own key.
         plain = list(map(record.get, self._keys))
         if not is_escaped and set(map(type, plain)) == {str}:
-            return Row(line, text, plain)
+            return Row(line, text, plain + self._currency(record))
         found = [self._at(record, path) for path in self._paths]
         if found.count(_Flaw.ABSENT) == len(found):
             return Row(line, text, error=_NO_FIELD)
         values: list[str | None] = []
-        for field, value in zip(self.fields, found, strict=True):
+        for field, value in zip(self._own, found, strict=True):
             cell = value if type(value) is str and not is_escaped else _cell(value, field)
             if isinstance(cell, _Flaw):
                 return Row(line, text, error=f"{field.name} {cell.value}")
             values.append(cell)
-        return Row(line, text, values)
+        return Row(line, text, values + self._currency(record))
+
+    def _currency(self, record: dict[str, object]) -> list[str | None]:
+        if not self._seeks_currency:
+            return []
+        value = record.get(self._currency_key(tuple(record)) or "")
+        return [value if isinstance(value, str) and not _NOT_TEXT.search(value) else None]
 
     def _holds_payments(self, record: dict[str, object]) -> bool:
         for key, value in record.items():

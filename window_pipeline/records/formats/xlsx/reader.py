@@ -16,6 +16,7 @@ from window_pipeline.records import limits
 from window_pipeline.records.contract import Control
 from window_pipeline.records.formats.base import TextBatch, Unproven
 from window_pipeline.records.formats.rows import Row, batches_of
+from window_pipeline.records.formats.unread_currency import UNREAD_CURRENCY
 from window_pipeline.records.formats.xlsx.cells import text_of
 from window_pipeline.records.formats.xlsx.merges import with_merged_cells
 from window_pipeline.records.formats.xlsx.parts import Parts
@@ -140,6 +141,9 @@ class _Records:
         try:
             for field, column in self._places:
                 cell = cells.get(column)
+                if field is UNREAD_CURRENCY:
+                    values.append(cell and cell.text)
+                    continue
                 if cell and field.type.is_number:
                     is_total = cell.is_sum and field.type is FieldType.AMOUNT
                     if is_total and self._spec.reject_totals_rows:
