@@ -27,8 +27,27 @@ SERVER_PARAMETERS = {
     "place": ("sftp", "ftps", "rclone", "s3", "gcs", "adls"),
     "unbuilt": ("postgresql",),
 }
-# Besides the simulation, these start a process for each of many commands.
-SLOW_PATHS = ("simulation/", "test_tutorial.py", "test_released_plugin.py", "cli/test_terminal.py")
+SLOW_PATHS = (
+    # These start a process for each of many commands.
+    "cli/test_terminal.py",
+    "test_released_plugin.py",
+    "test_tutorial.py",
+    # Each of these runs whole flows, through Dagster, a table format or days of windows.
+    "actions/answers/",
+    "actions/data/",
+    "api/",
+    "channels/streams/test_contract.py",
+    "cli/test_commands.py",
+    "engines/test_snowpark.py",
+    "operations/test_decline.py",
+    "operations/test_encrypt.py",
+    "operations/test_prune.py",
+    "operations/test_reverse.py",
+    "orchestration/",
+    "simulation/",
+    "tables/test_history.py",
+    "test_runbook.py",
+)
 # Started first, so that no worker is left with minutes of work when the others have ended.
 LONGEST = (
     "browser/",
