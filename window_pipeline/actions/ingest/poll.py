@@ -15,7 +15,7 @@ from window_pipeline.channels.streams import RecordSource
 from window_pipeline.config.action import Condition
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger.firings import RESULTS
-from window_pipeline.ledger.inputs import INPUTS
+from window_pipeline.ledger.inputs import INPUTS, Input
 from window_pipeline.ledger.leases import hold
 from window_pipeline.ledger.states import InputState
 from window_pipeline.ledger.windows import OPEN_STATES
@@ -28,7 +28,9 @@ def poll_source(step: Step, settings: PollSettings) -> Outcome:
     pipeline, window = step.pipeline, step.window
     is_sweep = step.firing.condition is Condition.ON_CLOSING
     if window.sealed_at or not (is_sweep or window.state in OPEN_STATES):
-        return Outcome(warning="The window is not open, so what waits is left for the next one.")
+        taken = _taken(step)
+        warning = "The window is not open, so what waits is left for the next one."
+        return Outcome(_received(taken), {"files": len(taken)}, warning)
     source, spec = pipeline.integration(settings.integration_id), step.plan.spec(settings.spec_id)
     remarks: list[str] = []
     with hold(pipeline.ledger, records_lease(window.profile_key)) as lease:
@@ -54,12 +56,20 @@ def poll_source(step: Step, settings: PollSettings) -> Outcome:
     return _outcome(step, remarks)
 
 
-def _outcome(step: Step, remarks: list[str]) -> Outcome:
+def _taken(step: Step) -> list[Input]:
     """Read from the ledger, so that what an earlier try of this step took or refused counts."""
     with step.write() as db:
         taken = INPUTS.all(db, result_id=step.result.id)
-        received = sum(item.received for item in taken)
-        RESULTS.set(db, step.result.id, records=received)
+        RESULTS.set(db, step.result.id, records=_received(taken))
+    return taken
+
+
+def _received(taken: list[Input]) -> int:
+    return sum(item.received for item in taken)
+
+
+def _outcome(step: Step, remarks: list[str]) -> Outcome:
+    taken = _taken(step)
     refusals = [
         f"{item.name} was refused: {item.error}"
         for item in taken
@@ -70,4 +80,4 @@ def _outcome(step: Step, remarks: list[str]) -> Outcome:
     if refusals:
         # One client's file must not hold up the others'. Each has its attention item.
         step.log(logging.WARNING, "\n".join(refusals))
-    return Outcome(received, {"files": len(taken)}, " ".join(remarks) or None)
+    return Outcome(_received(taken), {"files": len(taken)}, " ".join(remarks) or None)
