@@ -9,9 +9,11 @@ import pytest
 from window_pipeline.channels.files.local import LocalChannel
 from window_pipeline.ledger import schema
 from window_pipeline.ledger.database import Ledger
-from window_pipeline.operations import deliveries
+from window_pipeline.ledger.windows import begin_closing
+from window_pipeline.operations import deliveries, windows
+from window_pipeline.reports.audit import audit_state
 from window_pipeline_tests.commands import Commands
-from window_pipeline_tests.harness import CUT_OFF, MORNING, Crash, Site, entries, payments
+from window_pipeline_tests.harness import CUT_OFF, MORNING, WINDOW, Crash, Site, entries, payments
 
 CALLS = ("claim", "fetch", "put_away", "upload", "publish")
 
@@ -142,3 +144,21 @@ def test_run_finishes_a_close_that_was_killed(site, monkeypatch):
     restart(site)
     Commands(site, monkeypatch)("run", "payroll")
     assert (site.paid(), len(site.windows())) == (["P1", "P2"], 1)
+
+
+def test_a_poll_counts_what_it_took_before_a_crash_though_its_window_has_closed(site, monkeypatch):
+    def crash(*_):
+        raise Crash
+
+    source = {"specId": "payments", "integrationId": "inbox"}
+    site.add_action("by-hand", "ON_MANUAL_TRIGGER", "FILE_TO_EVENTS", 1, source)
+    site.tick(MORNING)
+    site.drop("a.csv", payments(3))
+    with monkeypatch.context() as patch, pytest.raises(Crash):
+        patch.setattr("window_pipeline.actions.answers.reconcile.catch_up", crash)
+        site.operate(windows.trigger, WINDOW, now=MORNING)
+    with site.pipeline().ledger.write() as db:
+        begin_closing(db, WINDOW)
+    restart(site)
+    site.tick(CUT_OFF)
+    assert (site.counts()[1], audit_state(site.pipeline()).findings) == (3, [])
