@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from window_pipeline.actions.answers.payment_rows import Scope
+from window_pipeline.errors import WrongStateError
 from window_pipeline.ledger.attention import AttentionKind
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.states import DeliveryState
@@ -30,6 +31,16 @@ def _entries(content):
 
 def _is_reversal(content):
     return any(entry[1:3] == "27" for entry in _entries(content))
+
+
+def _approve_reversal(operator, delivery_id, digests):
+    """If its payment has come back meanwhile, they decline it, as the refusal tells them to."""
+    try:
+        approvals.approve(operator, delivery_id, digests)
+    except WrongStateError as error:
+        if f"Decline {delivery_id}" not in str(error):
+            raise
+        approvals.decline(operator, delivery_id, digests)
 
 
 class AnsweringModel(Model):
@@ -98,7 +109,7 @@ class AnsweringStaff(Staff):
         elif delivery.state is DeliveryState.IN_DOUBT:
             self.do(deliveries.resolve, delivery.id, delivered=digest(content) in model.taken)
         else:
-            self.do(approvals.approve, delivery.id, [digest(content)])
+            self.do(_approve_reversal, delivery.id, [digest(content)])
 
     def ask_about_second_copies(self):
         """They ring the bank, once the last copy has left."""
