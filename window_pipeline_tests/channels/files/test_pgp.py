@@ -247,7 +247,11 @@ def test_reads_what_was_signed_first_and_then_encrypted(gnupg, convert, how, sig
     [
         (("--sign", "-u", "stranger"), bytes, "not the partner's"),
         (("--store",), bytes, "not signed"),
-        (("--clearsign", "-u", "bank"), lambda text: text.replace(b"P1", b"P9"), "does not match"),
+        (
+            ("--clearsign", "-u", "bank"),
+            lambda text: text.replace(b"1,", b"9,"),
+            "does not match",
+        ),
         (("--clearsign", "-u", "bank"), lambda text: text + b"P3,1.00\n", "text after"),
         (("--clearsign", "-u", "bank"), lambda text: b"P3,1.00\n" + text, "not signed"),
         (("--clearsign", "-u", "bank"), lambda text: text + text, "more than one|does not match"),
