@@ -153,7 +153,7 @@ class Dev:
             return is_over and (len(new) >= len(statuses) or "FAILURE" in new.values()) and new
 
         new = self.wait_for(ended)
-        assert tuple(new.values()) == statuses, self._failures()
+        assert tuple(new.values()) == statuses, f"{self._failures()}\nThe runs ended so: {new}"
         ids += new
 
     def ask(self, query):

@@ -329,6 +329,10 @@ def test_a_scheduled_feed_runs_and_three_days_are_backfilled(site, dev, page):
     save(page, "feed-schedule")
     with page.expect_response(lambda got: "StopSchedule" in (got.request.post_data or "")):
         switch.click()
+    # A minute that turned before the stop may have a run in the ledger that Dagster has yet to get.
+    stopped = time.time()
+    dev.wait_for(lambda: dev.has_ticked("clock", stopped))
+    dev.wait_for(lambda: {run["state"] for run in dev.windows("sales").values()} == {"CLOSED"})
     dev.wait_for(lambda: set(dev.runs().values()) <= {"SUCCESS", "FAILURE", "CANCELED"})
     assert loaded() == SALES_DAYS[:1]
 
