@@ -37,6 +37,7 @@ class Settlement:
     booked_twice: int
     booked_though_rejected: int
     uncounted: int
+    counted_return: int | None
     has_deadlines: bool
     look_at: datetime | None
 
@@ -75,11 +76,12 @@ def money(amount: Decimal | int) -> str:
     return f"{Decimal(amount):.3f}".removesuffix("0")
 
 
-def added(every: Iterable[Figures]) -> Figures:
+def added(every: Iterable[Figures], less: Figures | None = None) -> Figures:
     own = [figures for figures in every if figures]
 
     def total(standing: str, name: str) -> Decimal:
-        return sum((Decimal(figures[standing][name]) for figures in own), Decimal(0))
+        whole = sum((Decimal(figures[standing][name]) for figures in own), Decimal(0))
+        return whole - Decimal(less[standing][name]) if less else whole
 
     return {
         one: figure(int(total(one, "records")), total(one, "credits"), total(one, "debits"))
@@ -110,14 +112,19 @@ def start(
         booked_twice=0,
         booked_though_rejected=0,
         uncounted=0,
+        counted_return=0,
         has_deadlines=True,
         **values,
     )
 
 
-def note_answer(db: Connection, delivery_id: str, window_id: str) -> None:
+def note_answer(
+    db: Connection, delivery_id: str, window_id: str, *, is_return: bool = False
+) -> None:
     """Have its figures worked out anew. A file of an earlier release gets its row here."""
     more = settlements.update().filter_by(id=delivery_id)
+    if not is_return:
+        more = more.values(counted_return=None)
     if not db.execute(more.values(uncounted=settlements.c.uncounted + 1)).rowcount:
         place = {"id": delivery_id, "window_id": window_id}
         SETTLEMENTS.add(

@@ -35,7 +35,7 @@ def record_returns(db: Connection, pipeline: Pipeline, found: Matches, now: date
             by_window[row.payment["windowId"]].append(row)
     for delivery_id in {row.delivery_id for row in found.returns if row.undoes_payment}:
         if file := DELIVERIES.last(db, id=delivery_id):
-            settlements.note_answer(db, file.id, file.window_id)
+            settlements.note_answer(db, file.id, file.window_id, is_return=True)
             if any(row.kind == REJECTION and row.delivery_id == file.id for row in news):
                 statements.try_again_since(db, date.fromisoformat(file.day))
     items = [

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Connection
 
+from window_pipeline.actions.answers import counting
 from window_pipeline.actions.answers import entries as entry
 from window_pipeline.actions.answers.account_rules import rules_from
 from window_pipeline.actions.answers.acting import record_returns
@@ -21,20 +22,20 @@ from window_pipeline.actions.answers.entry_matching import Matched, match_entrie
 from window_pipeline.actions.answers.match import Matches, of_payment
 from window_pipeline.actions.answers.sent_files import SentFile, SentFiles
 from window_pipeline.actions.answers.sent_payments import origins_of, payments_at
-from window_pipeline.actions.answers.standing import ROW, Standing
+from window_pipeline.actions.answers.standing import ROW
 from window_pipeline.ledger import attention, inputs, segments, settlements, statements
 from window_pipeline.ledger.account_rules import AccountRule
 from window_pipeline.ledger.attention import AttentionKind, Item
 from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.leases import Lease, hold
 from window_pipeline.ledger.returns import RETURN, Return
-from window_pipeline.ledger.settlements import BOOKINGS, SETTLEMENTS, Settlement
+from window_pipeline.ledger.settlements import BOOKINGS, SETTLEMENTS
 from window_pipeline.ledger.statements import HAND_MATCHES, STATEMENTS, Statement
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.records.contract import LINE, MASK
-from window_pipeline.records.formats.answers import AMOUNT, DAY
-from window_pipeline.runtime.attention.of_answers import refresh_file, tell_of_late_answers
+from window_pipeline.records.formats.answers import AMOUNT
+from window_pipeline.runtime.attention.of_answers import tell_of_late_answers
 from window_pipeline.runtime.attention.raising import raise_items, refresh
 from window_pipeline.runtime.pipeline import Pipeline
 
@@ -55,7 +56,7 @@ def catch_up(pipeline: Pipeline, now: datetime) -> None:
             for statement in untried:
                 _match(pipeline, lease, statement, now)
             for settlement in [] if untried else uncounted:
-                _count(pipeline, lease, settlement, now)
+                counting.count(pipeline, lease, settlement.id, now)
     tell_of_late_answers(pipeline, now)
 
 
@@ -176,20 +177,3 @@ def tell_of_unmatched(
         raise_items(db, pipeline, [item], now)
     else:
         attention.end(db, [item])
-
-
-def _count(pipeline: Pipeline, lease: Lease, settlement: Settlement, now: datetime) -> None:
-    values: dict[str, object] = {"has_payments": False}
-    with pipeline.ledger.read() as db:
-        if (seen := SETTLEMENTS.last(db, id=settlement.id)) is None:
-            return
-        file = SentFiles(db, pipeline, None).any_file(DELIVERIES.get(db, seen.id))
-        if file and file.has_payments:
-            standing = Standing(db, file)
-            first, last = pc.min_max(standing.payments[DAY]).as_py().values()
-            values = standing.summary() | {"first_day": first, "last_day": last}
-    with pipeline.ledger.write() as db:
-        lease.fence(db)
-        if current := SETTLEMENTS.last(db, id=seen.id):
-            SETTLEMENTS.set(db, seen.id, **values, uncounted=current.uncounted - seen.uncounted)
-            refresh_file(db, pipeline, seen.id, now)

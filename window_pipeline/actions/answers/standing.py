@@ -5,7 +5,7 @@ It depends only on which answers there are, and never on their order or how ofte
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from decimal import Decimal
 from functools import cached_property
@@ -79,35 +79,37 @@ def _from_events(db: Connection, file: SentFile, positions: Numbers) -> dict[str
     }
 
 
-class Standing:
-    def __init__(self, db: Connection, file: SentFile) -> None:
-        self.file = file
-        self.payments = payments_of(db, file)
-        self.amounts: Numbers = self.payments[AMOUNT].to_numpy()
-        self._returns = [
-            r for r in RETURNS.all(db, delivery_id=file.delivery.id) if r.undoes_payment
-        ]
-        self._blobs = [one.blob for one in BOOKINGS.all(db, delivery_id=file.delivery.id)]
+def returns_of(db: Connection, file: SentFile) -> list[Return]:
+    return [one for one in RETURNS.all(db, delivery_id=file.delivery.id) if one.undoes_payment]
 
-    @cached_property
-    def bookings(self) -> pa.Table:
-        source = self.file.pipeline.store.source
-        batches = [batch for blob in self._blobs for batch in segments.read(source(blob))]
-        return pa.Table.from_batches(batches, BOOKING)
 
-    @cached_property
-    def times_booked(self) -> Numbers:
-        """By the kind of report that has the most entries for it."""
-        times = np.zeros(len(self.amounts), np.int64)
-        for source in self.bookings[SOURCE].unique():
-            own = self.bookings.filter(pc.equal(self.bookings[SOURCE], source))
-            rows = own[ROW].to_numpy()
-            counts = np.bincount(rows, minlength=len(times))
-            if counts.max() > 1:
-                distinct = own.group_by([ROW, ID]).aggregate([])[ROW].to_numpy()
-                counts = np.bincount(distinct, minlength=len(times))
-            times = np.maximum(times, counts)
-        return times
+def bookings_of(db: Connection, file: SentFile) -> pa.Table:
+    blobs = (one.blob for one in BOOKINGS.all(db, delivery_id=file.delivery.id))
+    batches = [batch for blob in blobs for batch in segments.read(file.pipeline.store.source(blob))]
+    return pa.Table.from_batches(batches, BOOKING)
+
+
+def times_booked(bookings: pa.Table, size: int) -> Numbers:
+    """For each of `size` rows, by the kind of report that has the most entries for it."""
+    times = np.zeros(size, np.int64)
+    for source in bookings[SOURCE].unique():
+        own = bookings.filter(pc.equal(bookings[SOURCE], source))
+        counts = np.bincount(own[ROW].to_numpy(), minlength=size)
+        if counts.max() > 1:
+            distinct = own.group_by([ROW, ID]).aggregate([])[ROW].to_numpy()
+            counts = np.bincount(distinct, minlength=size)
+        times = np.maximum(times, counts)
+    return times
+
+
+class Tally:
+    """Of some payments of one file, in the order of their lines."""
+
+    def __init__(self, payments: pa.Table, returns: Sequence[Return], times: Numbers) -> None:
+        self.payments = payments
+        self.amounts: Numbers = payments[AMOUNT].to_numpy()
+        self.times_booked = times
+        self._returns = returns
 
     def returns(self) -> Iterator[tuple[Return, slice]]:
         """Each that undoes payments, with their rows."""
@@ -158,6 +160,16 @@ class Standing:
             "booked_twice": int((self.times_booked > 1).sum()),
             "booked_though_rejected": int(self._booked_though_rejected.sum()),
         }
+
+
+class Standing(Tally):
+    """Of all of them."""
+
+    def __init__(self, db: Connection, file: SentFile) -> None:
+        self.file = file
+        self.bookings = bookings_of(db, file)
+        payments = payments_of(db, file)
+        super().__init__(payments, returns_of(db, file), times_booked(self.bookings, len(payments)))
 
 
 def _figure(amounts: Numbers) -> dict[str, Any]:

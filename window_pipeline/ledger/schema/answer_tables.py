@@ -105,6 +105,8 @@ settlements = Table(
     Column("booked_though_rejected", BigInteger, nullable=False, server_default="0"),
     # The answers that `figures` does not hold yet.
     required("uncounted", Integer),
+    # The last return that it does hold. Null if it lacks more than later returns.
+    Column("counted_return", Integer),
     # False for an earlier release's file, whose answers may have come before anything matched.
     required("has_deadlines", Boolean),
     # When its next deadline passes.

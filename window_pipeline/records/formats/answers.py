@@ -107,6 +107,10 @@ class BankAnswers(ABC):
         """The payment on a line of a file that we wrote."""
 
     @abstractmethod
+    def amount_on(self, line: bytes) -> int:
+        """That payment's AMOUNT."""
+
+    @abstractmethod
     def payments_in(self, lines: NumberedLines) -> Iterator[pa.RecordBatch]:
         """All entries of a file that we wrote, in order."""
 

@@ -24,6 +24,9 @@ from window_pipeline.records.formats.iso20022.fields import RETURNED
 if TYPE_CHECKING:
     import pyarrow as pa
 
+DEBIT = "<DrctDbtTxInf>"
+"""What the line of a direct debit starts with."""
+
 _REFERENCES = {PAYMENT: "endToEndId", BLOCK: "paymentInformationId", MESSAGE: "originalMessageId"}
 _MESSAGE_ID = re.compile(rb"\A<\?xml .*?<GrpHdr><MsgId>([^<]+)</MsgId>", re.DOTALL)
 _AMOUNT = re.compile(rb'<InstdAmt Ccy="(\w+)">([\d.]+)<')
@@ -114,6 +117,10 @@ class _StatusReports(BankAnswers):
     def terms_on(self, line: bytes) -> Terms | None:
         stated = _AMOUNT.search(line)
         return Terms(Decimal(stated[2].decode()), stated[1].decode()) if stated else None
+
+    def amount_on(self, line: bytes) -> int:
+        thousandths = int(Decimal(_AMOUNT.findall(line)[0][1].decode()).scaleb(3))
+        return -thousandths if line.startswith(DEBIT.encode()) else thousandths
 
     def message_id_in(self, start: bytes) -> str | None:
         found = _MESSAGE_ID.match(start)

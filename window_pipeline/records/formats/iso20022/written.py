@@ -10,10 +10,10 @@ import pyarrow.compute as pc
 from window_pipeline.records.arrays import blank_to_null, joined, scalar
 from window_pipeline.records.contract import LINE
 from window_pipeline.records.formats import answers
+from window_pipeline.records.formats.iso20022.answers import DEBIT
 from window_pipeline.records.formats.read_back import under_headers
 from window_pipeline.records.write.sides import in_thousandths
 
-_DEBIT = "<DrctDbtTxInf>"
 _PAYMENT = (
     r"<PmtId>(?:<InstrId>(?P<id>[^<]*)<)?.*?"
     r'<InstdAmt Ccy="(?P<currency>\w+)">(?P<amount>[\d.]+)<'
@@ -22,13 +22,13 @@ _BLOCK = r"<PmtInfId>(?P<id>[^<]+)<.*?<Reqd\w+Dt>(?:<Dt>)?(?P<day>[\d-]{10})<"
 
 
 def payments_in(lines: answers.NumberedLines) -> Iterator[pa.RecordBatch]:
-    for part in under_headers(lines, "<PmtInf>", "<CdtTrfTxInf>", _DEBIT):
+    for part in under_headers(lines, "<PmtInf>", "<CdtTrfTxInf>", DEBIT):
         own, blocks = (
             pc.extract_regex(part.entries, _PAYMENT),
             pc.extract_regex(part.headers, _BLOCK),
         )
         amounts = in_thousandths(own.field("amount").cast(pa.decimal128(38, 3)))
-        are_debits = pc.starts_with(part.entries, _DEBIT)
+        are_debits = pc.starts_with(part.entries, DEBIT)
         block_ids = blocks.field("id").take(part.owners)
         yield pa.record_batch(
             {

@@ -100,6 +100,9 @@ class _NachaAnswers(BankAnswers):
     def last_day_to_reverse(self, day: date) -> date:
         return banking_days_after("US_FED", day, _DAYS_TO_REVERSE)
 
+    def amount_on(self, line: bytes) -> int:
+        return int(line[29:39]) * (-10 if line[2:3] >= b"5" else 10)
+
     def terms_on(self, line: bytes) -> Terms:
         return Terms(Decimal(int(line[29:39])).scaleb(-2), account=_account(line[12:29].decode()))
 
