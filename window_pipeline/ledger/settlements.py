@@ -29,6 +29,7 @@ class Settlement:
     has_payments: bool
     first_day: date | None
     last_day: date | None
+    day_starts: list[tuple[int, str]] | None
     readable: Blob | None
     corrected: Blob | None
     figures: Figures

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from decimal import Decimal
@@ -102,6 +102,8 @@ class RenderedFile:
     """How many of its payments move money on each date, if its format knows."""
     corrected: Path | None = None
     """A segment with POSITION and CORRECTED_BY for each payment that a change has corrected."""
+    day_starts: Sequence[tuple[int, date]] = ()
+    """Each line from which its payments have another date, with that date, if its format knows."""
 
 
 @dataclass(frozen=True)

@@ -62,9 +62,7 @@ def _with_new_returns(
     db: Connection, file: SentFile, seen: Settlement, returns: Sequence[Return]
 ) -> dict[str, Any] | None:
     """Reads only the lines that have come back since the last count. None if that will not do."""
-    # A line does not say its payment's day, so all of the file must have the same.
-    day = seen.first_day if seen.first_day == seen.last_day else None
-    if seen.counted_return is None or file.answers is None or day is None:
+    if seen.counted_return is None or not seen.day_starts or file.answers is None:
         return None
     old = [one for one in returns if (one.id or 0) <= seen.counted_return]
     new = [one for one in returns if (one.id or 0) > seen.counted_return]
@@ -73,7 +71,9 @@ def _with_new_returns(
     lines = np.array(sorted({one.first_line for one in new}), np.int64)
     texts = file.lines_at(lines.tolist())
     amounts = pa.array([file.answers.amount_on(texts[line]) for line in lines], pa.int64())
-    payments = pa.table({LINE: lines, AMOUNT: amounts, DAY: pa.repeat(day, len(lines))})
+    starts, days = zip(*seen.day_starts, strict=True)
+    own_days = pa.array(days).cast(pa.date32()).take(np.searchsorted(starts, lines) - 1)
+    payments = pa.table({LINE: lines, AMOUNT: amounts, DAY: own_days})
     times = _times_booked(db, file, lines)
     before, after = (Tally(payments, some, times).summary() for some in (old, returns))
     still_open = Counter(seen.open_by_day) + Counter(after["open_by_day"])

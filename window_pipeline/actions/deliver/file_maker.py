@@ -238,6 +238,7 @@ class FileMaker:
         settlements.start(
             *(db, file.id, file.window_id, file.records, sides, by_day),
             has_payments=pays,
+            day_starts=[(line, day.isoformat()) for line, day in rendered.day_starts],
             readable=made.readable,
             corrected=made.corrected,
             look_at=first_look(rule, self._clock.now()),

@@ -95,6 +95,8 @@ settlements = Table(
     required("has_payments", Boolean),
     Column("first_day", Date),
     Column("last_day", Date),
+    # Each line from which its payments have another date, with that date.
+    Column("day_starts", JSON),
     # The bytes of an encrypted file, before it was encrypted.
     Column("readable", BlobReference),
     # Which of its payments a notification of change has corrected.

@@ -65,6 +65,8 @@ class Output:
 
 
 class OutputFile(Protocol):
+    """One of payments also has `batch_days`: the line of each batch's header, with its date."""
+
     def room(self, staged: pa.RecordBatch) -> int:
         """How many of these records, from the first, still fit. A new file takes at least one."""
 

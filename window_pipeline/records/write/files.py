@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable
 from datetime import date
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import pyarrow as pa
@@ -116,6 +118,7 @@ class File:
         self.output.finish(net(self._totals), trailer_only=trailer_only)
         self._manifest.finish(self._tally.risks())
         self.close()
+        batch_days = getattr(self.output, "batch_days", ())
         return RenderedFile(
             self._path,
             self.records,
@@ -126,6 +129,7 @@ class File:
             self._by_originator,
             dict(self._by_day),
             self._corrected.written,
+            [next(run) for _, run in groupby(batch_days, itemgetter(1))],
         )
 
     def close(self) -> None:

@@ -56,20 +56,28 @@ def test_returns_come_before_and_after_their_bookings_and_again(site, whole_read
     assert figures(site)["returned"] == (3, "65.00")
 
 
-def test_a_file_of_several_dates_is_read_whole(site):
+def test_each_return_is_taken_from_its_own_date(site, whole_readings):
     bank = Bank(site, "ach")
-    pay(site, *FOUR[:2], ("P3", "35.00", 6))
-    bank.sends(("ach", returned(sent_entries(site)[2])))
-    assert (stored(site).open_by_day, findings(site)) == ({"2026-03-03": 2}, [])
+    pay(site, *FOUR[:2], ("P3", "35.00", 4), ("P4", "1.00", 6), ("P5", "2.00", 6))
+    entries = sent_entries(site)
+    bank.sends(("ach", "".join(returned(entries[n], number=n) for n in (1, 2, 3))))
+    assert stored(site).open_by_day == {"2026-03-03": 1, "2026-03-06": 1}
+    assert (whole_readings, findings(site)) == ([], [])
 
 
-def test_a_rejection_of_a_booked_payment_and_then_of_its_block(site, whole_readings):
-    message_id = send_pain001(site, last_day="2026-03-03")
-    bank, own = Bank(site, "xml"), f"{message_id}-B1"
+def test_rejections_of_an_open_payment_a_booked_one_and_a_whole_block(site, whole_readings):
+    message_id = send_pain001(site)
+    bank = Bank(site, "xml")
+
+    def reject(number, body):
+        bank.sends(("xml", report(message_id, blocks=block(f"{message_id}-B{number}", body))))
+
     bank.sends(camt(53, ntry("-10.00", "P2")))
-    bank.sends(("xml", report(message_id, blocks=block(own, transfer("P2", "RJCT", 10)))))
-    assert (whole_readings, bank.kinds(), findings(site)) == ([FILE], ["PAID_THOUGH_REJECTED"], [])
-    bank.sends(("xml", report(message_id, blocks=block(own, "<PmtInfSts>RJCT</PmtInfSts>"))))
+    reject(2, transfer("P3", "RJCT", 30))
+    reject(1, transfer("P2", "RJCT", 10))
+    assert (stored(site).open_by_day, bank.kinds()) == ({"2026-03-03": 1}, ["PAID_THOUGH_REJECTED"])
+    assert (whole_readings, findings(site)) == ([FILE], [])
+    reject(1, "<PmtInfSts>RJCT</PmtInfSts>")
     assert (figures(site)["returned"], findings(site)) == ((3, "50.00"), [])
 
 

@@ -107,7 +107,7 @@ def test_a_sensitive_amount_or_key_is_not_kept(site):
     assert (one["state"], one["amount"], one["payment"]["key"]) == ("MATCHED", None, None)
 
 
-def send_pain001(site, last_day="2026-03-05"):
+def send_pain001(site):
     read_answers(site, "ISO20022")
     payer = {"debtorName": "Acme", "debtorAccount": "DE89370400440532013000", "currency": "USD"}
     fields = {
@@ -121,7 +121,7 @@ def send_pain001(site, last_day="2026-03-05"):
     mappings = [{"sourceField": own, "targetField": theirs} for own, theirs in fields.items()]
     with site.editing("specs/payments.yaml") as spec:
         spec["outbound"] = {"format": "ISO20022", "iso20022": payer, "fieldMappings": mappings}
-    pay(site, payments(2) + f"P3,Late,011000015,100003,30.00,{last_day}\n")
+    pay(site, payments(2) + "P3,Late,011000015,100003,30.00,2026-03-05\n")
     return re.search("<MsgId>(.*?)<", site.files()[0].read_text())[1]
 
 

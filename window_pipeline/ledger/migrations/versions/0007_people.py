@@ -15,6 +15,7 @@ def upgrade() -> None:
         sa.Column("booked_though_rejected", sa.BigInteger(), nullable=False, server_default="0"),
     )
     op.add_column("settlements", sa.Column("counted_return", sa.Integer(), nullable=True))
+    op.add_column("settlements", sa.Column("day_starts", sa.JSON(), nullable=True))
     op.add_column("holds", sa.Column("quorum", sa.JSON(none_as_null=True), nullable=True))
     op.create_table(
         "people",

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import ExitStack
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 from typing import IO, ClassVar
@@ -114,6 +115,7 @@ class _File:
         self._parts: dict[str, list[tuple[int, int]]] = defaultdict(list)
         self._sums: dict[str, Sum] = defaultdict(Sum)
         self._all = Sum()
+        self.batch_days: list[tuple[int, date]] = []
 
     def room(self, staged: pa.RecordBatch) -> int:
         largest = pc.max(staged[AMOUNT]).as_py()
@@ -144,6 +146,7 @@ class _File:
         with self._path.open("wb") as file, self._spool_path.open("rb") as spool:
             line = 1 + _put(file, self._header())
             for number, block in enumerate(sorted(self._parts), 1):
+                self.batch_days.append((line, date.fromisoformat(block.split()[0])))
                 line += _put(file, self._block_header(number, block))
                 for at, size in self._parts[block]:
                     spool.seek(at)

@@ -152,6 +152,7 @@ class _NachaFile:
         self._held_records = self._held_entries = 0
         self._accepted = self._written = Sums()
         self._batches = self._lines = 0
+        self.batch_days: list[tuple[int, date]] = []
         self._credit_balance: Counter[tuple[date, Identity]] = Counter()
         header = _file_header(writer)
         self._file = path.open("wb")
@@ -273,6 +274,7 @@ class _NachaFile:
         self._batches += 1
         number = f"{self._bank}{self._batches:07}"
         self._put(f"5{batch.service_class}{batch.identity}{batch.day:%y%m%d}{'':3}1{number}")
+        self.batch_days.append((self._lines, batch.day))
         self._file.write(body)
         self._lines += sums.count
         self._written += sums
