@@ -68,7 +68,7 @@ def _with_new_returns(
     new = [one for one in returns if (one.id or 0) > seen.counted_return]
     if any(one.payments > 1 for one in new):
         return None
-    lines = np.array(sorted({one.first_line for one in new}), np.int64)
+    lines = np.array(sorted({one.first_line or 0 for one in new}), np.int64)
     texts = file.lines_at(lines.tolist())
     amounts = pa.array([file.answers.amount_on(texts[line]) for line in lines], pa.int64())
     starts, days = zip(*seen.day_starts, strict=True)
