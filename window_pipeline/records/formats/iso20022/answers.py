@@ -19,13 +19,10 @@ from window_pipeline.records.formats.answers import (
     Terms,
     decimal_or_none,
 )
-from window_pipeline.records.formats.iso20022.fields import RETURNED
+from window_pipeline.records.formats.iso20022.fields import DEBIT_START, RETURNED
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-DEBIT = "<DrctDbtTxInf>"
-"""What the line of a direct debit starts with."""
 
 _REFERENCES = {PAYMENT: "endToEndId", BLOCK: "paymentInformationId", MESSAGE: "originalMessageId"}
 _MESSAGE_ID = re.compile(rb"\A<\?xml .*?<GrpHdr><MsgId>([^<]+)</MsgId>", re.DOTALL)
@@ -120,7 +117,7 @@ class _StatusReports(BankAnswers):
 
     def amount_on(self, line: bytes) -> int:
         thousandths = int(Decimal(_AMOUNT.findall(line)[0][1].decode()).scaleb(3))
-        return -thousandths if line.startswith(DEBIT.encode()) else thousandths
+        return -thousandths if line.startswith(DEBIT_START.encode()) else thousandths
 
     def message_id_in(self, start: bytes) -> str | None:
         found = _MESSAGE_ID.match(start)

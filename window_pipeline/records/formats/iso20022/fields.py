@@ -11,6 +11,8 @@ from window_pipeline.config.spec import FieldSpec, FieldType, FileSpec
 MESSAGE_TYPE = "messageType"
 POSITION_IN_ENTRY = "positionInEntry"
 """A spec that has this field splits batches into their payments."""
+DEBIT_START = "<DrctDbtTxInf>"
+"""Of the line of a direct debit, in a file that we wrote."""
 RETURNED = "RETURNED"
 """The status of each record of a pacs.004."""
 _TYPES = {

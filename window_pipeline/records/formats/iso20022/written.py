@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from window_pipeline.records.arrays import blank_to_null, joined, scalar
 from window_pipeline.records.contract import LINE
 from window_pipeline.records.formats import answers
-from window_pipeline.records.formats.iso20022.answers import DEBIT
+from window_pipeline.records.formats.iso20022.fields import DEBIT_START
 from window_pipeline.records.formats.read_back import under_headers
 from window_pipeline.records.write.sides import in_thousandths
 
@@ -22,13 +22,13 @@ _BLOCK = r"<PmtInfId>(?P<id>[^<]+)<.*?<Reqd\w+Dt>(?:<Dt>)?(?P<day>[\d-]{10})<"
 
 
 def payments_in(lines: answers.NumberedLines) -> Iterator[pa.RecordBatch]:
-    for part in under_headers(lines, "<PmtInf>", "<CdtTrfTxInf>", DEBIT):
+    for part in under_headers(lines, "<PmtInf>", "<CdtTrfTxInf>", DEBIT_START):
         own, blocks = (
             pc.extract_regex(part.entries, _PAYMENT),
             pc.extract_regex(part.headers, _BLOCK),
         )
         amounts = in_thousandths(own.field("amount").cast(pa.decimal128(38, 3)))
-        are_debits = pc.starts_with(part.entries, DEBIT)
+        are_debits = pc.starts_with(part.entries, DEBIT_START)
         block_ids = blocks.field("id").take(part.owners)
         yield pa.record_batch(
             {
