@@ -7,12 +7,14 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from window_pipeline.ledger import inputs
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.column_types import Amounts
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.operations import OPERATIONS
+from window_pipeline.ledger.returns import MATCHED, REJECTION, RETURNS
 from window_pipeline.ledger.rows import Rows
-from window_pipeline.ledger.schema import acknowledgements, rejected_files
+from window_pipeline.ledger.schema import acknowledgements, rejected_files, returns
 from window_pipeline.ledger.settlements import BOOKINGS
 
 ACCEPTED, REJECTED = "ACCEPTED", "REJECTED"
@@ -97,7 +99,11 @@ def signs_of_payment(db: Connection, file: Delivery | RejectedFile) -> dict[str,
         if one.word == ACCEPTED and one.source and one.code and one.code not in before:
             before.add(one.code)
             if is_rejected or one.code in SETTLED_CODES:
-                signs[f"word {one.id}"] = f"{one} says that it is accepted"
+                signs[f"word {one.id}"] = f"{one} shows that it is accepted"
+    # Only a payment that went on to the payee's bank can be returned or corrected there.
+    if back := RETURNS.last(db, returns.c.kind != REJECTION, delivery_id=file.id, state=MATCHED):
+        source = inputs.name_of(db, back.input_id)
+        signs[f"return {back.id}"] = f"{source} has returned or corrected payments of it"
     if booking := BOOKINGS.last(db, delivery_id=file.id):
         signs[f"booking {booking.id}"] = f"{booking.source} has booked payments of it"
     return signs

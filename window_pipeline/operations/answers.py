@@ -46,7 +46,7 @@ def reject(operator: Operator, delivery_id: str, *, force: bool = False) -> Wind
         signs = signs_of_payment(db, file)
         is_answered = any(one.undoes_payment for one in RETURNS.all(db, delivery_id=file.id))
         if (signs or is_answered) and not force:
-            sign = next(reversed(signs.values()), "the bank has returned payments of it")
+            sign = next(reversed(signs.values()), "the bank has rejected single payments of it")
             raise WrongStateError(
                 f"The bank seems to have taken {file.name}, since {sign}. A new "
                 "file would pay twice. If it has truly paid none of it: --force"

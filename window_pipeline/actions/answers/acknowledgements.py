@@ -223,7 +223,8 @@ def _tell_if_withdrawn_too_soon(
     if file and sign:
         message = (
             f"{file.name} was rejected, and has been replaced or declined. Yet {sign}, so its "
-            "records may be paid twice. Ask the bank at once to stop one of the two files."
+            "records may be paid twice. Ask the bank at once to stop one of the two files, and "
+            "pay none of them again, even if one comes back."
         )
         place = WINDOWS.get(db, file.window_id).profile_key, file.window_id
         item = Item(AttentionKind.PAID_THOUGH_REJECTED, *place, f"{file.id} withdrawn", message)

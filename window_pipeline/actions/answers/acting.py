@@ -22,7 +22,7 @@ from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.records.contract import LINE
 from window_pipeline.runtime import window_lifecycle
-from window_pipeline.runtime.attention.raising import raise_items
+from window_pipeline.runtime.attention.raising import raise_items, refresh
 from window_pipeline.runtime.attention.whose import subject_of
 from window_pipeline.runtime.pipeline import Pipeline
 
@@ -38,6 +38,9 @@ def record_returns(db: Connection, pipeline: Pipeline, found: Matches, now: date
             settlements.note_answer(db, file.id, file.window_id, is_return=True)
             if any(row.kind == REJECTION and row.delivery_id == file.id for row in news):
                 statements.try_again_since(db, date.fromisoformat(file.day))
+    for delivery_id in {row.delivery_id for row in news}:
+        if file := DELIVERIES.last(db, id=delivery_id, state=DeliveryState.REJECTED):
+            refresh(db, pipeline, file.window_id, now)
     items = [
         item for rule in found.rules if account_rules.add(db, rule) for item in _of_rule(db, rule)
     ]

@@ -25,7 +25,12 @@ from window_pipeline.actions.answers.references import (
 )
 from window_pipeline.actions.answers.sent_files import SentFile, SentFiles
 from window_pipeline.actions.answers.standing import BOOKING, ROW, Mask, Standing
-from window_pipeline.actions.answers.withdrawn_files import WAS_WITHDRAWN, with_withdrawn_files
+from window_pipeline.actions.answers.withdrawn_files import (
+    WAS_WITHDRAWN,
+    seems_paid,
+    with_withdrawn_files,
+    withdrawn,
+)
 from window_pipeline.blocks import Numbers
 from window_pipeline.ledger import schema
 from window_pipeline.ledger.acknowledgements import REJECTED_FILES
@@ -68,6 +73,13 @@ def match_entries(files: SentFiles, entries: pa.Table) -> Matched:
     ids |= {file.message_id: n for n, file in enumerate(found.files) if file.message_id}
     named = by_reference.files_named(entries, ids)
     verdicts = references.verdicts(named)
+    old = withdrawn(files, pc.min(entries[DAY]).as_py())
+    if paid := [file for file in old if seems_paid(files, file)]:
+        # A return that fits both copies of a payment may be of either.
+        for number, file in enumerate(paid, len(found.files)):
+            references.add(number, Standing(files.db, file))
+        fits_both = references.verdicts(named).kinds != RETURNS
+        verdicts.kinds[(verdicts.kinds == RETURNS) & fits_both] = by_reference.FITS_SEVERAL
     is_other_type = cache(lambda codes: _has_type(entries, codes))
     for number, at in _by_file(verdicts, BOOKS):
         unlike = is_other_type(_never_booked_as(found.files[number]))

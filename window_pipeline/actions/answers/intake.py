@@ -61,7 +61,14 @@ class Answers:
             for delivery_id, word in proofs.items()
             if DELIVERIES.last(db, id=delivery_id, delivered_at=None)
         ]
-        for word in (*self.words, *in_doubt):
+        too_late = {
+            row.delivery_id: Word(
+                row.input_id, row.line, ACCEPTED, row.code or row.kind, row.delivery_id
+            )
+            for row in self.matches.proofs
+            if row.kind != returns.REJECTION and REJECTED_FILES.last(db, id=row.delivery_id)
+        }
+        for word in (*self.words, *in_doubt, *too_late.values()):
             _record_word(db, pipeline, window, word, now)
         for statement in self.statements:
             STATEMENTS.add(

@@ -17,6 +17,11 @@ from window_pipeline.actions.answers.sent_payments import (
     origins_of,
     payments_with,
 )
+from window_pipeline.actions.answers.withdrawn_files import (
+    WAS_WITHDRAWN,
+    seems_paid,
+    withdrawn_payments,
+)
 from window_pipeline.config.spec import FileSpec
 from window_pipeline.ledger.account_rules import AccountRule
 from window_pipeline.ledger.blobs.disk import Blob
@@ -60,8 +65,11 @@ def match(
                 one.line == payment.line and one.file is payment.file for one in sent[payment.trace]
             ):
                 sent[payment.trace].append(payment)
+        old: dict[str | None, list[Payment]] = defaultdict(list)
+        for payment in withdrawn_payments(files, traces, plan.local_day(now)):
+            old[payment.trace].append(payment)
         verdicts = [
-            _of_payment(_unmatched(answer), answer, sent[answer.reference])
+            _of_payment(files, answer, sent[answer.reference], old[answer.reference])
             if answer.level == PAYMENT
             else _of_many(_unmatched(answer), answer, files)
             for answer in answers
@@ -74,7 +82,8 @@ def match(
                 if isinstance(verdict, Return)
                 else of_payment(_unmatched(answer), verdict, origins)
             )
-            row = _masked(row, spec, hidden, [one.file for one in sent[answer.reference]])
+            senders = [one.file for one in (*sent[answer.reference], *old[answer.reference])]
+            row = _masked(row, spec, hidden, senders)
             found.append(row)
             if isinstance(verdict, Payment):
                 rules += rules_from(row, verdict, answer.corrections, now)
@@ -82,6 +91,10 @@ def match(
                     unusable.append(row)
                 if answer.names_its_file:
                     proofs.append(row)
+            elif not _agreeing(answer, sent[answer.reference]):
+                fitting = _agreeing(answer, old[answer.reference])
+                if len(fitting) == 1:
+                    proofs.append(replace(row, delivery_id=fitting[0].file.delivery.id))
     upkeep.mend(pipeline, searched)
     return Matches(found, rules, unusable, proofs)
 
@@ -98,17 +111,32 @@ def _unmatched(answer: Answer) -> Return:
     return Return(answer.input_id, answer.line, kind, answer.code, answer.reference, amount)
 
 
-def _of_payment(row: Return, answer: Answer, sent: Sequence[Payment]) -> Payment | Return:
-    """The one payment that it is about, or else the row with why there is none."""
+def _named(answer: Answer, payments: Sequence[Payment]) -> Sequence[Payment]:
+    if not answer.message_id:
+        return payments
+    named = [one for one in payments if one.file.message_id == answer.message_id]
+    return named or [one for one in payments if one.file.message_id is None]
+
+
+def _agreeing(answer: Answer, payments: Sequence[Payment]) -> list[Payment]:
+    """Trace numbers wrap and senders reuse ids, so the rest of the payment must agree too."""
+    return [one for one in _named(answer, payments) if not answer.terms.differences(one.terms)]
+
+
+def _of_payment(
+    files: SentFiles, answer: Answer, sent: Sequence[Payment], withdrawn: Sequence[Payment]
+) -> Payment | Return:
+    """The one payment that it is about, or else its row with why there is none."""
+    row, sent, agreeing = _unmatched(answer), _named(answer, sent), _agreeing(answer, sent)
     if answer.reference is None:
         return replace(row, why="it names no payment")
-    if answer.message_id:
-        named = [one for one in sent if one.file.message_id == answer.message_id]
-        sent = named or [one for one in sent if one.file.message_id is None]
+    for old in (one.file for one in _agreeing(answer, withdrawn)):
+        if not agreeing and answer.is_rejection:
+            return replace(row, why=f"{old.delivery.name} has been replaced or declined already")
+        if not agreeing or seems_paid(files, old):
+            return replace(row, why=f"it fits {old.delivery.name}, a file {WAS_WITHDRAWN}")
     if not sent:
         return replace(row, why="no payment in the ledger has this reference")
-    # Trace numbers wrap and senders reuse ids, so the rest of the payment must agree too.
-    agreeing = [one for one in sent if not answer.terms.differences(one.terms)]
     if len(agreeing) == 1:
         return agreeing[0]
     places = ", ".join(f"{one.file.delivery.id} line {one.line}" for one in (agreeing or sent)[:5])

@@ -74,10 +74,14 @@ def offsets_with(files: SentFiles, traces: Collection[str]) -> Iterator[Payment]
         return
     since = latest.sent_on - RETURN_TIME
     for file in takewhile(lambda one: one.sent_on >= since, files.latest_first()):
-        if file.answers:
-            for number, trace, line in file.answers.offsets_in(file.lines()):
-                if trace in traces:
-                    yield Payment(file, trace, None, number, file.answers.terms_on(line) or Terms())
+        yield from offsets_of(file, traces)
+
+
+def offsets_of(file: SentFile, traces: Collection[str]) -> Iterator[Payment]:
+    if file.answers:
+        for number, trace, line in file.answers.offsets_in(file.lines()):
+            if trace in traces:
+                yield Payment(file, trace, None, number, file.answers.terms_on(line) or Terms())
 
 
 def origins_of(files: SentFiles, payments: Sequence[Payment]) -> dict[Payment, dict[str, Any]]:

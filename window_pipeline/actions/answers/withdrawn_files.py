@@ -1,8 +1,8 @@
-"""Finds the entries that book a rejected file, after it was replaced or declined."""
+"""Finds the entries and returns that fit a rejected file, after it was replaced or declined."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import fields
 from datetime import date
 from typing import Any
@@ -13,15 +13,17 @@ import pyarrow.compute as pc
 
 from window_pipeline.actions.answers import entries as entry
 from window_pipeline.actions.answers.batch_totals import BatchTotals
-from window_pipeline.actions.answers.references import BOOKS, UNNAMED, References
+from window_pipeline.actions.answers.references import BOOKS, RETURNS, UNNAMED, References
 from window_pipeline.actions.answers.sent_files import SentFile, SentFiles
+from window_pipeline.actions.answers.sent_payments import Payment, offsets_of, payments_at
 from window_pipeline.actions.answers.standing import Standing
 from window_pipeline.ledger import schema
-from window_pipeline.ledger.acknowledgements import REJECTED_FILES
+from window_pipeline.ledger.acknowledgements import REJECTED_FILES, signs_of_payment
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.statements import RETURN_TIME
 from window_pipeline.ledger.states import DeliveryState
+from window_pipeline.records.contract import TRACE
 from window_pipeline.records.formats.answers import AMOUNT, DAY
 
 WAS_WITHDRAWN = (
@@ -32,7 +34,7 @@ WAS_WITHDRAWN = (
 
 def with_withdrawn_files(files: SentFiles, left: pa.Table) -> pa.Table:
     """The entries that fit no file in force, with a reason for each that fits such a file."""
-    found = list(_withdrawn(files, left))
+    found = list(withdrawn(files, pc.min(left[DAY]).as_py()))
     if not found:
         return left
     references, totals = References(left), BatchTotals(left)
@@ -41,7 +43,7 @@ def with_withdrawn_files(files: SentFiles, left: pa.Table) -> pa.Table:
         references.add(number, standing)
         totals.add(number, standing)
     verdicts = references.verdicts(np.full(len(left), UNNAMED))
-    numbers = np.where(verdicts.kinds == BOOKS, verdicts.files, -1)
+    numbers = np.where(np.isin(verdicts.kinds, (BOOKS, RETURNS)), verdicts.files, -1)
     at = np.flatnonzero(pc.is_in(pc.abs(left[AMOUNT]), totals.totals()).to_numpy())
     for index, one in zip(at.tolist(), left.take(at).to_pylist(), strict=True):
         if not one[entry.IS_RETURN] and (groups := totals.fitting(one, UNNAMED)):
@@ -51,9 +53,22 @@ def with_withdrawn_files(files: SentFiles, left: pa.Table) -> pa.Table:
     return left.drop_columns(entry.WHY).append_column(entry.WHY, whys)
 
 
-def _withdrawn(files: SentFiles, entries: pa.Table) -> Iterator[SentFile]:
-    """As the deliveries that they were."""
-    first = pc.min(entries[DAY]).as_py()
+def withdrawn_payments(files: SentFiles, traces: Collection[str], day: date) -> Iterator[Payment]:
+    """The register has only the files in force, so these few are read."""
+    for file in withdrawn(files, day) if traces else ():
+        listed = pa.Table.from_batches(list(file.manifest([TRACE])))[TRACE].cast(pa.string())
+        if len(rows := np.flatnonzero(pc.is_in(listed, pa.array(traces, pa.string())))):
+            yield from payments_at(file, rows)
+        yield from offsets_of(file, traces)
+
+
+def seems_paid(files: SentFiles, file: SentFile) -> bool:
+    """Of a withdrawn file. What then fits it and its replacement may be about either."""
+    return bool(signs_of_payment(files.db, file.delivery))
+
+
+def withdrawn(files: SentFiles, first: date) -> Iterator[SentFile]:
+    """Those that an answer of that day or later can be about, as the deliveries that they were."""
     since = date.fromordinal(max(first.toordinal() - RETURN_TIME.days, 1))
     for old in REJECTED_FILES.all(files.db, schema.rejected_files.c.day >= since.isoformat()):
         held = HOLDS.get(files.db, old.id)

@@ -9,7 +9,13 @@ from window_pipeline.errors import WrongStateError
 from window_pipeline.operations import approvals, deliveries, duplicates, pause
 from window_pipeline.operations.answers import confirm, reject
 from window_pipeline.operations.reprocess import reprocess
-from window_pipeline_tests.actions.answers.test_returns import block, report, send_pain001, transfer
+from window_pipeline_tests.actions.answers.test_returns import (
+    PACS_004,
+    block,
+    report,
+    send_pain001,
+    transfer,
+)
 from window_pipeline_tests.answering import returned
 from window_pipeline_tests.bank import FILE, Bank, acknowledgement, bai2, camt, ntry, pay
 from window_pipeline_tests.commands import Commands
@@ -111,6 +117,25 @@ def test_a_file_that_is_booked_is_not_sent_again_though_it_is_rejected(site, ord
     assert ".bai2 has booked" in site.attention("FILE_REJECTED")[0]["message"]
     for refused in (reject, approvals.decline):
         with pytest.raises(WrongStateError, match="has booked"):
+            bank.do(refused, FILE)
+    assert len(site.files()) == 1
+    bank.do(reject, FILE, force=True)
+    bank.do(reprocess, WINDOW)
+    assert (len(site.files()), findings(site)) == (2, [])
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("code", ["R01", "C01"])
+def test_a_file_with_a_return_is_not_sent_again_though_it_is_rejected(site, order, code):
+    bank = Bank(site, "txt", "ach")
+    pay(site, *TWO)
+    back = "ach", returned(entries(site.files()[0])[0], code=code)
+    for file in [acknowledgement(NAME, "RJCT"), back][::order]:
+        bank.sends(file)
+    assert ".ach has returned or corrected" in site.attention("FILE_REJECTED")[0]["message"]
+    bank.do(reprocess, WINDOW)
+    for refused in (reject, approvals.decline):
+        with pytest.raises(WrongStateError, match="has returned"):
             bank.do(refused, FILE)
     assert len(site.files()) == 1
     bank.do(reject, FILE, force=True)
@@ -288,7 +313,7 @@ def test_a_file_that_the_bank_accepts_after_all_needs_force(site, statuses, is_s
     bank.do(reprocess, WINDOW)
     assert len(site.files()) == 1 + is_sent_again
     if not is_sent_again:
-        assert "says that it is accepted" in site.attention("FILE_REJECTED")[0]["message"]
+        assert "shows that it is accepted" in site.attention("FILE_REJECTED")[0]["message"]
         bank.do(reject, FILE, force=True)
         bank.do(reprocess, WINDOW)
         assert len(site.files()) == 2
@@ -300,8 +325,9 @@ def test_a_file_that_the_bank_accepts_after_all_needs_force(site, statuses, is_s
         (acknowledgement(NAME, "ACCP"), "PAID_THOUGH_REJECTED"),
         (bai2(("-10.00", "011000010000001")), "UNMATCHED_ANSWER"),
         (bai2(("-30.00",)), "UNMATCHED_ANSWER"),
+        (bai2(("10.00", "011000010000001", 168)), "UNMATCHED_ANSWER"),
     ],
-    ids=["accepted", "by its trace number", "by its total"],
+    ids=["accepted", "by its trace number", "by its total", "returned"],
 )
 def test_a_rejected_file_that_is_paid_after_it_was_withdrawn_is_told_of(site, answer, kind):
     bank = Bank(site, "txt", "bai2")
@@ -311,6 +337,40 @@ def test_a_rejected_file_that_is_paid_after_it_was_withdrawn_is_told_of(site, an
     bank.sends(answer)
     told = [site.attention(kind)[0]["message"], *(one["why"] for one in bank.unmatched())]
     assert "may be paid twice" in told[-1]
+
+
+@pytest.mark.parametrize("is_paid", [True, False])
+def test_a_return_from_a_replaced_file_shows_that_both_may_be_paid(site, is_paid):
+    bank = Bank(site, "ach", "bai2")
+    pay(site, *TWO)
+    bank.do(reject, FILE)
+    bank.do(reprocess, WINDOW)
+    first, second = map(entries, site.files())
+    if is_paid:
+        bank.sends(("ach", returned(first[0])))
+        (item,) = site.attention("PAID_THOUGH_REJECTED")
+        assert f"{NAME} was rejected" in item["message"] and "(R01)" in item["message"]
+        assert f"it fits {NAME}" in site.cli("returns").stdout
+    # Its id fits both copies of the payment.
+    bank.sends(bai2(("-30.00",), ("10.00", "P1", 168), day=4))
+    assert (bank.books(), len(bank.unmatched())) == (
+        ({"settled": "P1 P2"}, 1) if is_paid else ({"settled": "P2", "returned": "P1"}, 0)
+    )
+    bank.sends(bai2(("20.00", second[1][79:], 168), day=5))
+    assert ("P2" in bank.books()["returned"], findings(site)) == (True, [])
+
+
+def test_only_a_return_and_no_late_rejection_shows_a_replaced_message_to_be_paid(site):
+    message_id, bank = send_pain001(site), Bank(site, "xml")
+    bank.do(reject, FILE)
+    bank.do(reprocess, WINDOW)
+    refusal = block(f"{message_id}-B1", transfer("P1", "RJCT", 10))
+    bank.sends(("xml", report(message_id, "RJCT", refusal)))
+    assert "PAID_THOUGH_REJECTED" not in bank.kinds()
+    assert "has been replaced or declined" in site.cli("returns").stdout
+    bank.sends(("xml", PACS_004.replace(">M1<", f">{message_id}<")))
+    assert "PAID_THOUGH_REJECTED" in bank.kinds()
+    assert bank.books() == {"outstanding": "P1 P2 P3"}
 
 
 def test_a_rejected_payment_that_is_booked_is_an_item_until_its_money_is_back(site):
