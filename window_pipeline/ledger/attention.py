@@ -38,6 +38,7 @@ class AttentionKind(Choice):
     CANCELLED_AGAIN = auto()
     CANCELS_FORGOTTEN = auto()
     POSTS_FORGOTTEN = auto()
+    REVERSAL_FORGOTTEN = auto()
     STILL_WAITING = auto()
     FAR_AHEAD = auto()
     OVER_LIMIT = auto()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -14,9 +14,10 @@ from window_pipeline.config.project import Kind
 from window_pipeline.errors import PipelineError
 from window_pipeline.ledger import attention, journal, reversals, schema
 from window_pipeline.ledger.attention import AttentionKind, Item
+from window_pipeline.ledger.deliveries import DELIVERIES
 from window_pipeline.ledger.operations import OPERATIONS, Operation
 from window_pipeline.ledger.restores import Restore
-from window_pipeline.ledger.reversals import REVERSALS
+from window_pipeline.ledger.reversals import REVERSALS, Reversal
 from window_pipeline.ledger.windows import WINDOWS
 from window_pipeline.operations.cancel import cancel
 from window_pipeline.operations.cancellation import described, subject_of
@@ -27,6 +28,7 @@ Cancelled = tuple[str, Operation]
 """With its profile's key."""
 
 _CANCELS, _POSTS = AttentionKind.CANCELS_FORGOTTEN, AttentionKind.POSTS_FORGOTTEN
+_REVERSAL = AttentionKind.REVERSAL_FORGOTTEN
 _WHEN = "%Y-%m-%d %H:%M UTC"
 
 
@@ -35,13 +37,14 @@ class Done:
     cancellations: Sequence[Cancelled] = ()
     posts: Sequence[tuple[str, datetime]] = ()
     """For each profile: its key, and when its last post came."""
+    reversing: Sequence[tuple[Reversal, Item]] = ()
+    """Each that waits or is in a file, with the item for a ledger that lacks it."""
 
     @staticmethod
     def read(db: Connection) -> Done:
         cancellations = OPERATIONS.all(db, operation="cancel")
-        return Done(
-            [(WINDOWS.get(db, one.window_id).profile_key, one) for one in cancellations], _posts(db)
-        )
+        keyed = [(WINDOWS.get(db, one.window_id).profile_key, one) for one in cancellations]
+        return Done(keyed, _posts(db), list(_reversing(db)))
 
     def tell(self, db: Connection, restore: Restore, now: datetime) -> list[Cancelled]:
         """`db` is the restored ledger. Return the cancellations that it lacks."""
@@ -62,7 +65,37 @@ class Done:
                 "would send again any that had left."
             )
             attention.put(db, Item(_POSTS, key, None, f"{key} {restore.id}", message), now)
+        for reversal, item in self.reversing:
+            kept = REVERSALS.last(db, id=reversal.id, at=reversal.at)
+            if not kept or kept.dispatch_id != reversal.dispatch_id:
+                attention.put(db, item, now)
         return lost
+
+
+def _reversing(db: Connection) -> Iterator[tuple[Reversal, Item]]:
+    asked = {one.details["id"]: one.details for one in OPERATIONS.all(db, operation="reverse")}
+    for one in REVERSALS.all(db):
+        what = asked.get(one.name, {}).get("records") or f"{one.records:,} payments"
+        message = f"{one.who} had {what} of {one.delivery_id} reversed on {one.at:{_WHEN}}"
+        subject = f"{one.delivery_id} {one.at.isoformat()} {one.name}"
+        if one.is_waiting:
+            message += ", which the backup does not know. It was not sent, so `reverse` anew."
+            yield (
+                one,
+                Item(AttentionKind.REVERSAL_NOT_SENT, one.profile_key, None, subject, message),
+            )
+        elif one.dispatch_id and (file := DELIVERIES.last(db, dispatch_id=one.dispatch_id)):
+            message += (
+                f", in {file.name} ({file.state.value}), which the backup does not know. Do not "
+                "reverse them again if the bank has that file."
+            )
+            yield one, Item(_REVERSAL, one.profile_key, None, subject, message)
+
+
+def reversal_of(db: Connection, delivery_id: str) -> Item | None:
+    """An open item for one that a restore has forgotten."""
+    items = (one.item for one in attention.of_kinds(db, [_REVERSAL]) if not one.dismissed_at)
+    return next((one for one in items if one.subject.startswith(f"{delivery_id} ")), None)
 
 
 def _posts(db: Connection) -> list[tuple[str, datetime]]:
@@ -111,4 +144,5 @@ def mend(operator: Operator, lost: Sequence[Cancelled]) -> list[str]:
             if cancel(again, profile, records, file, every=every, originator=whose).cancelled:
                 notes.append(f"Cancelled again, as {one.who} had: {described(one.details)}.")
     with pipeline.ledger.read() as db:
-        return notes + [one.item.message for one in attention.of_kinds(db, (_CANCELS, _POSTS))]
+        left = attention.of_kinds(db, (_CANCELS, _POSTS, _REVERSAL))
+        return notes + [one.item.message for one in left]

@@ -30,6 +30,7 @@ from window_pipeline.ledger.leases import hold
 from window_pipeline.ledger.reversals import REVERSALS, Reversal
 from window_pipeline.ledger.settlements import RETURNED
 from window_pipeline.ledger.states import DeliveryState, SegmentKind
+from window_pipeline.operations import forgotten
 from window_pipeline.operations.answers import sent_delivery
 from window_pipeline.operations.cancel import MOST_LISTED
 from window_pipeline.operations.operator import Operator
@@ -124,8 +125,8 @@ def reverse(
 
 
 _MAY_BE_REVERSED = (
-    "The ledger was restored since these were sent, and may have forgotten a reversal of them. "
-    "If the bank has one, withdraw this."
+    "The ledger was restored since these were sent, and may have forgotten a reversal or a "
+    "return of them. If the bank has one, withdraw this."
 )
 
 
@@ -272,6 +273,11 @@ def _why_not_at_all(db: Connection, profile: Profile, file: SentFile) -> str | N
         return "is in doubt. `resolve` it first"
     if state is not DeliveryState.DELIVERED:
         return "has not been sent. `cancel` the payment instead"
+    if item := forgotten.reversal_of(db, file.delivery.id):
+        return (
+            f"has a reversal that a restore has forgotten. {item.message} To reverse any "
+            f"other, first `dismiss {item.id}`"
+        )
     if file.is_of_reversals:
         return "holds reversals. To undo one, hand in the payment again"
     if not (file.answers and file.answers.can_reverse):

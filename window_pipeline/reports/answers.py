@@ -6,6 +6,7 @@ from collections.abc import Generator
 from dataclasses import replace
 from datetime import date
 from decimal import Decimal
+from functools import cache
 
 import pyarrow.compute as pc
 
@@ -74,6 +75,7 @@ def returns(pipeline: Pipeline, scope: Scope) -> list[Json]:
     """Each payment's return once, however many ways the bank has told of it."""
     with pipeline.ledger.read() as db:
         chosen: dict[object, Return] = {}
+        taker = cache(lambda taken: WINDOWS.get(db, inputs.INPUTS.get(db, taken).window_id))
         for row in sorted(RETURNS.all(db), key=best_reason):
             if row.state == UNMATCHED:
                 about: object = row.id
@@ -86,7 +88,7 @@ def returns(pipeline: Pipeline, scope: Scope) -> list[Json]:
                 )
             sender = WINDOWS.get(db, row.payment["windowId"]).profile_key if row.payment else None
             if (
-                scope.profile_key in (None, sender)
+                scope.profile_key in (None, sender, taker(row.input_id).profile_key)
                 and scope.originator in (None, row.payment.get(ORIGINATOR))
                 and not row.payment.get(WITH_ITS_FILE)
             ):

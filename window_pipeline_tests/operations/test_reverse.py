@@ -173,7 +173,48 @@ def test_a_restored_ledger_does_not_send_one_that_may_have_gone(site, monkeypatc
     command("restore", str(tmp_path / "backup"), "--replace", "--reason", "lost")
     close(site, 5)
     assert (reversed_ids(site), "REVERSAL_NOT_SENT" in site.kinds()) == (["P1"], True)
+    command("dismiss", site.attention("REVERSAL_FORGOTTEN")[0]["id"], "--reason", "seen")
     assert "may have forgotten a reversal" in command("reverse", "payroll", "paymentId=P1")
+
+
+@pytest.mark.parametrize("is_in_backup", [False, True])
+def test_a_reversal_that_went_after_the_backup_cannot_be_asked_for_again_unawares(
+    site, monkeypatch, tmp_path, is_in_backup
+):
+    pay(site, *TWO)
+    command = Commands(site, monkeypatch, WEDNESDAY)
+    steps = [lambda: command("backup", str(tmp_path / "backup")), lambda: ask(site, "paymentId=P1")]
+    for step in steps[:: -1 if is_in_backup else 1]:
+        step()
+    close(site, 4)
+    command.now = later = "2026-03-04T18:00-05:00"
+    told = command("restore", str(tmp_path / "backup"), "--replace", "--reason", "lost")
+    assert f"paymentId=P1 of {FILE} reversed" in told and site.files()[-1].name in told
+    with pytest.raises(WrongStateError, match="a restore has forgotten"):
+        ask(site, "paymentId=P1", now=later)
+    command("dismiss", site.attention("REVERSAL_FORGOTTEN")[0]["id"], "--reason", "P1 is done")
+    ask(site, "paymentId=P2", now=later)
+    close(site, 5)
+    assert reversed_ids(site) == ["P1", "P2"]
+
+
+@pytest.mark.parametrize("is_sent", [False, True])
+def test_a_restore_tells_only_of_the_reversals_that_its_backup_lacks(
+    site, monkeypatch, tmp_path, is_sent
+):
+    pay(site, *TWO)
+    ask(site, "paymentId=P1")
+    close(site, 4)
+    command = Commands(site, monkeypatch, later := "2026-03-04T18:00-05:00")
+    command("backup", str(tmp_path / "backup"))
+    ask(site, "paymentId=P2", now=later)
+    if is_sent:
+        close(site, 5)
+    command.now = "2026-03-05T18:00-05:00"
+    command("restore", str(tmp_path / "backup"), "--replace", "--reason", "lost")
+    (item,) = [one for one in site.attention() if one["kind"].startswith("REVERSAL")]
+    assert item["kind"] == ("REVERSAL_FORGOTTEN" if is_sent else "REVERSAL_NOT_SENT")
+    assert "paymentId=P2" in item["message"]
 
 
 def test_one_originators_payments_go_back_under_its_own_name_and_offset(site):

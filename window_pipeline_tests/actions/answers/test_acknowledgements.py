@@ -350,7 +350,7 @@ def test_a_return_from_a_replaced_file_shows_that_both_may_be_paid(site, is_paid
         bank.sends(("ach", returned(first[0])))
         (item,) = site.attention("PAID_THOUGH_REJECTED")
         assert f"{NAME} was rejected" in item["message"] and "(R01)" in item["message"]
-        assert f"it fits {NAME}" in site.cli("returns").stdout
+        assert f"it fits {NAME}" in site.cli("returns", "answers").stdout
     # Its id fits both copies of the payment.
     bank.sends(bai2(("-30.00",), ("10.00", "P1", 168), day=4))
     assert (bank.books(), len(bank.unmatched())) == (
