@@ -7,15 +7,16 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from window_pipeline.ledger import inputs
+from window_pipeline.ledger import inputs, restores
 from window_pipeline.ledger.blobs.disk import Blob
 from window_pipeline.ledger.column_types import Amounts
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.operations import OPERATIONS
-from window_pipeline.ledger.returns import MATCHED, REJECTION, RETURNS
+from window_pipeline.ledger.returns import MATCHED, REJECTION, RETURNS, WITH_ITS_FILE
 from window_pipeline.ledger.rows import Rows
-from window_pipeline.ledger.schema import acknowledgements, rejected_files, returns
+from window_pipeline.ledger.schema import acknowledgements, rejected_files
 from window_pipeline.ledger.settlements import BOOKINGS
+from window_pipeline.ledger.windows import WINDOWS
 
 ACCEPTED, REJECTED = "ACCEPTED", "REJECTED"
 SECOND_COPY = "SECOND_COPY"
@@ -100,19 +101,38 @@ def signs_of_payment(db: Connection, file: Delivery | RejectedFile) -> dict[str,
             before.add(one.code)
             if is_rejected or one.code in SETTLED_CODES:
                 signs[f"word {one.id}"] = f"{one} shows that it is accepted"
-    # Only a payment that went on to the payee's bank can be returned or corrected there.
-    if back := RETURNS.last(db, returns.c.kind != REJECTION, delivery_id=file.id, state=MATCHED):
-        source = inputs.name_of(db, back.input_id)
-        signs[f"return {back.id}"] = f"{source} has returned or corrected payments of it"
+    answered = RETURNS.all(db, delivery_id=file.id, state=MATCHED)
+    for back in [one for one in answered if not one.payment.get(WITH_ITS_FILE)][-1:]:
+        # Only a payment that went on to the payee's bank can be returned or corrected there.
+        did = "returned or corrected payments of it"
+        if back.kind == REJECTION:
+            did = "rejected single payments of it, which may have been paid again since"
+        signs[f"return {back.id}"] = f"{inputs.name_of(db, back.input_id)} has {did}"
     if booking := BOOKINGS.last(db, delivery_id=file.id):
         signs[f"booking {booking.id}"] = f"{booking.source} has booked payments of it"
     return signs
 
 
+def doubts_of_rejection(db: Connection, file: Delivery) -> dict[str, str]:
+    """All that speaks against paying its records anew, named as the signs are."""
+    doubts = {}
+    if restore := restores.doubt_over(db, WINDOWS.get(db, file.window_id)):
+        doubts[f"restore {restore.id}"] = "a restore may have forgotten a file that replaced it"
+    return doubts | signs_of_payment(db, file)
+
+
 def why_it_may_be_paid(db: Connection, file: Delivery) -> str | None:
-    """Of a rejected file. None also if a person has said since that it is unpaid all the same."""
-    signs = signs_of_payment(db, file)
-    for one in OPERATIONS.all(db, window_id=file.window_id, operation="reject") if signs else ():
-        for name in one.details.get("despite", ()):
-            signs.pop(name, None)
-    return next(reversed(signs.values()), None)
+    """Of a rejected file."""
+    return last_not_overruled(db, file, doubts_of_rejection(db, file))
+
+
+def last_not_overruled(db: Connection, file: Delivery, signs: dict[str, str]) -> str | None:
+    """None if a person has said, in spite of each, that the file is unpaid."""
+    verdicts = OPERATIONS.all(db, window_id=file.window_id, operation="reject") if signs else ()
+    overruled = {
+        name
+        for one in verdicts
+        if one.details["delivery"] == file.id
+        for name in one.details.get("despite", ())
+    }
+    return next((signs[name] for name in reversed(signs) if name not in overruled), None)

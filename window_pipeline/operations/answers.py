@@ -15,11 +15,11 @@ from window_pipeline.ledger.acknowledgements import (
     REJECTED,
     REJECTED_FILES,
     Acknowledgement,
+    doubts_of_rejection,
     signs_of_payment,
 )
 from window_pipeline.ledger.attention import AttentionKind
 from window_pipeline.ledger.deliveries import DELIVERIES, Delivery
-from window_pipeline.ledger.returns import RETURNS
 from window_pipeline.ledger.states import DeliveryState
 from window_pipeline.ledger.windows import WindowRow
 from window_pipeline.operations.operator import Operator
@@ -43,17 +43,15 @@ def reject(operator: Operator, delivery_id: str, *, force: bool = False) -> Wind
         file = sent_delivery(db, delivery_id)
         if file.retention_days is not None or (file.records and file.manifest is None):
             raise WrongStateError(f"{file.id} is an archive, which nobody rejects.")
-        signs = signs_of_payment(db, file)
-        is_answered = any(one.undoes_payment for one in RETURNS.all(db, delivery_id=file.id))
-        if (signs or is_answered) and not force:
-            sign = next(reversed(signs.values()), "the bank has rejected single payments of it")
+        if not force and (sign := next(reversed(signs_of_payment(db, file).values()), None)):
             raise WrongStateError(
                 f"The bank seems to have taken {file.name}, since {sign}. A new "
                 "file would pay twice. If it has truly paid none of it: --force"
             )
         if force:
             operator.require_reason("reject a file that the bank seems to have taken")
-        operator.record(db, window.id, "reject", delivery=file.id, despite=list(signs))
+        despite = list(doubts_of_rejection(db, file)) if force else []
+        operator.record(db, window.id, "reject", delivery=file.id, despite=despite)
         _say(db, operator, file, REJECTED)
         return window
 

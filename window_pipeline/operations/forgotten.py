@@ -28,7 +28,7 @@ Cancelled = tuple[str, Operation]
 """With its profile's key."""
 
 _CANCELS, _POSTS = AttentionKind.CANCELS_FORGOTTEN, AttentionKind.POSTS_FORGOTTEN
-_REVERSAL = AttentionKind.REVERSAL_FORGOTTEN
+_REVERSAL, _NOT_SENT = AttentionKind.REVERSAL_FORGOTTEN, AttentionKind.REVERSAL_NOT_SENT
 _WHEN = "%Y-%m-%d %H:%M UTC"
 
 
@@ -39,15 +39,21 @@ class Done:
     """For each profile: its key, and when its last post came."""
     reversing: Sequence[tuple[Reversal, Item]] = ()
     """Each that waits or is in a file, with the item for a ledger that lacks it."""
+    items: Sequence[Item] = ()
+    """The open ones of earlier restores, which are now all that knows what those forgot."""
 
     @staticmethod
     def read(db: Connection) -> Done:
         cancellations = OPERATIONS.all(db, operation="cancel")
         keyed = [(WINDOWS.get(db, one.window_id).profile_key, one) for one in cancellations]
-        return Done(keyed, _posts(db), list(_reversing(db)))
+        told = attention.of_kinds(db, (_CANCELS, _POSTS, _REVERSAL, _NOT_SENT))
+        items = [one.item for one in told if not (one.dismissed_at or one.item.window_id)]
+        return Done(keyed, _posts(db), list(_reversing(db)), items)
 
     def tell(self, db: Connection, restore: Restore, now: datetime) -> list[Cancelled]:
         """`db` is the restored ledger. Return the cancellations that it lacks."""
+        for item in self.items:
+            attention.put(db, item, now)
         known = [(one.at, one.details) for one in OPERATIONS.all(db, operation="cancel")]
         lost = [(key, one) for key, one in self.cancellations if (one.at, one.details) not in known]
         for key, one in lost:
@@ -80,10 +86,7 @@ def _reversing(db: Connection) -> Iterator[tuple[Reversal, Item]]:
         subject = f"{one.delivery_id} {one.at.isoformat()} {one.name}"
         if one.is_waiting:
             message += ", which the backup does not know. It was not sent, so `reverse` anew."
-            yield (
-                one,
-                Item(AttentionKind.REVERSAL_NOT_SENT, one.profile_key, None, subject, message),
-            )
+            yield one, Item(_NOT_SENT, one.profile_key, None, subject, message)
         elif one.dispatch_id and (file := DELIVERIES.last(db, dispatch_id=one.dispatch_id)):
             message += (
                 f", in {file.name} ({file.state.value}), which the backup does not know. Do not "
@@ -92,10 +95,10 @@ def _reversing(db: Connection) -> Iterator[tuple[Reversal, Item]]:
             yield one, Item(_REVERSAL, one.profile_key, None, subject, message)
 
 
-def reversal_of(db: Connection, delivery_id: str) -> Item | None:
-    """An open item for one that a restore has forgotten."""
+def reversal_of(db: Connection, profile_key: str) -> Item | None:
+    """An open item for one that a restore has forgotten. Its payment may be in any file now."""
     items = (one.item for one in attention.of_kinds(db, [_REVERSAL]) if not one.dismissed_at)
-    return next((one for one in items if one.subject.startswith(f"{delivery_id} ")), None)
+    return next((one for one in items if one.profile_key == profile_key), None)
 
 
 def _posts(db: Connection) -> list[tuple[str, datetime]]:

@@ -273,9 +273,9 @@ def _why_not_at_all(db: Connection, profile: Profile, file: SentFile) -> str | N
         return "is in doubt. `resolve` it first"
     if state is not DeliveryState.DELIVERED:
         return "has not been sent. `cancel` the payment instead"
-    if item := forgotten.reversal_of(db, file.delivery.id):
+    if item := forgotten.reversal_of(db, file.window.profile_key):
         return (
-            f"has a reversal that a restore has forgotten. {item.message} To reverse any "
+            f"may have a reversal that a restore has forgotten. {item.message} To reverse any "
             f"other, first `dismiss {item.id}`"
         )
     if file.is_of_reversals:

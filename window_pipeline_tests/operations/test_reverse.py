@@ -177,19 +177,25 @@ def test_a_restored_ledger_does_not_send_one_that_may_have_gone(site, monkeypatc
     assert "may have forgotten a reversal" in command("reverse", "payroll", "paymentId=P1")
 
 
-@pytest.mark.parametrize("is_in_backup", [False, True])
+@pytest.mark.parametrize("how", ["asked before", "asked after", "replaced", "restored twice"])
 def test_a_reversal_that_went_after_the_backup_cannot_be_asked_for_again_unawares(
-    site, monkeypatch, tmp_path, is_in_backup
+    site, monkeypatch, tmp_path, how
 ):
     pay(site, *TWO)
     command = Commands(site, monkeypatch, WEDNESDAY)
-    steps = [lambda: command("backup", str(tmp_path / "backup")), lambda: ask(site, "paymentId=P1")]
-    for step in steps[:: -1 if is_in_backup else 1]:
-        step()
+    if how == "asked before":
+        ask(site, "paymentId=P1")
+    command("backup", str(tmp_path / "backup"))
+    if how == "replaced":
+        site.operate(reject, FILE, now=WEDNESDAY)
+        site.operate(reprocess, WINDOW, now=WEDNESDAY)
+    if how != "asked before":
+        ask(site, "paymentId=P1")
     close(site, 4)
     command.now = later = "2026-03-04T18:00-05:00"
-    told = command("restore", str(tmp_path / "backup"), "--replace", "--reason", "lost")
-    assert f"paymentId=P1 of {FILE} reversed" in told and site.files()[-1].name in told
+    for _ in range(2 if how == "restored twice" else 1):
+        told = command("restore", str(tmp_path / "backup"), "--replace", "--reason", "lost")
+        assert "had paymentId=P1 of" in told and site.files()[-1].name in told
     with pytest.raises(WrongStateError, match="a restore has forgotten"):
         ask(site, "paymentId=P1", now=later)
     command("dismiss", site.attention("REVERSAL_FORGOTTEN")[0]["id"], "--reason", "P1 is done")

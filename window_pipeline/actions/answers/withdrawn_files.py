@@ -18,7 +18,11 @@ from window_pipeline.actions.answers.sent_files import SentFile, SentFiles
 from window_pipeline.actions.answers.sent_payments import Payment, offsets_of, payments_at
 from window_pipeline.actions.answers.standing import Standing
 from window_pipeline.ledger import schema
-from window_pipeline.ledger.acknowledgements import REJECTED_FILES, signs_of_payment
+from window_pipeline.ledger.acknowledgements import (
+    REJECTED_FILES,
+    last_not_overruled,
+    signs_of_payment,
+)
 from window_pipeline.ledger.deliveries import Delivery
 from window_pipeline.ledger.holds import HOLDS
 from window_pipeline.ledger.statements import RETURN_TIME
@@ -64,7 +68,8 @@ def withdrawn_payments(files: SentFiles, traces: Collection[str], day: date) -> 
 
 def seems_paid(files: SentFiles, file: SentFile) -> bool:
     """Of a withdrawn file. What then fits it and its replacement may be about either."""
-    return bool(signs_of_payment(files.db, file.delivery))
+    signs = signs_of_payment(files.db, file.delivery)
+    return last_not_overruled(files.db, file.delivery, signs) is not None
 
 
 def withdrawn(files: SentFiles, first: date) -> Iterator[SentFile]:

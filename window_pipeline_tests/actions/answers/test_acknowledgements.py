@@ -143,6 +143,20 @@ def test_a_file_with_a_return_is_not_sent_again_though_it_is_rejected(site, orde
     assert (len(site.files()), findings(site)) == (2, [])
 
 
+def test_a_payment_that_was_rejected_before_its_file_may_be_paid_again_and_can_be_left_out(site):
+    message_id, bank = send_pain001(site), Bank(site, "xml")
+    refusal = block(f"{message_id}-B1", transfer("P1", "RJCT", 10))
+    bank.sends(("xml", report(message_id, "PART", refusal)))
+    bank.sends(("xml", report(message_id, "RJCT")))
+    bank.do(reprocess, WINDOW)
+    assert "may have been paid again" in site.attention("FILE_REJECTED")[0]["message"]
+    assert len(site.files()) == 1
+    bank.do(reject, FILE, force=True)
+    cancel(site, "paymentId=P1", now=bank.now.isoformat())
+    bank.do(reprocess, WINDOW)
+    assert bank.books() == {"outstanding": "P2 P3"}
+
+
 def test_confirm_takes_back_a_rejection_and_the_same_answer_does_not_renew_it(site):
     bank = Bank(site, "txt")
     pay(site, *TWO)
@@ -304,12 +318,20 @@ def test_a_file_of_any_format_can_be_rejected_and_made_by_a_mended_spec(site):
         (["RJCT", "ACCP"], False),
         (["ACCP", "RJCT", "ACSC"], False),
         (["ACSC", "RJCT"], False),
+        (["RJCT", "PART"], False),
+        (["PART", "RJCT"], True),
+        (["ACCP/ACSC", "RJCT"], False),
+        (["RJCT", "RCVD/ACSP"], False),
+        (["RJCT/ACCP", "RJCT/ACCP"], True),
+        (["RJCT/ACSC"], False),
     ],
 )
 def test_a_file_that_the_bank_accepts_after_all_needs_force(site, statuses, is_sent_again):
     message_id, bank = send_pain001(site), Bank(site, "xml")
     for number, status in enumerate(statuses):
-        bank.sends(("xml", report(message_id, status) + "\n" * number))
+        whole, _, own = status.partition("/")
+        blocks = block(f"{message_id}-B1", transfer("P1", own, 10)) if own else ""
+        bank.sends(("xml", report(message_id, whole, blocks) + "\n" * number))
     bank.do(reprocess, WINDOW)
     assert len(site.files()) == 1 + is_sent_again
     if not is_sent_again:

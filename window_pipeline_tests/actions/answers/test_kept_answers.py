@@ -1,5 +1,10 @@
 """Answers under backup and restore, `prune`, the dry run, encryption and a shared state."""
 
+import pytest
+
+from window_pipeline.errors import WrongStateError
+from window_pipeline.operations.answers import reject
+from window_pipeline.operations.approvals import decline
 from window_pipeline.operations.reprocess import reprocess
 from window_pipeline_tests.actions.answers.test_account_rules import rules
 from window_pipeline_tests.actions.answers.test_acknowledgements import NAME, TWO, states
@@ -27,6 +32,12 @@ def test_a_restored_ledger_does_not_replace_a_rejected_file_a_second_time(
     command("restore", str(tmp_path / "backup"), "--replace", "--reason", "lost")
     bank.now = bank.now.replace(minute=40)
     bank.sends(acknowledgement(NAME, "RJCT FF01"))
+    bank.do(reject, FILE)
+    bank.do(reprocess, WINDOW)
+    assert "forgotten a file that replaced it" in site.attention("FILE_REJECTED")[0]["message"]
+    with pytest.raises(WrongStateError, match="a restore may have forgotten"):
+        bank.do(decline, FILE)
+    bank.do(reject, FILE, force=True)
     bank.do(reprocess, WINDOW)
     assert (len(site.files()), states(site)) == (2, [("IN_DOUBT", None)])
 

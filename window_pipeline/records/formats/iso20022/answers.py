@@ -29,8 +29,8 @@ _MESSAGE_ID = re.compile(rb"\A<\?xml .*?<GrpHdr><MsgId>([^<]+)</MsgId>", re.DOTA
 _AMOUNT = re.compile(rb'<InstdAmt Ccy="(\w+)">([\d.]+)<')
 _ACCOUNT = re.compile(r"Acct><Id>(?:<IBAN>|<Othr><Id>)([^<]+)<")
 _BANK = re.compile(r"<MmbId>([^<]+)<")
-_TAKEN = ("ACCP", "ACWC", "ACSP", "ACSC", "ACCC")
-"""These say more than that a message has arrived, or is well formed."""
+_TAKEN = ("ACSC", "ACCC", "ACSP", "ACWC", "ACCP", "PART")
+"""These say more than that a message has arrived, or is well formed. The first say the most."""
 _NO_ID = ("NOTPROVIDED", "UNKNOWN")
 
 
@@ -74,16 +74,16 @@ class _StatusReports(BankAnswers):
         is_rejected = pc.and_(
             pc.equal(records["statusLevel"], MESSAGE), pc.equal(records["status"], "RJCT")
         )
-        is_taken = pc.and_(
-            pc.equal(records["statusLevel"], MESSAGE), pc.is_in(records["status"], pa.array(_TAKEN))
-        )
         said = {"row": pa.arange(0, len(ids)), "id": ids, "no": pc.fill_null(is_rejected, False)}
-        said["taken"] = pc.if_else(is_taken, records["status"], None)
+        # At any level: one payment that is taken is enough to make a second file pay twice.
+        said["taken"] = pc.index_in(records["status"], pa.array(_TAKEN))
         named = pa.table(said).filter(pc.and_(is_named, ids.is_valid()))
-        for one in (
-            named.group_by(["id", "no"]).aggregate([("row", "min"), ("taken", "max")]).to_pylist()
-        ):
-            code = records["reasonCode"][one["row_min"]].as_py() if one["no"] else one["taken_max"]
+        words = named.group_by(["id", "no"]).aggregate([("row", "min"), ("taken", "min")])
+        # A report's rejection of the whole is its last word.
+        for one in words.sort_by("no").to_pylist():
+            code = None if one["taken_min"] is None else _TAKEN[one["taken_min"]]
+            if one["no"]:
+                code = records["reasonCode"][one["row_min"]].as_py()
             yield one["row_min"], one["id"], one["no"], code
 
     def payments_in(self, lines: NumberedLines) -> Iterator[pa.RecordBatch]:
