@@ -102,7 +102,8 @@ def signs_of_payment(db: Connection, file: Delivery | RejectedFile) -> dict[str,
             if is_rejected or one.code in SETTLED_CODES:
                 signs[f"word {one.id}"] = f"{one} shows that it is accepted"
     answered = RETURNS.all(db, delivery_id=file.id, state=MATCHED)
-    for back in [one for one in answered if not one.payment.get(WITH_ITS_FILE)][-1:]:
+    if singly := [one for one in answered if not one.payment.get(WITH_ITS_FILE)]:
+        back = singly[-1]
         # Only a payment that went on to the payee's bank can be returned or corrected there.
         did = "returned or corrected payments of it"
         if back.kind == REJECTION:

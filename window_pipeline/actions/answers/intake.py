@@ -61,14 +61,13 @@ class Answers:
             for delivery_id, word in proofs.items()
             if DELIVERIES.last(db, id=delivery_id, delivered_at=None)
         ]
-        too_late = {
-            row.delivery_id: Word(
-                row.input_id, row.line, ACCEPTED, row.code or row.kind, row.delivery_id
-            )
-            for row in self.matches.proofs
-            if row.kind != returns.REJECTION and REJECTED_FILES.last(db, id=row.delivery_id)
-        }
-        for word in (*self.words, *in_doubt, *too_late.values()):
+        returned = {r.delivery_id: r for r in self.matches.proofs if r.kind != returns.REJECTION}
+        too_late = [
+            Word(row.input_id, row.line, ACCEPTED, row.code or row.kind, delivery_id)
+            for delivery_id, row in returned.items()
+            if REJECTED_FILES.last(db, id=delivery_id)
+        ]
+        for word in (*self.words, *in_doubt, *too_late):
             _record_word(db, pipeline, window, word, now)
         for statement in self.statements:
             STATEMENTS.add(

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cache, partial
 from typing import Any
 
 from window_pipeline.actions.answers.account_rules import is_wanted_change, rules_from
@@ -68,8 +69,9 @@ def match(
         old: dict[str | None, list[Payment]] = defaultdict(list)
         for payment in withdrawn_payments(files, traces, plan.local_day(now)):
             old[payment.trace].append(payment)
+        is_paid = cache(partial(seems_paid, files))
         verdicts = [
-            _of_payment(files, answer, sent[answer.reference], old[answer.reference])
+            _of_payment(answer, sent[answer.reference], old[answer.reference], is_paid)
             if answer.level == PAYMENT
             else _of_many(_unmatched(answer), answer, files)
             for answer in answers
@@ -124,16 +126,20 @@ def _agreeing(answer: Answer, payments: Sequence[Payment]) -> list[Payment]:
 
 
 def _of_payment(
-    files: SentFiles, answer: Answer, sent: Sequence[Payment], withdrawn: Sequence[Payment]
+    answer: Answer,
+    sent: Sequence[Payment],
+    withdrawn: Sequence[Payment],
+    is_paid: Callable[[SentFile], bool],
 ) -> Payment | Return:
     """The one payment that it is about, or else its row with why there is none."""
-    row, sent, agreeing = _unmatched(answer), _named(answer, sent), _agreeing(answer, sent)
+    row = _unmatched(answer)
     if answer.reference is None:
         return replace(row, why="it names no payment")
+    sent, agreeing = _named(answer, sent), _agreeing(answer, sent)
     for old in (one.file for one in _agreeing(answer, withdrawn)):
         if not agreeing and answer.is_rejection:
             return replace(row, why=f"{old.delivery.name} has been replaced or declined already")
-        if not agreeing or seems_paid(files, old):
+        if not agreeing or is_paid(old):
             return replace(row, why=f"it fits {old.delivery.name}, a file {WAS_WITHDRAWN}")
     if not sent:
         return replace(row, why="no payment in the ledger has this reference")

@@ -50,6 +50,16 @@ def pay_in_doubt(site, monkeypatch):
     return taken
 
 
+def goes_again_only_by_force(site, bank, why):
+    for refused in (reject, approvals.decline):
+        with pytest.raises(WrongStateError, match=why):
+            bank.do(refused, FILE)
+    assert len(site.files()) == 1
+    bank.do(reject, FILE, force=True)
+    bank.do(reprocess, WINDOW)
+    assert (len(site.files()), findings(site)) == (2, [])
+
+
 def test_a_rejected_files_records_are_owed_again_and_go_once(site, monkeypatch):
     bank = Bank(site, "txt", "bai2")
     pay(site, *TWO)
@@ -115,13 +125,7 @@ def test_a_file_that_is_booked_is_not_sent_again_though_it_is_rejected(site, ord
         bank.sends(file)
     bank.do(reprocess, WINDOW)
     assert ".bai2 has booked" in site.attention("FILE_REJECTED")[0]["message"]
-    for refused in (reject, approvals.decline):
-        with pytest.raises(WrongStateError, match="has booked"):
-            bank.do(refused, FILE)
-    assert len(site.files()) == 1
-    bank.do(reject, FILE, force=True)
-    bank.do(reprocess, WINDOW)
-    assert (len(site.files()), findings(site)) == (2, [])
+    goes_again_only_by_force(site, bank, "has booked")
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -134,13 +138,7 @@ def test_a_file_with_a_return_is_not_sent_again_though_it_is_rejected(site, orde
         bank.sends(file)
     assert ".ach has returned or corrected" in site.attention("FILE_REJECTED")[0]["message"]
     bank.do(reprocess, WINDOW)
-    for refused in (reject, approvals.decline):
-        with pytest.raises(WrongStateError, match="has returned"):
-            bank.do(refused, FILE)
-    assert len(site.files()) == 1
-    bank.do(reject, FILE, force=True)
-    bank.do(reprocess, WINDOW)
-    assert (len(site.files()), findings(site)) == (2, [])
+    goes_again_only_by_force(site, bank, "has returned")
 
 
 def test_a_payment_that_was_rejected_before_its_file_may_be_paid_again_and_can_be_left_out(site):
